@@ -1,0 +1,56 @@
+//! Reading users' text files, and writing ours so that none is ever left half-written.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::Path;
+
+use crate::error::ensure;
+use crate::{Error, Result, limits};
+
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limits::FILE_BYTES.most as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|source| Error::file("read", path, source))?;
+    limits::FILE_BYTES.check(bytes.len()).map_err(|error| error.within(path.display()))?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!malformed, "{} is not UTF-8 text; save it as UTF-8", path.display());
+    Ok(text.into_owned())
+}
+
+/// Replaces `path` in one step, making its folder if need be.
+pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let mut draft = draft_in(folder_of(path))?;
+    draft
+        .write_all(contents.as_ref())
+        .and_then(|()| draft.as_file().sync_all())
+        .and_then(|()| draft.persist(path).map_err(|failure| failure.error))
+        .map_err(|source| Error::file("write", path, source))?;
+    Ok(())
+}
+
+/// Fails now, before any long work, if files could not be written in `folder` afterwards.
+pub(crate) fn check_folder(folder: &Path) -> Result<()> {
+    draft_in(folder).map(drop)
+}
+
+/// Fails now, before any long work, if `path` could not be written afterwards.
+pub(crate) fn check_file(path: &Path) -> Result<()> {
+    ensure!(
+        !path.exists() || path.is_file(),
+        "cannot write {}: it is not a plain file; give a file's name",
+        path.display()
+    );
+    check_folder(folder_of(path))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn draft_in(folder: &Path) -> Result<tempfile::NamedTempFile> {
+    // Opened by us, as tempfile's own files are readable by their owner alone.
+    fs::create_dir_all(folder)
+        .and_then(|()| tempfile::Builder::new().make_in(folder, |path| File::create_new(path)))
+        .map_err(|source| Error::file("write in", folder, source))
+}

@@ -1,0 +1,31 @@
+//! The sizes past which input is refused. `docs/limits.md` lists them.
+
+use crate::{Error, Result};
+
+pub(crate) struct Limit {
+    what: &'static str,
+    pub most: usize,
+}
+
+pub(crate) const DIMENSIONS: Limit = Limit { what: "dimensions", most: 1_000 };
+pub(crate) const PIECES: Limit = Limit { what: "pieces in a shape", most: 100 };
+pub(crate) const NAME_BYTES: Limit = Limit { what: "bytes in a name", most: 20_000 };
+pub(crate) const TABLE_POINTS: Limit = Limit { what: "points in a table", most: 100_000 };
+pub(crate) const TESTS: Limit = Limit { what: "tests in a suite", most: 100_000 };
+pub(crate) const SUITE_PIECES: Limit = Limit { what: "pieces in a suite", most: 2_000_000 };
+pub(crate) const LINKS: Limit = Limit { what: "links in a chain", most: 1_000 };
+pub(crate) const STEPS: Limit = Limit { what: "steps", most: 1_000_000 };
+pub(crate) const RUNS: Limit = Limit { what: "runs of a test", most: 10_000 };
+pub(crate) const BUDGET: Limit = Limit { what: "chains in a budget", most: 1_000_000_000 };
+pub(crate) const TRACED_NUMBERS: Limit = Limit { what: "numbers in a trajectory", most: 4_000_000 };
+pub(crate) const THREADS: Limit = Limit { what: "threads", most: 1_024 };
+pub(crate) const FILE_BYTES: Limit = Limit { what: "bytes in a file", most: 16 << 20 };
+
+impl Limit {
+    pub fn check(&self, given: usize) -> Result<()> {
+        if given <= self.most {
+            return Ok(());
+        }
+        Err(Error::Limit { what: self.what, given: given as u64, limit: self.most as u64 })
+    }
+}

@@ -1,0 +1,176 @@
+//! All that the analyses know of an optimizer.
+
+use std::sync::Arc;
+
+use super::RuleSetup;
+use crate::{Error, Result};
+
+/// An optimizer with its values.
+pub type Setup = Arc<dyn Optimizer>;
+
+/// An optimizer's configuration. Its state lives in the [`Batch`]es that it makes.
+///
+/// Implement [`Rule`](super::Rule) instead when each coordinate is updated on its own.
+pub trait Optimizer: Send + Sync {
+    /// The name shown in results, as `NAME[:key=value,...]`.
+    fn name(&self) -> String;
+
+    /// Changes whenever behaviour does. Stored results are keyed by it.
+    fn identity(&self) -> String {
+        self.name()
+    }
+
+    /// The hyper-parameters that [`with_value`](Self::with_value) can change.
+    fn values(&self) -> Vec<(String, f64)> {
+        Vec::new()
+    }
+
+    /// The same optimizer with one value changed.
+    fn with_value(&self, key: &str, _value: f64) -> Result<Setup> {
+        let keys = self.values().into_iter().map(|(key, _)| key);
+        Err(Error::unknown(format!("value of {}", self.name()), key, keys))
+    }
+
+    /// What its batches can do.
+    fn abilities(&self) -> Abilities {
+        Abilities::default()
+    }
+
+    /// The parts of one run's state, in the order that [`Batch::read`] gives them.
+    fn parts(&self, _dims: usize) -> Vec<Part> {
+        Vec::new()
+    }
+
+    /// Fresh state for `lanes` independent runs of `dims` coordinates each.
+    fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>>;
+
+    /// Facts that a reader of results needs, such as the number format, by name.
+    fn facts(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    /// The same optimizer in float64, if it computes in a coarser format.
+    fn in_float64(&self) -> Option<Setup> {
+        None
+    }
+
+    /// The rule behind this optimizer, if it is one. Sweeps fuse the setups of a rule, and proofs
+    /// run it on intervals.
+    #[doc(hidden)]
+    fn as_rule(&self) -> Option<&RuleSetup> {
+        None
+    }
+}
+
+/// What an optimizer's batches can do. The default promises nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Abilities {
+    /// The most lanes in one batch.
+    pub max_lanes: usize,
+    /// Whether lanes may be at different step counts. If not, state is written only into lanes
+    /// that have taken as many steps as the lane that it was read from.
+    pub own_clocks: bool,
+    /// What can be done with the state.
+    pub state: StateAccess,
+    /// Whether moving the parameters between steps changes nothing else.
+    pub position_free: bool,
+    /// How costly a step is, which sets default budgets.
+    pub pace: Pace,
+    /// The largest gradient that its number format holds. A larger one counts as infinite.
+    pub largest_gradient: f64,
+    /// The gap between 1 and the next number in its format.
+    pub epsilon: f64,
+    /// Whether [`Batch::checkpoint`] does anything.
+    pub checkpoints: bool,
+}
+
+impl Default for Abilities {
+    fn default() -> Self {
+        Self {
+            max_lanes: usize::MAX,
+            own_clocks: false,
+            state: StateAccess::Hidden,
+            position_free: false,
+            pace: Pace::Native,
+            largest_gradient: f64::MAX,
+            epsilon: f64::EPSILON,
+            checkpoints: false,
+        }
+    }
+}
+
+/// What can be done with a batch's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StateAccess {
+    /// Nothing: there are no attractors or explanations.
+    Hidden,
+    /// [`Batch::read`] works.
+    Readable,
+    /// [`Batch::write`] works too.
+    Writable,
+}
+
+/// How costly an optimizer's steps are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pace {
+    /// Compiled code, run on every thread in narrow batches.
+    Native,
+    /// A costly call steps many lanes at once. It gets wide batches, on the calling thread.
+    Batched,
+    /// Each lane costs a call. It gets the `quick` suite and small budgets, on the calling thread.
+    OneByOne,
+}
+
+/// A named part of one run's state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    /// What explanations call it.
+    pub name: String,
+    /// How many numbers it has.
+    pub width: usize,
+    /// Whether it follows from the step count alone. Attractors leave such parts out.
+    pub counter: bool,
+}
+
+/// Independent runs of one optimizer, stepped together.
+///
+/// Points of all lanes lie in one slice, coordinate `c` of lane `l` at `c * lanes + l`. An
+/// [`Error::Raised`] from any method makes the engine retry lane by lane.
+pub trait Batch {
+    /// Moves `x` by one step. `gradient` is the noisy gradient at `x`. The engine may have moved
+    /// `x` since the last step. Lanes whose run has ended are still stepped, and are ignored.
+    fn step(&mut self, x: &mut [f64], gradient: &[f64], oracle: &mut dyn Oracle) -> Result<()>;
+
+    /// Turns a lane's parameters into the point that is scored, if the two differ.
+    fn scored_point(&mut self, _lane: usize, _point: &mut [f64]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a lane's state is free of NaN and infinities, as far as is known.
+    fn is_finite(&mut self, _lane: usize) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Copies out a lane's state, laid out as [`Optimizer::parts`] says.
+    fn read(&mut self, _lane: usize, _state: &mut [f64]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Replaces a lane's state.
+    fn write(&mut self, _lane: usize, _state: &[f64]) -> Result<()> {
+        Err(Error::Invalid("this optimizer's state cannot be written".to_owned()))
+    }
+
+    /// Saves a lane's state and loads it into a new optimizer, as resuming a job does.
+    fn checkpoint(&mut self, _lane: usize) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Evaluates further points within a step, for line searches and closures.
+pub trait Oracle {
+    /// Writes the gradient at `point` under this step's noise, and returns the loss sample that
+    /// goes with it.
+    fn evaluate(&mut self, lane: usize, point: &[f64], gradient: &mut [f64]) -> f64;
+}
