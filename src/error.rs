@@ -63,7 +63,8 @@ impl Error {
         let known: Vec<S> = known.into_iter().collect();
         let names: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
         let likeness = |name: &str| {
-            strsim::jaro_winkler(&given, name) + strsim::normalized_damerau_levenshtein(&given, name)
+            strsim::jaro_winkler(&given, name)
+                + strsim::normalized_damerau_levenshtein(&given, name)
         };
         let advice = match names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
             None => "there are none".to_owned(),

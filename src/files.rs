@@ -54,3 +54,22 @@ fn draft_in(folder: &Path) -> Result<tempfile::NamedTempFile> {
         .and_then(|()| tempfile::Builder::new().make_in(folder, |path| File::create_new(path)))
         .map_err(|source| Error::file("write in", folder, source))
 }
+
+/// Refuses a file from a later release. Every kind of file is at format 1.
+pub(crate) fn check_format(kind: &str, format: u32) -> Result<()> {
+    ensure!(
+        format == 1,
+        "this {kind} has format {format}, and this release reads format 1; a newer optgauntlet may read it"
+    );
+    Ok(())
+}
+
+/// Where a byte of `text` lies, as "line 7".
+pub(crate) fn line_at(text: &str, offset: usize) -> String {
+    format!("line {}", text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1)
+}
+
+pub(crate) fn toml_error(text: &str, error: &toml::de::Error) -> Error {
+    let place = line_at(text, error.span().unwrap_or_default().start);
+    Error::Invalid(error.message().to_owned()).within(place)
+}

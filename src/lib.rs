@@ -5,5 +5,25 @@ mod files;
 mod json;
 mod limits;
 
+mod numeric;
+
+mod landscape;
+
+mod optimizer;
+
+mod engine;
+
+mod score;
+
+pub mod cli;
+
+pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;
+pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
+pub use numeric::{Rate, Real};
+pub use optimizer::{
+    Abilities, Batch, Listing, Optimizer, Oracle, Pace, Part, Registry, Rule, Setup, State,
+    StateAccess, Step, Value, schedule,
+};
+pub use score::{Colour, ColourCounts, Gauntlet, Reference, Run, Score, Settings};

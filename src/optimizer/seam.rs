@@ -133,6 +133,12 @@ pub struct Part {
     pub counter: bool,
 }
 
+impl Part {
+    pub(super) fn step_count() -> Self {
+        Self { name: "step count".to_owned(), width: 1, counter: true }
+    }
+}
+
 /// Independent runs of one optimizer, stepped together.
 ///
 /// Points of all lanes lie in one slice, coordinate `c` of lane `l` at `c * lanes + l`. An

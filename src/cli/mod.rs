@@ -1,0 +1,112 @@
+//! The command line, which a program with optimizers of its own can offer as it is.
+
+mod common;
+mod list;
+mod output;
+mod progress;
+mod run;
+mod show;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::common::{Common, Context};
+pub use self::output::Output;
+use crate::{Error, Registry, Result};
+
+/// Crash-tests stochastic gradient optimizers.
+#[derive(Parser)]
+#[command(name = "optgauntlet", version, no_binary_name = true, bin_name = "optgauntlet", after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  optgauntlet certify adam:lr=1e-3      Is it safe, what breaks it, and what mends it?
+  optgauntlet attack momentum:lr=0.01   Get one counterexample
+  optgauntlet bench                     Run the standard benchmark
+
+Exit status: 0 if the analysis ran, 1 if a gate that you asked for failed, 2 on bad input.";
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Arguments),
+    Show(show::Arguments),
+    List(list::Arguments),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(optgauntlet completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Arguments {
+    fn execute(self, registry: &Registry, interrupt: Arc<AtomicBool>) -> Result<Output> {
+        self.common.with_context(registry, interrupt, |context: &Context| match self.command {
+            Command::Run(arguments) => arguments.execute(context),
+            Command::Show(arguments) => arguments.execute(context),
+            Command::List(arguments) => arguments.execute(context),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "optgauntlet", &mut script);
+                let script = String::from_utf8_lossy(&script).into_owned();
+                Ok(Output::new(&serde_json::json!({ "script": script }), script))
+            }
+        })
+    }
+}
+
+/// Runs a command without printing its result or saving its [`Output::files`]. The arguments begin
+/// with the command's name. Setting `interrupt` ends it with [`Error::Interrupted`].
+pub fn execute(
+    arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+    registry: &Registry,
+    interrupt: Arc<AtomicBool>,
+) -> Result<Output> {
+    let arguments =
+        Arguments::try_parse_from(arguments).map_err(|error| Error::Invalid(error.to_string()))?;
+    arguments.execute(registry, interrupt)
+}
+
+/// Runs a command as the `optgauntlet` program does, and returns its exit status. The arguments
+/// begin with the command's name.
+pub fn main(
+    arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+    registry: &Registry,
+) -> u8 {
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            usage.print().ok();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let json = arguments.common.json;
+    let finished = arguments.execute(registry, Arc::default()).and_then(|output| {
+        output.save()?;
+        print(&if json { format!("{:#}", output.json) } else { output.text })?;
+        Ok(u8::from(output.gate_failed))
+    });
+    finished.unwrap_or_else(|error| {
+        writeln!(std::io::stderr(), "error: {error}").ok();
+        if matches!(error, Error::Interrupted) { 130 } else { 2 }
+    })
+}
+
+/// A reader that has seen enough and closed the pipe is no error.
+fn print(text: &str) -> Result<()> {
+    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::file("write", "the output".as_ref(), error))
+        }
+        _ => Ok(()),
+    }
+}

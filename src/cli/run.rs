@@ -1,0 +1,55 @@
+use itertools::Itertools;
+
+use super::output::table;
+use super::{Context, Output};
+use crate::numeric::text::{brief, exact, rounded};
+use crate::{Result, Settings};
+
+/// Print one run of an optimizer on a test
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  optgauntlet run adam:lr=0.1 cliff:noise=gauss_add_normal --steps 20"
+)]
+pub(super) struct Arguments {
+    /// NAME[:key=value,...]
+    optimizer: String,
+    /// SHAPES[:option,...]
+    test: String,
+    /// How many steps to take
+    #[arg(long, default_value_t = Settings::default().steps, value_name = "N")]
+    steps: usize,
+    /// Which of the test's runs to print, from 0
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    run: u64,
+}
+
+impl Arguments {
+    pub fn execute(self, context: &Context) -> Result<Output> {
+        let (setup, test) =
+            (context.registry.setup(&self.optimizer)?, context.names().test(&self.test)?);
+        let gauntlet = context
+            .gauntlet
+            .with_settings(Settings { steps: self.steps, ..context.gauntlet.settings() })?;
+        let run = gauntlet.run(&setup, &test, self.run)?;
+
+        let number = |number: f64| exact(rounded(number, 6));
+        let rows = run.trajectory.iter().map(|moment| {
+            vec![
+                moment.step.to_string(),
+                number(moment.loss),
+                moment.x.iter().copied().map(number).join(" "),
+            ]
+        });
+        let header = ["step", "loss", "x"].map(String::from).to_vec();
+        let text = format!(
+            "{}\n{} on {}: progress {}, {}.{}",
+            table([header].into_iter().chain(rows)),
+            run.optimizer,
+            run.test,
+            brief(run.progress),
+            run.score.map_or("unscorable".to_owned(), |score| format!("score {}", brief(score))),
+            run.stopped.as_ref().map(|why| format!(" It ended early: {why}.")).unwrap_or_default(),
+        );
+        Ok(Output::new(&run, text))
+    }
+}

@@ -1,0 +1,174 @@
+//! What the engine is asked to run, and what it reports.
+
+use super::Crew;
+use crate::landscape::Test;
+use crate::numeric::sampler::Key;
+use crate::optimizer::{Optimizer, StateAccess};
+
+/// How far the loss may rise or fall before a run stops.
+pub(crate) const LOSS_LIMIT: f64 = 1e10;
+
+/// A test, for so many steps, under the draws of one key.
+#[derive(Clone, Copy)]
+pub(crate) struct Leg<'a> {
+    pub test: &'a Test,
+    pub steps: usize,
+    pub key: Key,
+    /// Whether it begins with a checkpoint's save and load.
+    pub checkpoint: bool,
+}
+
+impl<'a> Leg<'a> {
+    /// The draws depend on nothing else, so every optimizer meets the same noise.
+    pub fn new(test: &'a Test, steps: usize, (seed, run, stream): (u64, u64, u64)) -> Self {
+        Self { test, steps, key: Key::new(seed).child(run).child(stream), checkpoint: false }
+    }
+}
+
+/// Neighbouring lanes that run the same legs in turn, keeping their state. A course of several
+/// lanes has one leg, since each lane would end an earlier one at a step of its own.
+#[derive(Clone)]
+pub(crate) struct Course<'a> {
+    pub lanes: usize,
+    pub legs: Vec<Leg<'a>>,
+    pub start: Start<'a>,
+    /// If set, the legs repeat in shared coordinates for this many steps, as if they were one.
+    pub looped: Option<usize>,
+    /// [`Motion`] leaves out the steps of each leg before this one.
+    pub watched_from: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Start<'a> {
+    /// A fresh optimizer, at the origin.
+    Fresh,
+    /// A fresh optimizer, with the first test moved so that its start lies at this point.
+    At(&'a [f64]),
+    /// One snapshot for each lane, to go on from.
+    Resumed(&'a [&'a Snapshot]),
+}
+
+impl<'a> Course<'a> {
+    pub fn fresh(legs: Vec<Leg<'a>>) -> Self {
+        Self { lanes: 1, legs, start: Start::Fresh, looped: None, watched_from: 0 }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.looped.unwrap_or_else(|| self.legs.iter().map(|leg| leg.steps).sum())
+    }
+}
+
+/// The rules by which all of an engine's courses are run.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms<'a> {
+    pub rise_limit: f64,
+    pub fall_limit: f64,
+    pub largest_gradient: f64,
+    /// Added to every coordinate of the first start.
+    pub origin: f64,
+    /// Whether parameters go back to the start between legs. If not, the next test is moved.
+    pub position_free: bool,
+    /// Whether endings have their [`Motion`].
+    pub watch_motion: bool,
+    /// If set, each leg's end is kept as a [`Snapshot`] with this many numbers of state.
+    pub snapshot_width: Option<usize>,
+    pub crew: &'a Crew,
+}
+
+impl<'a> Terms<'a> {
+    pub fn standard(optimizer: &dyn Optimizer, crew: &'a Crew) -> Self {
+        let abilities = optimizer.abilities();
+        Self {
+            rise_limit: LOSS_LIMIT,
+            fall_limit: LOSS_LIMIT,
+            largest_gradient: abilities.largest_gradient,
+            origin: 0.0,
+            position_free: abilities.position_free,
+            watch_motion: false,
+            snapshot_width: None,
+            crew,
+        }
+    }
+
+    /// Only a non-finite number stops a run.
+    pub fn unlimited(self) -> Self {
+        Self { rise_limit: f64::INFINITY, fall_limit: f64::INFINITY, ..self }
+    }
+
+    /// Keeps snapshots, with as much state as the optimizer shows.
+    pub fn with_snapshots(self, optimizer: &dyn Optimizer, dims: usize) -> Self {
+        let readable = optimizer.abilities().state >= StateAccess::Readable;
+        let width = optimizer.parts(dims).iter().map(|part| part.width).sum();
+        Self { snapshot_width: Some(if readable { width } else { 0 }), ..self }
+    }
+}
+
+/// A run between two legs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Snapshot {
+    pub x: Vec<f64>,
+    pub scored: Vec<f64>,
+    pub state: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Completed,
+    /// The loss fell past the limit. Later legs still run.
+    Fell,
+    /// No later leg runs.
+    BlewUp,
+}
+
+/// How one lane ended one leg.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ending {
+    pub fate: Fate,
+    /// The loss at the start point minus the loss at the scored point: -inf after a blow-up.
+    pub progress: f64,
+    /// The steps taken. Exact in courses of one lane only, as is `corrupt`.
+    pub steps: usize,
+    /// Whether finite gradients left a parameter or the state non-finite, or raised an error.
+    pub corrupt: bool,
+    pub motion: Motion,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Motion {
+    /// The Euclidean length of the longest step.
+    pub largest_step: f64,
+    /// The lengths of all steps, summed.
+    pub travel: f64,
+    /// How far the first coordinate moved in all.
+    pub net: f64,
+    /// The range of the first coordinate, in the test's own coordinates.
+    pub lowest: f64,
+    pub highest: f64,
+}
+
+impl Motion {
+    pub const NONE: Self = Self {
+        largest_step: 0.0,
+        travel: 0.0,
+        net: 0.0,
+        lowest: f64::INFINITY,
+        highest: f64::NEG_INFINITY,
+    };
+}
+
+/// What became of a course.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outcome {
+    /// One for each lane of each leg that ran, so never empty.
+    pub endings: Vec<Ending>,
+    /// One beside each ending, if the terms ask. The ending of a raised error has none.
+    pub snapshots: Vec<Snapshot>,
+    /// The error that the optimizer raised in its last leg.
+    pub raised: Option<String>,
+}
+
+impl Outcome {
+    pub fn last(&self) -> &Ending {
+        &self.endings[self.endings.len() - 1]
+    }
+}

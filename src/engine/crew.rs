@@ -1,0 +1,56 @@
+//! The threads that do the work, and the flag that stops them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::ensure;
+use crate::optimizer::Pace;
+use crate::{Error, Result, limits};
+
+#[derive(Clone, Default)]
+pub(crate) struct Crew {
+    /// None for rayon's global pool.
+    pub pool: Option<Arc<ThreadPool>>,
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Crew {
+    pub fn with_threads(self, threads: usize) -> Result<Self> {
+        ensure!(threads > 0, "--threads must be at least 1");
+        limits::THREADS.check(threads)?;
+        let pool = ThreadPoolBuilder::new().num_threads(threads).build();
+        let pool = pool
+            .map_err(|error| Error::Invalid(format!("cannot start {threads} threads: {error}")))?;
+        Ok(Self { pool: Some(Arc::new(pool)), ..self })
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool
+            .as_ref()
+            .map_or_else(rayon::current_num_threads, |pool| pool.current_num_threads())
+    }
+
+    pub fn check_interrupt(&self) -> Result<()> {
+        if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Does every job and keeps their order: on all threads at a native pace, else on this one.
+    pub fn each<J: Sync, R: Send>(
+        &self,
+        pace: Pace,
+        jobs: &[J],
+        work: impl Fn(&J) -> Result<R> + Sync + Send,
+    ) -> Result<Vec<R>> {
+        if pace != Pace::Native || jobs.len() < 2 || self.threads() == 1 {
+            return jobs.iter().map(work).collect();
+        }
+        let in_parallel = || jobs.par_iter().with_max_len(1).map(work).collect();
+        match &self.pool {
+            Some(pool) => pool.install(in_parallel),
+            None => in_parallel(),
+        }
+    }
+}

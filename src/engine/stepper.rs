@@ -1,0 +1,357 @@
+//! The stepping loop: courses in lanes, each on its own test, clock and anchor.
+
+use super::course::Motion;
+use super::field::{Cursor, Field, RUNNING};
+use super::{Course, Ending, Fate, Outcome, Snapshot, Start, Terms};
+use crate::Result;
+use crate::landscape::{Sampler, Scratch};
+use crate::optimizer::Batch;
+
+/// Arrays of points are laid out by coordinate and then lane.
+pub(crate) struct Engine<'a> {
+    batch: Box<dyn Batch>,
+    courses: &'a [&'a Course<'a>],
+    terms: Terms<'a>,
+    dims: usize,
+    lanes: usize,
+    field: Field<'a>,
+    /// The courses that have not ended.
+    live: Vec<usize>,
+    x: Vec<f64>,
+    gradient: Vec<f64>,
+    /// `x` before the last step, if motion is watched.
+    before: Vec<f64>,
+    scored: Vec<f64>,
+    motions: Vec<Motion>,
+    outcomes: Vec<Outcome>,
+}
+
+impl<'a> Engine<'a> {
+    /// `batch` has a lane for each of the courses' lanes, and their tests have one dimension count.
+    pub fn new(
+        batch: Box<dyn Batch>,
+        courses: &'a [&'a Course<'a>],
+        terms: Terms<'a>,
+    ) -> Result<Self> {
+        let dims = courses[0].legs[0].test.dims();
+        let (mut cursors, mut course_of_lane) = (Vec::with_capacity(courses.len()), Vec::new());
+        for (index, course) in courses.iter().enumerate() {
+            let lanes = course_of_lane.len()..course_of_lane.len() + course.lanes;
+            course_of_lane.resize(lanes.end, index);
+            let sampler = Sampler::new(course.legs[0].test, course.legs[0].key);
+            cursors.push(Cursor { lanes, sampler, leg: 0, clock: 0, left: 0, start_loss: 0.0 });
+        }
+        let lanes = course_of_lane.len();
+        let points = || vec![0.0; dims * lanes];
+        let mut engine = Self {
+            batch,
+            courses,
+            terms,
+            dims,
+            lanes,
+            field: Field {
+                cursors,
+                course_of_lane,
+                anchor: vec![terms.origin; dims * lanes],
+                loss: vec![0.0; lanes],
+                status: vec![RUNNING; lanes],
+                scratch: Scratch::default(),
+                point: vec![0.0; dims],
+            },
+            live: (0..courses.len()).collect(),
+            x: points(),
+            gradient: points(),
+            before: points(),
+            scored: points(),
+            motions: vec![Motion::NONE; if terms.watch_motion { lanes } else { 0 }],
+            outcomes: vec![Outcome::default(); courses.len()],
+        };
+        (0..courses.len()).try_for_each(|course| engine.set_out(course))?;
+        Ok(engine)
+    }
+
+    /// Takes one step in every course that has not ended. Returns false once all have.
+    pub fn step(&mut self) -> Result<bool> {
+        self.terms.crew.check_interrupt()?;
+        let mut kept = 0;
+        for index in 0..self.live.len() {
+            let course = self.live[index];
+            if self.ready(course) || self.move_on(course)? {
+                self.live[kept] = course;
+                kept += 1;
+            }
+        }
+        self.live.truncate(kept);
+        if kept == 0 {
+            return Ok(false);
+        }
+        if self.terms.watch_motion {
+            self.before.copy_from_slice(&self.x);
+        }
+        self.batch.step(&mut self.x, &self.gradient, &mut self.field)?;
+        if self.terms.watch_motion {
+            self.watch();
+        }
+        Ok(true)
+    }
+
+    /// Runs every course to its end.
+    pub fn run(&mut self) -> Result<()> {
+        while self.step()? {}
+        Ok(())
+    }
+
+    pub fn into_outcomes(self) -> Vec<Outcome> {
+        self.outcomes
+    }
+
+    /// The outcome of a lone lane whose optimizer raised an error.
+    pub fn into_raised(mut self, message: String) -> Outcome {
+        let steps = self.field.cursors[0].clock;
+        let mut outcome = self.outcomes.swap_remove(0);
+        outcome.endings.truncate(self.courses[0].legs.len() - 1);
+        outcome.endings.push(Ending::raised(steps));
+        Outcome { raised: Some(message), ..outcome }
+    }
+
+    /// Evaluates a course for its next step, unless its leg is over.
+    #[inline(always)]
+    fn ready(&mut self, course: usize) -> bool {
+        let cursor = &mut self.field.cursors[course];
+        if cursor.left == 0 {
+            return false;
+        }
+        if cursor.sampler.reach(cursor.clock) {
+            self.field.measure_start(course);
+        }
+        let running = self.field.look(course, &self.x, &mut self.gradient, &self.terms, true);
+        let cursor = &mut self.field.cursors[course];
+        cursor.clock += usize::from(running);
+        cursor.left -= usize::from(running);
+        running
+    }
+
+    /// Ends a course's leg and readies the next. Returns false if the course is over.
+    #[inline(never)]
+    fn move_on(&mut self, course: usize) -> Result<bool> {
+        let Course { legs, looped, .. } = self.courses[course];
+        loop {
+            let cursor = &self.field.cursors[course];
+            let goes_on = match looped {
+                Some(steps) => cursor.left == 0 && self.steps_into_loop(course) < *steps,
+                None => {
+                    self.end_leg(course)? != Fate::BlewUp
+                        && self.field.cursors[course].leg + 1 < legs.len()
+                }
+            };
+            if !goes_on {
+                break;
+            }
+            let cursor = &mut self.field.cursors[course];
+            cursor.leg += 1;
+            let leg = &legs[cursor.leg % legs.len()];
+            let period = (cursor.leg / legs.len()) as u64;
+            cursor.sampler =
+                Sampler::new(leg.test, if period == 0 { leg.key } else { leg.key.child(period) });
+            if looped.is_none() {
+                self.place_next_test(course);
+            }
+            self.begin_leg(course)?;
+            if self.ready(course) {
+                return Ok(true);
+            }
+        }
+        if looped.is_some() {
+            self.end_leg(course)?;
+        }
+        // The batch goes on stepping these lanes, and must not be fed whatever ended them.
+        for at in self.elements(course) {
+            (self.x[at], self.gradient[at]) = (0.0, 0.0);
+        }
+        Ok(false)
+    }
+
+    fn steps_into_loop(&self, course: usize) -> usize {
+        let (legs, cursor) = (&self.courses[course].legs, &self.field.cursors[course]);
+        let steps = |count: usize| legs[..count].iter().map(|leg| leg.steps).sum::<usize>();
+        cursor.leg / legs.len() * steps(legs.len()) + steps(cursor.leg % legs.len()) + cursor.clock
+    }
+
+    /// Where a course's lanes lie in the arrays of points.
+    fn elements(&self, course: usize) -> impl Iterator<Item = usize> + use<> {
+        let (lanes, stride) = (self.field.cursors[course].lanes.clone(), self.lanes);
+        (0..self.dims).flat_map(move |axis| axis * stride + lanes.start..axis * stride + lanes.end)
+    }
+
+    fn set_out(&mut self, course: usize) -> Result<()> {
+        let (lanes, stride) = (self.field.cursors[course].lanes.clone(), self.lanes);
+        let start = self.courses[course].legs[0].test.start();
+        match self.courses[course].start {
+            Start::Fresh => {
+                for (row, start) in self.x.chunks_exact_mut(stride).zip(start) {
+                    row[lanes.clone()].fill(start + self.terms.origin);
+                }
+            }
+            Start::At(point) => {
+                for at in self.elements(course) {
+                    (self.x[at], self.scored[at]) = (point[at / stride], point[at / stride]);
+                }
+                self.place_next_test(course);
+            }
+            Start::Resumed(snapshots) => {
+                for (lane, snapshot) in lanes.zip(snapshots) {
+                    self.batch.write(lane, &snapshot.state)?;
+                    for axis in 0..self.dims {
+                        self.x[axis * stride + lane] = snapshot.x[axis];
+                        self.scored[axis * stride + lane] = snapshot.scored[axis];
+                    }
+                }
+                self.place_next_test(course);
+            }
+        }
+        self.begin_leg(course)
+    }
+
+    /// Brings the parameters and the test's start together.
+    fn place_next_test(&mut self, course: usize) {
+        let cursor = &self.field.cursors[course];
+        for (axis, start) in cursor.sampler.test().start().iter().enumerate() {
+            for at in cursor.lanes.clone().map(|lane| axis * self.lanes + lane) {
+                if self.terms.position_free {
+                    self.x[at] = start + self.terms.origin;
+                } else {
+                    self.field.anchor[at] = self.scored[at] - start;
+                }
+            }
+        }
+    }
+
+    fn begin_leg(&mut self, course: usize) -> Result<()> {
+        let (legs, cursor) = (&self.courses[course].legs, &mut self.field.cursors[course]);
+        let (leg, lanes) = (&legs[cursor.leg % legs.len()], cursor.lanes.clone());
+        (cursor.clock, cursor.left) = (0, leg.steps);
+        self.field.status[lanes.clone()].fill(RUNNING);
+        self.field.measure_start(course);
+        if leg.checkpoint {
+            lanes.into_iter().try_for_each(|lane| self.batch.checkpoint(lane))?;
+        }
+        Ok(())
+    }
+
+    /// Records how each lane ended the leg, and returns the fate of the last.
+    fn end_leg(&mut self, course: usize) -> Result<Fate> {
+        let (lanes, stride) = (self.field.cursors[course].lanes.clone(), self.lanes);
+        for lane in lanes.clone() {
+            let point = &mut self.field.point;
+            point
+                .iter_mut()
+                .zip(self.x[lane..].iter().step_by(stride))
+                .for_each(|(own, x)| *own = *x);
+            self.batch.scored_point(lane, point)?;
+            self.scored[lane..]
+                .iter_mut()
+                .step_by(stride)
+                .zip(&*point)
+                .for_each(|(own, x)| *own = *x);
+        }
+        self.field.look(course, &self.scored, &mut self.gradient, &self.terms, false);
+
+        let Cursor { start_loss, clock: steps, .. } = self.field.cursors[course];
+        self.outcomes[course].endings.reserve(lanes.len());
+        for lane in lanes {
+            let finite = self.x[lane..].iter().step_by(stride).all(|x| x.is_finite());
+            let corrupt = !(finite && self.batch.is_finite(lane)?);
+            let (fate, progress) = match self.field.status[lane] {
+                fallen if fallen > RUNNING => (Fate::Fell, fallen),
+                RUNNING if !corrupt => (Fate::Completed, start_loss - self.field.loss[lane]),
+                _ => (Fate::BlewUp, f64::NEG_INFINITY),
+            };
+            let motion = self
+                .motions
+                .get_mut(lane)
+                .map_or(Motion::NONE, |motion| std::mem::replace(motion, Motion::NONE));
+            if let Some(width) = self.terms.snapshot_width {
+                let of_lane =
+                    |points: &[f64]| points[lane..].iter().step_by(stride).copied().collect();
+                let (x, scored) = (of_lane(&self.x), of_lane(&self.scored));
+                let state = self.state(lane, width)?;
+                self.outcomes[course].snapshots.push(Snapshot { x, scored, state });
+            }
+            self.outcomes[course].endings.push(Ending { fate, progress, steps, corrupt, motion });
+        }
+        Ok(self.outcomes[course].last().fate)
+    }
+
+    fn watch(&mut self) {
+        for &course in &self.live {
+            let (cursor, Course { looped, watched_from, .. }) =
+                (&self.field.cursors[course], self.courses[course]);
+            let taken = if looped.is_some() { self.steps_into_loop(course) } else { cursor.clock };
+            if taken <= *watched_from {
+                continue;
+            }
+            for lane in cursor.lanes.clone().filter(|&lane| self.field.status[lane] == RUNNING) {
+                let (length, motion) = (self.step_length(lane), &mut self.motions[lane]);
+                let position = self.x[lane] - self.field.anchor[lane];
+                motion.largest_step = motion.largest_step.max(length);
+                motion.travel += length;
+                motion.net += self.x[lane] - self.before[lane];
+                motion.lowest = motion.lowest.min(position);
+                motion.highest = motion.highest.max(position);
+            }
+        }
+    }
+
+    /// The Euclidean length of a lane's last step. Motion must be watched.
+    pub fn step_length(&self, lane: usize) -> f64 {
+        let moves =
+            (lane..self.x.len()).step_by(self.lanes).map(|at| (self.x[at] - self.before[at]).abs());
+        moves.reduce(libm::hypot).unwrap_or(0.0)
+    }
+
+    /// The first `width` numbers of a lane's state, which are all of it or none.
+    pub fn state(&mut self, lane: usize, width: usize) -> Result<Vec<f64>> {
+        let mut state = vec![0.0; width];
+        if width > 0 {
+            self.batch.read(lane, &mut state)?;
+        }
+        Ok(state)
+    }
+
+    pub fn state_is_finite(&mut self, lane: usize) -> Result<bool> {
+        self.batch.is_finite(lane)
+    }
+
+    /// A lane's scored point in its test's own coordinates, and the noise-free loss there.
+    pub fn scored_in_test(&mut self, lane: usize) -> Result<(Vec<f64>, f64)> {
+        let mut point: Vec<f64> = self.x[lane..].iter().step_by(self.lanes).copied().collect();
+        self.batch.scored_point(lane, &mut point)?;
+        let anchor = self.field.anchor[lane..].iter().step_by(self.lanes);
+        point.iter_mut().zip(anchor).for_each(|(x, anchor)| *x -= anchor);
+        let Field { cursors, course_of_lane, scratch, point: spare, .. } = &mut self.field;
+        let loss = cursors[course_of_lane[lane]].sampler.sample_one(&point, spare, scratch);
+        Ok((point, loss))
+    }
+
+    /// Which of its legs a course is on.
+    pub fn leg(&self, course: usize) -> usize {
+        self.field.cursors[course].leg % self.courses[course].legs.len()
+    }
+
+    /// All lanes' parameters, which may be changed between steps.
+    pub fn parameters(&mut self) -> &mut [f64] {
+        &mut self.x
+    }
+}
+
+impl Ending {
+    pub(super) fn raised(steps: usize) -> Self {
+        Self {
+            fate: Fate::BlewUp,
+            progress: f64::NEG_INFINITY,
+            steps,
+            corrupt: true,
+            motion: Motion::NONE,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! One run, recorded step by step.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Course, Engine, Outcome, Terms};
+use crate::optimizer::Optimizer;
+use crate::{Error, Result, limits};
+
+/// A run after one of its steps.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Moment {
+    /// How many steps have been taken.
+    pub step: usize,
+    /// The point that is scored, in the test's own coordinates.
+    pub x: Vec<f64>,
+    /// The noise-free loss there.
+    pub loss: f64,
+    /// The Euclidean length of the step.
+    pub step_size: f64,
+    /// The optimizer's state, laid out as its parts say. Empty if it is hidden.
+    pub state: Vec<f64>,
+    /// In a chain, which link took the step.
+    #[serde(skip)]
+    pub link: usize,
+}
+
+/// Runs a course of one lane, from step 0 until it ends or the optimizer raises an error.
+pub(crate) fn trace(
+    optimizer: &dyn Optimizer,
+    course: &Course,
+    terms: Terms,
+) -> Result<(Vec<Moment>, Outcome)> {
+    let dims = course.legs[0].test.dims();
+    let terms = Terms { watch_motion: true, ..terms }.with_snapshots(optimizer, dims);
+    let width = terms.snapshot_width.unwrap_or(0);
+    limits::TRACED_NUMBERS.check(course.steps().saturating_mul(dims + width))?;
+
+    let courses = [course];
+    let mut engine = Engine::new(optimizer.batch(dims, 1)?, &courses, terms)?;
+    let mut moments = Vec::new();
+    let mut record = || loop {
+        let (step, (x, loss)) = (moments.len(), engine.scored_in_test(0)?);
+        let step_size = if step == 0 { 0.0 } else { engine.step_length(0) };
+        moments.push(Moment {
+            step,
+            x,
+            loss,
+            step_size,
+            state: engine.state(0, width)?,
+            link: engine.leg(0),
+        });
+        if !engine.step()? {
+            return Ok(());
+        }
+    };
+    let outcome = match record() {
+        Ok(()) => engine.into_outcomes().swap_remove(0),
+        Err(Error::Raised(message)) => engine.into_raised(message),
+        Err(error) => return Err(error),
+    };
+    Ok((moments, outcome))
+}

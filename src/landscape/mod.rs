@@ -1,0 +1,24 @@
+//! Unit tests: what they are made of, how they are named, and the suites that gather them.
+
+mod composed;
+mod custom;
+mod name;
+mod noise;
+mod piece;
+mod rotation;
+mod sampling;
+mod segment;
+mod shape;
+mod suite;
+mod suite_file;
+mod test;
+
+pub use custom::{Draws, Landscape, gradient_error};
+pub(crate) use name::{Drift, Recipe, Shapes};
+pub(crate) use noise::{Noise, NoiseKind};
+pub(crate) use piece::Piece;
+pub(crate) use sampling::{Sampler, Scratch};
+pub(crate) use shape::Shape;
+pub use suite::Suite;
+pub(crate) use suite_file::TableTest;
+pub use test::Test;

@@ -1,0 +1,68 @@
+//! The three closed forms that every piece is cut into.
+
+use crate::numeric::Real;
+
+/// A stretch of a shape on which one formula holds. It ends where the next begins.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Segment {
+    /// Where it begins. A shape's first segment also runs on to the left of this.
+    pub from: f64,
+    /// Whether the slope jumps at `from`, so that the gradient there is 0.
+    pub kink: bool,
+    /// The loss at `from`.
+    pub value: f64,
+    pub form: Form,
+}
+
+/// The slope at a distance `u` past the segment's beginning.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Form {
+    /// `slope + curvature u`
+    Quadratic { slope: f64, curvature: f64 },
+    /// `slope exp(rate u)`, with `height = slope / rate`
+    Exponential { slope: f64, rate: f64, height: f64 },
+    /// `gain z exp(-z²)` at `z = z0 + rate u`, with `height = gain / (2 rate)` and `bell0 = exp(-z0²)`
+    Gaussian { gain: f64, z0: f64, rate: f64, height: f64, bell0: f64 },
+}
+
+impl Form {
+    pub fn line(slope: f64) -> Self {
+        Self::Quadratic { slope, curvature: 0.0 }
+    }
+
+    pub fn exponential(slope: f64, rate: f64) -> Self {
+        Self::Exponential { slope, rate, height: slope / rate }
+    }
+
+    pub fn gaussian(slope: f64, z0: f64, rate: f64) -> Self {
+        let bell0 = Real::exp(-z0 * z0);
+        let gain = slope / (z0 * bell0);
+        Self::Gaussian { gain, z0, rate, height: gain / (2.0 * rate), bell0 }
+    }
+}
+
+impl Segment {
+    /// The loss and the slope at `x`. The loss is NaN where `x` is not finite.
+    #[inline(always)]
+    pub fn at<T: Real>(&self, x: T) -> (T, T) {
+        let of = T::from;
+        let u = x - of(self.from);
+        match self.form {
+            Form::Quadratic { slope, curvature } => (
+                of(self.value) + u * (of(slope) + of(0.5 * curvature) * u),
+                of(slope) + of(curvature) * u,
+            ),
+            Form::Exponential { slope, rate, height } => {
+                let growth = (of(rate) * u).exp();
+                let base = of(self.value) + of(0.0) * u;
+                (base + of(height) * (growth - of(1.0)), of(slope) * growth)
+            }
+            Form::Gaussian { gain, z0, rate, height, bell0 } => {
+                let z = of(z0) + of(rate) * u;
+                let bell = (-z.square()).exp();
+                let base = of(self.value) + of(0.0) * u;
+                (base + of(height) * (of(bell0) - bell), of(gain) * (z * bell))
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Arithmetic that gives the same bits on every machine, and the statistics built on it.
+
+pub(crate) mod elementary;
+mod real;
+pub(crate) mod sampler;
+pub(crate) mod simd;
+pub(crate) mod statistics;
+pub(crate) mod text;
+
+pub use real::Real;
+pub use statistics::Rate;

@@ -1,0 +1,27 @@
+//! Runs plain loops with the widest vectors that this CPU has.
+
+use std::sync::LazyLock;
+
+use pulp::{Arch, Simd, WithSimd};
+
+static ARCH: LazyLock<Arch> =
+    LazyLock::new(|| match std::env::var("OPTGAUNTLET_SIMD").as_deref() {
+        Ok("off") => Arch::Scalar,
+        _ => Arch::new(),
+    });
+
+/// Compiles `work` once per instruction set and calls the best. Only code that is inlined gains, so
+/// mark the closure and all that it calls `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    struct Work<F>(F);
+    impl<R, F: FnOnce() -> R> WithSimd for Work<F> {
+        type Output = R;
+
+        #[inline(always)]
+        fn with_simd<S: Simd>(self, _: S) -> R {
+            (self.0)()
+        }
+    }
+    ARCH.dispatch(Work(work))
+}

@@ -1,0 +1,97 @@
+//! Medians, and failure rates with exact intervals.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use statrs::function::beta::checked_beta_reg;
+
+use super::text::rounded;
+
+/// The median, which is NaN for no values. Reorders them.
+pub(crate) fn median(values: &mut [f64]) -> f64 {
+    let count = values.len();
+    if count == 0 {
+        return f64::NAN;
+    }
+    let (below, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
+    if count % 2 == 1 {
+        return upper;
+    }
+    below.iter().copied().fold(f64::NEG_INFINITY, f64::max).midpoint(upper)
+}
+
+pub(crate) fn median_of(values: impl IntoIterator<Item = f64>) -> f64 {
+    median(&mut values.into_iter().collect::<Vec<_>>())
+}
+
+/// How often something happened in independent trials, with its Clopper-Pearson interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Rate {
+    /// Trials in which it happened.
+    pub count: u64,
+    /// All trials.
+    pub trials: u64,
+    /// `count / trials`.
+    pub rate: f64,
+    /// The interval's lower end.
+    pub low: f64,
+    /// The interval's upper end.
+    pub high: f64,
+    /// The interval's two-sided confidence.
+    pub confidence: f64,
+}
+
+impl Rate {
+    pub(crate) fn new(count: usize, trials: usize, confidence: f64) -> Self {
+        let (hits, misses) = (count as f64, (trials - count) as f64);
+        let tail = (1.0 - confidence) / 2.0;
+        Self {
+            count: count as u64,
+            trials: trials as u64,
+            rate: hits / trials as f64,
+            low: if count == 0 { 0.0 } else { beta_quantile(hits, misses + 1.0, tail) },
+            high: if count == trials { 1.0 } else { beta_quantile(hits + 1.0, misses, 1.0 - tail) },
+            confidence,
+        }
+    }
+}
+
+/// Bisects, as statrs's own inverse stops at an absolute error too coarse for rare failures. Six
+/// digits are kept, because statrs calls the platform's `exp`, whose last bits vary.
+fn beta_quantile(a: f64, b: f64, probability: f64) -> f64 {
+    let (mut low, mut high) = (0.0_f64, 1.0);
+    for _ in 0..80 {
+        let middle = low.midpoint(high);
+        if checked_beta_reg(a, b, middle).is_ok_and(|below| below < probability) {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    rounded(high, 6)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_failure_gives_the_closed_form_bound() {
+        for trials in [1, 200, 10_000_000] {
+            let exact = 1.0 - 0.025_f64.powf(1.0 / trials as f64);
+            assert!((Rate::new(0, trials, 0.95).high / exact - 1.0).abs() < 1e-5);
+        }
+    }
+
+    #[test]
+    fn five_of_ten_has_the_tabulated_interval() {
+        let rate = Rate::new(5, 10, 0.95);
+        assert_eq!((rate.low, rate.high), (0.187086, 0.812914));
+    }
+
+    #[test]
+    fn a_median_survives_blow_ups() {
+        assert_eq!(median_of([4.0, f64::NEG_INFINITY, 1.0, 2.0]), 1.5);
+        assert_eq!(median_of([f64::NEG_INFINITY, 1.0]), f64::NEG_INFINITY);
+    }
+}

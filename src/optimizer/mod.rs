@@ -1,0 +1,22 @@
+//! Optimizers: the seam that analyses see, the rules behind it, and their names.
+
+mod cg;
+mod fused;
+mod registry;
+mod rule;
+mod rule_batch;
+mod rule_setup;
+mod rules;
+pub mod schedule;
+mod seam;
+mod stages;
+mod values;
+
+pub(crate) use fused::fuse;
+pub use registry::{Listing, Registry};
+pub use rule::{Rule, State, Step};
+#[doc(hidden)]
+pub use rule_setup::RuleSetup;
+pub use seam::{Abilities, Batch, Optimizer, Oracle, Pace, Part, Setup, StateAccess};
+pub use values::Value;
+pub(crate) use values::assignments;

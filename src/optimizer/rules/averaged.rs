@@ -1,0 +1,35 @@
+use crate::numeric::Real;
+use crate::optimizer::{Rule, State, Step, Value};
+
+pub(super) struct Averaged;
+
+/// The average once it includes `x`, the point after step `t`. The state runs one point behind,
+/// since warm-up may still shorten a move after the rule has made it.
+#[inline(always)]
+fn with_point<T: Real>(average: T, x: T, t: T) -> T {
+    t.select(T::from(3.0), x, average + (x - average) / (t - T::from(1.0)))
+}
+
+impl Rule<3, 1> for Averaged {
+    const NAME: &'static str = "averaged";
+    const SUMMARY: &'static str = "Averaged SGD, scored at the average";
+    const VALUES: [Value; 3] = [
+        Value::non_negative("lr", 1e-2),
+        Value::non_negative("lambd", 1e-4),
+        Value::non_negative("alpha", 0.75),
+    ];
+    const STATE: [State; 1] = [State::memory("average")];
+    const READS_POSITION: bool = true;
+
+    #[inline(always)]
+    fn step<T: Real>([lr, lambd, alpha]: [T; 3], [average]: &mut [T; 1], step: Step<T>) -> T {
+        let one = T::from(1.0);
+        *average = with_point(*average, step.x, step.t - one);
+        let rate = lr * (-alpha * (one + lambd * lr * (step.t - one)).ln()).exp();
+        -rate * (lambd * step.x + step.gradient)
+    }
+
+    fn scored([average]: [f64; 1], x: f64, t: f64) -> f64 {
+        with_point(average, x, t)
+    }
+}

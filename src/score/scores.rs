@@ -1,0 +1,99 @@
+//! One setup's scores, and its runs in full.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Colour, Gauntlet, Reference, Settings};
+use crate::Result;
+use crate::engine::{Course, Fate, Leg, Moment, trace};
+use crate::landscape::Test;
+use crate::numeric::statistics::median;
+use crate::optimizer::{Pace, Setup};
+
+/// How a setup did on one test.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Score {
+    /// The test.
+    pub test: Test,
+    /// None if the test is unscorable.
+    pub colour: Option<Colour>,
+    /// The median of progress over reference. None if the test is unscorable.
+    pub median_score: Option<f64>,
+    /// What tuned SGD achieves.
+    #[serde(flatten)]
+    pub reference: Reference,
+}
+
+impl Reference {
+    /// The colour and the median score of runs that made this progress, if the test is scorable.
+    pub(crate) fn judge(&self, progress: &[f64], settings: &Settings) -> Option<(Colour, f64)> {
+        self.is_scorable().then(|| {
+            let mut scores: Vec<f64> =
+                progress.iter().map(|progress| progress / self.progress).collect();
+            let median = median(&mut scores);
+            (Colour::of(&scores, median, settings), median)
+        })
+    }
+}
+
+/// One run of a test, step by step.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The setup's name.
+    pub optimizer: String,
+    /// The test.
+    pub test: Test,
+    /// The loss at the start minus the loss at the end: -inf after a blow-up, and at most 1e10.
+    pub progress: f64,
+    /// Progress over the test's reference. None if the test is unscorable.
+    pub score: Option<f64>,
+    /// Why it ended early, if it did.
+    pub stopped: Option<String>,
+    /// From step 0.
+    pub trajectory: Vec<Moment>,
+}
+
+impl Gauntlet {
+    /// Scores a setup on each test.
+    pub fn score(&self, setup: &Setup, tests: &[Test]) -> Result<Vec<Score>> {
+        let references = self.references(tests)?;
+        let chunk_size = if setup.abilities().pace == Pace::OneByOne { 20 } else { 1_000 };
+        let mut scores = Vec::with_capacity(tests.len());
+        for chunk in tests.chunks(chunk_size) {
+            self.report("Scoring each test", scores.len(), tests.len());
+            for (test, progress) in
+                chunk.iter().zip(self.sweep(std::slice::from_ref(setup), chunk)?)
+            {
+                let reference = references[scores.len()];
+                let (colour, median_score) = reference.judge(&progress, &self.settings()).unzip();
+                scores.push(Score { test: test.clone(), colour, median_score, reference });
+            }
+        }
+        Ok(scores)
+    }
+
+    /// Records run number `run` of a test, which is the run that scores are made from.
+    pub fn run(&self, setup: &Setup, test: &Test, run: u64) -> Result<Run> {
+        let Settings { seed, steps, .. } = self.settings();
+        let course = Course::fresh(vec![Leg::new(test, steps, (seed, run, 0))]);
+        let (trajectory, outcome) = trace(&**setup, &course, self.terms(&**setup))?;
+        let reference = self.references(std::slice::from_ref(test))?[0];
+        let ending = *outcome.last();
+        let stopped = match (ending.fate, outcome.raised) {
+            (_, Some(message)) => Some(format!("the optimizer raised an error: {message}")),
+            (Fate::BlewUp, _) => Some("it blew up".to_owned()),
+            (Fate::Fell, _) => Some("the loss fell by over 1e10".to_owned()),
+            (Fate::Completed, _) => None,
+        };
+        Ok(Run {
+            optimizer: setup.name(),
+            test: test.clone(),
+            progress: ending.progress,
+            score: reference.is_scorable().then(|| ending.progress / reference.progress),
+            stopped,
+            trajectory,
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! Tests through the public library and the command, in one program so that it links once.
+
+mod support;
+
+mod landscape;
+mod minimize;
+mod names;
+mod noise;
+mod optimizers;
+mod scores;
+mod suites;

@@ -1,0 +1,64 @@
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use optgauntlet::{Gauntlet, Registry, Settings, Setup, Suite, Test};
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
+
+/// Shared, so that each reference is computed once.
+pub static GAUNTLET: LazyLock<Gauntlet> = LazyLock::new(Gauntlet::default);
+pub static PAPER: LazyLock<Suite> = LazyLock::new(|| Suite::load("paper").unwrap());
+
+pub fn setup(name: &str) -> Setup {
+    Registry::default().setup(name).unwrap()
+}
+
+pub fn test(name: &str) -> Test {
+    Test::named(name).unwrap()
+}
+
+pub fn gauntlet_with(change: impl FnOnce(&mut Settings)) -> Gauntlet {
+    let mut settings = Settings::default();
+    change(&mut settings);
+    GAUNTLET.with_settings(settings).unwrap()
+}
+
+pub fn data(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
+}
+
+pub fn read_data(name: &str) -> String {
+    std::fs::read_to_string(data(name)).unwrap()
+}
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+#[track_caller]
+pub fn assert_near(found: f64, expected: f64, tolerance: f64) {
+    assert!(
+        found == expected || (found - expected).abs() <= tolerance,
+        "{found} is not within {tolerance} of {expected}"
+    );
+}
+
+pub fn command() -> assert_cmd::Command {
+    assert_cmd::Command::new(env!("CARGO_BIN_EXE_optgauntlet"))
+}
+
+/// The JSON of a command that must succeed.
+#[track_caller]
+pub fn json(arguments: &[&str]) -> Value {
+    serde_json::from_slice(
+        &command().args(arguments).arg("--json").assert().success().get_output().stdout,
+    )
+    .unwrap()
+}
+
+/// The message of a command that must refuse its input.
+#[track_caller]
+pub fn refusal(arguments: &[&str]) -> String {
+    let output = command().args(arguments).assert().code(2).stdout("").get_output().clone();
+    String::from_utf8(output.stderr).unwrap()
+}
