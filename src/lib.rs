@@ -15,6 +15,8 @@ mod engine;
 
 mod score;
 
+mod report;
+
 pub mod cli;
 
 pub use engine::{Minimum, Moment, minimize, stop};

@@ -2,6 +2,7 @@
 
 mod composed;
 mod custom;
+mod examples;
 mod name;
 mod noise;
 mod piece;

@@ -6,11 +6,18 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use wildmatch::WildMatch;
 
+use super::examples::{AutoEncoder, TdLearning};
 use super::{Recipe, Shapes, TableTest, Test, suite_file};
 use crate::error::ensure;
 use crate::{Error, Result, files, limits};
 
-const BUILT_IN: [(&str, &str); 1] = [("paper", include_str!("suites/paper.toml"))];
+type Load = fn() -> Result<Suite>;
+
+const BUILT_IN: [(&str, Load); 3] = [
+    ("paper", Suite::paper),
+    ("extras", || Suite::from_toml("extras", include_str!("suites/extras.toml"))),
+    ("quick", Suite::quick),
+];
 
 /// Tests that every suite can name without defining them.
 static WELL_KNOWN: LazyLock<Vec<Test>> = LazyLock::new(|| {
@@ -19,7 +26,14 @@ static WELL_KNOWN: LazyLock<Vec<Test>> = LazyLock::new(|| {
         gradient: vec![[0.0, 0.0], [1.0, 25.0], [2.0, 26.0], [3.0, 51.0]],
         start: 3.3,
     };
-    [Test::of_table(&three_slopes)].into_iter().flatten().collect()
+    [
+        Test::of_table(&three_slopes),
+        Test::custom("td_learning", &[0.0, 0.0], TdLearning),
+        Test::custom("autoencoder", &[0.5, 0.5], AutoEncoder),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 });
 
 /// Tests in order, each once, with the tables and code that their names refer to.
@@ -48,8 +62,8 @@ impl Suite {
         let path = name.as_ref();
         let name = path.to_string_lossy();
         let built_in = BUILT_IN.iter().find(|(known, _)| name.trim().eq_ignore_ascii_case(known));
-        if let Some((name, text)) = built_in {
-            return Self::from_toml(name, text);
+        if let Some((_, load)) = built_in {
+            return load();
         }
         if !path.exists() && !name.contains(['.', '/', '\\']) {
             let known = BUILT_IN.map(|(name, _)| name);
@@ -57,6 +71,24 @@ impl Suite {
         }
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         Self::from_toml(&stem, &files::read_text(path)?).map_err(|error| error.within(&name))
+    }
+
+    fn paper() -> Result<Self> {
+        Self::from_toml("paper", include_str!("suites/paper.toml"))
+    }
+
+    /// An even sample of the paper's tests, so that shares of colours carry over, and the two
+    /// bowls that results are most often read against.
+    fn quick() -> Result<Self> {
+        // Shares no factor with the length of any family's lists, so it meets all their values.
+        const STRIDE: usize = 19;
+        let mut suite = Self { name: "quick".to_owned(), ..Self::paper()? };
+        let mut positions = 0..;
+        suite.tests.retain(|name, _| {
+            positions.next().is_some_and(|position| position % STRIDE == 0)
+                || ["quad_bowl", "quad_bowl:noise=gauss_add_normal"].contains(&name.as_str())
+        });
+        Ok(suite)
     }
 
     /// Reads the text of a suite's file.

@@ -2,6 +2,7 @@
 
 mod colour;
 mod gauntlet;
+mod groups;
 mod reference;
 mod scores;
 mod sweep;
@@ -9,5 +10,6 @@ mod sweep;
 pub use colour::{Colour, ColourCounts};
 pub(crate) use gauntlet::STANDARD_STEPS;
 pub use gauntlet::{Gauntlet, Settings};
+pub(crate) use groups::{ColumnGroup, Property, column_groups};
 pub use reference::Reference;
 pub use scores::{Run, Score};

@@ -1,0 +1,207 @@
+//! Charts as SVG, which take their colours from the page around them or stand alone.
+
+mod axis;
+mod svg;
+
+pub(crate) use axis::Axis;
+pub(crate) use svg::side_by_side;
+
+use super::palette::Palette;
+use crate::Colour;
+
+pub(crate) type Point = [f64; 2];
+
+/// What something is drawn in.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Ink {
+    /// One of six hues that are easy to tell apart. Higher numbers go round again.
+    Series(usize),
+    Colour(Colour),
+    Text,
+    Muted,
+}
+
+impl Ink {
+    fn css(self) -> String {
+        const SERIES: [&str; 6] =
+            ["#0072b2", "#d55e00", "#009e73", "#b8569a", "#b98300", "#4aa3d8"];
+        match self {
+            Self::Series(index) => format!("var(--series-{},{})", index % 6, SERIES[index % 6]),
+            Self::Colour(colour) => format!("var(--{colour},{})", Palette::Paper.hex(colour)),
+            Self::Text => "var(--ink,#1c2128)".to_owned(),
+            Self::Muted => "var(--muted,#5d6673)".to_owned(),
+        }
+    }
+}
+
+/// A rectangle between two corners.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cell {
+    pub from: Point,
+    pub to: Point,
+    /// Its opacity, from 0 to 1.
+    pub strength: f64,
+}
+
+#[derive(Clone, Debug)]
+enum Mark {
+    Line {
+        points: Vec<Point>,
+        dashed: bool,
+    },
+    Points(Vec<Point>),
+    /// The corners of a filled outline.
+    Band(Vec<Point>),
+    Strokes {
+        ends: Vec<[Point; 2]>,
+        arrows: bool,
+    },
+    Cells(Vec<Cell>),
+    Horizontal(f64),
+    Vertical(f64),
+}
+
+#[derive(Clone, Debug)]
+struct Layer {
+    label: String,
+    ink: Ink,
+    mark: Mark,
+}
+
+/// Layers are drawn in the order given, and those with a label are in the legend. A NaN breaks a
+/// line and drops a point. An infinity lies on the edge, where a point is drawn hollow.
+///
+/// It prints as an `<svg>` element with all text escaped, so a template may mark it `|safe`.
+#[derive(Clone, Debug)]
+pub(crate) struct Chart {
+    title: String,
+    x: Axis,
+    y: Axis,
+    size: [f64; 2],
+    layers: Vec<Layer>,
+}
+
+impl Chart {
+    pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
+        Self { title: title.into(), x, y, size: [520.0, 320.0], layers: Vec::new() }
+    }
+
+    /// In pixels, without the legend. A page shrinks it to fit.
+    pub fn sized(self, width: f64, height: f64) -> Self {
+        Self { size: [width, height], ..self }
+    }
+
+    fn with(mut self, label: &str, ink: Ink, mark: Mark) -> Self {
+        self.layers.push(Layer { label: label.to_owned(), ink, mark });
+        self
+    }
+
+    pub fn line(self, label: &str, ink: Ink, points: impl IntoIterator<Item = Point>) -> Self {
+        self.with(label, ink, Mark::Line { points: Vec::from_iter(points), dashed: false })
+    }
+
+    pub fn dashed(self, label: &str, ink: Ink, points: impl IntoIterator<Item = Point>) -> Self {
+        self.with(label, ink, Mark::Line { points: Vec::from_iter(points), dashed: true })
+    }
+
+    pub fn points(self, label: &str, ink: Ink, points: impl IntoIterator<Item = Point>) -> Self {
+        self.with(label, ink, Mark::Points(Vec::from_iter(points)))
+    }
+
+    /// Shades between a low and a high y, given as `[x, low, high]`.
+    pub fn band(self, label: &str, ink: Ink, spans: impl IntoIterator<Item = [f64; 3]>) -> Self {
+        let spans = Vec::from_iter(spans);
+        let lower = spans.iter().map(|&[x, low, _]| [x, low]);
+        let upper = spans.iter().rev().map(|&[x, _, high]| [x, high]);
+        self.with(label, ink, Mark::Band(lower.chain(upper).collect()))
+    }
+
+    /// Thin separate lines, such as the pieces of contours.
+    pub fn strokes(
+        self,
+        label: &str,
+        ink: Ink,
+        ends: impl IntoIterator<Item = [Point; 2]>,
+    ) -> Self {
+        self.with(label, ink, Mark::Strokes { ends: Vec::from_iter(ends), arrows: false })
+    }
+
+    /// Each from its first point to its second.
+    pub fn arrows(self, label: &str, ink: Ink, ends: impl IntoIterator<Item = [Point; 2]>) -> Self {
+        self.with(label, ink, Mark::Strokes { ends: Vec::from_iter(ends), arrows: true })
+    }
+
+    pub fn cells(self, label: &str, ink: Ink, cells: impl IntoIterator<Item = Cell>) -> Self {
+        self.with(label, ink, Mark::Cells(Vec::from_iter(cells)))
+    }
+
+    /// A line across the chart, with its label beside it and not in the legend.
+    pub fn horizontal(self, label: &str, ink: Ink, y: f64) -> Self {
+        self.with(label, ink, Mark::Horizontal(y))
+    }
+
+    /// A line up the chart, with its label beside it and not in the legend.
+    pub fn vertical(self, label: &str, ink: Ink, x: f64) -> Self {
+        self.with(label, ink, Mark::Vertical(x))
+    }
+}
+
+impl Mark {
+    /// What the axes have to cover.
+    fn extent(&self) -> Vec<Point> {
+        match self {
+            Self::Line { points, .. } | Self::Points(points) | Self::Band(points) => points.clone(),
+            Self::Strokes { ends, .. } => ends.as_flattened().to_vec(),
+            Self::Cells(cells) => cells.iter().flat_map(|cell| [cell.from, cell.to]).collect(),
+            Self::Horizontal(y) => vec![[f64::NAN, *y]],
+            Self::Vertical(x) => vec![[*x, f64::NAN]],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_numbers_on_any_axis_give_finite_coordinates() {
+        let inf = f64::INFINITY;
+        let sets: [&[f64]; 6] = [
+            &[],
+            &[0.0],
+            &[f64::NAN, inf, -inf],
+            &[f64::MAX, f64::MIN, 1.0, inf, f64::NAN],
+            &[5e-324, 1e-323],
+            &[1.0, 1.0 + f64::EPSILON],
+        ];
+        let axes = [Axis::linear(""), Axis::log(""), Axis::signed_log("", 1e-3)];
+        for (numbers, axis) in itertools::iproduct!(sets, axes) {
+            let points = || numbers.iter().map(|&number| [number, number]);
+            let svg = Chart::new("", axis.clone(), axis)
+                .line("a", Ink::Text, points())
+                .points("b", Ink::Text, points())
+                .band("c", Ink::Text, points().map(|[x, y]| [x, -y, y]))
+                .arrows("d", Ink::Text, points().map(|point| [[1.0, 1.0], point]))
+                .cells("e", Ink::Text, points().map(|to| Cell { from: to, to, strength: to[0] }))
+                .horizontal("f", Ink::Text, f64::NAN)
+                .to_string();
+            assert!(!svg.contains("NaN") && !svg.contains("inf"), "{svg}");
+        }
+    }
+
+    #[test]
+    fn labels_stay_text() {
+        let text = "<script>&\"";
+        let chart = Chart::new(text, Axis::linear(text), Axis::log(text))
+            .line(text, Ink::Text, [[0.0, 1.0]])
+            .vertical(text, Ink::Text, 0.0);
+        assert!(!chart.to_string().contains("<script"));
+    }
+
+    #[test]
+    fn ticks_are_round_numbers() {
+        let ticks = |axis: Axis| axis.fit([].into_iter(), [0.0, 300.0]).ticks(60.0);
+        assert_eq!(ticks(Axis::linear("").within(0.0, 0.7)), [0.0, 0.2, 0.4, 0.6]);
+        assert_eq!(ticks(Axis::log("").within(1e-6, 10.0)), [1e-6, 1e-4, 1e-2, 1.0]);
+    }
+}
