@@ -16,12 +16,20 @@ pub(crate) struct Leg<'a> {
     pub key: Key,
     /// Whether it begins with a checkpoint's save and load.
     pub checkpoint: bool,
+    /// Numbers of the state to replace as it begins, by index. The terms must keep snapshots.
+    pub overwrite: &'a [(usize, f64)],
 }
 
 impl<'a> Leg<'a> {
     /// The draws depend on nothing else, so every optimizer meets the same noise.
     pub fn new(test: &'a Test, steps: usize, (seed, run, stream): (u64, u64, u64)) -> Self {
-        Self { test, steps, key: Key::new(seed).child(run).child(stream), checkpoint: false }
+        Self {
+            test,
+            steps,
+            key: Key::new(seed).child(run).child(stream),
+            checkpoint: false,
+            overwrite: &[],
+        }
     }
 }
 

@@ -232,8 +232,15 @@ impl<'a> Engine<'a> {
         (cursor.clock, cursor.left) = (0, leg.steps);
         self.field.status[lanes.clone()].fill(RUNNING);
         self.field.measure_start(course);
-        if leg.checkpoint {
-            lanes.into_iter().try_for_each(|lane| self.batch.checkpoint(lane))?;
+        for lane in lanes.filter(|_| leg.checkpoint || !leg.overwrite.is_empty()) {
+            if leg.checkpoint {
+                self.batch.checkpoint(lane)?;
+            }
+            if let (Some(width), false) = (self.terms.snapshot_width, leg.overwrite.is_empty()) {
+                let mut state = self.state(lane, width)?;
+                leg.overwrite.iter().for_each(|&(index, number)| state[index] = number);
+                self.batch.write(lane, &state)?;
+            }
         }
         Ok(())
     }

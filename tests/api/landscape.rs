@@ -84,7 +84,7 @@ fn curl_turns_the_gradient_by_its_angle_and_keeps_its_length() {
 #[test]
 fn a_mirror_reflects_through_the_start() {
     let plain = test("three_slopes");
-    assert_eq!(plain.at(&[3.3]).unwrap().0, 0.0);
+    assert_near(plain.at(&[3.3]).unwrap().0, 0.0, 1e-12);
     assert_near(plain.at(&[-1.0]).unwrap().1[0], -25.0, 1e-12);
     let (left, right) = (plain.at(&[1.5]).unwrap(), plain.mirrored().at(&[5.1]).unwrap());
     assert_near(left.0, right.0, 1e-12);

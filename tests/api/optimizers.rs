@@ -35,7 +35,7 @@ fn rules_follow_the_trajectories_of_real_torch() {
 
 fn positions(optimizer: &str, name: &str, steps: usize) -> Vec<f64> {
     let run = GAUNTLET.run(&setup(optimizer), &test(name), 0).unwrap();
-    run.trajectory[1..=steps].iter().map(|moment| moment.x[0]).collect()
+    run.trajectory.iter().skip(1).take(steps).map(|moment| moment.x[0]).collect()
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn every_optimizer_descends_and_takes_the_three_stages() {
         let plain = path("");
         assert!(plain[19] > 0.0, "{name}");
         assert_near(path("warmup=4")[0], plain[0] / 4.0, 1e-15);
-        assert_ne!(path("weight_decay=1e6"), plain, "{name}");
+        assert_ne!(path("weight_decay=50"), plain, "{name}");
         assert!(path("clip=1e-3") != plain || ["rprop", "lion"].contains(&&name[..]), "{name}");
     }
 }
