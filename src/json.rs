@@ -1,7 +1,10 @@
 //! JSON in which non-finite numbers are the strings `"inf"`, `"-inf"` and `"nan"`.
 
+use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+
+use crate::{Error, Result, files};
 
 /// Any result of this crate as JSON. Use this rather than `serde_json`, which writes `null` for
 /// the infinite score of a blow-up.
@@ -28,16 +31,47 @@ pub(crate) fn to_text(result: &impl Serialize) -> String {
     format!("{:#}\n", to_json(result))
 }
 
-/// Reads back a number that may have been written as a string.
-pub(crate) fn number<'de, D: Deserializer<'de>>(source: D) -> Result<f64, D::Error> {
+/// Reads a file's text. An error names the line.
+pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| Error::Invalid(error.to_string()))
+}
+
+/// Refuses a later format before any of its new fields can be called a mistake.
+pub(crate) fn check_format(kind: &str, text: &str) -> Result<()> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a number")]
+    #[serde(expecting = "an object in braces")]
+    struct Versioned {
+        format: Option<u32>,
+    }
+    files::check_format(kind, from_text::<Versioned>(text)?.format.unwrap_or(1))
+}
+
+/// Reads a number that may have been written as a string.
+pub(crate) fn optional_number<'de, D: Deserializer<'de>>(
+    source: D,
+) -> Result<Option<f64>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a number")]
     enum Written {
         Finite(f64),
         Spelt(String),
     }
-    match Written::deserialize(source)? {
+    let number = |written| match written {
         Written::Finite(number) => Ok(number),
-        Written::Spelt(text) => text.trim().parse().map_err(serde::de::Error::custom),
-    }
+        Written::Spelt(text) => {
+            text.trim().parse().map_err(|_| D::Error::custom(format!("`{text}` is not a number")))
+        }
+    };
+    Option::<Written>::deserialize(source)?.map(number).transpose()
+}
+
+/// Reads a whole number, which may have been typed as `100.0` or `1E2`.
+pub(crate) fn optional_count<'de, D: Deserializer<'de>>(
+    source: D,
+) -> Result<Option<usize>, D::Error> {
+    let count = |number: f64| match number >= 0.0 && number.fract() == 0.0 {
+        true => Ok(number as usize),
+        false => Err(D::Error::custom(format!("expected a whole number, not {number},"))),
+    };
+    optional_number(source)?.map(count).transpose()
 }

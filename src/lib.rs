@@ -15,10 +15,19 @@ mod engine;
 
 mod score;
 
+mod chain;
+
+mod adversary;
+
 mod report;
 
 pub mod cli;
 
+pub use adversary::{
+    Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
+    FrontierPoint, SafeRange, Strategy, Verdict,
+};
+pub use chain::{Chain, Failure, Kind, Link, Pool, Replay};
 pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;

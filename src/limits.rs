@@ -17,6 +17,7 @@ pub(crate) const LINKS: Limit = Limit { what: "links in a chain", most: 1_000 };
 pub(crate) const STEPS: Limit = Limit { what: "steps", most: 1_000_000 };
 pub(crate) const RUNS: Limit = Limit { what: "runs of a test", most: 10_000 };
 pub(crate) const BUDGET: Limit = Limit { what: "chains in a budget", most: 1_000_000_000 };
+pub(crate) const FRONTIER_VALUES: Limit = Limit { what: "values of a frontier", most: 1_000 };
 pub(crate) const TRACED_NUMBERS: Limit = Limit { what: "numbers in a trajectory", most: 4_000_000 };
 pub(crate) const THREADS: Limit = Limit { what: "threads", most: 1_024 };
 pub(crate) const FILE_BYTES: Limit = Limit { what: "bytes in a file", most: 16 << 20 };

@@ -13,33 +13,46 @@ pub(super) struct Common {
     /// Print one JSON document
     #[arg(long, global = true)]
     pub json: bool,
-    /// Decides all noise and every search
-    #[arg(long, global = true, default_value_t = 0, value_name = "N")]
-    seed: u64,
+    #[command(flatten)]
+    settings: GivenSettings,
     /// How many threads to use, which changes no result [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
     /// paper, extras, quick or a TOML file [default: paper, or quick for a slow optimizer]
     #[arg(long, global = true)]
     suite: Option<PathBuf>,
-    /// A run diverges when its score is below this; -inf counts only blow-ups
-    #[arg(long, global = true, default_value_t = Settings::default().diverged_below, allow_hyphen_values = true, value_name = "SCORE")]
-    diverged_below: f64,
-    /// Move the first start here, for optimizers that scale by the size of the parameters
-    #[arg(
-        long,
-        global = true,
-        default_value_t = 0.0,
-        allow_hyphen_values = true,
-        value_name = "X"
-    )]
-    origin: f64,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub(super) struct GivenSettings {
+    /// Decides all noise and every search [default: 0]
+    #[arg(long, global = true, value_name = "N")]
+    seed: Option<u64>,
+    /// A run diverges when its score is below this; -inf counts only blow-ups [default: -0.1]
+    #[arg(long, global = true, allow_hyphen_values = true, value_name = "SCORE")]
+    diverged_below: Option<f64>,
+    /// Move the first start here, for optimizers that scale by the size of the parameters [default: 0]
+    #[arg(long, global = true, allow_hyphen_values = true, value_name = "X")]
+    origin: Option<f64>,
+}
+
+impl GivenSettings {
+    /// These settings where they were given, and `others` elsewhere.
+    pub fn over(self, others: Settings) -> Settings {
+        Settings {
+            seed: self.seed.unwrap_or(others.seed),
+            diverged_below: self.diverged_below.unwrap_or(others.diverged_below),
+            origin: self.origin.unwrap_or(others.origin),
+            ..others
+        }
+    }
 }
 
 /// What a command works with.
 pub(super) struct Context<'a> {
     pub registry: &'a Registry,
     pub gauntlet: Gauntlet,
+    pub given: GivenSettings,
     /// The suite that `--suite` gave.
     pub chosen_suite: Option<Suite>,
 }
@@ -51,12 +64,7 @@ impl Common {
         interrupt: Arc<AtomicBool>,
         command: impl FnOnce(&Context) -> Result<R>,
     ) -> Result<R> {
-        let settings = Settings {
-            seed: self.seed,
-            diverged_below: self.diverged_below,
-            origin: self.origin,
-            ..Settings::default()
-        };
+        let settings = self.settings.over(Settings::default());
         let mut gauntlet = Gauntlet::default()
             .with_settings(settings)?
             .with_interrupt(interrupt)
@@ -65,7 +73,7 @@ impl Common {
             gauntlet = gauntlet.with_threads(threads)?;
         }
         let chosen_suite = self.suite.as_ref().map(Suite::load).transpose()?;
-        command(&Context { registry, gauntlet, chosen_suite })
+        command(&Context { registry, gauntlet, given: self.settings, chosen_suite })
     }
 }
 

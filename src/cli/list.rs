@@ -20,6 +20,9 @@ pub(super) struct Arguments {
 enum What {
     /// The tests of the suite, or of a pool
     Tests {
+        /// mild, noisy, full or extreme
+        #[arg(long)]
+        pool: Option<String>,
         /// Only tests that match, with * and ? as wildcards
         #[arg(long, value_name = "PATTERN")]
         tests: Vec<String>,
@@ -31,10 +34,13 @@ enum What {
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
         match self.what {
-            What::Tests { tests } => {
+            What::Tests { pool, tests } => {
                 let suite = context.suite()?;
-                let tests =
+                let mut tests =
                     if tests.is_empty() { suite.tests() } else { suite.matching(&tests)? };
+                if let Some(pool) = pool {
+                    tests = context.gauntlet.pool_among(&pool, tests)?.tests().to_vec();
+                }
                 Ok(Output::new(&json!({ "tests": tests }), tests.iter().join("\n")))
             }
             What::Optimizers => {

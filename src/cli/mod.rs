@@ -1,10 +1,14 @@
 //! The command line, which a program with optimizers of its own can offer as it is.
 
+mod attack;
 mod common;
+mod frontier;
 mod list;
 mod output;
 mod progress;
+mod replay;
 mod run;
+mod search;
 mod show;
 
 use std::ffi::OsString;
@@ -38,6 +42,9 @@ Exit status: 0 if the analysis ran, 1 if a gate that you asked for failed, 2 on 
 
 #[derive(Subcommand)]
 enum Command {
+    Attack(attack::Arguments),
+    Replay(replay::Arguments),
+    Frontier(frontier::Arguments),
     Run(run::Arguments),
     Show(show::Arguments),
     List(list::Arguments),
@@ -51,6 +58,9 @@ enum Command {
 impl Arguments {
     fn execute(self, registry: &Registry, interrupt: Arc<AtomicBool>) -> Result<Output> {
         self.common.with_context(registry, interrupt, |context: &Context| match self.command {
+            Command::Attack(arguments) => arguments.execute(context),
+            Command::Replay(arguments) => arguments.execute(context),
+            Command::Frontier(arguments) => arguments.execute(context),
             Command::Run(arguments) => arguments.execute(context),
             Command::Show(arguments) => arguments.execute(context),
             Command::List(arguments) => arguments.execute(context),

@@ -40,6 +40,7 @@ static WELL_KNOWN: LazyLock<Vec<Test>> = LazyLock::new(|| {
 #[derive(Clone, Debug)]
 pub struct Suite {
     name: String,
+    built_in: bool,
     tests: IndexMap<String, Test>,
     definitions: IndexMap<String, Test>,
 }
@@ -50,6 +51,7 @@ impl Default for Suite {
         let definitions = WELL_KNOWN.iter().map(|test| (test.name().to_owned(), test.clone()));
         Self {
             name: "custom".to_owned(),
+            built_in: false,
             tests: IndexMap::new(),
             definitions: definitions.collect(),
         }
@@ -63,7 +65,7 @@ impl Suite {
         let name = path.to_string_lossy();
         let built_in = BUILT_IN.iter().find(|(known, _)| name.trim().eq_ignore_ascii_case(known));
         if let Some((_, load)) = built_in {
-            return load();
+            return Ok(Self { built_in: true, ..load()? });
         }
         if !path.exists() && !name.contains(['.', '/', '\\']) {
             let known = BUILT_IN.map(|(name, _)| name);
@@ -102,6 +104,10 @@ impl Suite {
     /// What results call the suite.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.built_in
     }
 
     /// Adds a test, unless the suite has it already.

@@ -133,6 +133,17 @@ impl Test {
         Self::new(recipe, self.0.start.clone(), self.0.body.clone())
     }
 
+    pub(crate) fn unmirrored(&self) -> Self {
+        if self.0.recipe.mirror { self.mirrored() } else { self.clone() }
+    }
+
+    /// The same test without noise or drift, but for the noise that a test in code brings.
+    pub(crate) fn noiseless(&self) -> Self {
+        let noises = vec![Noise::NONE; self.0.recipe.dims()];
+        let recipe = Recipe { noises, drift: Drift::None, ..self.0.recipe.clone() };
+        Self::new(recipe, self.0.start.clone(), self.0.body.clone())
+    }
+
     /// The noise-free loss and gradient at `x`, before any drift.
     pub fn at(&self, x: &[f64]) -> Result<(f64, Vec<f64>)> {
         ensure!(

@@ -30,6 +30,11 @@ pub(crate) fn brief(number: f64) -> String {
     exact(rounded(number, 3) + 0.0)
 }
 
+/// With a digit more, since a shrunk counterexample's score lies just past its threshold.
+pub(crate) fn brief_score(number: f64) -> String {
+    exact(rounded(number, 4) + 0.0)
+}
+
 /// The float that `1e{exponent}` reads as, which `powi` can miss.
 pub(crate) fn power_of_ten(exponent: i32) -> f64 {
     format!("1e{exponent}").parse().unwrap_or(f64::NAN)

@@ -44,9 +44,7 @@ impl Gauntlet {
     pub fn references(&self, tests: &[Test]) -> Result<Vec<Reference>> {
         let Settings { seed, runs, steps, .. } = self.settings();
         // A mirror changes nothing for SGD.
-        let unmirrored =
-            |test: &Test| if test.recipe().mirror { test.mirrored() } else { test.clone() };
-        let tests = tests.iter().map(unmirrored).collect_vec();
+        let tests = tests.iter().map(Test::unmirrored).collect_vec();
         let key = |test: &Test| match test.is_random() {
             true => (seed, runs, steps, test.identity().to_owned()),
             false => (0, 1, steps, test.identity().to_owned()),

@@ -1,0 +1,218 @@
+//! A pool as one setup meets it: the tests that it passes alone, and what is known of each.
+
+use itertools::Itertools;
+
+use super::AttackOptions;
+use crate::Result;
+use crate::chain::{
+    Chain, Failure, Judge, Kind, Link, Pool, STALL_CONTROL, STALLED_BELOW, is_loop_family,
+};
+use crate::landscape::Test;
+use crate::numeric::Real;
+use crate::numeric::statistics::median_of;
+use crate::score::{STANDARD_STEPS, Score};
+
+/// A link whose test is a place in the arena. A test's mirror is its neighbour, at `test ^ 1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Gene {
+    pub test: usize,
+    pub steps: usize,
+    pub stream: u64,
+    pub checkpoint: bool,
+}
+
+pub(crate) struct Entrant {
+    pub test: Test,
+    /// 1 where there is none.
+    pub reference: f64,
+    /// A fresh optimizer's median score, where there is one.
+    pub fresh_score: Option<f64>,
+    pub may_probe: bool,
+    /// The sign of the gradient's first coordinate at the start.
+    pub direction: f64,
+    /// The logarithms of the gradient's size at the start, a little way downhill and further on.
+    pub loudness: [f64; 3],
+    /// The logarithm of the score that a short move uphill from the start loses.
+    pub fragility: f64,
+}
+
+pub(crate) struct Arena<'a> {
+    pub judge: Judge<'a>,
+    pub entrants: Vec<Entrant>,
+    pub fails_alone: Vec<Test>,
+    /// Over the whole pool, the tests that fail alone included.
+    pub median_score: Option<f64>,
+    pub links: std::ops::RangeInclusive<usize>,
+    pub max_steps: usize,
+}
+
+impl<'a> Arena<'a> {
+    /// Runs every test of the pool alone, mirrored too, and leaves out those that fail.
+    pub fn new(judge: Judge<'a>, pool: &Pool, options: &AttackOptions) -> Result<Self> {
+        let mut arena = Self {
+            judge,
+            entrants: Vec::new(),
+            fails_alone: Vec::new(),
+            median_score: None,
+            links: options.fewest_links(pool.is_extreme())..=options.links,
+            max_steps: options.most_steps(pool.is_extreme()),
+        };
+        if pool.is_extreme() {
+            pool.tests().iter().try_for_each(|test| arena.admit(test, None, true))?;
+        } else if judge.failure.kind() == Kind::Loop {
+            let family = pool
+                .tests()
+                .iter()
+                .filter(|test| is_loop_family(judge.failure, test))
+                .cloned()
+                .collect_vec();
+            if judge.failure == Failure::Resonance {
+                arena.fails_alone = judge.unsettled(&family)?;
+            }
+            let settled =
+                family.iter().filter(|test| !arena.fails_alone.contains(test)).collect_vec();
+            settled.into_iter().try_for_each(|test| arena.admit(test, None, true))?;
+        } else {
+            arena.screen(pool)?;
+        }
+        Ok(arena)
+    }
+
+    fn screen(&mut self, pool: &Pool) -> Result<()> {
+        let both_ways =
+            pool.tests().iter().flat_map(|test| [test.clone(), test.mirrored()]).collect_vec();
+        let scores = self.judge.gauntlet.score(self.judge.setup, &both_ways)?;
+        let medians = scores.iter().step_by(2).filter_map(|score| score.median_score).collect_vec();
+        self.median_score = (!medians.is_empty()).then(|| median_of(medians));
+        for pair in scores.chunks(2).filter(|pair| pair[0].reference.is_scorable()) {
+            let solved =
+                |score: &Score| score.median_score.is_some_and(|median| median >= STALL_CONTROL);
+            match pair.iter().find(|score| score.colour.is_some_and(|colour| colour.diverges())) {
+                Some(failing) => self.fails_alone.push(failing.test.clone()),
+                None => {
+                    let may_probe = self.judge.failure != Failure::Stall || pair.iter().all(solved);
+                    self.admit(&pair[0].test, Some(&pair[0]), may_probe)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self, test: &Test, alone: Option<&Score>, may_probe: bool) -> Result<()> {
+        let reference = alone.map_or(1.0, |score| score.reference.progress);
+        let fresh_score = alone.and_then(|score| score.median_score);
+        let size =
+            |gradient: &[f64]| gradient.iter().map(|slope| slope * slope).sum::<f64>().sqrt();
+        let log = |size: f64| Real::ln(size + 1e-35).min(100.0);
+        let (loss, gradient) = test.at(test.start())?;
+        let downhill = |distance: f64| {
+            let unit = distance / size(&gradient).max(f64::MIN_POSITIVE);
+            test.at(&test
+                .start()
+                .iter()
+                .zip(&gradient)
+                .map(|(x, slope)| x - unit * slope)
+                .collect_vec())
+        };
+        let loudness =
+            [log(size(&gradient)), log(size(&downhill(0.2)?.1)), log(size(&downhill(0.7)?.1))];
+        let fragility = log((downhill(-0.1)?.0 - loss).max(0.0) / reference);
+        for (test, direction) in
+            [(test.clone(), gradient[0].signum()), (test.mirrored(), -gradient[0].signum())]
+        {
+            self.entrants.push(Entrant {
+                test,
+                reference,
+                fresh_score,
+                may_probe,
+                direction,
+                loudness,
+                fragility,
+            });
+        }
+        Ok(())
+    }
+
+    /// What chains are ranked by: the share of the way from a fresh optimizer's score to failure
+    /// that is still to go. By score alone, probes on which it barely moves would look nearest.
+    pub fn urgency(&self, probe: &Gene, margin: f64) -> f64 {
+        let threshold = match self.judge.failure {
+            Failure::Divergence => self.judge.gauntlet.settings().diverged_below,
+            Failure::Stall => STALLED_BELOW,
+            _ => f64::NEG_INFINITY,
+        };
+        match self.entrants[probe.test].fresh_score {
+            Some(fresh) if threshold.is_finite() && margin > threshold => {
+                (margin - threshold)
+                    / (fresh - threshold).max(1e-3).powf(super::breeder::knob("NORM", 1.0))
+            }
+            Some(_) if threshold.is_finite() => margin - threshold,
+            _ => margin,
+        }
+    }
+
+    /// Whether any chain can be made.
+    pub fn is_open(&self) -> bool {
+        self.entrants.iter().any(|entrant| entrant.may_probe)
+    }
+
+    /// Whether the last link must run the standard number of steps.
+    pub fn has_standard_probe(&self) -> bool {
+        self.chain(&[]).has_standard_probe()
+    }
+
+    pub fn is_random(&self, genes: &[Gene]) -> bool {
+        genes.iter().any(|gene| self.entrants[gene.test].test.is_random())
+    }
+
+    /// Streams are kept for links that draw from them. The others show their position.
+    pub fn chain(&self, genes: &[Gene]) -> Chain {
+        let link = |(gene, position): (&Gene, u64)| {
+            let test = self.entrants[gene.test].test.clone();
+            let stream = if test.is_random() { gene.stream } else { position };
+            Link { test, steps: gene.steps, stream, checkpoint: gene.checkpoint }
+        };
+        Chain {
+            failure: self.judge.failure,
+            links: genes.iter().zip(0..).map(link).collect(),
+            extreme: self.judge.extreme,
+        }
+    }
+
+    pub fn place_of(&self, test: &Test) -> Option<usize> {
+        self.entrants.iter().position(|entrant| entrant.test == *test)
+    }
+
+    /// The genes of a chain, if the search could have made it.
+    pub fn genes(&self, chain: &Chain) -> Option<Vec<Gene>> {
+        let gene = |link: &Link| {
+            let checkpoint = link.checkpoint && self.judge.setup.abilities().checkpoints;
+            Some(Gene {
+                test: self.place_of(&link.test)?,
+                steps: link.steps,
+                stream: link.stream,
+                checkpoint,
+            })
+        };
+        let genes: Vec<Gene> = chain.links.iter().map(gene).collect::<Option<_>>()?;
+        (self.allows(&genes) && self.chain(&genes).check().is_ok()).then_some(genes)
+    }
+
+    pub fn allows(&self, genes: &[Gene]) -> bool {
+        let Some((probe, primers)) = genes.split_last() else { return false };
+        let dims = |gene: &Gene| self.entrants[gene.test].test.dims();
+        let probe_steps = if self.has_standard_probe() {
+            STANDARD_STEPS..=STANDARD_STEPS
+        } else {
+            1..=self.max_steps
+        };
+        self.links.contains(&genes.len())
+            && self.entrants[probe.test].may_probe
+            && probe_steps.contains(&probe.steps)
+            && primers.iter().all(|primer| {
+                (1..=self.max_steps).contains(&primer.steps) && dims(primer) == dims(probe)
+            })
+            && (self.judge.failure.kind() == Kind::Relay
+                || crate::chain::fits_loop(self.judge.failure, &self.chain(genes).links))
+    }
+}

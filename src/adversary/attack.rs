@@ -1,0 +1,227 @@
+//! One search from start to finish, and its verdict.
+
+use std::fmt;
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::arena::Arena;
+use super::breeder::Breeder;
+use super::finding::{self, establish};
+use super::search::Search;
+use super::trials::Trials;
+use super::{AttackOptions, Counterexample, Finding, Strategy};
+use crate::Result;
+use crate::chain::{Chain, Failure, Judge, Pool};
+use crate::landscape::Test;
+use crate::numeric::Rate;
+use crate::numeric::sampler::Key;
+use crate::optimizer::{Pace, Setup};
+use crate::score::Gauntlet;
+
+const MOST_RANDOM_CHAINS: usize = 100_000;
+
+/// What is known of an optimizer on a pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// Here is a counterexample that replays.
+    Refuted,
+    /// A stated search found none, which does not show that there is none.
+    Unrefuted,
+    /// No test fails alone and no chain of any length fails, by a proof that a checker accepts.
+    Proved,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(["refuted", "unrefuted", "proved"][*self as usize])
+    }
+}
+
+/// The result of a search for one failure on one pool.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Attack {
+    /// The setup's name.
+    pub optimizer: String,
+    /// The pool's name.
+    pub pool: String,
+    /// What was looked for.
+    pub failure: Failure,
+    /// The verdict on chains. None if the tests that are left make no chain.
+    pub verdict: Option<Verdict>,
+    /// Whether every chain within `links` and `max_steps` was tried.
+    pub exhaustive: bool,
+    /// How chains were chosen.
+    pub strategy: Strategy,
+    /// The most links in a chain.
+    pub links: usize,
+    /// The most steps in a primer.
+    pub max_steps: usize,
+    /// How many chains could be tried.
+    pub budget: usize,
+    /// Chains tried up to the first failure, or else all.
+    pub evaluations: usize,
+    /// Chains tried in all.
+    pub chains_tried: usize,
+    /// The score, or the failure's own measure, of the worst chain whose control passes.
+    pub worst_score: Option<f64>,
+    /// Tests that fail without any chain, and were left out of the search.
+    pub fails_alone: Vec<Test>,
+    /// Probes that fail without any chain from a place where a chain left the parameters.
+    pub fails_alone_elsewhere: Vec<Test>,
+    /// How many of the pool's tests were used, each also mirrored.
+    pub tests_used: usize,
+    /// The median over the pool of a fresh optimizer's scores.
+    pub median_score: Option<f64>,
+    /// How often a chain drawn uniformly fails while its control does not.
+    pub random_failures: Option<Rate>,
+    /// The first finding's shrunk chain.
+    pub counterexample: Option<Counterexample>,
+    /// The worst counterexample, as it was found.
+    pub worst: Option<Counterexample>,
+    /// One for each mechanism.
+    pub findings: Vec<Finding>,
+    /// The chains that came nearest to failing, or failed worst.
+    #[serde(skip)]
+    pub(crate) leads: Vec<Chain>,
+}
+
+impl Attack {
+    /// Whether a counterexample was found.
+    pub fn is_refuted(&self) -> bool {
+        self.verdict == Some(Verdict::Refuted)
+    }
+}
+
+impl Gauntlet {
+    /// Searches a pool for chains on which a setup fails.
+    pub fn attack(&self, setup: &Setup, pool: &Pool, options: &AttackOptions) -> Result<Attack> {
+        self.require_standard_runs()?;
+        options.check(pool.is_extreme())?;
+        let judge =
+            Judge { gauntlet: self, setup, failure: options.failure, extreme: pool.is_extreme() };
+        let arena = Arena::new(judge, pool, options)?;
+        let mut attack = Attack {
+            optimizer: setup.name(),
+            pool: pool.name().to_owned(),
+            failure: options.failure,
+            verdict: None,
+            exhaustive: false,
+            strategy: options.strategy,
+            links: options.links,
+            max_steps: arena.max_steps,
+            budget: options.chains(pool, setup.abilities().pace),
+            evaluations: 0,
+            chains_tried: 0,
+            worst_score: None,
+            fails_alone: arena.fails_alone.clone(),
+            fails_alone_elsewhere: Vec::new(),
+            tests_used: arena.entrants.len() / 2,
+            median_score: arena.median_score,
+            random_failures: None,
+            counterexample: None,
+            worst: None,
+            findings: Vec::new(),
+            leads: Vec::new(),
+        };
+        if arena.is_open()
+            && (!options.stop_at_first
+                || arena.fails_alone.is_empty()
+                || options.failure != Failure::Divergence)
+        {
+            attack.search(&arena, options)?;
+        }
+        Ok(attack)
+    }
+}
+
+impl Attack {
+    fn search(&mut self, arena: &Arena, options: &AttackOptions) -> Result<()> {
+        let (judge, mut search) = (&arena.judge, Search::new(arena, options, self.budget));
+        search.run()?;
+        let found = search
+            .counterexamples
+            .entries
+            .iter()
+            .map(|entry| arena.chain(&entry.genes))
+            .collect_vec();
+        let mut established = found
+            .iter()
+            .take(8)
+            .enumerate()
+            .map(|(rank, chain)| Ok((rank, establish(judge, chain.clone())?)));
+        let worst =
+            established.find(|result: &Result<_>| !matches!(result, Ok((_, None)))).transpose()?;
+        if let Some((rank, Some(worst))) = worst {
+            self.worst = Some(Counterexample::new(judge, worst.chain, &worst.replay));
+            if !options.stop_at_first {
+                judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);
+                self.findings = finding::distinct(arena, &found[rank..])?;
+            }
+        }
+        self.counterexample = self
+            .findings
+            .first()
+            .map(|finding| &finding.counterexample)
+            .or(self.worst.as_ref())
+            .cloned();
+        self.verdict = (search.tried > 0).then_some(if self.worst.is_some() {
+            Verdict::Refuted
+        } else {
+            Verdict::Unrefuted
+        });
+        (self.budget, self.chains_tried, self.exhaustive) =
+            (search.budget, search.tried, search.exhaustive);
+        self.evaluations =
+            search.first_failure.filter(|_| self.is_refuted()).unwrap_or(search.tried);
+
+        let found_scores = self
+            .worst
+            .iter()
+            .chain(self.findings.iter().map(|finding| &finding.counterexample))
+            .filter_map(|found| found.score);
+        let worst_found =
+            found_scores.min_by(|&a, &b| self.failure.margin(a).total_cmp(&self.failure.margin(b)));
+        self.worst_score = worst_found.or(search.worst);
+        self.fails_alone_elsewhere =
+            search.fails_elsewhere.iter().map(|&test| arena.entrants[test].test.clone()).collect();
+        let nearest = search
+            .archive
+            .entries
+            .iter()
+            .unique_by(|entry| entry.probe())
+            .map(|entry| arena.chain(&entry.genes));
+        self.leads = self
+            .worst
+            .iter()
+            .chain(&self.counterexample)
+            .map(|found| found.chain.clone())
+            .chain(nearest.take(4))
+            .collect();
+
+        let too_costly = judge.extreme && judge.setup.abilities().pace != Pace::Native;
+        if !options.stop_at_first && !too_costly {
+            let share = if judge.extreme { 20 } else { 4 };
+            self.random_failures =
+                random_failures(arena, (self.budget / share).clamp(1, MOST_RANDOM_CHAINS))?;
+        }
+        Ok(())
+    }
+}
+
+fn random_failures(arena: &Arena, count: usize) -> Result<Option<Rate>> {
+    let key = Key::new(arena.judge.gauntlet.settings().seed).named("random chains");
+    let mut breeder = Breeder::new(arena, key.generator());
+    let chains = (0..40 * count).filter_map(|_| breeder.uniform()).take(count);
+    let (mut failures, mut tried) = (0, 0);
+    for chains in &chains.chunks(10_000) {
+        arena.judge.gauntlet.report("Trying random chains", tried, count);
+        let trials = Trials::new(arena).run(&chains.collect_vec())?;
+        failures += trials.iter().filter(|trial| trial.failed).count();
+        tried += trials.len();
+    }
+    Ok((tried > 0).then(|| Rate::new(failures, tried, 0.95)))
+}

@@ -1,0 +1,351 @@
+//! Makes chains: at random, from what is known of the tests, and by varying other chains.
+//!
+//! It knows nothing of any optimizer. It assumes only that state is most out of place after a long
+//! stretch at one size of gradient and a sudden change, and that fragile probes show it best.
+
+use itertools::Itertools;
+use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
+
+use super::arena::{Arena, Gene};
+use crate::chain::Kind;
+use crate::numeric::Real;
+use crate::score::STANDARD_STEPS;
+
+pub(super) fn knob(name: &str, default: f64) -> f64 {
+    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars()
+            .filter(|(k, _)| k.starts_with("K_"))
+            .map(|(k, v)| (k[2..].to_owned(), v.parse().unwrap()))
+            .collect()
+    });
+    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |&(_, v)| v)
+}
+
+/// The tests of one dimension count, without mirrors.
+struct Group {
+    dims: usize,
+    by_loudness: Vec<usize>,
+    noiseless: Vec<usize>,
+    /// Those that may be probes, the most fragile first.
+    probes: Vec<usize>,
+}
+
+pub(crate) struct Breeder<'a> {
+    arena: &'a Arena<'a>,
+    groups: Vec<Group>,
+    probes: Vec<usize>,
+    checkpoints: bool,
+    /// How many times probes have been taken in turn.
+    turns: usize,
+    pub random: Pcg64Mcg,
+}
+
+impl<'a> Breeder<'a> {
+    /// The arena must be open.
+    pub fn new(arena: &'a Arena<'a>, random: Pcg64Mcg) -> Self {
+        let entrants = &arena.entrants;
+        let tests = || (0..entrants.len()).step_by(2);
+        let group = |dims: usize| {
+            let members = || tests().filter(|&test| entrants[test].test.dims() == dims);
+            let loudness = |&test: &usize| entrants[test].loudness.iter().sum::<f64>();
+            Group {
+                dims,
+                by_loudness: members()
+                    .sorted_by(|a, b| loudness(a).total_cmp(&loudness(b)))
+                    .collect(),
+                noiseless: members().filter(|&test| !entrants[test].test.is_random()).collect(),
+                probes: members()
+                    .filter(|&test| entrants[test].may_probe)
+                    .sorted_by(|&a, &b| entrants[b].fragility.total_cmp(&entrants[a].fragility))
+                    .collect(),
+            }
+        };
+        Self {
+            arena,
+            groups: tests().map(|test| entrants[test].test.dims()).unique().map(group).collect(),
+            probes: (0..entrants.len()).filter(|&test| entrants[test].may_probe).collect(),
+            checkpoints: arena.judge.setup.abilities().checkpoints,
+            turns: 0,
+            random,
+        }
+    }
+
+    /// Draws as u64, since `usize` would give other chains on other machines.
+    fn below(&mut self, count: usize) -> usize {
+        self.random.random_range(0..count as u64) as usize
+    }
+
+    pub fn chance(&mut self, probability: f64) -> bool {
+        self.random.random::<f64>() < probability
+    }
+
+    /// An index below `count`, each tenfold range of which is about as likely as the next.
+    pub fn early(&mut self, count: usize) -> usize {
+        let share: f64 = self.random.random();
+        (Real::exp(share * Real::ln(count as f64 + 1.0)) as usize).clamp(1, count) - 1
+    }
+
+    fn group_of(&self, test: usize) -> usize {
+        let dims = self.arena.entrants[test].test.dims();
+        self.groups.iter().position(|group| group.dims == dims).unwrap_or_default()
+    }
+
+    fn gene(&self, test: usize, steps: usize) -> Gene {
+        Gene { test, steps, stream: 0, checkpoint: false }
+    }
+
+    /// Gives the probe its length and every noisy link new draws. None if it is not allowed.
+    fn finish(&mut self, mut genes: Vec<Gene>) -> Option<Vec<Gene>> {
+        if self.arena.has_standard_probe() {
+            genes.last_mut()?.steps = STANDARD_STEPS;
+        }
+        let shared_side = genes.first()?.test & 1;
+        for gene in &mut genes {
+            let noisy = self.arena.entrants[gene.test].test.is_random();
+            gene.stream = if noisy { self.random.random::<u32>().into() } else { 0 };
+            if self.arena.judge.failure == crate::chain::Failure::Resonance {
+                gene.test = gene.test & !1 | shared_side;
+            }
+        }
+        self.arena.allows(&genes).then_some(genes)
+    }
+
+    /// A chain whose length, tests and steps are each uniform.
+    pub fn uniform(&mut self) -> Option<Vec<Gene>> {
+        let (fewest, most) = self.arena.links.clone().into_inner();
+        let (length, probe) =
+            (fewest + self.below(most - fewest + 1), self.below(self.probes.len()));
+        let (probe, mut genes) = (self.probes[probe], Vec::with_capacity(length));
+        let group = self.group_of(probe);
+        for position in 1..=length {
+            let pick = self.below(2 * self.groups[group].by_loudness.len());
+            let test = if position == length {
+                probe
+            } else {
+                self.groups[group].by_loudness[pick / 2] + pick % 2
+            };
+            let steps = 1 + self.below(self.arena.max_steps);
+            genes.push(self.gene(test, steps));
+        }
+        self.finish(genes)
+    }
+
+    /// A chain of contrasting primers before a fragile probe.
+    pub fn informed(&mut self) -> Option<Vec<Gene>> {
+        let anchor = self.below(self.probes.len());
+        let group = self.group_of(self.probes[anchor]);
+        let (fewest, most) = self.arena.links.clone().into_inner();
+        let length = fewest.max(most.min(2))
+            + self
+                .early(most + 1 - fewest.max(most.min(2)))
+                .max(usize::from(most > 2 && self.chance(knob("LEN", 0.7))));
+        let probe = self.any_probe(group);
+        let steps = self.any_steps();
+        let mut genes = vec![self.gene(probe, steps)];
+        let mut loud = self.chance(knob("LOUD", 0.7));
+        while genes.len() < length {
+            let mut test = self.test_by_loudness(group, loud);
+            if genes.len() == 1 && self.chance(knob("OPP", 0.8)) {
+                test = self.facing(test, -self.arena.entrants[probe].direction);
+            }
+            let steps = if genes.len() > 1 && self.chance(knob("LONG", 0.7)) {
+                self.longest()
+            } else {
+                self.any_steps()
+            };
+            genes.insert(0, self.gene(test, steps));
+            loud ^= genes.len() == 2 || self.chance(0.2);
+        }
+        self.finish(genes)
+    }
+
+    /// The parent with a change or two. The mate may lend it links.
+    pub fn vary(&mut self, parent: &[Gene], mate: &[Gene]) -> Option<Vec<Gene>> {
+        let mut genes = parent.to_vec();
+        loop {
+            self.change(&mut genes, mate);
+            if !self.chance(knob("MORE", 0.3)) {
+                return self.finish(genes);
+            }
+        }
+    }
+
+    /// The parent's primers before the probe whose turn it is, so that none is overlooked.
+    pub fn with_next_probe(&mut self, parent: &[Gene]) -> Option<Vec<Gene>> {
+        let (mut genes, last) = (parent.to_vec(), parent.len() - 1);
+        let probes = &self.groups[self.group_of(parent[last].test)].probes;
+        genes[last].test = self.facing(
+            probes[self.turns % probes.len()],
+            self.arena.entrants[parent[last].test].direction,
+        );
+        self.turns += 1;
+        self.finish(genes)
+    }
+
+    fn change(&mut self, genes: &mut Vec<Gene>, mate: &[Gene]) {
+        let last = genes.len() - 1;
+        let group = self.group_of(genes[last].test);
+        let free = if self.arena.has_standard_probe() { last.max(1) } else { last + 1 };
+        let link = self.below(free);
+        let has_room = genes.len() < *self.arena.links.end();
+        let weights = [
+            knob("W0", 2.0),
+            knob("W1", 3.0),
+            knob("W2", 3.0),
+            knob("W3", 0.7),
+            knob("W4", 1.0),
+            knob("W5", 0.3),
+            knob("W6", 0.7),
+            0.3,
+        ];
+        let mut pick = self.random.random::<f64>() * weights.iter().sum::<f64>();
+        match weights
+            .iter()
+            .position(|weight| {
+                pick -= weight;
+                pick < 0.0
+            })
+            .unwrap_or_default()
+        {
+            0 => {
+                let probe = if self.chance(knob("PNEAR", 0.3)) {
+                    self.neighbour(genes[last].test)
+                } else {
+                    self.any_probe(group)
+                };
+                genes[last].test = self.mostly_facing_as(probe, genes[last].test);
+            }
+            1 => {
+                let loud = self.chance(0.5);
+                let test = if self.chance(knob("NEAR", 0.6)) {
+                    self.neighbour(genes[link].test)
+                } else {
+                    self.test_by_loudness(group, loud)
+                };
+                genes[link].test = self.mostly_facing_as(test, genes[link].test);
+            }
+            2 => genes[link].steps = self.nearby_steps(genes[link].steps),
+            3 => {
+                // Turning a link and all after it changes one junction alone.
+                let (from, onwards) = (self.below(last + 1), self.chance(0.5));
+                genes[from..=if onwards { last } else { from }]
+                    .iter_mut()
+                    .for_each(|gene| gene.test ^= 1);
+            }
+            4 if has_room => {
+                let (loud, steps) = (self.chance(0.5), self.any_steps());
+                let test = self.test_by_loudness(group, loud);
+                let added = if self.chance(0.6) { genes[link] } else { self.gene(test, steps) };
+                genes.insert(link, added);
+            }
+            4 => {
+                let other = self.below(free);
+                genes[link] = genes[other];
+            }
+            5 if genes.len() > *self.arena.links.start() => drop(genes.remove(link)),
+            6 => {
+                let (kept, lent) =
+                    (1 + self.below(last.max(1)), 1 + self.below((mate.len() - 1).max(1)));
+                let turn = usize::from(
+                    self.arena.entrants[mate[mate.len() - 1].test].direction
+                        != self.arena.entrants[genes[last].test].direction,
+                );
+                genes.truncate(kept);
+                genes.extend(
+                    mate[mate.len() - lent..]
+                        .iter()
+                        .map(|gene| Gene { test: gene.test ^ turn, ..*gene }),
+                );
+                genes.drain(..genes.len().saturating_sub(*self.arena.links.end()));
+            }
+            7 if self.checkpoints => {
+                let link = self.below(last + 1);
+                genes[link].checkpoint ^= true;
+            }
+            _ => genes[link].steps = self.any_steps(),
+        }
+    }
+
+    fn facing(&self, test: usize, direction: f64) -> usize {
+        if self.arena.entrants[test].direction == direction { test } else { test ^ 1 }
+    }
+
+    fn mostly_facing_as(&mut self, test: usize, model: usize) -> usize {
+        self.facing(test, self.arena.entrants[model].direction) ^ usize::from(self.chance(0.15))
+    }
+
+    /// Half the time a test without noise is taken instead, since its chains need no confirming.
+    fn or_noiseless(&mut self, group: usize, draw: impl Fn(&mut Self) -> usize) -> usize {
+        let insists = !self.groups[group].noiseless.is_empty() && self.chance(0.5);
+        let mut test = draw(self);
+        for _ in 0..if insists { 30 } else { 0 } {
+            if !self.arena.entrants[test].test.is_random() {
+                break;
+            }
+            test = draw(self);
+        }
+        test + self.below(2)
+    }
+
+    fn any_probe(&mut self, group: usize) -> usize {
+        self.or_noiseless(group, |this| {
+            let count = this.groups[group].probes.len();
+            let rank =
+                if this.chance(knob("FRAG", 0.7)) { this.early(count) } else { this.below(count) };
+            this.groups[group].probes[rank]
+        })
+    }
+
+    fn test_by_loudness(&mut self, group: usize, loud: bool) -> usize {
+        self.or_noiseless(group, |this| {
+            let count = this.groups[group].by_loudness.len();
+            let rank =
+                if this.chance(knob("EXT", 0.6)) { this.early(count) } else { this.below(count) };
+            this.groups[group].by_loudness[if loud { count - 1 - rank } else { rank }]
+        })
+    }
+
+    /// Of a few other tests drawn at random, the one whose gradients are most like this one's.
+    fn neighbour(&mut self, test: usize) -> usize {
+        let (group, entrants) = (self.group_of(test), &self.arena.entrants);
+        let count = self.groups[group].by_loudness.len();
+        let distance = |other: usize| {
+            let gaps = entrants[test]
+                .loudness
+                .iter()
+                .zip(entrants[other].loudness)
+                .map(|(a, b)| (a - b).abs());
+            if other / 2 == test / 2 {
+                f64::INFINITY
+            } else {
+                gaps.zip([2.0, 1.0, 0.3]).map(|(gap, weight)| gap * weight).sum()
+            }
+        };
+        let drawn = (0..knob("DRAWN", 8.0) as usize).map(|_| self.below(count)).collect_vec();
+        let others = drawn.into_iter().map(|rank| self.groups[group].by_loudness[rank]);
+        others.min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(test)
+    }
+
+    fn longest(&self) -> usize {
+        self.arena.max_steps
+    }
+
+    fn any_steps(&mut self) -> usize {
+        match self.below(4) {
+            0 if self.arena.judge.failure.kind() == Kind::Relay => self.longest(),
+            1 => 1 + self.below(self.longest()),
+            _ => 1 + self.early(self.longest()),
+        }
+    }
+
+    fn nearby_steps(&mut self, steps: usize) -> usize {
+        if self.chance(knob("ANYSTEP", 0.25)) {
+            return self.any_steps();
+        }
+        let change = 1 + self.early(steps.max(2));
+        let shorter = steps == self.longest() || (steps > 1 && self.chance(0.5));
+        (if shorter { steps - change.min(steps * 2 / 3).max(1) } else { steps + change })
+            .clamp(1, self.longest())
+    }
+}

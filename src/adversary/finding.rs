@@ -1,0 +1,171 @@
+//! Turns the chains that a search found into a few distinct, shrunk and weighed findings.
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Counterexample;
+use super::arena::Arena;
+use super::confirm::{Confirmation, Seeds, confirm};
+use super::explain::explain;
+use super::shrink::shrink;
+use crate::Result;
+use crate::chain::{Case, Chain, Controls, Failure, Judge, Link, Replay, STALL_CONTROL};
+use crate::optimizer::Pace;
+
+const MOST_FINDINGS: usize = 3;
+const MOST_EXAMINED: usize = 16;
+
+/// A shrunk counterexample, with its cause and its cost.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// A few words for the cause. No two findings of a search share them.
+    pub mechanism: String,
+    /// What happens and why, computed from the run.
+    pub explanation: String,
+    /// The parts of the state whose reset ends the failure, the most telling first.
+    pub carriers: Vec<String>,
+    /// The chain, as in its file.
+    pub counterexample: Counterexample,
+    /// How far the loss ends above where the probe began, if it does.
+    pub loss_cost: Option<f64>,
+    /// The steps that the probe needs in all to get its loss back, or to end a stall.
+    pub steps_to_recover: Option<usize>,
+    /// How long the probe was run on for that. None if recovery does not apply.
+    pub recovery_tried_for: Option<usize>,
+    /// For a noisy chain, its failure rate on draws that the search never saw.
+    pub confirmation: Option<Confirmation>,
+    /// The error that the optimizer raised, with its traceback.
+    pub raised: Option<String>,
+    /// For an optimizer in a coarser format, whether the chain fails in float64 too.
+    pub also_in_float64: Option<bool>,
+    /// For such an optimizer, whether most of its float64 steps are too small for the format.
+    pub format_too_coarse: Option<bool>,
+}
+
+/// A chain that fails on a lone instance and, if it is noisy, on unseen draws.
+pub(super) struct Established {
+    pub chain: Chain,
+    pub replay: Replay,
+    confirmation: Option<Confirmation>,
+}
+
+pub(super) fn establish(judge: &Judge, chain: Chain) -> Result<Option<Established>> {
+    let replay = judge.judge_one(&chain.links)?;
+    if !replay.is_counterexample() {
+        return Ok(None);
+    }
+    let confirmation =
+        chain.is_random().then(|| confirm(judge, &chain.links, Seeds::Unseen)).transpose()?;
+    Ok(confirmation.is_none_or(|confirmation| confirmation.holds()).then_some(Established {
+        chain,
+        replay,
+        confirmation,
+    }))
+}
+
+/// One finding for each mechanism among `chains`, which come worst first.
+pub(super) fn distinct(arena: &Arena, chains: &[Chain]) -> Result<Vec<Finding>> {
+    let judge = &arena.judge;
+    let most = if judge.setup.abilities().pace == Pace::Native { MOST_FINDINGS } else { 1 };
+    let (mut findings, mut examined): (Vec<Finding>, Vec<String>) = Default::default();
+    let by_probe = chains.iter().unique_by(|chain| {
+        chain.links.last().map(|probe| probe.test.unmirrored().name().to_owned())
+    });
+    for chain in by_probe.take(MOST_EXAMINED) {
+        let mechanism = match findings.is_empty() && most == 1 {
+            true => String::new(),
+            false => explain(judge, &chain.links, &judge.judge_one(&chain.links)?)?.mechanism,
+        };
+        if !findings.is_empty() && examined.contains(&mechanism) {
+            continue;
+        }
+        examined.push(mechanism);
+        let established = match establish(judge, shrink(arena, chain.clone())?)? {
+            None => establish(judge, chain.clone())?,
+            shrunk => shrunk,
+        };
+        let finding = established.map(|established| weigh(judge, established)).transpose()?;
+        findings.extend(
+            finding.filter(|new| findings.iter().all(|old| old.mechanism != new.mechanism)),
+        );
+        if findings.len() == most || examined.len() > 2 * most {
+            break;
+        }
+    }
+    Ok(findings)
+}
+
+fn weigh(
+    judge: &Judge,
+    Established { chain, replay, confirmation }: Established,
+) -> Result<Finding> {
+    let explanation = explain(judge, &chain.links, &replay)?;
+    let recovers = chain.failure.is_scored() && replay.score.is_finite();
+    let horizon = if judge.setup.abilities().pace == Pace::Native { 10_000 } else { 1_000 };
+    let (also_in_float64, format_too_coarse) = in_float64(judge, &chain)?.unzip();
+    let format = match (also_in_float64, format_too_coarse) {
+        (None, _) => "",
+        (Some(true), _) => " It also happens in float64.",
+        (_, Some(true)) => {
+            " It does not happen in float64: the number format is too coarse for steps this small."
+        }
+        _ => " It does not happen in float64.",
+    };
+    let explanation_text = format!("{}{format}", explanation.text);
+    let counterexample =
+        Counterexample::new(judge, chain.clone(), &replay).explained(&explanation_text);
+    Ok(Finding {
+        mechanism: explanation.mechanism,
+        explanation: explanation_text,
+        carriers: explanation.carriers,
+        counterexample,
+        loss_cost: (replay.progress < 0.0).then_some(-replay.progress),
+        steps_to_recover: if recovers { steps_to_recover(judge, &chain, horizon)? } else { None },
+        recovery_tried_for: recovers.then_some(horizon),
+        confirmation,
+        raised: replay.raised,
+        also_in_float64,
+        format_too_coarse,
+    })
+}
+
+/// Runs the probe on for ever longer, each length a little over the last.
+fn steps_to_recover(judge: &Judge, chain: &Chain, horizon: usize) -> Result<Option<usize>> {
+    let Some((probe, primers)) = chain.links.split_last() else { return Ok(None) };
+    let growth = if judge.setup.abilities().pace == Pace::OneByOne { 1 } else { 10 };
+    let longer = |&steps: &usize| (steps < horizon).then(|| horizon.min(steps + steps / growth));
+    let lengths = std::iter::successors(Some(probe.steps), longer).collect_vec();
+    let chains = lengths
+        .iter()
+        .map(|&steps| [primers, &[Link { steps, ..probe.clone() }]].concat())
+        .collect_vec();
+    let replays = judge
+        .judge(&chains.iter().map(|links| Case::of(links)).collect_vec(), Controls::AsNeeded)?;
+    let recovered = if chain.failure == Failure::Stall { STALL_CONTROL } else { 0.0 };
+    Ok(lengths
+        .into_iter()
+        .zip(replays)
+        .find(|(_, replay)| replay.score >= recovered)
+        .map(|(steps, _)| steps))
+}
+
+/// Whether the chain fails in float64 too, and whether the coarser format loses most of its steps.
+fn in_float64(judge: &Judge, chain: &Chain) -> Result<Option<(bool, bool)>> {
+    let Some(precise) = judge.setup.in_float64() else { return Ok(None) };
+    let (epsilon, origin) = (judge.setup.abilities().epsilon, judge.gauntlet.settings().origin);
+    let precise = Judge { setup: &precise, ..*judge };
+    let moments = precise.trace_alone(&chain.links)?;
+    let moving = moments
+        .iter()
+        .filter(|moment| moment.step_size > 0.0 && moment.link + 1 == chain.links.len())
+        .collect_vec();
+    let lost = moving.iter().filter(|moment| {
+        moment.x.iter().all(|x| moment.step_size < (x + origin).abs() * epsilon / 2.0)
+    });
+    Ok(Some((
+        precise.judge_one(&chain.links)?.is_counterexample(),
+        2 * lost.count() > moving.len(),
+    )))
+}

@@ -1,0 +1,22 @@
+//! The search for counterexamples, and what is done with those it finds.
+
+mod archive;
+mod arena;
+mod attack;
+mod breeder;
+mod confirm;
+mod counterexample;
+mod explain;
+mod finding;
+mod frontier;
+mod options;
+mod search;
+mod shrink;
+mod trials;
+
+pub use attack::{Attack, Verdict};
+pub use confirm::Confirmation;
+pub use counterexample::Counterexample;
+pub use finding::Finding;
+pub use frontier::{Frontier, FrontierOptions, FrontierPoint, SafeRange};
+pub use options::{AttackOptions, Strategy};

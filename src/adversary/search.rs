@@ -1,0 +1,302 @@
+//! The search: generations of chains, each bred from the worst before it.
+
+use itertools::{Itertools, iproduct};
+use rustc_hash::FxHashSet;
+
+use super::archive::{Archive, Entry};
+use super::arena::{Arena, Gene};
+use super::breeder::{Breeder, knob};
+use super::confirm::{self, Seeds};
+use super::trials::{Trial, Trials, prefix_keys};
+use super::{AttackOptions, Strategy};
+use crate::Result;
+use crate::chain::{Failure, Kind};
+use crate::numeric::sampler::Key;
+use crate::optimizer::Pace;
+use crate::score::STANDARD_STEPS;
+
+/// The most chains that are enumerated when no budget is given.
+const SMALL_SPACE: usize = 10_000_000;
+const WIDEST_GENERATION: usize = 8_192;
+const MOST_SEEN: usize = 4_000_000;
+/// A noisy chain is run again on other draws before it may rank among this many worst.
+const TRUSTED_RANKS: usize = 12;
+const MOST_CONFIRMATIONS: usize = 24;
+
+pub(super) struct Search<'a> {
+    arena: &'a Arena<'a>,
+    options: &'a AttackOptions,
+    trials: Trials<'a>,
+    breeder: Breeder<'a>,
+    seen: FxHashSet<u64>,
+    confirmations: usize,
+    pub budget: usize,
+    pub tried: usize,
+    /// How many chains had been tried when the first counterexample was.
+    pub first_failure: Option<usize>,
+    /// Whether every chain of the space was tried.
+    pub exhaustive: bool,
+    /// The worst chains, failing or not.
+    pub archive: Archive,
+    pub counterexamples: Archive,
+    /// The score of the worst chain whose control passed.
+    pub worst: Option<f64>,
+    /// Probes that a fresh optimizer fails too, from where a chain left the parameters.
+    pub fails_elsewhere: Vec<usize>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(arena: &'a Arena<'a>, options: &'a AttackOptions, budget: usize) -> Self {
+        let key = Key::new(arena.judge.gauntlet.settings().seed).named("search");
+        Self {
+            arena,
+            options,
+            trials: Trials::new(arena),
+            breeder: Breeder::new(arena, key.generator()),
+            seen: FxHashSet::default(),
+            confirmations: 0,
+            budget,
+            tried: 0,
+            first_failure: None,
+            exhaustive: false,
+            archive: Archive::default(),
+            counterexamples: Archive::default(),
+            worst: None,
+            fails_elsewhere: Vec::new(),
+        }
+    }
+
+    pub fn run(&mut self) -> Result<()> {
+        if self.options.strategy == Strategy::Guided
+            && let Some(size) = self.small_space()
+        {
+            self.budget = size;
+            return self.enumerate();
+        }
+        let mut opening =
+            self.options.hints.iter().filter_map(|hint| self.arena.genes(hint)).collect_vec();
+        if self.options.strategy == Strategy::Guided && *self.arena.links.start() == 1 {
+            opening.extend(self.lone_links());
+        }
+        opening.truncate(self.budget);
+        self.try_chains(opening)?;
+        while !self.is_over() {
+            let generation = self.breed();
+            if generation.is_empty() {
+                break;
+            }
+            self.try_chains(generation)?;
+        }
+        Ok(())
+    }
+
+    fn is_over(&self) -> bool {
+        let all_alike = matches!(self.options.failure, Failure::Nonfinite | Failure::Blowup);
+        self.tried >= self.budget
+            || (self.first_failure.is_some() && (all_alike || self.options.stop_at_first))
+    }
+
+    /// The number of chains, if they are noiseless two-link relays that the budget can cover.
+    fn small_space(&self) -> Option<usize> {
+        let (arena, abilities) = (self.arena, self.arena.judge.setup.abilities());
+        let plain = arena.has_standard_probe() && arena.links == (2..=2) && !abilities.checkpoints;
+        let noiseless = arena.entrants.iter().all(|entrant| !entrant.test.is_random());
+        let by_dims = arena.entrants.iter().counts_by(|entrant| entrant.test.dims());
+        let probes = arena.entrants.iter().filter(|entrant| entrant.may_probe);
+        let size = probes
+            .map(|probe| by_dims[&probe.test.dims()])
+            .sum::<usize>()
+            .saturating_mul(arena.max_steps);
+        let cheap = self.options.budget.is_none()
+            && !self.options.stop_at_first
+            && abilities.pace == Pace::Native;
+        let cheap = cheap && abilities.own_clocks && arena.max_steps <= STANDARD_STEPS;
+        (plain && noiseless && size <= if cheap { SMALL_SPACE } else { self.budget })
+            .then_some(size)
+    }
+
+    fn enumerate(&mut self) -> Result<()> {
+        let (arena, tests) = (self.arena, 0..self.arena.entrants.len());
+        let gene = |test, steps| Gene { test, steps, stream: 0, checkpoint: false };
+        let pairs = iproduct!(tests.clone(), 1..=arena.max_steps, tests);
+        let chains = pairs
+            .map(|(primer, steps, probe)| vec![gene(primer, steps), gene(probe, STANDARD_STEPS)]);
+        for generation in &chains.filter(|genes| arena.allows(genes)).chunks(4 * WIDEST_GENERATION)
+        {
+            if self.is_over() {
+                return Ok(());
+            }
+            self.try_chains(generation.collect())?;
+        }
+        self.exhaustive = true;
+        Ok(())
+    }
+
+    /// Each test alone, for a standard run.
+    fn lone_links(&self) -> Vec<Vec<Gene>> {
+        let steps = STANDARD_STEPS.min(self.arena.max_steps);
+        let tests = (0..self.arena.entrants.len()).step_by(2);
+        let lone = tests
+            .map(|test| vec![Gene { test, steps, stream: 0, checkpoint: false }])
+            .collect_vec();
+        // A budget too small for them all is spread over the scales, and keeps the outermost.
+        let stride = (3 * lone.len()).div_ceil(2 * self.budget) | 1;
+        let count = lone.len();
+        lone.into_iter()
+            .enumerate()
+            .filter(|(index, _)| index % stride == 0 || *index < 3 || index + 4 >= count)
+            .map(|(_, genes)| genes)
+            .collect()
+    }
+
+    /// Generations start narrow, so that the search learns early, and widen to fill the lanes.
+    fn generation_size(&self) -> usize {
+        let narrowest = match self.arena.judge.setup.abilities().pace {
+            _ if self.options.strategy == Strategy::Random => self.budget / 20,
+            Pace::Batched
+                if self.arena.judge.extreme || self.options.failure.kind() == Kind::Loop =>
+            {
+                self.budget / 2
+            }
+            Pace::Batched => self.budget / 30,
+            Pace::Native | Pace::OneByOne => knob("GEN", 8.0) as usize,
+        };
+        (self.tried / knob("GROW", 16.0) as usize)
+            .max(narrowest)
+            .clamp(1, WIDEST_GENERATION)
+            .min(self.budget - self.tried)
+    }
+
+    fn breed(&mut self) -> Vec<Vec<Gene>> {
+        if self.seen.len() > MOST_SEEN {
+            self.seen.clear();
+        }
+        let size = self.generation_size();
+        let mut generation = Vec::with_capacity(size);
+        for attempt in 0..40 * size + 1_000 {
+            let explores = self.tried < knob("INIT", 16.0) as usize
+                || self.archive.entries.is_empty()
+                || attempt % knob("FRESH", 8.0) as usize == 7;
+            let genes = match self.options.strategy {
+                Strategy::Random => self.breeder.uniform(),
+                Strategy::Guided if explores => self.breeder.informed(),
+                Strategy::Guided => self.offspring(),
+            };
+            let is_new = |genes: &Vec<Gene>| {
+                self.options.strategy == Strategy::Random
+                    || self.seen.insert(prefix_keys(genes).last().unwrap_or_default())
+            };
+            generation.extend(genes.filter(is_new));
+            if generation.len() == size {
+                break;
+            }
+        }
+        generation
+    }
+
+    /// Varies a chain that ranks high and has not been varied much yet.
+    fn offspring(&mut self) -> Option<Vec<Gene>> {
+        let entries = &mut self.archive.entries;
+        let [first, second, mate] = [(); 3].map(|()| self.breeder.early(entries.len()));
+        let cost =
+            |rank: usize| (rank + 1) as f64 * (knob("TIRE", 100.0) + entries[rank].children as f64);
+        let parent = if cost(first) <= cost(second) { first } else { second };
+        entries[parent].children += 1;
+        if self.breeder.chance(knob("CROSS", 0.1)) {
+            return self.breeder.with_next_probe(&entries[parent].genes);
+        }
+        self.breeder.vary(&entries[parent].genes, &entries[mate].genes)
+    }
+
+    fn try_chains(&mut self, chains: Vec<Vec<Gene>>) -> Result<()> {
+        let task = format!("Searching for {}", self.options.failure);
+        self.arena.judge.gauntlet.report(&task, self.tried, self.budget);
+        let mut trials = self.trials.run(&chains)?;
+        let before = self.tried;
+        self.tried += chains.len();
+        for (genes, trial) in chains.iter().zip(&trials) {
+            let probe = genes[genes.len() - 1].test;
+            let by_place =
+                !self.arena.judge.setup.abilities().position_free && !self.arena.is_random(genes);
+            if trial.control_failed
+                && by_place
+                && self.options.failure == Failure::Divergence
+                && !self.fails_elsewhere.contains(&probe)
+            {
+                self.fails_elsewhere.push(probe);
+            }
+        }
+        for (genes, trial) in chains.iter().zip(&mut trials) {
+            trial.margin = self.arena.urgency(&genes[genes.len() - 1], trial.margin);
+        }
+        self.discount_luck(&chains, &mut trials)?;
+
+        if let Some(index) = trials.iter().position(|trial| trial.failed) {
+            let noisy = self.arena.is_random(&chains[index]);
+            self.first_failure.get_or_insert(if noisy { self.tried } else { before + index + 1 });
+        }
+        let telling =
+            trials.iter().filter(|trial| trial.margin < f64::INFINITY).map(|trial| trial.score);
+        let failure = self.options.failure;
+        self.worst = self
+            .worst
+            .into_iter()
+            .chain(telling)
+            .min_by(|&a, &b| failure.margin(a).total_cmp(&failure.margin(b)));
+
+        let entry = |(genes, trial): (Vec<Gene>, &Trial)| Entry {
+            genes,
+            margin: trial.margin,
+            state_cell: trial.state_cell,
+            children: 0,
+        };
+        let failing = chains.iter().zip(&trials).filter(|(_, trial)| trial.failed);
+        self.counterexamples.merge(failing.map(|(genes, trial)| entry((genes.clone(), trial))));
+        let bar = self.archive.full_bar();
+        self.archive.merge(
+            chains.into_iter().zip(&trials).filter(|(_, trial)| trial.margin < bar).map(entry),
+        );
+        Ok(())
+    }
+
+    /// Among many noisy chains some look bad by luck. The worst are run again on other draws and
+    /// ranked by those, and only one that is confirmed counts as failing.
+    fn discount_luck(&mut self, chains: &[Vec<Gene>], trials: &mut [Trial]) -> Result<()> {
+        let (judge, bar) = (&self.arena.judge, self.archive.bar(TRUSTED_RANKS));
+        let suspects = (0..chains.len()).filter(|&index| {
+            self.arena.is_random(&chains[index])
+                && (trials[index].failed || trials[index].margin < bar)
+        });
+        let suspects = suspects
+            .sorted_by(|&a, &b| trials[a].margin.total_cmp(&trials[b].margin))
+            .collect_vec();
+        let affordable = (self.budget - self.tried) / Seeds::Retest.count();
+        let (retested, others) = suspects.split_at(
+            suspects.len().min(chains.len().div_ceil(4 * Seeds::Retest.count())).min(affordable),
+        );
+        for &index in others {
+            trials[index] = Trial { margin: f64::INFINITY, failed: false, ..trials[index] };
+        }
+        let links =
+            retested.iter().map(|&index| self.arena.chain(&chains[index]).links).collect_vec();
+        self.tried += retested.len() * Seeds::Retest.count();
+        for ((&index, links), retest) in
+            retested.iter().zip(&links).zip(confirm::retest(judge, &links)?)
+        {
+            let trial = &mut trials[index];
+            let margin = self.arena.urgency(&chains[index][links.len() - 1], retest.margin);
+            let is_news =
+                margin < self.counterexamples.bar(1) && self.confirmations < MOST_CONFIRMATIONS;
+            trial.failed &= retest.is_promising && is_news;
+            if trial.failed {
+                self.confirmations += 1;
+                trial.failed = confirm::confirm(judge, links, Seeds::Search)?.holds();
+            }
+            trial.margin = margin;
+            if !trial.failed {
+                trial.score = retest.score;
+            }
+        }
+        Ok(())
+    }
+}

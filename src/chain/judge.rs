@@ -1,0 +1,168 @@
+//! Runs chains beside their controls, and says whether they fail.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Chain, Failure, Kind, Link};
+use crate::Result;
+use crate::engine::{Course, LOSS_LIMIT, Leg, Moment, Start, Terms, trace};
+use crate::optimizer::Setup;
+use crate::score::Gauntlet;
+
+/// What a chain did to an optimizer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Replay {
+    /// Whether the chain shows its failure.
+    pub failed: bool,
+    /// The probe's score, or its progress if it has no reference. For a spike or a loop, the
+    /// failure's own measure.
+    pub score: f64,
+    /// The same for a fresh optimizer on the probe. None for a spike, a loop or a lone link.
+    pub control_score: Option<f64>,
+    /// Whether the failure needs no chain, because a fresh optimizer fails from the same place.
+    pub control_failed: bool,
+    /// How many links ran. A primer that blows up ends the chain as its probe.
+    pub links_run: usize,
+    /// The error that the optimizer raised, if it did.
+    pub raised: Option<String>,
+    /// Lower is nearer to failing, or further past it.
+    #[serde(skip)]
+    pub(crate) margin: f64,
+    /// The loss at the probe's start minus the loss at its end.
+    #[serde(skip)]
+    pub(crate) progress: f64,
+}
+
+impl Replay {
+    /// Whether the chain fails while its control does not.
+    pub fn is_counterexample(&self) -> bool {
+        self.failed && !self.control_failed
+    }
+}
+
+/// Links under one run's draws.
+#[derive(Clone, Copy)]
+pub(crate) struct Case<'a> {
+    pub links: &'a [Link],
+    pub run: u64,
+    /// State to replace as a relay's probe begins, or as each period of a loop does.
+    pub overwrite: &'a [(usize, f64)],
+}
+
+impl<'a> Case<'a> {
+    pub fn of(links: &'a [Link]) -> Self {
+        Self { links, run: 0, overwrite: &[] }
+    }
+}
+
+/// When controls are run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Controls {
+    Always,
+    /// Only where they can change whether a chain is a counterexample.
+    AsNeeded,
+}
+
+/// Judges chains of one setup by one failure.
+#[derive(Clone, Copy)]
+pub(crate) struct Judge<'a> {
+    pub gauntlet: &'a Gauntlet,
+    pub setup: &'a Setup,
+    pub failure: Failure,
+    pub extreme: bool,
+}
+
+impl<'a> Judge<'a> {
+    pub fn of(gauntlet: &'a Gauntlet, setup: &'a Setup, chain: &Chain) -> Self {
+        Self { gauntlet, setup, failure: chain.failure, extreme: chain.extreme }
+    }
+
+    pub fn judge(&self, cases: &[Case], controls: Controls) -> Result<Vec<Replay>> {
+        match self.failure.kind() {
+            Kind::Relay => self.judge_relays(cases, controls),
+            Kind::Loop => self.judge_loops(cases),
+        }
+    }
+
+    pub fn judge_one(&self, links: &[Link]) -> Result<Replay> {
+        Ok(self.judge(&[Case::of(links)], Controls::Always)?.swap_remove(0))
+    }
+
+    pub fn terms(&self) -> Terms<'a> {
+        let watch_motion = self.failure == Failure::Spike || self.failure.kind() == Kind::Loop;
+        let terms = Terms { watch_motion, ..self.gauntlet.terms(&**self.setup) };
+        match self.failure {
+            Failure::WrongWay => terms.unlimited(),
+            Failure::Blowup if self.extreme => {
+                Terms { rise_limit: LOSS_LIMIT, ..terms.unlimited() }
+            }
+            _ if self.extreme => terms.unlimited(),
+            _ => terms,
+        }
+    }
+
+    pub(super) fn terms_for(&self, cases: &[Case], snapshots: bool) -> Terms<'a> {
+        match snapshots || cases.iter().any(|case| !case.overwrite.is_empty()) {
+            true => self.terms().with_snapshots(&**self.setup, 1),
+            false => self.terms(),
+        }
+    }
+
+    pub fn course<'c>(&self, case: &Case<'c>) -> Course<'c> {
+        let seed = self.gauntlet.settings().seed;
+        let mut legs: Vec<Leg> = case.links.iter().map(|link| link.leg(seed, case.run)).collect();
+        match self.failure.kind() {
+            Kind::Relay => {
+                legs[case.links.len() - 1].overwrite = case.overwrite;
+                Course::fresh(legs)
+            }
+            Kind::Loop => {
+                legs[0].overwrite = case.overwrite;
+                self.looped(legs)
+            }
+        }
+    }
+
+    /// The chain step by step.
+    pub fn trace_alone(&self, links: &[Link]) -> Result<Vec<Moment>> {
+        Ok(trace(&**self.setup, &self.course(&Case::of(links)), self.terms())?.0)
+    }
+
+    /// The chain step by step, and for a relay each link's control.
+    pub fn trace(&self, links: &[Link]) -> Result<(Vec<Moment>, Vec<Vec<Moment>>)> {
+        let course = self.course(&Case::of(links));
+        let (moments, outcome) = trace(&**self.setup, &course, self.terms())?;
+        let mut controls = Vec::new();
+        if self.failure.kind() == Kind::Relay {
+            for index in 0..outcome.endings.len() {
+                let control = self.control(
+                    course.legs[index],
+                    index.checked_sub(1).and_then(|before| outcome.snapshots.get(before)),
+                );
+                controls.push(trace(&**self.setup, &control, self.terms())?.0);
+            }
+        }
+        Ok((moments, controls))
+    }
+
+    /// A leg on a fresh optimizer, from where the chain stood `before` it.
+    pub(super) fn control<'c>(
+        &self,
+        leg: Leg<'c>,
+        before: Option<&'c crate::engine::Snapshot>,
+    ) -> Course<'c> {
+        let place = before.filter(|_| !self.setup.abilities().position_free);
+        let start = place.map_or(Start::Fresh, |snapshot| Start::At(&snapshot.scored));
+        Course { start, ..Course::fresh(vec![Leg { checkpoint: false, overwrite: &[], ..leg }]) }
+    }
+}
+
+impl Gauntlet {
+    /// Runs a chain and its control.
+    pub fn replay(&self, setup: &Setup, chain: &Chain) -> Result<Replay> {
+        self.require_standard_runs()?;
+        chain.check()?;
+        Judge::of(self, setup, chain).judge_one(&chain.links)
+    }
+}

@@ -1,0 +1,117 @@
+//! Links, and the chains made of them.
+
+use std::fmt;
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Failure, Kind, loops};
+use crate::engine::Leg;
+use crate::error::ensure;
+use crate::landscape::Test;
+use crate::score::STANDARD_STEPS;
+use crate::{Result, limits};
+
+/// A test, run for so many steps.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Link {
+    /// The test.
+    pub test: Test,
+    /// How many steps it runs.
+    pub steps: usize,
+    /// Keys its noise, which therefore stays as it is when other links come and go.
+    pub stream: u64,
+    /// Whether it begins by saving the optimizer and loading it again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checkpoint: bool,
+}
+
+impl Link {
+    /// A link without a checkpoint.
+    pub fn new(test: Test, steps: usize, stream: u64) -> Self {
+        Self { test, steps, stream, checkpoint: false }
+    }
+
+    pub(crate) fn leg(&self, seed: u64, run: u64) -> Leg<'_> {
+        Leg {
+            checkpoint: self.checkpoint,
+            ..Leg::new(&self.test, self.steps, (seed, run, self.stream))
+        }
+    }
+}
+
+/// Links, and the failure that they are judged by.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Chain {
+    /// What counts as failing.
+    pub failure: Failure,
+    /// In a relay, the primers and then the probe.
+    pub links: Vec<Link>,
+    /// Whether it runs as in the `extreme` pool: without references or limits on the loss.
+    pub extreme: bool,
+}
+
+impl Chain {
+    /// A chain under the usual limits on the loss.
+    pub fn new(failure: Failure, links: Vec<Link>) -> Self {
+        Self { failure, links, extreme: false }
+    }
+
+    pub(crate) fn with_links(&self, links: Vec<Link>) -> Self {
+        Self { links, ..*self }
+    }
+
+    /// Whether it has noise or drift.
+    pub fn is_random(&self) -> bool {
+        self.links.iter().any(|link| link.test.is_random())
+    }
+
+    /// Whether the last link must run the standard number of steps.
+    pub(crate) fn has_standard_probe(&self) -> bool {
+        self.failure.kind() == Kind::Relay && !self.extreme
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let Self { failure, links, extreme } = self;
+        ensure!(!links.is_empty(), "a chain needs at least one link");
+        limits::LINKS.check(links.len())?;
+        limits::STEPS
+            .check(links.iter().fold(0, |steps, link| link.steps.saturating_add(steps)))?;
+        for (number, link) in (1..).zip(links) {
+            ensure!(link.steps > 0, "link {number} has no steps");
+            ensure!(
+                link.test.dims() == links[0].test.dims(),
+                "link {number} has {} dimensions and link 1 has {}; a chain's links need the same number",
+                link.test.dims(),
+                links[0].test.dims()
+            );
+        }
+        ensure!(
+            !extreme || failure.suits_extreme_pool(),
+            "the extreme pool serves nonfinite, spike and blowup, not {failure}"
+        );
+        let probe_steps = links[links.len() - 1].steps;
+        ensure!(
+            !failure.is_scored() || probe_steps == STANDARD_STEPS,
+            "the last link is the probe, which is scored on {STANDARD_STEPS} steps, not {probe_steps}"
+        );
+        if failure.kind() == Kind::Loop { loops::check(*failure, links) } else { Ok(()) }
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let checkpoint = if self.checkpoint { "save and load, " } else { "" };
+        write!(out, "{checkpoint}{} x{}", self.test, self.steps)
+    }
+}
+
+impl fmt::Display for Chain {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let repeated = if self.failure.kind() == Kind::Loop { ", repeated" } else { "" };
+        write!(out, "{}{repeated}", self.links.iter().format(" > "))
+    }
+}

@@ -1,0 +1,157 @@
+//! Judging loops, and the two families that they are drawn from.
+
+use itertools::Itertools;
+
+use super::failure::WRONG_WAY_BELOW;
+use super::{Case, Failure, Judge, Link, Replay};
+use crate::Result;
+use crate::engine::{Course, Ending, Fate, Leg, run_courses};
+use crate::error::ensure;
+use crate::landscape::{Drift, Piece, Shapes, Test};
+
+const LOOP_STEPS: usize = 2_000;
+/// How far a bowl's minimum lies from its start.
+const BOWL_RADIUS: f64 = 0.5;
+/// On a bowl alone, the last steps must stay within this share of the starting distance.
+const SETTLED_WITHIN: f64 = 0.99;
+const SETTLED_STEPS: usize = 100;
+/// The least that the lines' summed gradient may be, as a share of their summed size.
+const LEAST_TILT: f64 = 0.1;
+
+/// Whether a test may be a link in a loop that is judged by `failure`.
+pub(crate) fn is_loop_family(failure: Failure, test: &Test) -> bool {
+    let recipe = test.recipe();
+    let Shapes::Pieces(dimensions) = &recipe.shapes else { return false };
+    let member = match (failure, dimensions.concat().as_slice()) {
+        (Failure::Resonance, [Piece::QuadBowl | Piece::GaussBowl | Piece::Abs]) => {
+            recipe.scales[0] < 0.0
+        }
+        (Failure::WrongWay, [Piece::Line]) => true,
+        _ => false,
+    };
+    member && recipe.drift == Drift::None
+}
+
+fn direction(test: &Test) -> f64 {
+    if test.recipe().mirror { -1.0 } else { 1.0 }
+}
+
+/// The gradient of a period of lines: summed, and summed in size.
+fn tilt(links: &[Link]) -> (f64, f64) {
+    let gradients = links
+        .iter()
+        .map(|link| direction(&link.test) * link.test.recipe().scales[0] * link.steps as f64);
+    gradients.fold((0.0, 0.0), |(sum, size), gradient| (sum + gradient, size + gradient.abs()))
+}
+
+pub(crate) fn fits_loop(failure: Failure, links: &[Link]) -> bool {
+    check(failure, links).is_ok()
+}
+
+pub(super) fn check(failure: Failure, links: &[Link]) -> Result<()> {
+    let period: usize = links.iter().map(|link| link.steps).sum();
+    let (family, longest) = match failure {
+        Failure::Resonance => ("a quad_bowl, gauss_bowl or abs with a negative scale", LOOP_STEPS),
+        _ => ("a line", LOOP_STEPS / 2),
+    };
+    for link in links {
+        ensure!(
+            is_loop_family(failure, &link.test),
+            "each link of a {failure} loop must be {family}, without drift, and `{}` is not",
+            link.test
+        );
+    }
+    ensure!(
+        period <= longest,
+        "the links of a {failure} loop may add up to {longest} steps, not {period}"
+    );
+    if failure == Failure::Resonance {
+        ensure!(
+            links.iter().map(|link| link.test.recipe().mirror).all_equal(),
+            "the bowls must share their minimum, so mirror all or none"
+        );
+    } else {
+        let (sum, size) = tilt(links);
+        ensure!(
+            size > 0.0 && sum.abs() >= LEAST_TILT * size,
+            "the lines' summed gradient ({sum}) must be at least a tenth of its summed size ({size}), or no way is downhill"
+        );
+    }
+    Ok(())
+}
+
+/// The largest distance from a bowl's minimum while watched, over the distance at the start.
+fn distance_ratio(ending: &Ending, bowl: &Test) -> f64 {
+    let minimum = direction(bowl) * BOWL_RADIUS;
+    match ending.fate {
+        Fate::BlewUp => f64::INFINITY,
+        _ => (ending.motion.highest - minimum).max(minimum - ending.motion.lowest) / BOWL_RADIUS,
+    }
+}
+
+impl Judge<'_> {
+    pub(super) fn looped<'c>(&self, legs: Vec<Leg<'c>>) -> Course<'c> {
+        let period: usize = legs.iter().map(|leg| leg.steps).sum();
+        let periods = LOOP_STEPS / period;
+        let watched = if self.failure == Failure::Resonance { 1 } else { periods / 2 };
+        Course {
+            looped: Some(periods * period),
+            watched_from: (periods - watched) * period,
+            ..Course::fresh(legs)
+        }
+    }
+
+    pub(super) fn judge_loops(&self, cases: &[Case]) -> Result<Vec<Replay>> {
+        let courses = cases.iter().map(|case| self.course(case)).collect_vec();
+        let outcomes = run_courses(&**self.setup, &courses, self.terms_for(cases, false))?;
+        let replay = |(case, outcome): (&Case, crate::engine::Outcome)| {
+            let ending = outcome.last();
+            let (score, failed) = if self.failure == Failure::Resonance {
+                let ratio = distance_ratio(ending, &case.links[0].test);
+                (ratio, ratio > 1.0)
+            } else {
+                let downhill =
+                    -tilt(case.links).0.signum() * ending.motion.net / ending.motion.travel;
+                (if downhill.is_nan() { 0.0 } else { downhill }, downhill < WRONG_WAY_BELOW)
+            };
+            let margin = self.failure.margin(score);
+            Replay {
+                failed,
+                score,
+                margin,
+                links_run: case.links.len(),
+                raised: outcome.raised,
+                ..Replay::default()
+            }
+        };
+        let mut replays = cases.iter().zip(outcomes).map(replay).collect_vec();
+
+        if self.failure == Failure::Resonance {
+            let failing = cases.iter().zip(&replays).filter(|(_, replay)| replay.failed);
+            let bowls = failing.flat_map(|(case, _)| case.links).map(|link| &link.test);
+            let unsettled =
+                self.unsettled(&bowls.unique_by(|bowl| bowl.identity()).cloned().collect_vec())?;
+            for (case, replay) in cases.iter().zip(&mut replays) {
+                replay.control_failed =
+                    replay.failed && case.links.iter().any(|link| unsettled.contains(&link.test));
+            }
+        }
+        Ok(replays)
+    }
+
+    /// The bowls on which the setup does not close in on the minimum even alone.
+    pub fn unsettled(&self, bowls: &[Test]) -> Result<Vec<Test>> {
+        let seed = self.gauntlet.settings().seed;
+        let alone = |bowl| Course {
+            watched_from: LOOP_STEPS - SETTLED_STEPS,
+            ..Course::fresh(vec![Leg::new(bowl, LOOP_STEPS, (seed, 0, 0))])
+        };
+        let outcomes =
+            run_courses(&**self.setup, &bowls.iter().map(alone).collect_vec(), self.terms())?;
+        let unsettled = bowls
+            .iter()
+            .zip(outcomes)
+            .filter(|(bowl, outcome)| distance_ratio(outcome.last(), bowl) > SETTLED_WITHIN);
+        Ok(unsettled.map(|(bowl, _)| bowl.clone()).collect())
+    }
+}

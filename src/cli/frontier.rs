@@ -1,0 +1,69 @@
+use std::path::PathBuf;
+
+use super::output::table;
+use super::search::Search;
+use super::{Context, Output};
+use crate::numeric::text::{brief, exact};
+use crate::report::{frontier_chart, prose};
+use crate::{FrontierOptions, Result, files};
+
+/// Find the largest value of a hyper-parameter that passes alone, and that survives the adversary
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  optgauntlet frontier adam --vary lr --out adam-rates.svg
+  optgauntlet frontier momentum:lr=0.01 --vary momentum --find resonance")]
+pub(super) struct Arguments {
+    /// NAME[:key=value,...]
+    optimizer: String,
+    /// The hyper-parameter
+    #[arg(long, default_value = "lr", value_name = "KEY")]
+    vary: String,
+    /// The values to try [default: a wide grid, refined at both frontiers]
+    #[arg(long, value_delimiter = ',', value_name = "X,...")]
+    values: Vec<f64>,
+    #[command(flatten)]
+    search: Search,
+    /// Save a plot here, as SVG
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn execute(self, context: &Context) -> Result<Output> {
+        let setup = context.registry.setup(&self.optimizer)?;
+        let options =
+            FrontierOptions { key: self.vary, values: self.values, attack: self.search.options()? };
+        self.out.as_deref().map(files::check_file).transpose()?;
+        let frontier =
+            context.gauntlet.frontier(&setup, &self.search.pool.pool(context)?, &options)?;
+
+        let number = |number: Option<f64>| number.map(brief).unwrap_or_default();
+        let header = [
+            &frontier.key,
+            "median score",
+            "tests failing alone",
+            "chains",
+            &format!("worst {}", frontier.failure.measure()),
+        ]
+        .map(String::from);
+        let rows = frontier.points.iter().map(|point| {
+            let verdict = point.verdict.map(|verdict| verdict.to_string()).unwrap_or_default();
+            vec![
+                exact(point.value),
+                number(point.median_score),
+                point.fails_alone.to_string(),
+                verdict,
+                number(point.worst_score),
+            ]
+        });
+        let text = format!(
+            "{}\n{}",
+            table([header.to_vec()].into_iter().chain(rows)),
+            prose::frontier(&frontier)
+        );
+        let mut output = Output::new(&frontier, text);
+        output.files.extend(self.out.map(|path| (path, frontier_chart(&frontier, None).into())));
+        Ok(output)
+    }
+}

@@ -1,0 +1,95 @@
+//! The options that choose a pool and a search, which several commands share.
+
+use super::Context;
+use crate::error::ensure;
+use crate::{AttackOptions, Failure, Pool, Result, Strategy};
+
+#[derive(clap::Args)]
+pub(super) struct PoolChoice {
+    /// mild, noisy, full or extreme [default: mild, or full with --tests or a suite file]
+    #[arg(long)]
+    pool: Option<String>,
+    /// Draw the pool only from tests that match, with * and ? as wildcards
+    #[arg(long, value_name = "PATTERN")]
+    tests: Vec<String>,
+}
+
+impl PoolChoice {
+    pub fn pool(&self, context: &Context) -> Result<Pool> {
+        let own_tests = !self.tests.is_empty()
+            || context.chosen_suite.as_ref().is_some_and(|suite| !suite.is_built_in());
+        let name = Pool::standard_name(self.pool.as_deref().unwrap_or(if own_tests {
+            "full"
+        } else {
+            "mild"
+        }))?;
+        ensure!(
+            name != "extreme" || self.tests.is_empty(),
+            "the extreme pool has its own tests, so it takes no --tests"
+        );
+        let suite = context.suite()?;
+        let tests =
+            if self.tests.is_empty() { suite.tests() } else { suite.matching(&self.tests)? };
+        let pool = context.gauntlet.pool_among(name, tests)?;
+        ensure!(
+            !pool.tests().is_empty(),
+            "none of these tests is scorable and fits the {name} pool; try other tests, or --pool full"
+        );
+        Ok(pool)
+    }
+
+    pub fn is_extreme(&self) -> bool {
+        self.pool
+            .as_deref()
+            .is_some_and(|name| Pool::standard_name(name).is_ok_and(|name| name == "extreme"))
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct SearchSize {
+    /// The most links in a chain, the probe included
+    #[arg(long, default_value_t = AttackOptions::default().links, value_name = "N")]
+    links: usize,
+    /// The most steps in a primer [default: 100, or 10000 on the extreme pool]
+    #[arg(long, value_name = "N")]
+    max_steps: Option<usize>,
+    /// How many chains each search tries [default: by the failure and the optimizer's speed]
+    #[arg(long, value_name = "N")]
+    budget: Option<usize>,
+}
+
+impl SearchSize {
+    pub fn options(&self) -> AttackOptions {
+        AttackOptions {
+            links: self.links,
+            max_steps: self.max_steps,
+            budget: self.budget,
+            ..AttackOptions::default()
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Search {
+    #[command(flatten)]
+    pub pool: PoolChoice,
+    /// divergence, blowup, nonfinite, stall, spike, resonance or wrong-way [default: divergence, or nonfinite on the extreme pool]
+    #[arg(long, value_name = "FAILURE")]
+    find: Option<Failure>,
+    #[command(flatten)]
+    size: SearchSize,
+    /// guided, or random as a baseline
+    #[arg(long, default_value = "guided")]
+    strategy: Strategy,
+}
+
+impl Search {
+    pub fn options(&self) -> Result<AttackOptions> {
+        let extreme = self.pool.is_extreme();
+        let failure =
+            self.find.unwrap_or(if extreme { Failure::Nonfinite } else { Failure::Divergence });
+        let options = AttackOptions { failure, strategy: self.strategy, ..self.size.options() };
+        options.check(extreme)?;
+        Ok(options)
+    }
+}

@@ -1,0 +1,190 @@
+//! Results of searches in plain words, for the terminal, Markdown and the pages alike.
+
+use itertools::Itertools;
+
+use crate::adversary::{Attack, Finding, Frontier, SafeRange, Verdict};
+use crate::chain::{Chain, Kind, Replay};
+use crate::landscape::Test;
+use crate::numeric::Rate;
+use crate::numeric::text::{brief, brief_score, counted, exact};
+
+/// The first few names, and how many more there are.
+pub(crate) fn some_of(tests: &[Test]) -> String {
+    const SHOWN: usize = 3;
+    let more = if tests.len() > SHOWN {
+        format!(" and {} more", tests.len() - SHOWN)
+    } else {
+        String::new()
+    };
+    format!("{}{more}", tests.iter().take(SHOWN).format("; "))
+}
+
+pub(crate) fn percent(share: f64) -> String {
+    format!("{}%", exact(crate::numeric::text::rounded(100.0 * share, 2)))
+}
+
+/// What was searched, which bounds what an `unrefuted` means.
+pub(crate) fn search(attack: &Attack) -> String {
+    let chains = counted(attack.chains_tried, &attack.failure.kind().to_string());
+    let worst = attack
+        .worst_score
+        .map(|score| format!("; the worst {} was {}", attack.failure.measure(), brief(score)))
+        .unwrap_or_default();
+    match attack.verdict {
+        None => {
+            "The tests that are left make no chain, so there is no verdict on chains.".to_owned()
+        }
+        Some(Verdict::Proved) => format!(
+            "No chain of any length fails, by a checked proof. A search of {chains} agrees{worst}."
+        ),
+        Some(_) if attack.exhaustive => format!(
+            "All {chains} of {} links were tried{worst}. Longer ones were not.",
+            attack.links
+        ),
+        Some(Verdict::Refuted) => format!(
+            "The first failure came after {} of {chains} tried{worst}.",
+            indicatif::HumanCount(attack.evaluations as u64)
+        ),
+        Some(Verdict::Unrefuted) => format!(
+            "{chains} of up to {} links were tried{worst}. One that fails may still exist.",
+            attack.links
+        ),
+    }
+}
+
+pub(crate) fn random_failures(rate: &Rate) -> String {
+    let chains = counted(rate.trials as usize, "random chain");
+    match rate.count {
+        0 => {
+            format!("None of {chains} failed, so under {} do (95% confidence).", percent(rate.high))
+        }
+        _ => format!(
+            "{} of {chains} failed (95% interval {} to {}).",
+            percent(rate.rate),
+            percent(rate.low),
+            percent(rate.high)
+        ),
+    }
+}
+
+/// What a finding costs, and whether it heals.
+pub(crate) fn severity(finding: &Finding) -> String {
+    let cost = finding
+        .loss_cost
+        .filter(|cost| cost.is_finite())
+        .map(|cost| format!("It costs {} in loss.", brief(cost)));
+    let recovery = finding.recovery_tried_for.map(|tried| match finding.steps_to_recover {
+        Some(steps) => format!("It heals within {}.", counted(steps, "step")),
+        None => format!("It has not healed after {}.", counted(tried, "step")),
+    });
+    let noise = finding.confirmation.map(|confirmation| {
+        let (chain, control) = (confirmation.chain, confirmation.control);
+        format!(
+            "On {} unseen seeds it fails {} times, and the control {}.",
+            chain.trials, chain.count, control.count
+        )
+    });
+    [cost, recovery, noise].into_iter().flatten().join(" ")
+}
+
+fn links(chain: &Chain) -> String {
+    let line = |(link, number): (&crate::chain::Link, usize)| {
+        let role = match chain.failure.kind() {
+            Kind::Loop => "loop",
+            Kind::Relay if number == chain.links.len() => "probe",
+            Kind::Relay => "primer",
+        };
+        let checkpoint = if link.checkpoint { ", after a save and load" } else { "" };
+        format!("  {role:<6} {:>11} of {}{checkpoint}", counted(link.steps, "step"), link.test)
+    };
+    chain.links.iter().zip(1..).map(line).join("\n")
+}
+
+pub(crate) fn attack(attack: &Attack) -> String {
+    let verdict = attack.verdict.map_or("no verdict".to_owned(), |verdict| verdict.to_string());
+    let mut lines = vec![
+        format!("{}, {} on the {} pool: {verdict}", attack.optimizer, attack.failure, attack.pool),
+        search(attack),
+    ];
+    lines.extend(attack.random_failures.as_ref().map(random_failures));
+    let median = attack
+        .median_score
+        .map(|score| format!(" Its median score when fresh is {}.", brief(score)));
+    lines.push(format!(
+        "The search used {}, each also mirrored.{}",
+        counted(attack.tests_used, "test"),
+        median.unwrap_or_default()
+    ));
+    if !attack.fails_alone.is_empty() {
+        lines.push(format!(
+            "Left out, since they fail without any chain: {}.",
+            some_of(&attack.fails_alone)
+        ));
+    }
+    if !attack.fails_alone_elsewhere.is_empty() {
+        lines.push(format!(
+            "Failing alone from where a chain left the parameters: {}.",
+            some_of(&attack.fails_alone_elsewhere)
+        ));
+    }
+    for finding in &attack.findings {
+        lines.push(format!(
+            "\nIt {}:\n{}",
+            finding.mechanism,
+            links(&finding.counterexample.chain)
+        ));
+        lines.push(format!("{} {}", finding.explanation, severity(finding)).trim_end().to_owned());
+        lines.extend(finding.raised.clone());
+    }
+    lines.join("\n")
+}
+
+pub(crate) fn replay(optimizer: &str, chain: &Chain, replay: &Replay) -> String {
+    let outcome = match (replay.failed, replay.control_failed) {
+        (true, false) => format!("fails: it {}", chain.failure.wording()),
+        (true, true) => {
+            "fails, but a fresh optimizer does too, so the chain is not to blame".to_owned()
+        }
+        (false, _) => format!("passes: no {}", chain.failure),
+    };
+    let control =
+        replay.control_score.map(|score| format!(", control {}", brief(score))).unwrap_or_default();
+    let early = (replay.links_run < chain.links.len())
+        .then(|| format!("\nLink {} blew up and ended the chain.", replay.links_run));
+    let raised = replay.raised.as_ref().map(|error| format!("\n{error}"));
+    let ending = [early, raised].into_iter().flatten().join("");
+    format!(
+        "{}\n{optimizer} {outcome} ({} {}{control}).{ending}",
+        links(chain),
+        chain.failure.measure(),
+        brief_score(replay.score)
+    )
+}
+
+pub(crate) fn safe_range(key: &str, range: &SafeRange) -> String {
+    let best = range
+        .median_score
+        .map(|score| format!(", best score {} at {}", brief(score), exact(range.best)))
+        .unwrap_or_default();
+    match range.from == range.to {
+        true => format!("{key} {}{best}", exact(range.to)),
+        false => format!("{key} {} to {}{best}", exact(range.from), exact(range.to)),
+    }
+}
+
+pub(crate) fn frontier(frontier: &Frontier) -> String {
+    let value = |value: Option<f64>| value.map_or("none".to_owned(), exact);
+    let ranges = frontier
+        .safe_ranges
+        .iter()
+        .map(|range| format!("\nUnrefuted: {}.", safe_range(&frontier.key, range)))
+        .join("");
+    format!(
+        "Largest {} that passes alone: {}. Largest that also survives the search for {} on the {} pool: {}.{ranges}",
+        frontier.key,
+        value(frontier.alone),
+        frontier.failure,
+        frontier.pool,
+        value(frontier.chained)
+    )
+}
