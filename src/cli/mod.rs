@@ -2,6 +2,7 @@
 
 mod attack;
 mod common;
+mod compare;
 mod frontier;
 mod list;
 mod output;
@@ -46,6 +47,7 @@ enum Command {
     Replay(replay::Arguments),
     Frontier(frontier::Arguments),
     Run(run::Arguments),
+    Compare(compare::Arguments),
     Show(show::Arguments),
     List(list::Arguments),
     /// Print a completion script for a shell
@@ -62,6 +64,7 @@ impl Arguments {
             Command::Replay(arguments) => arguments.execute(context),
             Command::Frontier(arguments) => arguments.execute(context),
             Command::Run(arguments) => arguments.execute(context),
+            Command::Compare(arguments) => arguments.execute(context),
             Command::Show(arguments) => arguments.execute(context),
             Command::List(arguments) => arguments.execute(context),
             Command::Completions { shell } => {

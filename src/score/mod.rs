@@ -1,6 +1,7 @@
 //! References, scores and colours, and the sweeps that compute them.
 
 mod colour;
+mod compare;
 mod gauntlet;
 mod groups;
 mod reference;
@@ -8,6 +9,7 @@ mod scores;
 mod sweep;
 
 pub use colour::{Colour, ColourCounts};
+pub(crate) use compare::{Comparison, Parting, Side};
 pub(crate) use gauntlet::STANDARD_STEPS;
 pub use gauntlet::{Gauntlet, Settings};
 pub(crate) use groups::{ColumnGroup, Property, column_groups};

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod compare;
 mod landscape;
 mod minimize;
 mod names;

@@ -1,0 +1,26 @@
+use crate::support::*;
+
+#[test]
+fn two_names_for_one_rule_agree() {
+    let comparison = json(&["compare", "adam", "adamw:weight_decay=0"]);
+    assert_eq!(comparison["agree"], true);
+    assert!(comparison["parting"].is_null());
+}
+
+#[test]
+fn momentum_parts_from_sgd_on_its_second_step() {
+    let parting = &json(&["compare", "sgd:lr=0.1", "momentum:lr=0.1", "--on", "line"])["parting"];
+    assert_eq!(parting["step"], 2);
+    for (side, moved) in [0.1, 0.19].into_iter().enumerate() {
+        assert_near(parting["sides"][side]["moved"][0].as_f64().unwrap(), moved, 1e-12);
+    }
+}
+
+#[test]
+fn a_gap_within_the_tolerance_is_no_parting() {
+    let agree = |tolerance| {
+        json(&["compare", "sgd:lr=0.1", "sgd:lr=0.1001", "--tolerance", tolerance])["agree"].clone()
+    };
+    assert_eq!((agree("0.01"), agree("0.0001")), (true.into(), false.into()));
+    assert!(refusal(&["compare", "sgd", "sgd", "--tolerance", "nan"]).contains("--tolerance"));
+}
