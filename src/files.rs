@@ -44,6 +44,16 @@ pub(crate) fn check_file(path: &Path) -> Result<()> {
     check_folder(folder_of(path))
 }
 
+/// [`check_file`], for a picture.
+pub(crate) fn check_svg(path: &Path) -> Result<()> {
+    ensure!(
+        path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg")),
+        "the picture is SVG, so give a name that ends in .svg, not {}",
+        path.display()
+    );
+    check_file(path)
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -19,6 +19,8 @@ mod chain;
 
 mod adversary;
 
+mod store;
+
 mod report;
 
 pub mod cli;
@@ -38,3 +40,4 @@ pub use optimizer::{
     StateAccess, Step, Value, schedule,
 };
 pub use score::{Colour, ColourCounts, Gauntlet, Reference, Run, Score, Settings};
+pub use store::{Benchmark, Database, Query, Ranking, Row};

@@ -19,6 +19,12 @@ pub(crate) const RUNS: Limit = Limit { what: "runs of a test", most: 10_000 };
 pub(crate) const BUDGET: Limit = Limit { what: "chains in a budget", most: 1_000_000_000 };
 pub(crate) const FRONTIER_VALUES: Limit = Limit { what: "values of a frontier", most: 1_000 };
 pub(crate) const TRACED_NUMBERS: Limit = Limit { what: "numbers in a trajectory", most: 4_000_000 };
+pub(crate) const SETUPS: Limit = Limit { what: "setups", most: 100_000 };
+pub(crate) const EXPERIMENTS: Limit =
+    Limit { what: "experiments (setups times tests)", most: 100_000_000 };
+pub(crate) const RUNS_ON_A_TEST: Limit =
+    Limit { what: "runs on one test (setups times runs)", most: 10_000_000 };
+pub(crate) const PRINTED_ROWS: Limit = Limit { what: "rows in a table or in JSON", most: 250_000 };
 pub(crate) const THREADS: Limit = Limit { what: "threads", most: 1_024 };
 pub(crate) const FILE_BYTES: Limit = Limit { what: "bytes in a file", most: 16 << 20 };
 

@@ -1,6 +1,6 @@
 //! The options that every command takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -27,13 +27,13 @@ pub(super) struct Common {
 pub(super) struct GivenSettings {
     /// Decides all noise and every search [default: 0]
     #[arg(long, global = true, value_name = "N")]
-    seed: Option<u64>,
+    pub seed: Option<u64>,
     /// A run diverges when its score is below this; -inf counts only blow-ups [default: -0.1]
     #[arg(long, global = true, allow_hyphen_values = true, value_name = "SCORE")]
-    diverged_below: Option<f64>,
+    pub diverged_below: Option<f64>,
     /// Move the first start here, for optimizers that scale by the size of the parameters [default: 0]
     #[arg(long, global = true, allow_hyphen_values = true, value_name = "X")]
-    origin: Option<f64>,
+    pub origin: Option<f64>,
 }
 
 impl GivenSettings {
@@ -55,6 +55,8 @@ pub(super) struct Context<'a> {
     pub given: GivenSettings,
     /// The suite that `--suite` gave.
     pub chosen_suite: Option<Suite>,
+    /// Its name or path, for commands that we suggest.
+    pub suite_argument: Option<&'a Path>,
 }
 
 impl Common {
@@ -73,7 +75,13 @@ impl Common {
             gauntlet = gauntlet.with_threads(threads)?;
         }
         let chosen_suite = self.suite.as_ref().map(Suite::load).transpose()?;
-        command(&Context { registry, gauntlet, given: self.settings, chosen_suite })
+        command(&Context {
+            registry,
+            gauntlet,
+            given: self.settings,
+            chosen_suite,
+            suite_argument: self.suite.as_deref(),
+        })
     }
 }
 

@@ -1,12 +1,15 @@
 //! The command line, which a program with optimizers of its own can offer as it is.
 
 mod attack;
+mod bench;
 mod common;
 mod compare;
 mod frontier;
 mod list;
+mod merge;
 mod output;
 mod progress;
+mod query;
 mod replay;
 mod run;
 mod search;
@@ -46,6 +49,9 @@ enum Command {
     Attack(attack::Arguments),
     Replay(replay::Arguments),
     Frontier(frontier::Arguments),
+    Bench(bench::Arguments),
+    Query(query::Arguments),
+    Merge(merge::Arguments),
     Run(run::Arguments),
     Compare(compare::Arguments),
     Show(show::Arguments),
@@ -63,6 +69,9 @@ impl Arguments {
             Command::Attack(arguments) => arguments.execute(context),
             Command::Replay(arguments) => arguments.execute(context),
             Command::Frontier(arguments) => arguments.execute(context),
+            Command::Bench(arguments) => arguments.execute(context),
+            Command::Query(arguments) => arguments.execute(context),
+            Command::Merge(arguments) => arguments.execute(context),
             Command::Run(arguments) => arguments.execute(context),
             Command::Compare(arguments) => arguments.execute(context),
             Command::Show(arguments) => arguments.execute(context),

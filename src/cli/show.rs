@@ -1,10 +1,13 @@
+use std::path::PathBuf;
+
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::output::table;
 use super::{Context, Output};
 use crate::numeric::text::{self, brief, exact, rounded};
-use crate::{Reference, Result, Test};
+use crate::report::test_picture;
+use crate::{Reference, Result, Test, files};
 
 /// Describe a test, with its noise-free loss and gradient
 #[derive(clap::Args)]
@@ -15,6 +18,9 @@ pub(super) struct Arguments {
     /// A point to evaluate [default: eleven points, from the start to the start plus 1]
     #[arg(long, allow_hyphen_values = true, value_name = "X[,Y...]")]
     at: Vec<String>,
+    /// Draw its shape, noise, contours and vector field, as an SVG file
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -37,6 +43,7 @@ struct Point {
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
         let test = context.names().test(&self.test)?;
+        self.out.as_deref().map_or(Ok(()), files::check_svg)?;
         let parse = |point: &String| point.split(',').map(|x| text::parse("--at", x)).collect();
         let mut places: Vec<Vec<f64>> = self.at.iter().map(parse).collect::<Result<_>>()?;
         if places.is_empty() {
@@ -65,6 +72,12 @@ impl Arguments {
         };
         let header = ["x", "loss", "gradient"].map(String::from).to_vec();
         let text = format!("{test}: {tuned}.\n\n{}", table([header].into_iter().chain(rows)));
+        let asked_for =
+            points.iter().take(self.at.len()).map(|point| point.x.clone()).collect_vec();
+        let draw = |path| {
+            (path, test_picture(&test, context.gauntlet.settings().seed, &asked_for).into_bytes())
+        };
+        let files = Vec::from_iter(self.out.map(draw));
         let shown = Shown {
             dimensions: test.dims(),
             start: test.start().to_vec(),
@@ -72,6 +85,6 @@ impl Arguments {
             reference,
             points,
         };
-        Ok(Output::new(&shown, text))
+        Ok(Output { files, ..Output::new(&shown, text) })
     }
 }

@@ -37,6 +37,20 @@ impl Crew {
         if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
+    /// Does both: side by side at a native pace, else in turn on this thread.
+    pub fn both<A: Send, B: Send>(
+        &self,
+        pace: Pace,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        match &self.pool {
+            _ if pace != Pace::Native || self.threads() == 1 => (first(), second()),
+            Some(pool) => pool.join(first, second),
+            None => rayon::join(first, second),
+        }
+    }
+
     /// Does every job and keeps their order: on all threads at a native pace, else on this one.
     pub fn each<J: Sync, R: Send>(
         &self,

@@ -2,6 +2,7 @@
 
 mod cg;
 mod fused;
+mod grid;
 mod registry;
 mod rule;
 mod rule_batch;
@@ -19,4 +20,4 @@ pub use rule::{Rule, State, Step};
 pub use rule_setup::RuleSetup;
 pub use seam::{Abilities, Batch, Optimizer, Oracle, Pace, Part, Setup, StateAccess};
 pub use values::Value;
-pub(crate) use values::assignments;
+pub(crate) use values::{assignments, parse_number};

@@ -131,7 +131,7 @@ pub(crate) fn assignments(setup: &str) -> Result<(&str, Vec<(&str, &str)>)> {
     Ok((name.trim(), pairs))
 }
 
-pub(super) fn parse_number(key: &str, value: &str) -> Result<f64> {
+pub(crate) fn parse_number(key: &str, value: &str) -> Result<f64> {
     let switch = value.to_ascii_lowercase().parse::<bool>().map(f64::from);
     let number = switch.or_else(|_| value.parse());
     number.map_err(|_| Error::Invalid(format!("{key} must be a number, not `{value}`")))

@@ -1,8 +1,20 @@
 //! Pages and pictures. Every page extends `templates/base.html`.
 
 pub(crate) mod chart;
+mod colour_map;
+mod contour;
 mod frontier;
+mod map_page;
+mod map_png;
 mod palette;
+mod picture;
 pub(crate) mod prose;
+mod raster;
+mod rows_csv;
 
+pub(crate) use colour_map::ColourMap;
 pub(crate) use frontier::frontier_chart;
+pub(crate) use map_page::Rerun;
+pub(crate) use palette::Palette;
+pub(crate) use picture::{run_picture, test_picture};
+pub(crate) use rows_csv::rows_csv;

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::gauntlet::ReferenceKey;
 use super::{Gauntlet, Settings};
 use crate::Result;
 use crate::landscape::Test;
@@ -42,13 +43,9 @@ fn rates() -> Vec<f64> {
 impl Gauntlet {
     /// The reference of each test.
     pub fn references(&self, tests: &[Test]) -> Result<Vec<Reference>> {
-        let Settings { seed, runs, steps, .. } = self.settings();
+        let (key, runs) = (|test: &Test| self.reference_key(test), self.settings().runs);
         // A mirror changes nothing for SGD.
         let tests = tests.iter().map(Test::unmirrored).collect_vec();
-        let key = |test: &Test| match test.is_random() {
-            true => (seed, runs, steps, test.identity().to_owned()),
-            false => (0, 1, steps, test.identity().to_owned()),
-        };
         // Never held while computing: another task on this thread may want it meanwhile.
         let known = || self.references.lock().unwrap_or_else(PoisonError::into_inner);
         let missing = {
@@ -68,6 +65,20 @@ impl Gauntlet {
         }
         let known = known();
         Ok(tests.iter().map(|test| known[&key(test)]).collect())
+    }
+
+    /// Spares computing a reference that a database holds for these settings.
+    pub(crate) fn remember_reference(&self, test: &Test, reference: Reference) {
+        let mut known = self.references.lock().unwrap_or_else(PoisonError::into_inner);
+        known.insert(self.reference_key(&test.unmirrored()), reference);
+    }
+
+    fn reference_key(&self, test: &Test) -> ReferenceKey {
+        let Settings { seed, runs, steps, .. } = self.settings();
+        match test.is_random() {
+            true => (seed, runs, steps, test.identity().to_owned()),
+            false => (0, 1, steps, test.identity().to_owned()),
+        }
     }
 
     fn tune_sgd(&self, tests: &[Test]) -> Result<Vec<Reference>> {

@@ -1,0 +1,105 @@
+//! Colour maps as a page to explore.
+
+use askama::Template;
+use itertools::Itertools;
+use serde_json::json;
+
+use super::ColourMap;
+use super::colour_map::is_stationary_in_one_dimension;
+use crate::numeric::text::{brief, counted, exact};
+use crate::score::Property;
+use crate::{Benchmark, Colour, ColourCounts, Error, Ranking, Result, Settings};
+
+/// What the command that reruns a cell needs besides the benchmark's settings.
+pub(crate) struct Rerun<'a> {
+    /// The argument of `--suite`, if one was given.
+    pub suite: Option<&'a str>,
+}
+
+#[derive(Template)]
+#[template(path = "map.html")]
+struct Page<'a> {
+    benchmark: &'a Benchmark,
+    colours: ColourCounts,
+    by_best_setup: &'a [Ranking],
+    by_sensitivity: Vec<(&'a Ranking, f64)>,
+    unscorable: Vec<&'a str>,
+    /// JSON for the script, which the template escapes like any other text.
+    data: String,
+    /// One digit for each experiment, by test and then setup: its place in [`Colour::ALL`].
+    cells: String,
+}
+
+fn percent(share: &f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+impl Page<'_> {
+    fn summary(&self) -> String {
+        let Benchmark { setups, tests, settings, .. } = self.benchmark;
+        format!(
+            "{} on {}, each with {} of {} and seed {}.",
+            counted(setups.len(), "setup"),
+            counted(tests.len(), "test"),
+            counted(settings.runs, "run"),
+            counted(settings.steps, "step"),
+            settings.seed,
+        )
+    }
+
+    fn share_of(&self, colour: &Colour) -> String {
+        percent(&(self.colours.of(*colour) as f64 / self.colours.total().max(1) as f64))
+    }
+}
+
+impl Rerun<'_> {
+    /// The options that differ from their defaults.
+    fn options(&self, settings: Settings) -> Vec<String> {
+        let spelt = |Settings { seed, runs, steps, origin, .. }: Settings| {
+            [
+                format!("--seed={seed}"),
+                format!("--runs={runs}"),
+                format!("--steps={steps}"),
+                format!("--origin={}", exact(origin)),
+            ]
+        };
+        let defaults = spelt(Settings::default());
+        let changed = spelt(settings).into_iter().filter(|option| !defaults.contains(option));
+        changed.chain(self.suite.map(|suite| format!("--suite={suite}"))).collect()
+    }
+}
+
+impl ColourMap<'_> {
+    pub fn page(&self, rankings: &[Ranking], rerun: &Rerun) -> Result<String> {
+        let Benchmark { setups, tests, references, settings, .. } = self.benchmark;
+        let data = json!({
+            "setups": setups,
+            "tests": tests,
+            "rates": references.iter().map(|reference| brief(reference.lr)).collect_vec(),
+            "stationary": tests.iter().map(|test| u8::from(is_stationary_in_one_dimension(test))).collect_vec(),
+            "rows": self.rows,
+            "columns": Property::ALL.map(|(property, _)| self.columns(property)),
+            "colours": Colour::ALL.map(|colour| [colour.name(), colour.meaning()]),
+            "options": rerun.options(*settings),
+        });
+        let digit = |cell: &Option<Colour>| {
+            let place = Colour::ALL.iter().position(|&colour| Some(colour) == *cell);
+            char::from(b'0' + place.unwrap_or(Colour::ALL.len()) as u8)
+        };
+        let sensitive = rankings.iter().filter_map(|ranking| Some((ranking, ranking.sensitivity?)));
+        let unscorable = tests.iter().zip(references).filter(|(_, tuned)| !tuned.is_scorable());
+        let page = Page {
+            benchmark: self.benchmark,
+            colours: self.benchmark.colours(),
+            by_best_setup: rankings,
+            by_sensitivity: sensitive.sorted_by(|a, b| a.1.total_cmp(&b.1)).collect(),
+            unscorable: unscorable.map(|(test, _)| test.name()).collect(),
+            data: data.to_string(),
+            cells: (0..tests.len())
+                .flat_map(|test| self.benchmark.column(test))
+                .map(digit)
+                .collect(),
+        };
+        page.render().map_err(|error| Error::Invalid(format!("cannot make the page: {error}")))
+    }
+}

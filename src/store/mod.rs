@@ -1,0 +1,16 @@
+//! The experiment database, the benchmark that fills it, and queries over it.
+
+mod bench;
+mod catalogue;
+mod database;
+mod merge;
+mod query;
+mod ranking;
+mod results;
+mod row;
+
+pub use bench::Benchmark;
+pub use database::Database;
+pub use query::Query;
+pub use ranking::Ranking;
+pub use row::Row;

@@ -1,0 +1,72 @@
+//! Optimizers compared by their best setup, and by how much tuning matters.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Benchmark;
+use crate::numeric::statistics::median_of;
+use crate::{Colour, ColourCounts};
+
+/// How an optimizer's setups did. Shares are of the scorable tests, and to pass is to be green or
+/// blue.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Ranking {
+    /// Its name, without values.
+    pub optimizer: String,
+    /// How many setups it has in the benchmark.
+    pub setups: usize,
+    /// The setup that passes most tests.
+    pub best_setup: String,
+    /// That setup's colours.
+    pub best_colours: ColourCounts,
+    /// The share that it passes.
+    pub best_share: f64,
+    /// The median over setups of the share passed.
+    pub median_share: f64,
+    /// The share that some setup passes, as if it were tuned for each test.
+    pub tuned_share: f64,
+    /// The share on which some setup is blue.
+    pub blue_share: f64,
+    /// `1 - median_share / best_share`, which is 0 if tuning gains nothing. It depends on the
+    /// ranges swept. None if there is one setup, or none passes a test.
+    pub sensitivity: Option<f64>,
+}
+
+impl Benchmark {
+    /// Every optimizer, from the highest [`best_share`](Ranking::best_share) down.
+    pub fn rankings(&self) -> Vec<Ranking> {
+        let scorable = self.references.iter().positions(|tuned| tuned.is_scorable()).collect_vec();
+        let share = |tests: usize| tests as f64 / scorable.len().max(1) as f64;
+        let passed = |counts: &ColourCounts| counts.of(Colour::Green) + counts.of(Colour::Blue);
+        let rank = |(optimizer, setups): (&str, Vec<usize>)| {
+            let mut counts = vec![ColourCounts::default(); setups.len()];
+            let (mut tuned, mut blue) = (0, 0);
+            for column in scorable.iter().map(|&test| self.column(test)) {
+                let on_test: ColourCounts =
+                    setups.iter().filter_map(|&setup| column[setup]).collect();
+                tuned += usize::from(passed(&on_test) > 0);
+                blue += usize::from(on_test.of(Colour::Blue) > 0);
+                counts.iter_mut().zip(&setups).for_each(|(own, &setup)| own.extend(column[setup]));
+            }
+            let best = counts.iter().map(passed).position_min_by_key(|tests| usize::MAX - tests);
+            let best = best.unwrap_or_default();
+            let best_share = share(passed(&counts[best]));
+            let median_share = median_of(counts.iter().map(passed).map(share));
+            Ranking {
+                optimizer: optimizer.to_owned(),
+                setups: setups.len(),
+                best_setup: self.setups[setups[best]].clone(),
+                best_colours: counts[best],
+                best_share,
+                median_share,
+                tuned_share: share(tuned),
+                blue_share: share(blue),
+                sensitivity: (setups.len() > 1 && best_share > 0.0)
+                    .then(|| 1.0 - median_share / best_share),
+            }
+        };
+        let rankings = self.by_optimizer().into_iter().map(rank);
+        rankings.sorted_by(|a, b| b.best_share.total_cmp(&a.best_share)).collect()
+    }
+}
