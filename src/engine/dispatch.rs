@@ -60,7 +60,11 @@ fn run_together(
     terms: Terms,
 ) -> Result<Vec<Outcome>> {
     let lanes: usize = courses.iter().map(|course| course.lanes).sum();
-    if lanes <= optimizer.abilities().max_lanes.max(1) {
+    let abilities = optimizer.abilities();
+    // Resetting a step count that lanes share would reset it for all of them.
+    let overwrites = |course: &&Course| course.legs.iter().any(|leg| !leg.overwrite.is_empty());
+    let shares = abilities.own_clocks || !courses.iter().any(overwrites);
+    if lanes == 1 || (shares && lanes <= abilities.max_lanes) {
         let batch = optimizer.batch(courses[0].legs[0].test.dims(), lanes)?;
         let (engine, result) = match Engine::new(batch, courses, terms) {
             Ok(mut engine) => {
