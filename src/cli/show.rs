@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::output::table;
 use super::{Context, Output};
+use crate::landscape::Segment;
 use crate::numeric::text::{self, brief, exact, rounded};
 use crate::report::test_picture;
 use crate::{Reference, Result, Test, files};
@@ -31,6 +32,9 @@ struct Shown {
     #[serde(flatten)]
     reference: Reference,
     points: Vec<Point>,
+    /// The closed form, before any mirror, of a one-dimensional test without noise or drift.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    segments: Vec<Segment>,
 }
 
 #[derive(Serialize)]
@@ -78,12 +82,17 @@ impl Arguments {
             (path, test_picture(&test, context.gauntlet.settings().seed, &asked_for).into_bytes())
         };
         let files = Vec::from_iter(self.out.map(draw));
+        let segments = match test.shapes() {
+            [shape] if !test.is_random() => shape.segments().to_vec(),
+            _ => Vec::new(),
+        };
         let shown = Shown {
             dimensions: test.dims(),
             start: test.start().to_vec(),
             test,
             reference,
             points,
+            segments,
         };
         Ok(Output { files, ..Output::new(&shown, text) })
     }

@@ -19,6 +19,7 @@ pub(crate) use name::{Drift, Recipe, Shapes};
 pub(crate) use noise::{Noise, NoiseKind};
 pub(crate) use piece::Piece;
 pub(crate) use sampling::{Sampler, Scratch};
+pub(crate) use segment::Segment;
 pub(crate) use shape::Shape;
 pub use suite::Suite;
 pub(crate) use suite_file::TableTest;

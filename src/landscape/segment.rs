@@ -1,9 +1,11 @@
 //! The three closed forms that every piece is cut into.
 
+use serde::Serialize;
+
 use crate::numeric::Real;
 
 /// A stretch of a shape on which one formula holds. It ends where the next begins.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub(crate) struct Segment {
     /// Where it begins. A shape's first segment also runs on to the left of this.
     pub from: f64,
@@ -15,7 +17,8 @@ pub(crate) struct Segment {
 }
 
 /// The slope at a distance `u` past the segment's beginning.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Form {
     /// `slope + curvature u`
     Quadratic { slope: f64, curvature: f64 },
