@@ -1,0 +1,61 @@
+"""The `optgauntlet` command, which also knows optimizers by their dotted Python names."""
+
+import argparse
+import os
+import signal
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from . import _native
+from ._bridge import Resolver
+from ._call import operand
+from ._errors import InputError
+from ._formats import FORMATS, LAYOUTS
+from ._script import script
+
+_HELP = f"""
+Optimizers in Python:
+  Name one by its import path, as in torch.optim.AdamW:lr=1e-3 or my_module.make_optimizer.
+  --dtype FORMAT   {", ".join(FORMATS)} [default: float32]
+  --layout SHAPE   {", ".join(LAYOUTS)} [default: the first that it accepts]
+  optgauntlet script FILE --optimizer OPT   Print a counterexample as a standalone script"""
+
+
+def main() -> int:
+    # Files are replaced in one step, so ending at once loses nothing.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Last, so that a file in this folder cannot stand in for an installed package.
+    sys.path.append(os.getcwd())
+    parser = argparse.ArgumentParser(prog="optgauntlet", add_help=False, allow_abbrev=False)
+    parser.add_argument("--dtype", choices=FORMATS)
+    parser.add_argument("--layout", choices=LAYOUTS)
+    options, arguments = parser.parse_known_args()
+    if arguments[:1] == ["script"]:
+        return _print_script(arguments[1:], options)
+    # What an optimizer prints must not land inside the JSON.
+    with Resolver((), options.dtype, options.layout) as resolve, redirect_stdout(sys.stderr):
+        status = _native.main(arguments, resolve)
+    if arguments in (["-h"], ["--help"], ["help"]):
+        print(_HELP)
+    return status
+
+
+def _print_script(arguments: list[str], options: argparse.Namespace) -> int:
+    parser = argparse.ArgumentParser(
+        prog="optgauntlet script", description="Print a counterexample as a standalone script"
+    )
+    parser.add_argument("file", type=Path, help="a counterexample")
+    parser.add_argument("--optimizer", required=True, help="its dotted Python name")
+    given = parser.parse_args(arguments)
+    try:
+        with redirect_stdout(sys.stderr):
+            text = script(given.file, operand(given.optimizer, vars(options)))
+    except InputError as error:
+        parser.exit(2, f"error: {error}\n")
+    print(text, end="")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,67 @@
+"""Drives optimizers of each framework through one interface. A framework is imported on use."""
+
+import inspect
+import sys
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from .._errors import InputError
+from .interface import Adapter, Instance, Oracle, is_transformation
+
+__all__ = ["Adapter", "Instance", "Oracle", "adapter_class"]
+
+
+def adapter_class(source: object, given: Collection[str]) -> type[Adapter]:
+    """Tells frameworks apart by how many arguments `source` needs beyond the `given` values."""
+    if is_transformation(source):
+        return _optax()
+    if not callable(source):
+        raise InputError(
+            f"cannot test an object of type {type(source).__name__}; give a name, a function "
+            "`lambda params: torch.optim.Adam(params)`, an optax transformation or a NumPy "
+            "function `step(x, gradient, state)`"
+        )
+    function = source.func if isinstance(source, partial) else source
+    if _is_torch_class(function):
+        return _torch()
+    needed = _needed_arguments(source, given)
+    if not needed or str(getattr(function, "__module__", "")).startswith("optax."):
+        return _optax()
+    if len(needed) < 3 or (needed[0] == "params" and "grad" not in needed[1]):
+        return _torch()
+    from .numpy_step import NumpyAdapter
+
+    return NumpyAdapter
+
+
+def _is_torch_class(source: object) -> bool:
+    optim = sys.modules.get("torch.optim")
+    return optim is not None and isinstance(source, type) and issubclass(source, optim.Optimizer)
+
+
+def _needed_arguments(function: Callable[..., Any], given: Collection[str]) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError as error:
+        raise InputError(f"cannot test {function!r}: {error}") from error
+    return [
+        parameter.name
+        for parameter in parameters
+        if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
+        and parameter.default is parameter.empty
+        and parameter.name not in given
+        and not (parameter.name == "learning_rate" and "lr" in given)
+    ]
+
+
+def _torch() -> type[Adapter]:
+    from .torch_optim import TorchAdapter
+
+    return TorchAdapter
+
+
+def _optax() -> type[Adapter]:
+    from .optax_transformation import OptaxAdapter
+
+    return OptaxAdapter

@@ -1,0 +1,113 @@
+"""What every framework's adapter offers. Points are float64 arrays of shape (dims, lanes)."""
+
+import inspect
+import random
+import sys
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._formats import Array, Dtype, Layout
+
+Oracle = Callable[[Array], tuple[Array, Array]]
+"""Gives each lane's loss sample and gradient at a point, under the current step's noise."""
+
+# Random generators and thread counts belong to the process, so threads take turns.
+_GLOBAL_SETTINGS = threading.RLock()
+
+
+def is_transformation(source: object) -> bool:
+    return not isinstance(source, type) and hasattr(source, "init") and hasattr(source, "update")
+
+
+class Instance(ABC):
+    """One real optimizer object, with the parameters of one or more lanes."""
+
+    @abstractmethod
+    def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
+        """Where one step from `x` ends."""
+
+    @abstractmethod
+    def state(self) -> dict[str, object]:
+        """Everything that the optimizer holds, by name. Lanes are the last axis of its arrays."""
+
+    @abstractmethod
+    def replace(self, name: str, value: object) -> None:
+        """Sets one entry of the state."""
+
+    @property
+    def has_eval_point(self) -> bool:
+        return False
+
+    def eval_point(self, x: Array) -> Array:
+        return x
+
+    def resumed(self) -> "Instance":
+        """A new optimizer that has loaded this one's checkpoint."""
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, object]:
+        """The hyper-parameters that the optimizer itself reports."""
+        return {}
+
+    def scheduler_names(self) -> list[str]:
+        return []
+
+    def title(self) -> str:
+        """A name for an optimizer whose source has none."""
+        return "step"
+
+
+@dataclass(frozen=True)
+class Adapter(ABC):
+    """The user's optimizer with all that is needed to make instances of it."""
+
+    source: Any
+    keywords: Mapping[str, object]
+    dtype: Dtype
+    layout: Layout = "vector"
+    closure: str | None = None
+
+    packages: ClassVar[tuple[str, ...]]
+    layouts: ClassVar[tuple[Layout, ...]] = ("vector", "matrix")
+    # The ways in which an optimizer may ask for the loss or for further points.
+    closures: ClassVar[tuple[str, ...]] = ()
+    has_checkpoints: ClassVar[bool] = False
+    isolates_lanes: ClassVar[bool] = False
+
+    def start(self, x: Array) -> Instance:
+        """A fresh optimizer. Its random draws, if it makes any, are the same each time."""
+        random.seed(0)
+        np.random.seed(0)
+        return self._instance(x)
+
+    @abstractmethod
+    def _instance(self, x: Array) -> Instance: ...
+
+    def versions(self) -> str:
+        return ", ".join(f"{name} {sys.modules[name].__version__}" for name in self.packages)
+
+    def width(self, lanes: int) -> int:
+        """Whole SIMD blocks only: a loop's scalar tail may round differently from its body."""
+        return 1 if lanes == 1 else -(-lanes // 64) * 64
+
+    @classmethod
+    @contextmanager
+    def session(cls) -> Iterator[None]:
+        """Surrounds any use of instances, and leaves the caller's global settings as they were."""
+        with _GLOBAL_SETTINGS, np.errstate(all="ignore"):
+            python_state, numpy_state = random.getstate(), np.random.get_state()
+            try:
+                yield
+            finally:
+                random.setstate(python_state)
+                np.random.set_state(numpy_state)
+
+    def parameters(self) -> list[inspect.Parameter]:
+        """The parameters of the source that take hyper-parameters."""
+        return list(inspect.signature(self.source).parameters.values())

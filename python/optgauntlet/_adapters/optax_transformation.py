@@ -1,0 +1,138 @@
+"""An optax transformation, or a function of hyper-parameters that makes one."""
+
+import inspect
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from .._formats import Array, parameter_shape
+from .interface import Adapter, Instance, Oracle, is_transformation
+from .traced_oracle import TracedOracle
+
+
+class OptaxAdapter(Adapter):
+    packages = ("optax", "jax")
+    closures = ("value", "value_fn", "grad_fn")
+    isolates_lanes = True
+
+    def _instance(self, x: Array) -> Instance:
+        with self.precision():
+            return _OptaxInstance(self, self._compiled, x)
+
+    def width(self, lanes: int) -> int:
+        """Few widths, since each is compiled anew."""
+        return next(width for width in (1, 256, 4096, lanes) if width >= lanes)
+
+    def parameters(self) -> list[inspect.Parameter]:
+        return [] if is_transformation(self.source) else super().parameters()
+
+    def precision(self) -> Any:
+        return jax.enable_x64(self.dtype == "float64")
+
+    @cached_property
+    def _compiled(self) -> "_Compiled":
+        made = self.source if is_transformation(self.source) else self.source(**self.keywords)
+        if not is_transformation(made):
+            raise TypeError(
+                "a function that needs no `params` must return an optax transformation, "
+                f"not {type(made).__name__}"
+            )
+        return _Compiled(self, made)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+
+class _Compiled:
+    """One run's functions, mapped over lanes on the last axis."""
+
+    def __init__(self, adapter: OptaxAdapter, transformation: Any) -> None:
+        self.oracle = TracedOracle()
+
+        def shaped(x: jax.Array) -> jax.Array:
+            return x.reshape(parameter_shape(adapter.layout, x.size))
+
+        def step(x: jax.Array, gradient: jax.Array, state: Any) -> tuple[jax.Array, Any]:
+            params, gradient = shaped(x), shaped(gradient)
+            loss = self.oracle.loss_function()
+            extra: dict[str, object] = {}
+            if adapter.closure == "value_fn":
+                extra = {"value": loss(params), "grad": gradient, "value_fn": loss}
+            elif adapter.closure == "value":
+                extra = {"value": loss(params)}
+            elif adapter.closure == "grad_fn":
+                extra = {"grad_fn": lambda point, _: jax.grad(loss)(point)}
+            updates, state = transformation.update(gradient, state, params, **extra)
+            return optax.apply_updates(params, updates).ravel(), state
+
+        def eval_point(x: jax.Array, state: Any) -> jax.Array:
+            return jnp.ravel(optax.contrib.schedule_free_eval_params(state, shaped(x)))
+
+        self.init, self.step, self.eval_point = (
+            jax.jit(jax.vmap(function, in_axes=-1, out_axes=-1))
+            for function in (lambda x: transformation.init(shaped(x)), step, eval_point)
+        )
+
+
+class _OptaxInstance(Instance):
+    def __init__(self, adapter: OptaxAdapter, compiled: _Compiled, x: Array) -> None:
+        self._adapter = adapter
+        self._compiled = compiled
+        self._dtype = jnp.dtype(adapter.dtype)
+        self._state: Any = compiled.init(x.astype(self._dtype))
+        paths = [path for path, _ in jax.tree.leaves_with_path(self._state)]
+        self._names = _short_names(paths)
+
+    def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
+        def work() -> Array:
+            with self._adapter.precision():
+                given = x.astype(self._dtype), gradient.astype(self._dtype)
+                moved, self._state = self._compiled.step(*given, self._state)
+                if self._adapter.closure:
+                    jax.block_until_ready(self._state)
+                return np.asarray(moved).astype(np.float64)
+
+        return self._compiled.oracle.serve(oracle, work) if self._adapter.closure else work()
+
+    @property
+    def has_eval_point(self) -> bool:
+        return bool(self._schedule_free_states())
+
+    def eval_point(self, x: Array) -> Array:
+        with self._adapter.precision():
+            state = self._schedule_free_states()[0]
+            point = self._compiled.eval_point(x.astype(self._dtype), state)
+            return np.asarray(point).astype(np.float64)
+
+    def title(self) -> str:
+        return "optax"
+
+    def _schedule_free_states(self) -> list[object]:
+        def is_wanted(node: object) -> bool:
+            return isinstance(node, optax.contrib.ScheduleFreeState)
+
+        return list(filter(is_wanted, jax.tree.leaves(self._state, is_leaf=is_wanted)))
+
+    def state(self) -> dict[str, object]:
+        leaves = zip(self._names, jax.tree.leaves(self._state), strict=False)
+        return {
+            name: np.asarray(leaf)
+            for name, leaf in leaves
+            if not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        }
+
+    def replace(self, name: str, value: object) -> None:
+        leaves, tree = jax.tree.flatten(self._state)
+        leaves[self._names.index(name)] = value
+        self._state = jax.tree.unflatten(tree, leaves)
+
+
+def _short_names(paths: list[Any]) -> list[str]:
+    """`mu` where that is unambiguous, else `0.mu`."""
+    names = [jax.tree_util.keystr(path, simple=True, separator=".") or "state" for path in paths]
+    last = [name.rpartition(".")[2] for name in names]
+    return [end if last.count(end) == 1 else name for name, end in zip(names, last, strict=True)]

@@ -1,0 +1,172 @@
+"""A `torch.optim.Optimizer`, made by a class or a function that may add schedulers."""
+
+import copy
+import inspect
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+
+from .._formats import LAYOUTS, Array, parameter_shape
+from .interface import Adapter, Instance, Oracle
+
+_NOT_STATE = frozenset({"state", "param_groups", "defaults", "params"})
+_Slot = tuple[dict[Any, Any], object]
+
+
+class TorchAdapter(Adapter):
+    packages = ("torch",)
+    layouts = LAYOUTS
+    closures = ("closure",)
+    has_checkpoints = True
+
+    def _instance(self, x: Array) -> Instance:
+        torch.default_generator.manual_seed(0)
+        return TorchInstance(self, x)
+
+    @classmethod
+    @contextmanager
+    def session(cls) -> Iterator[None]:
+        with super().session(), torch.random.fork_rng(devices=[]):
+            # Threads only slow tensors this small, and the order of their sums would change bits.
+            threads = torch.get_num_threads()
+            torch.set_num_threads(1)
+            try:
+                yield
+            finally:
+                torch.set_num_threads(threads)
+
+    def parameters(self) -> list[inspect.Parameter]:
+        return super().parameters()[1:]
+
+    @property
+    def takes_model(self) -> bool:
+        return next(iter(inspect.signature(self.source).parameters), None) == "model"
+
+
+class TorchInstance(Instance):
+    def __init__(self, adapter: TorchAdapter, x: Array) -> None:
+        self._adapter = adapter
+        self._points = x.shape
+        self._shape = parameter_shape(adapter.layout, *x.shape)
+        self._dtype = getattr(torch, adapter.dtype)
+        self._parameter = torch.nn.Parameter(self._tensor(x))
+
+        params: Any = [self._parameter]
+        if adapter.takes_model:
+            params = torch.nn.ParameterList(params)
+        elif adapter.layout == "muon":
+            params = [{"params": params, "use_muon": True}]
+        made = adapter.source(params, **adapter.keywords)
+        self.optimizer, *self.schedulers = made if isinstance(made, tuple | list) else [made]
+        if not all(hasattr(part, "step") for part in (self.optimizer, *self.schedulers)):
+            raise TypeError(
+                "a function of `params` must return a torch optimizer or (optimizer, scheduler), "
+                f"not {type(made).__name__}; a function that makes an optax transformation takes "
+                "only hyper-parameters, each with a default or a given value"
+            )
+        if self.has_eval_point:
+            self.optimizer.train()
+
+    def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
+        def closure() -> torch.Tensor:
+            loss, gradient = oracle(self._position())
+            self._parameter.grad = self._tensor(gradient)
+            return torch.tensor(loss.sum(), dtype=self._dtype)
+
+        self._move_to(x)
+        self._parameter.grad = self._tensor(gradient)
+        if self._adapter.closure:
+            self.optimizer.step(closure)
+        else:
+            self.optimizer.step()
+        for scheduler in self.schedulers:
+            if isinstance(scheduler, ReduceLROnPlateau):
+                scheduler.step(float(closure()))
+            else:
+                scheduler.step()
+        return self._position()
+
+    @property
+    def has_eval_point(self) -> bool:
+        return hasattr(self.optimizer, "train") and hasattr(self.optimizer, "eval")
+
+    def eval_point(self, x: Array) -> Array:
+        self._move_to(x)
+        self.optimizer.eval()
+        point = self._position()
+        self.optimizer.train()
+        # The way back is rounded, and looking must not change the run.
+        self._move_to(x)
+        return point
+
+    def state(self) -> dict[str, object]:
+        return {name: holder[key] for name, (holder, key) in self._slots().items()}
+
+    def replace(self, name: str, value: object) -> None:
+        holder, key = self._slots()[name]
+        holder[key] = value
+
+    def _slots(self) -> dict[str, _Slot]:
+        slots = self._slots_of(self.optimizer, ())
+        for index, scheduler in enumerate(self.schedulers):
+            prefix = f"scheduler{index + 1}." if index else "scheduler."
+            slots |= _attributes(scheduler, prefix)
+        return slots
+
+    def _slots_of(self, optimizer: Any, wrappers: tuple[object, ...]) -> dict[str, _Slot]:
+        slots: dict[str, _Slot] = {}
+        state = getattr(optimizer, "state", {})
+        for key, value in state.items():
+            if key is self._parameter and isinstance(value, dict):
+                slots |= {str(name): (value, name) for name in value}
+            elif isinstance(key, str):
+                slots[key] = (state, key)
+        for group in getattr(optimizer, "param_groups", ())[:1]:
+            slots |= {f"group.{name}": (group, name) for name in group if name != "params"}
+        slots |= _attributes(optimizer, "self.")
+        for name, inner in vars(optimizer).items():
+            if isinstance(inner, torch.optim.Optimizer) and inner not in wrappers:
+                known = {id(holder) for holder, _ in slots.values()}
+                found = self._slots_of(inner, (*wrappers, optimizer)).items()
+                slots |= {f"{name}.{key}": at for key, at in found if id(at[0]) not in known}
+        return slots
+
+    def resumed(self) -> Instance:
+        saved = copy.deepcopy([part.state_dict() for part in (self.optimizer, *self.schedulers)])
+        resumed = TorchInstance(self._adapter, self._position())
+        # torch warns of the casts that loading makes. Their harm is what is being measured.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            for part, state in zip((resumed.optimizer, *resumed.schedulers), saved, strict=True):
+                part.load_state_dict(state)
+        return resumed
+
+    def settings(self) -> dict[str, object]:
+        return dict(getattr(self.optimizer, "defaults", {}))
+
+    def scheduler_names(self) -> list[str]:
+        return [type(scheduler).__name__ for scheduler in self.schedulers]
+
+    def title(self) -> str:
+        return "_".join(type(part).__name__ for part in (self.optimizer, *self.schedulers))
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        return torch.from_numpy(array.reshape(self._shape)).to(self._dtype, copy=True)
+
+    def _move_to(self, x: Array) -> None:
+        self._parameter.data.copy_(torch.from_numpy(x.reshape(self._shape)))
+
+    def _position(self) -> Array:
+        return self._parameter.data.to(torch.float64, copy=True).numpy().reshape(self._points)
+
+
+def _attributes(owner: object, prefix: str) -> dict[str, _Slot]:
+    return {
+        prefix + name: (vars(owner), name)
+        for name, value in vars(owner).items()
+        if not (name.startswith("_") or name in _NOT_STATE)
+        and not isinstance(value, torch.optim.Optimizer)
+    }

@@ -1,0 +1,169 @@
+"""The commands as functions. A flag is a keyword: `--max-steps 5` is `max_steps=5`."""
+
+import json
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack, overload
+
+from . import _native, _options, _sweeps
+from ._call import call, distinct, operand, split
+from ._errors import InputError
+from ._files import write
+from ._options import FilePath
+from ._remote import Job, outcomes, suite_file
+from ._results import Attack, Certificate, Counterexample, Result
+
+
+@overload
+def certify(  # type: ignore[overload-overlap]
+    optimizer: list[Any],
+    *,
+    out: FilePath | None = None,
+    executor: object = None,
+    **options: Unpack[_options.OfCertify],
+) -> list[Certificate]: ...
+@overload
+def certify(
+    optimizer: object,
+    *,
+    out: FilePath | None = None,
+    executor: object = None,
+    **options: Unpack[_options.OfCertify],
+) -> Certificate: ...
+def certify(
+    optimizer: object,
+    *,
+    out: FilePath | None = None,
+    executor: object = None,
+    **options: Unpack[_options.OfCertify],
+) -> Certificate | list[Certificate]:
+    """Scores an optimizer on the suite, attacks it, and finds where its state settles.
+
+    `optimizer` is a `Setup`, anything that one takes, or a built-in rule's name. A list gives a
+    list of certificates, made on `executor`: any `concurrent.futures` executor or a Dask client,
+    and local processes by default. `out` saves the result, or a list's in a folder each.
+    """
+    of_setup, flags = split(options)
+    many = isinstance(optimizer, list)
+    operands = [operand(each, of_setup) for each in _listed(optimizer)]
+    if out is not None:
+        write(Path(out, ".writable"), b"").unlink()
+    suite, operands = suite_file(flags), distinct(operands)
+    jobs = [Job("certify", each, flags, suite) for each in operands]
+    made = {}
+    for index, outcome in outcomes(jobs, executor):
+        made[index] = Certificate(outcome, operands[index])
+        if out is not None:
+            folder = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
+            made[index].save(Path(out, folder) if many else out)
+    return [made[index] for index in range(len(jobs))] if many else made[0]
+
+
+def bench(
+    optimizers: object = None, *, executor: object = None, **options: Unpack[_options.OfBench]
+) -> Result:
+    """Scores many setups on many tests, computing only what the database lacks.
+
+    `optimizers` is one optimizer or a list; by default, the paper's grid. A list among `values`
+    is swept, as is a range in a name. Python optimizers run on `executor`, as in `certify`.
+    """
+    of_setup, flags = split(options)
+    given = [] if optimizers is None else _listed(optimizers)
+    operands = distinct([each for one in given for each in _sweeps.setups(one, of_setup)])
+    database = flags.get("db") or Path(flags.get("out", "optgauntlet-bench"), "experiments.db")
+    added = 0 if "shard" in flags else _sweeps.fill(Path(database), operands, flags, executor)
+    output = _saved(call("bench", operands, flags))
+    summary = json.loads(output.json)
+    summary["computed"] += added
+    text = re.sub(r"[\d,]+(?= of them new)", f"{summary['computed']:,}", output.text)
+    return Result(json.dumps(summary), text, "optimizers")
+
+
+def query(db: FilePath | None = None, **options: Unpack[_options.OfQuery]) -> Result:
+    """Reads experiments from a benchmark's database."""
+    output = call("query", [], {**options, "db": db})
+    return Result(output.json, output.text, "trajectory" if "rerun" in options else "rows")
+
+
+def attack(optimizer: object, **options: Unpack[_options.OfAttack]) -> Attack:
+    """Searches for a chain of tests that breaks an optimizer."""
+    of_setup, flags = split(options)
+    attacked = operand(optimizer, of_setup)
+    output = _saved(call("attack", [attacked], flags))
+    return Attack(output.json, output.text, attacked)
+
+
+def replay(
+    counterexample: Counterexample | FilePath,
+    optimizer: object = None,
+    **options: Unpack[_options.OfSetup],
+) -> Result:
+    """Runs a counterexample again, or all those in a folder.
+
+    A Python optimizer must be given: what a file names is never imported.
+    """
+    of_setup, flags = split(options)
+    if optimizer is not None:
+        flags["optimizer"] = operand(optimizer, of_setup)
+    elif of_setup:
+        raise InputError(f"{', '.join(of_setup)} can be given only with an optimizer")
+    with tempfile.TemporaryDirectory() as scratch:
+        if isinstance(counterexample, Counterexample):
+            counterexample = counterexample.save(Path(scratch, "counterexample.json"))
+        output = call("replay", [counterexample], flags)
+    return Result(output.json, output.text, "replays")
+
+
+def frontier(
+    optimizer: object,
+    vary: str = "lr",
+    among: Sequence[float] = (),
+    **options: Unpack[_options.OfAttack],
+) -> Result:
+    """Finds the largest value of `vary` that passes alone, and that survives the adversary.
+
+    `among` is the command's `--values`, since `values` are the optimizer's other ones here.
+    """
+    if not isinstance(options.get("values", {}), Mapping):
+        raise InputError("`values` are the optimizer's own, by name; give those to try as `among`")
+    return _analyse("frontier", optimizer, options, "points", vary=vary, values=list(among))
+
+
+def attractors(optimizer: object, **options: Unpack[_options.OfAttractors]) -> Result:
+    """Finds the long-run behaviour under chaining, or `on` one test."""
+    return _analyse("attractors", optimizer, options, "attractors")
+
+
+def run(optimizer: object, test: str, **options: Unpack[_options.OfRun]) -> Result:
+    """Records one run of an optimizer on a test."""
+    return _analyse("run", optimizer, options, "trajectory", test)
+
+
+def compare(first: object, second: object, **options: Unpack[_options.OfCompare]) -> Result:
+    """Finds the first step at which two implementations of one rule part ways."""
+    of_setup, flags = split(options)
+    one, other = (operand(each, of_setup) for each in (first, second))
+    output = call("compare", distinct([one, other]), flags)
+    return Result(output.json, output.text)
+
+
+def _analyse(
+    command: str, optimizer: object, options: Mapping[str, Any], table: str, *more: str, **own: Any
+) -> Result:
+    of_setup, flags = split(options)
+    output = _saved(call(command, [operand(optimizer, of_setup), *more], {**flags, **own}))
+    return Result(output.json, output.text, table)
+
+
+def _listed(optimizers: object) -> list[object]:
+    if optimizers == []:
+        raise InputError("the list of optimizers is empty")
+    return optimizers if isinstance(optimizers, list) else [optimizers]
+
+
+def _saved(output: _native.Output) -> _native.Output:
+    for path, contents in output.files:
+        write(path, contents)
+    return output

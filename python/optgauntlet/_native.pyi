@@ -1,0 +1,17 @@
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+VERSION: str
+
+class Output:
+    json: str
+    text: str
+    files: list[tuple[Path, bytes]]
+    gate_failed: bool
+
+class Stop:
+    def set(self) -> None: ...
+
+def execute(arguments: Sequence[str], resolve: Callable[[str], object], stop: Stop) -> Output: ...
+def main(arguments: Sequence[str], resolve: Callable[[str], object]) -> int: ...
+def sweep(text: str, resolve: Callable[[str], object]) -> list[str]: ...

@@ -1,0 +1,169 @@
+"""An optimizer that has been examined and is ready for the engine."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import _names
+from ._adapters import adapter_class
+from ._batch import Batch
+from ._errors import InputError
+from ._experiments import MOST_LANES, Traits, drivable, find_parts, find_traits
+from ._fingerprint import behaviour_digest, code_digest
+from ._formats import DEFAULT_DTYPE, FORMATS
+from ._setup import Setup
+from ._state import Part
+from ._values import Signature
+
+
+class Subject:
+    """The native module reads these attributes and calls these methods, within a session."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup = _loaded(setup)
+        kind = adapter_class(setup.optimizer, setup.values)
+        called = _called(setup).removeprefix("python.")
+        bare = kind(setup.optimizer, {}, setup.dtype or DEFAULT_DTYPE)
+        with kind.session():
+            signature = Signature.of(bare)
+            # `beta1` can be passed on only once it is known that there are `betas`.
+            whole = {key: value for key, value in setup.values.items() if not key[-1].isdigit()}
+            first = replace(bare, keywords=signature.keywords(whole, called))
+            signature = signature.with_settings_of(first, setup.layout)
+            keywords = signature.keywords(setup.values, called)
+            self.adapter = drivable(replace(bare, keywords=keywords), setup.layout, called)
+            instance = self.adapter.start(np.zeros((1, 1)))
+        self._settings = instance.settings()
+        self.schedulers = instance.scheduler_names()
+        # All that were made from this one by changing values, by name, so each is examined once.
+        self.variants: dict[str, Subject] = {}
+        self._parts: dict[int, list[Part]] = {}
+        self.base_name = _called(setup, instance.title())
+        self.values = list(signature.numbers(keywords).items())
+        self.largest_gradient, self.epsilon = FORMATS[self.adapter.dtype]
+
+    @property
+    def name(self) -> str:
+        """With the dotted name of something importable, this is the argument that makes it."""
+        shown = dict(self._setup.values)
+        if self.adapter.dtype != DEFAULT_DTYPE:
+            shown["dtype"] = self.adapter.dtype
+        if self.adapter.layout != "vector":
+            shown["layout"] = self.adapter.layout
+        if not self._setup.batched:
+            shown["batched"] = False
+        return _names.spell(self.base_name, shown)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}#{''.join(self._digests)}"
+
+    @cached_property
+    def _digests(self) -> tuple[str, str]:
+        with self.adapter.session():
+            return code_digest(self.adapter), behaviour_digest(self.adapter)
+
+    def has_same_code(self) -> bool:
+        """Whether this process has the code that the process which examined it had."""
+        with self.adapter.session():
+            return code_digest(self.adapter) == self._digests[0]
+
+    def __getstate__(self) -> dict[str, object]:
+        """Examined before it is sent, so that every worker stores its rows under one identity."""
+        examined = {"_digests": self._digests, "traits": self.traits}
+        return {**vars(self), **examined, "variants": {}}
+
+    @cached_property
+    def traits(self) -> Traits:
+        with self.adapter.session():
+            return find_traits(self.adapter)
+
+    @property
+    def max_lanes(self) -> int:
+        return MOST_LANES if self._setup.batched and not self.traits.coupling else 1
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        adapter, traits = self.adapter, self.traits
+        facts = {"framework": adapter.versions(), "dtype": adapter.dtype, "layout": adapter.layout}
+        if self.max_lanes > 1:
+            facts["batching"] = "many runs in one instance, as they were found not to interact"
+        else:
+            reason = traits.coupling if self._setup.batched else "that was asked for"
+            facts["batching"] = (
+                f"an instance per run, since {reason}; "
+                "the default suite is `quick` and default budgets are smaller"
+            )
+        facts["position"] = "position-free" if traits.position_free else "position matters"
+        if self._settings:
+            facts["settings"] = _names.spell("", self._settings).removeprefix(":")
+        if adapter.closure:
+            facts["closure"] = "may evaluate the loss within a step"
+        if traits.has_eval_point:
+            facts["scored at"] = "its evaluation point"
+        if traits.checkpoint_loses_state:
+            facts["checkpoint"] = "saving and loading its state changes what it does next"
+        if not traits.moves:
+            facts["warning"] = f"it never moves one parameter laid out as a {adapter.layout}"
+        return list(facts.items())
+
+    def parts(self, dims: int) -> list[Part]:
+        if dims not in self._parts:
+            self._parts[dims] = find_parts(self.adapter, dims)
+        return self._parts[dims]
+
+    def batch(self, dims: int, lanes: int) -> Batch:
+        return Batch(self.adapter, dims, lanes, self.parts(dims))
+
+    def with_value(self, key: str, value: float) -> "Subject":
+        return self._remade(values={**self._setup.values, key: value})
+
+    def in_float64(self) -> "Subject | None":
+        return None if self.adapter.dtype == "float64" else self._remade(dtype="float64")
+
+    def renamed(self, base_name: str) -> "Subject":
+        twin = copy.copy(self)
+        twin.base_name = base_name
+        return twin
+
+    def _remade(self, **changes: Any) -> "Subject":
+        kept = replace(self._setup, name=self.base_name, layout=self.adapter.layout)
+        variant = Subject(replace(kept, **changes))
+        variant.variants = self.variants
+        return self.variants.setdefault(variant.name, variant)
+
+
+def _loaded(setup: Setup) -> Setup:
+    if not isinstance(setup.optimizer, str):
+        return setup
+    if not _names.is_importable(setup.optimizer):
+        raise InputError(
+            f"`{setup.optimizer}` is not a dotted Python name such as torch.optim.Adam"
+        )
+    path, values = _names.parse(setup.optimizer)
+    options: Mapping[str, Any] = {
+        key: values.pop(key) for key in ("dtype", "layout", "batched") if key in values
+    }
+    source, name = _names.load(path), setup.name or path
+    if isinstance(source, Setup):
+        inner = _loaded(source)
+        given = {key: getattr(setup, key) or getattr(inner, key) for key in ("dtype", "layout")}
+        setup = replace(setup, batched=setup.batched and inner.batched, **given)
+        source, values = inner.optimizer, {**inner.values, **values}
+    return replace(setup, optimizer=source, name=name, values={**values, **setup.values}, **options)
+
+
+def _called(setup: Setup, title: str = "optimizer") -> str:
+    """Always dotted, so that a file that names it is never replayed on a built-in rule."""
+    name = setup.name or _names.import_path(setup.optimizer)
+    if name is None:
+        own = getattr(setup.optimizer, "__name__", "")
+        name = own if own.isidentifier() else title
+    return name if "." in name else f"python.{name}"

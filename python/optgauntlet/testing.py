@@ -1,0 +1,40 @@
+"""A gate for test suites."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Unpack
+
+from . import _options
+from ._call import call, operand, split
+from ._results import Attack
+
+__all__ = ["assert_robust"]
+
+
+def assert_robust(
+    optimizer: object,
+    *,
+    corpus: _options.FilePath | None = None,
+    **options: Unpack[_options.OfHunt],
+) -> None:
+    """Raises `AssertionError` if a test fails alone, or `attack` finds a counterexample.
+
+    The counterexamples in the folder `corpus` are replayed first, and a new one is saved there.
+    """
+    __tracebackhide__ = True
+    of_setup, flags = split(options)
+    tested = operand(optimizer, of_setup)
+    if corpus is not None and any(Path(corpus).glob("*.json")):
+        replayed = call("replay", [corpus], {"optimizer": tested})
+        if json.loads(replayed.json)["failed"]:
+            raise AssertionError(replayed.text)
+
+    output = call("attack", [tested], flags)
+    attack = Attack(output.json, output.text, tested)
+    if attack.counterexample and corpus is not None:
+        chain = attack.counterexample.to_dict()
+        digest = hashlib.sha256(json.dumps(chain["links"]).encode()).hexdigest()[:8]
+        attack.counterexample.save(Path(corpus, f"{chain['failure']}-{digest}.json"))
+    if attack["verdict"] != "unrefuted" or attack["fails_alone"]:
+        raise AssertionError(output.text)

@@ -1,0 +1,86 @@
+//! The native module of the Python package: the command line, over optimizers that live in Python.
+
+mod batch;
+mod failure;
+mod optimizer;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use optgauntlet::{Registry, cli};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::failure::Stop;
+use crate::optimizer::PythonOptimizer;
+
+/// What a command has to show and to save.
+#[pyclass(frozen, get_all, module = "optgauntlet._native")]
+struct Output {
+    json: String,
+    text: String,
+    files: Vec<(PathBuf, Py<PyBytes>)>,
+    gate_failed: bool,
+}
+
+/// Runs a command without printing or saving. `resolve` turns names that are not built in into
+/// subjects.
+#[pyfunction]
+fn execute(
+    py: Python,
+    arguments: Vec<OsString>,
+    resolve: Py<PyAny>,
+    stop: Stop,
+) -> PyResult<Output> {
+    let registry = registry(resolve, stop.clone());
+    let finished = py.detach(|| cli::execute(arguments, &registry, stop.flag()));
+    stop.raise_pending(py)?;
+    let output = finished.map_err(failure::to_python)?;
+    let file = |(path, contents): (PathBuf, Vec<u8>)| (path, PyBytes::new(py, &contents).unbind());
+    Ok(Output {
+        json: output.json.to_string(),
+        text: output.text,
+        files: output.files.into_iter().map(file).collect(),
+        gate_failed: output.gate_failed,
+    })
+}
+
+/// Runs a command as the `optgauntlet` program does, and returns its exit status.
+#[pyfunction]
+fn main(py: Python, arguments: Vec<OsString>, resolve: Py<PyAny>) -> PyResult<u8> {
+    let stop = Stop::default();
+    let registry = registry(resolve, stop.clone());
+    let status = py.detach(|| cli::main(arguments, &registry));
+    stop.raise_pending(py)?;
+    Ok(status)
+}
+
+/// The names of the setups that a name with lists and ranges stands for.
+#[pyfunction]
+fn sweep(py: Python, text: &str, resolve: Py<PyAny>) -> PyResult<Vec<String>> {
+    let stop = Stop::default();
+    let setups = registry(resolve, stop.clone()).sweep(text);
+    stop.raise_pending(py)?;
+    Ok(setups.map_err(failure::to_python)?.iter().map(|setup| setup.name()).collect())
+}
+
+fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
+    let mut registry = Registry::default();
+    registry.resolve_others_with(move |text| {
+        let resolved = stop.calling(|py| {
+            let subject = resolve.bind(py).call1((text,))?;
+            (!subject.is_none()).then(|| PythonOptimizer::setup(&subject, &stop)).transpose()
+        });
+        resolved.transpose()
+    });
+    registry
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{Output, Stop, execute, main, sweep};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,112 @@
+//! A Python `Subject` as the analyses see it.
+
+use std::sync::Arc;
+
+use optgauntlet::{Abilities, Batch, Optimizer, Pace, Part, Result, Setup, StateAccess};
+use pyo3::prelude::*;
+
+use crate::batch::PythonBatch;
+use crate::failure::Stop;
+
+pub struct PythonOptimizer {
+    subject: Py<PyAny>,
+    description: Description,
+    stop: Stop,
+}
+
+#[derive(FromPyObject)]
+struct Description {
+    name: String,
+    identity: String,
+    values: Vec<(String, f64)>,
+    facts: Vec<(String, String)>,
+    max_lanes: usize,
+    largest_gradient: f64,
+    epsilon: f64,
+    traits: Traits,
+}
+
+#[derive(FromPyObject)]
+struct Traits {
+    position_free: bool,
+    has_eval_point: bool,
+    checkpoint_loses_state: bool,
+}
+
+#[derive(FromPyObject)]
+struct PythonPart {
+    name: String,
+    width: usize,
+    counter: bool,
+}
+
+impl PythonOptimizer {
+    pub fn setup(subject: &Bound<PyAny>, stop: &Stop) -> PyResult<Setup> {
+        let description = subject.extract()?;
+        Ok(Arc::new(Self { subject: subject.clone().unbind(), description, stop: stop.clone() }))
+    }
+
+    fn calling<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
+        self.stop.calling(|py| call(self.subject.bind(py)))
+    }
+}
+
+impl Optimizer for PythonOptimizer {
+    fn name(&self) -> String {
+        self.description.name.clone()
+    }
+
+    fn identity(&self) -> String {
+        self.description.identity.clone()
+    }
+
+    fn values(&self) -> Vec<(String, f64)> {
+        self.description.values.clone()
+    }
+
+    fn with_value(&self, key: &str, value: f64) -> Result<Setup> {
+        self.calling(|subject| {
+            Self::setup(&subject.call_method1("with_value", (key, value))?, &self.stop)
+        })
+    }
+
+    fn abilities(&self) -> Abilities {
+        let Description { max_lanes, largest_gradient, epsilon, ref traits, .. } = self.description;
+        let mut abilities = Abilities::default();
+        abilities.max_lanes = max_lanes;
+        abilities.pace = if max_lanes > 1 { Pace::Batched } else { Pace::OneByOne };
+        abilities.state = StateAccess::Writable;
+        abilities.position_free = traits.position_free;
+        abilities.checkpoints = traits.checkpoint_loses_state;
+        abilities.largest_gradient = largest_gradient;
+        abilities.epsilon = epsilon;
+        abilities
+    }
+
+    fn parts(&self, dims: usize) -> Vec<Part> {
+        let parts: Result<Vec<PythonPart>> =
+            self.calling(|subject| subject.call_method1("parts", (dims,))?.extract());
+        // The same error meets `batch`, which can report it.
+        let part = |PythonPart { name, width, counter }| Part { name, width, counter };
+        parts.unwrap_or_default().into_iter().map(part).collect()
+    }
+
+    fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
+        let batch =
+            self.calling(|subject| Ok(subject.call_method1("batch", (dims, lanes))?.unbind()))?;
+        let has_eval_point = self.description.traits.has_eval_point;
+        Ok(Box::new(PythonBatch::new(batch, (dims, lanes), has_eval_point, self.stop.clone())))
+    }
+
+    fn facts(&self) -> Vec<(String, String)> {
+        self.description.facts.clone()
+    }
+
+    fn in_float64(&self) -> Option<Setup> {
+        let twin = self.calling(|subject| {
+            let twin = subject.call_method0("in_float64")?;
+            (!twin.is_none()).then(|| Self::setup(&twin, &self.stop)).transpose()
+        });
+        twin.ok().flatten()
+    }
+}

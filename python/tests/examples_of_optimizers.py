@@ -1,0 +1,38 @@
+"""Optimizers with known quirks, importable by name and by worker processes."""
+
+import torch
+
+
+class Clipped(torch.optim.SGD):
+    def __init__(self, params, lr=0.01, limit=1.0):
+        super().__init__(params, lr=lr)
+        self.limit = limit
+
+    def step(self, closure=None):
+        torch.nn.utils.clip_grad_norm_(self.param_groups[0]["params"], self.limit)
+        super().step()
+
+
+class ForgetfulWarmup(torch.optim.SGD):
+    """Keeps its step count where `state_dict` does not look."""
+
+    def __init__(self, params, lr=0.01):
+        super().__init__(params, lr=lr)
+        self.taken = 0
+
+    def step(self, closure=None):
+        self.taken += 1
+        self.param_groups[0]["lr"] = self.defaults["lr"] * min(1, self.taken / 20)
+        super().step()
+
+
+class Touchy(torch.optim.SGD):
+    def step(self, closure=None):
+        if (self.param_groups[0]["params"][0].grad.abs() > 1e6).any():
+            raise OverflowError("gradient <b>too</b> large")
+        super().step()
+
+
+def heavy_ball(x, gradient, state, lr=0.01, momentum=0.9):
+    state["velocity"] = momentum * state.get("velocity", 0) + gradient
+    return x - lr * state["velocity"]
