@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _state
 from ._adapters import Adapter, Instance, Oracle
@@ -50,10 +52,13 @@ class Batch:
         return self._owned([instance.eval_point(self._padded(x)) for instance in self._each()])
 
     def state(self) -> Array:
-        return self._table(self._parts)
+        return self._owned(
+            [_state.table(i.state(), self._parts, self._width) for i in self._each()]
+        )
 
     def finite_lanes(self) -> list[bool]:
-        finite: list[bool] = np.isfinite(self._table(self._checked)).all(axis=0).ravel().tolist()
+        answers = [_state.finite(i.state(), self._checked, self._width) for i in self._each()]
+        finite: list[bool] = self._owned(answers)[0].tolist()
         return finite
 
     def write(self, numbers: Sequence[float]) -> None:
@@ -88,9 +93,6 @@ class Batch:
             return [self._adapter.start(np.zeros((self._dims, self._width)))]
         return list(self._instances.values())
 
-    def _table(self, parts: Sequence[_state.Part]) -> Array:
-        return self._owned([_state.table(i.state(), parts, self._width) for i in self._each()])
-
     def _padded(self, array: Array) -> Array:
         if self._width == self._lanes:
             return array
@@ -98,7 +100,7 @@ class Batch:
         padded[:, : self._lanes] = array
         return padded
 
-    def _owned(self, answers: list[Array]) -> Array:
+    def _owned(self, answers: list[NDArray[Any]]) -> NDArray[Any]:
         merged = np.ascontiguousarray(answers[0][:, : self._lanes])
         for owner, answer in list(zip(self._instances, answers, strict=False))[1:]:
             np.copyto(merged, answer[:, : self._lanes], where=self._owners == owner)

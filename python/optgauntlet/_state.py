@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._formats import Array
 
@@ -40,6 +41,17 @@ def table(state: Mapping[str, object], parts: Sequence[Part], lanes: int) -> Arr
         filled[top : top + len(block)] = block
         top += part.width
     return filled
+
+
+def finite(state: Mapping[str, object], parts: Sequence[Part], lanes: int) -> NDArray[np.bool_]:
+    """One row that says which lanes hold only finite numbers."""
+    verdict = np.ones((1, lanes), np.bool_)
+    for part in parts:
+        for array in _arrays(state.get(part.name), _DEEPEST):
+            sound = np.isfinite(array)
+            if not sound.all():
+                verdict &= array.size % lanes == 0 and sound.reshape(-1, lanes).all(axis=0)
+    return verdict
 
 
 def rewritten(value: Any, numbers: deque[float], depth: int = _DEEPEST) -> object:

@@ -58,10 +58,18 @@ def test_a_huge_gradient_makes_adams_second_moment_infinite():
     assert finding["also_in_float64"] is False
 
 
-def test_adam_spikes_after_a_long_silence():
-    finding = first_finding(torch.optim.Adam, find="spike", links=2, max_steps=2500, budget=200)
+def test_the_search_finds_a_spike_after_a_silence():
+    quick_to_spike = "torch.optim.Adam:beta1=0,beta2=0.99"
+    finding = first_finding(quick_to_spike, find="spike", links=2, max_steps=150, budget=200)
     assert finding["counterexample"]["score"] > 5
     assert finding["also_in_float64"] is True
+
+
+def test_default_adam_steps_six_and_a_half_times_its_rate_after_5000_zeros():
+    links = [{"test": "line:scale=0", "steps": 5000}, {"test": "line", "steps": 20}]
+    Path("chain.json").write_text(json.dumps({"failure": "spike", "links": links}))
+    replay = optgauntlet.replay("chain.json", torch.optim.Adam)
+    assert replay["score"] == pytest.approx(6.55, abs=0.05)
 
 
 def test_radam_blows_up_on_a_bowl_where_adam_does_not():

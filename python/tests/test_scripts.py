@@ -18,7 +18,7 @@ CHAINS = Path(__file__).parents[2] / "tests" / "data" / "chains"
 PERIOD = 300
 
 
-def exported(chain, optimizer, **options):
+def exported(chain, optimizer, /, **options):
     if isinstance(chain, str):
         chain = json.loads((CHAINS / f"{chain}.json").read_text())
     counterexample = optgauntlet.Counterexample(chain, operand(optimizer, {}))
