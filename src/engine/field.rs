@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Terms;
 use crate::landscape::{Sampler, Scratch};
+use crate::numeric::aligned::Aligned;
 use crate::numeric::simd::vectorised;
 use crate::optimizer::Oracle;
 
@@ -27,9 +28,9 @@ pub(super) struct Field<'a> {
     pub cursors: Vec<Cursor<'a>>,
     pub course_of_lane: Vec<usize>,
     /// A test is evaluated at the parameters minus this.
-    pub anchor: Vec<f64>,
-    pub loss: Vec<f64>,
-    pub status: Vec<f64>,
+    pub anchor: Aligned,
+    pub loss: Aligned,
+    pub status: Aligned,
     pub scratch: Scratch,
     pub point: Vec<f64>,
 }
@@ -87,21 +88,20 @@ impl Field<'_> {
 
         let (start_loss, Terms { rise_limit, fall_limit, largest_gradient, .. }) =
             (cursor.start_loss, *terms);
-        let (mut running, mut row) = (false, first);
+        let mut row = first;
         while row < gradient.len() {
-            running = false;
             for ((status, loss), slope) in status.iter_mut().zip(&*loss).zip(&gradient[row..]) {
                 let rise = loss - start_loss;
                 let sound =
                     (rise <= rise_limit) & (!to_be_used | (slope.abs() <= largest_gradient));
                 let now = if sound { RUNNING } else { f64::NEG_INFINITY };
                 let now = if rise < -fall_limit { fall_limit } else { now };
-                *status = if *status == RUNNING { now } else { *status };
-                running |= *status == RUNNING;
+                // Adding avoids a conditional store, which is slow to read back.
+                *status += if *status == RUNNING { now } else { 0.0 };
             }
             row += stride;
         }
-        running
+        status.contains(&RUNNING)
     }
 
     /// Notes the loss at the start point, on the course's landscape as it now stands.

@@ -5,6 +5,7 @@ use super::field::{Cursor, Field, RUNNING};
 use super::{Course, Ending, Fate, Outcome, Snapshot, Start, Terms};
 use crate::Result;
 use crate::landscape::{Sampler, Scratch};
+use crate::numeric::aligned::Aligned;
 use crate::optimizer::Batch;
 
 /// Arrays of points are laid out by coordinate and then lane.
@@ -17,11 +18,11 @@ pub(crate) struct Engine<'a> {
     field: Field<'a>,
     /// The courses that have not ended.
     live: Vec<usize>,
-    x: Vec<f64>,
-    gradient: Vec<f64>,
+    x: Aligned,
+    gradient: Aligned,
     /// `x` before the last step, if motion is watched.
-    before: Vec<f64>,
-    scored: Vec<f64>,
+    before: Aligned,
+    scored: Aligned,
     motions: Vec<Motion>,
     outcomes: Vec<Outcome>,
 }
@@ -42,7 +43,7 @@ impl<'a> Engine<'a> {
             cursors.push(Cursor { lanes, sampler, leg: 0, clock: 0, left: 0, start_loss: 0.0 });
         }
         let lanes = course_of_lane.len();
-        let points = || vec![0.0; dims * lanes];
+        let points = || Aligned::filled(0.0, dims * lanes);
         let mut engine = Self {
             batch,
             courses,
@@ -52,9 +53,9 @@ impl<'a> Engine<'a> {
             field: Field {
                 cursors,
                 course_of_lane,
-                anchor: vec![terms.origin; dims * lanes],
-                loss: vec![0.0; lanes],
-                status: vec![RUNNING; lanes],
+                anchor: Aligned::filled(terms.origin, dims * lanes),
+                loss: Aligned::filled(0.0, lanes),
+                status: Aligned::filled(RUNNING, lanes),
                 scratch: Scratch::default(),
                 point: vec![0.0; dims],
             },
@@ -250,23 +251,20 @@ impl<'a> Engine<'a> {
         let (lanes, stride) = (self.field.cursors[course].lanes.clone(), self.lanes);
         for lane in lanes.clone() {
             let point = &mut self.field.point;
-            point
-                .iter_mut()
-                .zip(self.x[lane..].iter().step_by(stride))
-                .for_each(|(own, x)| *own = *x);
+            for (axis, own) in point.iter_mut().enumerate() {
+                *own = self.x[axis * stride + lane];
+            }
             self.batch.scored_point(lane, point)?;
-            self.scored[lane..]
-                .iter_mut()
-                .step_by(stride)
-                .zip(&*point)
-                .for_each(|(own, x)| *own = *x);
+            for (axis, own) in point.iter().enumerate() {
+                self.scored[axis * stride + lane] = *own;
+            }
         }
         self.field.look(course, &self.scored, &mut self.gradient, &self.terms, false);
 
         let Cursor { start_loss, clock: steps, .. } = self.field.cursors[course];
         self.outcomes[course].endings.reserve(lanes.len());
         for lane in lanes {
-            let finite = self.x[lane..].iter().step_by(stride).all(|x| x.is_finite());
+            let finite = (0..self.dims).all(|axis| self.x[axis * stride + lane].is_finite());
             let corrupt = !(finite && self.batch.is_finite(lane)?);
             let (fate, progress) = match self.field.status[lane] {
                 fallen if fallen > RUNNING => (Fate::Fell, fallen),

@@ -6,6 +6,7 @@ use super::noise::Draw;
 use super::rotation::{Rotation, turn};
 use super::{Piece, Recipe, Shape};
 use crate::Result;
+use crate::numeric::aligned::Aligned;
 use crate::numeric::elementary::{exp, ln};
 
 #[derive(Debug)]
@@ -22,13 +23,13 @@ pub(super) struct Composed {
 #[derive(Default)]
 pub(super) struct Workspace {
     /// Going in, the points. Afterwards, the same in the shapes' own axes.
-    pub points: Vec<f64>,
-    pub gradients: Vec<f64>,
+    pub points: Aligned,
+    pub gradients: Aligned,
     /// Each shape's lifted loss.
-    heights: Vec<f64>,
+    heights: Aligned,
     /// The derivative of the norm by each height.
-    weights: Vec<f64>,
-    spare: Vec<f64>,
+    weights: Aligned,
+    spare: Aligned,
 }
 
 impl Composed {
@@ -55,7 +56,7 @@ impl Composed {
     pub fn evaluate(&self, scale: f64, draws: &[Draw], work: &mut Workspace, loss: &mut [f64]) {
         let (lanes, size) = (loss.len(), work.points.len());
         for buffer in [&mut work.gradients, &mut work.heights, &mut work.weights, &mut work.spare] {
-            buffer.resize(size, 0.0);
+            buffer.set_length(size);
         }
         if let Some(rotation) = &self.rotation {
             rotation.apply(false, &work.points, &mut work.spare);
@@ -104,11 +105,11 @@ impl Composed {
         let sign = |height: f64| f64::from(height > 0.0) - f64::from(height < 0.0);
         loss.fill(0.0);
         if p == 1.0 {
-            for heights in work.heights.chunks_exact(lanes) {
-                loss.iter_mut().zip(heights).for_each(|(sum, height)| *sum += height.abs());
-            }
-            for (weight, &height) in work.weights.iter_mut().zip(&work.heights) {
-                *weight = sign(height);
+            let rows = work.heights.chunks_exact(lanes).zip(work.weights.chunks_exact_mut(lanes));
+            for (heights, weights) in rows {
+                for ((sum, weight), &height) in loss.iter_mut().zip(weights).zip(heights) {
+                    (*sum, *weight) = (*sum + height.abs(), sign(height));
+                }
             }
             return;
         }

@@ -4,6 +4,7 @@ use super::composed::{Composed, Workspace};
 use super::noise::Draw;
 use super::test::Body;
 use super::{Draws, Drift, Shape, Test};
+use crate::limits;
 use crate::numeric::elementary::exp;
 use crate::numeric::sampler::Key;
 use crate::numeric::simd::vectorised;
@@ -149,13 +150,14 @@ impl<'a> Sampler<'a> {
             (loss[0], gradient[0]) = (scale * height, gain * slope + shift);
             return;
         }
-        work.points.resize(lanes, 0.0);
+        work.points.set_length(lanes);
         for ((point, x), anchor) in work.points.iter_mut().zip(x).zip(anchor) {
             *point = sign * (x - anchor) - offset;
         }
         shape.at_each(&work.points, loss, &mut gradient[..lanes]);
-        for (loss, gradient) in loss.iter_mut().zip(gradient) {
-            (*loss, *gradient) = (scale * *loss, gain * *gradient + shift);
+        gradient[..lanes].iter_mut().for_each(|gradient| *gradient = gain * *gradient + shift);
+        if scale != 1.0 {
+            loss.iter_mut().for_each(|loss| *loss *= scale);
         }
     }
 
@@ -185,7 +187,7 @@ impl<'a> Sampler<'a> {
         let point = |at: usize, axis: usize| sign * (x[at] - anchor[at]) - self.axes.offsets[axis];
         match self.test.body() {
             Body::Composed(composed) => {
-                work.points.resize(dims * lanes, 0.0);
+                work.points.set_length(dims * lanes);
                 for (axis, points) in work.points.chunks_exact_mut(lanes).enumerate() {
                     let (row, offset) =
                         (axis * stride..axis * stride + lanes, self.axes.offsets[axis]);
@@ -202,10 +204,13 @@ impl<'a> Sampler<'a> {
                 }
             }
             Body::Code(code) => {
-                work.gradients.resize(dims, 0.0);
+                work.points.set_length(dims);
+                work.gradients.set_length(dims);
                 for (lane, loss) in loss.iter_mut().enumerate() {
-                    work.points.clear();
-                    work.points.extend((0..dims).map(|axis| point(axis * stride + lane, axis)));
+                    for (axis, own) in work.points.iter_mut().enumerate() {
+                        *own = point(axis * stride + lane, axis);
+                    }
+                    work.gradients.fill(0.0);
                     let finite = work.points.iter().all(|x| x.is_finite());
                     *loss = if finite { code.loss(&work.points) } else { f64::NAN };
                     match self.code_draws() {
@@ -228,8 +233,8 @@ impl<'a> Sampler<'a> {
     /// [`sample`](Self::sample) at one point in the test's own coordinates. Returns the loss.
     pub fn sample_one(&self, x: &[f64], gradient: &mut [f64], scratch: &mut Scratch) -> f64 {
         let mut loss = [0.0];
-        let origin = if self.shape.is_some() { Vec::new() } else { vec![0.0; x.len()] };
-        let anchor = if self.shape.is_some() { &[0.0] } else { &origin[..] };
+        static ORIGIN: [f64; limits::DIMENSIONS.most] = [0.0; _];
+        let anchor = &ORIGIN;
         self.sample((x, anchor, 1), &mut loss, gradient, scratch);
         loss[0]
     }

@@ -88,30 +88,50 @@ impl Shape {
             // Each pass overwrites all points to its right, and the first also takes NaN.
             let from = if index == 0 { f64::NAN } else { segment.from };
             let to = self.segments.get(index + 1).map_or(f64::NAN, |next| next.from);
-            let reached = || x.iter().fold(false, |any, &x| any | !((x < from) | (x >= to)));
             // Matching outside the loop gives each form a loop of its own.
             match segment.form {
-                Form::Quadratic { .. } => segment.overwrite(index == 0, x, loss, gradient),
-                Form::Exponential { .. } if reached() => {
-                    segment.overwrite(index == 0, x, loss, gradient);
+                Form::Quadratic { .. } if index == 0 => {
+                    segment.overwrite(f64::NAN, x, loss, gradient)
                 }
-                Form::Gaussian { .. } if reached() => {
-                    segment.overwrite(index == 0, x, loss, gradient);
+                Form::Quadratic { .. } => segment.overwrite(from, x, loss, gradient),
+                Form::Exponential { .. } => {
+                    segment.overwrite_if_reached([from, to], x, loss, gradient)
                 }
-                _ => {}
+                Form::Gaussian { .. } => {
+                    segment.overwrite_if_reached([from, to], x, loss, gradient)
+                }
             }
         }
     }
 }
 
 impl Segment {
+    /// Spares the exponential where a block of lanes is elsewhere, as neighbours have like rates.
     #[inline(always)]
-    fn overwrite(self, everywhere: bool, x: &[f64], loss: &mut [f64], gradient: &mut [f64]) {
+    fn overwrite_if_reached(
+        self,
+        [from, to]: [f64; 2],
+        x: &[f64],
+        loss: &mut [f64],
+        gradient: &mut [f64],
+    ) {
+        const BLOCK: usize = 32;
+        let size = if from.is_nan() && to.is_nan() { x.len() } else { BLOCK };
+        let blocks = x.chunks(size).zip(loss.chunks_mut(size)).zip(gradient.chunks_mut(size));
+        for ((x, loss), gradient) in blocks {
+            if size != BLOCK || x.iter().fold(false, |any, &x| any | !((x < from) | (x >= to))) {
+                self.overwrite(from, x, loss, gradient);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn overwrite(self, from: f64, x: &[f64], loss: &mut [f64], gradient: &mut [f64]) {
         let kink = if self.kink { self.from } else { f64::NAN };
         for ((&x, loss), gradient) in x.iter().zip(loss).zip(gradient) {
             let (own_loss, slope) = self.at(x);
             let slope = if x == kink { 0.0 } else { slope };
-            let inside = everywhere | (x >= self.from);
+            let inside = from.is_nan() | (x >= from);
             *loss = if inside { own_loss } else { *loss };
             *gradient = if inside { slope } else { *gradient };
         }

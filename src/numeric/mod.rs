@@ -1,5 +1,6 @@
 //! Arithmetic that gives the same bits on every machine, and the statistics built on it.
 
+pub(crate) mod aligned;
 pub(crate) mod elementary;
 mod real;
 pub(crate) mod sampler;

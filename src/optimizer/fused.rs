@@ -2,22 +2,64 @@
 
 use std::ops::Range;
 
+use indexmap::IndexMap;
+
+use super::rule_batch::Timetable;
 use super::{Batch, Oracle, RuleSetup};
 use crate::Result;
+use crate::numeric::aligned::{Aligned, LINE};
 
-/// A batch with one lane for each setup. Neighbours that have the same rule are stepped together.
-pub(crate) fn fuse(dims: usize, lanes: &[&RuleSetup]) -> Box<dyn Batch> {
-    let mut members: Vec<Member> = Vec::new();
-    for same in lanes.chunk_by(|a, b| a.has_rule_of(b)) {
-        let first = members.last().map_or(0, |member| member.lanes.end);
-        members
-            .push(Member { lanes: first..first + same.len(), batch: same[0].batch_of(dims, same) });
-    }
-    match <[Member; 1]>::try_from(members) {
-        Ok([only]) => only.batch,
-        Err(members) => {
-            Box::new(Fused { members, lanes: lanes.len(), x: Vec::new(), gradient: Vec::new() })
+/// Setups arranged in lanes, with those of one rule side by side.
+pub(crate) struct Fusion<'a> {
+    groups: Vec<Group<'a>>,
+    /// Which setup each lane runs. None for a lane that only fills up a vector.
+    pub lanes: Vec<Option<usize>>,
+}
+
+struct Group<'a> {
+    rule: &'a RuleSetup,
+    lanes: Vec<&'a [f64]>,
+    timetable: Option<Timetable>,
+}
+
+impl<'a> Fusion<'a> {
+    /// For fresh runs of `steps` steps. Each setup comes with the number that `lanes` calls it.
+    pub fn new(setups: &[(usize, &'a RuleSetup)], steps: usize) -> Self {
+        let mut by_rule: IndexMap<_, Vec<_>> = IndexMap::new();
+        setups.iter().for_each(|&setup| by_rule.entry(setup.1.rule).or_default().push(setup));
+        let mut fusion = Self { groups: Vec::new(), lanes: Vec::new() };
+        for same in by_rule.values() {
+            let width =
+                if same.len() < LINE / 2 { same.len() } else { same.len().next_multiple_of(LINE) };
+            let lanes: Vec<_> =
+                (0..width).map(|lane| same[lane.min(same.len() - 1)].1.numbers()).collect();
+            let rule = same[0].1;
+            fusion.lanes.extend((0..width).map(|lane| same.get(lane).map(|&(number, _)| number)));
+            fusion.groups.push(Group {
+                rule,
+                timetable: (rule.make_timetable)(&lanes, steps),
+                lanes,
+            });
         }
+        fusion
+    }
+
+    /// A batch that has the lanes `copies` times over.
+    pub fn batch(&self, dims: usize, copies: usize) -> Box<dyn Batch> {
+        let batch_of = |group: &Group, lanes: &[&[f64]]| {
+            (group.rule.make_batch)(dims, lanes, group.timetable.clone())
+        };
+        if let [only] = &self.groups[..] {
+            return batch_of(only, &only.lanes.repeat(copies));
+        }
+        let mut fused = Fused::default();
+        for group in self.groups.iter().cycle().take(copies * self.groups.len()) {
+            let first = fused.member_of_lane.len();
+            let lanes = first..first + group.lanes.len();
+            fused.member_of_lane.resize(lanes.end, fused.members.len());
+            fused.members.push(Member { lanes, batch: batch_of(group, &group.lanes) });
+        }
+        Box::new(fused)
     }
 }
 
@@ -26,18 +68,18 @@ struct Member {
     batch: Box<dyn Batch>,
 }
 
+#[derive(Default)]
 struct Fused {
     members: Vec<Member>,
-    lanes: usize,
-    x: Vec<f64>,
-    gradient: Vec<f64>,
+    member_of_lane: Vec<usize>,
+    x: Aligned,
+    gradient: Aligned,
 }
 
 impl Fused {
     /// The batch that holds a lane, and the lane's number there.
     fn find(&mut self, lane: usize) -> (&mut dyn Batch, usize) {
-        let index = self.members.partition_point(|member| member.lanes.end <= lane);
-        let member = &mut self.members[index];
+        let member = &mut self.members[self.member_of_lane[lane]];
         (&mut *member.batch, lane - member.lanes.start)
     }
 }
@@ -45,21 +87,24 @@ impl Fused {
 impl Batch for Fused {
     /// Rules never ask the oracle, so its lane numbers need no translating.
     fn step(&mut self, x: &mut [f64], gradient: &[f64], oracle: &mut dyn Oracle) -> Result<()> {
+        let stride = self.member_of_lane.len();
+        let dims = x.len() / stride;
         for Member { lanes, batch } in &mut self.members {
-            if x.len() == self.lanes {
+            if dims == 1 {
                 batch.step(&mut x[lanes.clone()], &gradient[lanes.clone()], oracle)?;
                 continue;
             }
+            let width = lanes.len();
+            let rows = || (0..dims).map(|axis| (axis * width, axis * stride + lanes.start));
             for (own, all) in [(&mut self.x, &*x), (&mut self.gradient, gradient)] {
-                own.clear();
-                all.chunks_exact(self.lanes)
-                    .for_each(|row| own.extend_from_slice(&row[lanes.clone()]));
+                own.set_length(dims * width);
+                rows().for_each(|(to, from)| {
+                    own[to..][..width].copy_from_slice(&all[from..][..width])
+                });
             }
             batch.step(&mut self.x, &self.gradient, oracle)?;
-            for (row, moved) in x.chunks_exact_mut(self.lanes).zip(self.x.chunks_exact(lanes.len()))
-            {
-                row[lanes.clone()].copy_from_slice(moved);
-            }
+            rows()
+                .for_each(|(from, to)| x[to..][..width].copy_from_slice(&self.x[from..][..width]));
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ mod seam;
 mod stages;
 mod values;
 
-pub(crate) use fused::fuse;
+pub(crate) use fused::Fusion;
 pub use registry::{Listing, Registry};
 pub use rule::{Rule, State, Step};
 #[doc(hidden)]

@@ -21,6 +21,11 @@ pub trait Rule<const VALUES: usize, const PARTS: usize>: 'static {
     /// get the decay added to their gradient.
     const DECOUPLED_DECAY: Option<f64> = None;
 
+    /// A costly factor that follows from the values and [`Step::t`] alone. A sweep computes it once
+    /// for all tests, and calls [`step_with`](Self::step_with).
+    #[doc(hidden)]
+    const TIMED_FACTOR: Option<fn([f64; VALUES], f64) -> f64> = None;
+
     /// The state before the first step.
     fn start(_values: [f64; VALUES]) -> [f64; PARTS] {
         [0.0; PARTS]
@@ -28,6 +33,17 @@ pub trait Rule<const VALUES: usize, const PARTS: usize>: 'static {
 
     /// Updates the state, and returns what to add to the parameter.
     fn step<T: Real>(values: [T; VALUES], state: &mut [T; PARTS], step: Step<T>) -> T;
+
+    /// [`step`](Self::step) to the same bits, given its [`TIMED_FACTOR`](Self::TIMED_FACTOR).
+    #[doc(hidden)]
+    fn step_with(
+        _factor: f64,
+        values: [f64; VALUES],
+        state: &mut [f64; PARTS],
+        step: Step<f64>,
+    ) -> f64 {
+        Self::step(values, state, step)
+    }
 
     /// The point that is scored after `t` steps, when the parameter is `x`.
     fn scored(_state: [f64; PARTS], x: f64, _t: f64) -> f64 {

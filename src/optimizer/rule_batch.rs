@@ -2,10 +2,12 @@
 
 use std::array::from_fn;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::stages::Stages;
 use super::{Batch, Oracle, Rule, Step};
 use crate::Result;
+use crate::numeric::aligned::Aligned;
 use crate::numeric::simd::vectorised;
 
 const TILE: usize = 64;
@@ -13,6 +15,7 @@ type Column = [f64; TILE];
 
 /// Consecutive elements of `x`, each with its own values, clock and state.
 #[derive(Clone)]
+#[repr(align(64))]
 struct Tile<const V: usize, const P: usize> {
     values: [Column; V],
     state: [Column; P],
@@ -21,10 +24,33 @@ struct Tile<const V: usize, const P: usize> {
 
 /// The same elements' stages, kept apart since most batches have none.
 #[derive(Clone)]
+#[repr(align(64))]
 struct StageTile {
     clip: Column,
     weight_decay: Column,
     warmup: Column,
+}
+
+/// A rule's timed factors for some setups, by step and then setup. It serves a batch whose lanes
+/// repeat those setups and are never written to.
+#[derive(Clone)]
+pub(super) struct Timetable {
+    setups: usize,
+    factors: Arc<[f64]>,
+}
+
+impl Timetable {
+    const MOST_FACTORS: usize = 1 << 20;
+
+    pub fn new<R: Rule<V, P>, const V: usize, const P: usize>(
+        setups: &[&[f64]],
+        steps: usize,
+    ) -> Option<Self> {
+        let factor = R::TIMED_FACTOR.filter(|_| setups.len() * steps <= Self::MOST_FACTORS)?;
+        let cells = itertools::iproduct!(1..=steps, setups);
+        let factors = cells.map(|(t, numbers)| factor(from_fn(|index| numbers[index]), t as f64));
+        Some(Self { setups: setups.len(), factors: factors.collect() })
+    }
 }
 
 pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
@@ -34,12 +60,15 @@ pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
     stages: Vec<StageTile>,
     /// For each element, the norm of its lane's gradient.
     norms: Vec<f64>,
+    timetable: Option<Timetable>,
+    /// For each element, its timed factor at this step.
+    factors: Aligned,
     rule: PhantomData<R>,
 }
 
 impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
     /// One lane for each list of numbers, which holds the rule's values and then the stages'.
-    pub fn new(dims: usize, lanes: &[&[f64]]) -> Self {
+    pub fn new(dims: usize, lanes: &[&[f64]], timetable: Option<Timetable>) -> Self {
         const BLANK: Column = [0.0; TILE];
         let staged = lanes.iter().any(|numbers| !Stages::at_end_of(numbers).are_off());
         let (size, tiles) = (dims * lanes.len(), (dims * lanes.len()).div_ceil(TILE));
@@ -52,6 +81,8 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
                 if staged { tiles } else { 0 }
             ],
             norms: vec![0.0; if staged { size } else { 0 }],
+            factors: Aligned::default(),
+            timetable: timetable.filter(|_| !staged),
             rule: PhantomData,
         };
         for (element, numbers) in lanes.iter().cycle().take(size).enumerate() {
@@ -72,6 +103,16 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
     fn slots(&self, lane: usize) -> impl Iterator<Item = (usize, usize)> + use<R, V, P> {
         let lanes = self.lanes;
         (0..self.dims).map(move |axis| axis * lanes + lane).map(|at| (at / TILE, at % TILE))
+    }
+
+    /// Returns whether a timetable has the next step.
+    fn look_up_factors(&mut self, elements: usize) -> bool {
+        let Some(Timetable { setups, factors }) = &self.timetable else { return false };
+        let first = self.tiles[0].clock[0] as usize * setups;
+        let Some(row) = factors.get(first..first + setups) else { return false };
+        self.factors.set_length(elements);
+        self.factors.chunks_mut(*setups).for_each(|copy| copy.copy_from_slice(row));
+        true
     }
 
     #[inline(always)]
@@ -131,6 +172,21 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> Batch for RuleBatch<R, V, P>
             #[inline(always)]
             || {
                 let rows = x.chunks_mut(TILE).zip(gradient.chunks(TILE));
+                if R::TIMED_FACTOR.is_some() && self.look_up_factors(gradient.len()) {
+                    for ((tile, (x, gradient)), factors) in
+                        self.tiles.iter_mut().zip(rows).zip(self.factors.chunks(TILE))
+                    {
+                        tile.step(
+                            &mut x[..factors.len()],
+                            gradient,
+                            #[inline(always)]
+                            |slot, values, state, step| {
+                                R::step_with(factors[slot], values, state, step)
+                            },
+                        );
+                    }
+                    return;
+                }
                 if self.stages.is_empty() {
                     for (tile, (x, gradient)) in self.tiles.iter_mut().zip(rows) {
                         tile.step(

@@ -3,22 +3,24 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use super::rule_batch::RuleBatch;
+use super::rule_batch::{RuleBatch, Timetable};
 use super::stages::Stages;
 use super::values::Values;
 use super::{Abilities, Batch, Optimizer, Part, Rule, Setup, State, StateAccess};
 use crate::Result;
 
-type MakeBatch = fn(usize, &[&[f64]]) -> Box<dyn Batch>;
+type MakeBatch = fn(usize, &[&[f64]], Option<Timetable>) -> Box<dyn Batch>;
+type MakeTimetable = fn(&[&[f64]], usize) -> Option<Timetable>;
 
 /// A rule with its values, with the rule's type erased.
 #[derive(Clone)]
 pub struct RuleSetup {
-    rule: TypeId,
+    pub(super) rule: TypeId,
     values: Values,
     state: Vec<State>,
     reads_position: bool,
-    make_batch: MakeBatch,
+    pub(super) make_batch: MakeBatch,
+    pub(super) make_timetable: MakeTimetable,
 }
 
 impl RuleSetup {
@@ -29,18 +31,16 @@ impl RuleSetup {
             values: Values::defaults(R::NAME, R::VALUES.into_iter().chain(stages)),
             state: R::STATE.to_vec(),
             reads_position: R::READS_POSITION,
-            make_batch: |dims, lanes| Box::new(RuleBatch::<R, V, P>::new(dims, lanes)),
+            make_batch: |dims, lanes, timetable| {
+                Box::new(RuleBatch::<R, V, P>::new(dims, lanes, timetable))
+            },
+            make_timetable: Timetable::new::<R, V, P>,
         }
     }
 
-    pub(super) fn has_rule_of(&self, other: &Self) -> bool {
-        self.rule == other.rule
-    }
-
-    /// A batch with one lane for each of `lanes`, which all have this rule.
-    pub(super) fn batch_of(&self, dims: usize, lanes: &[&Self]) -> Box<dyn Batch> {
-        let numbers: Vec<&[f64]> = lanes.iter().map(|setup| &setup.values.numbers[..]).collect();
-        (self.make_batch)(dims, &numbers)
+    /// The rule's values and then the stages'.
+    pub(super) fn numbers(&self) -> &[f64] {
+        &self.values.numbers
     }
 }
 
@@ -81,7 +81,7 @@ impl Optimizer for RuleSetup {
     }
 
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
-        Ok(self.batch_of(dims, &vec![self; lanes]))
+        Ok((self.make_batch)(dims, &vec![self.numbers(); lanes], None))
     }
 
     fn as_rule(&self) -> Option<&RuleSetup> {

@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::Gauntlet;
 use crate::Result;
-use crate::engine::{Course, Engine, Leg, run_courses};
+use crate::engine::{Course, Engine, Leg, Terms, run_courses};
 use crate::landscape::Test;
-use crate::optimizer::{Optimizer, Pace, RuleSetup, Setup, fuse};
+use crate::optimizer::{Fusion, Pace, Setup};
 
 /// How many lanes, times dimensions, are stepped together.
 const ELEMENTS: usize = 512;
@@ -30,8 +30,9 @@ impl Gauntlet {
         let trials = by_dims
             .flat_map(|test| (0..self.distinct_runs(&tests[test])).map(move |run| (test, run)))
             .collect_vec();
+        let runs = tests.iter().map(|test| self.distinct_runs(test)).collect_vec();
         let mut record = |(test, run): Trial, setup: usize, value: f64| {
-            progress[test][setup * self.distinct_runs(&tests[test]) + run] = value;
+            progress[test][setup * runs[test] + run] = value;
         };
 
         let rules = setups
@@ -40,23 +41,25 @@ impl Gauntlet {
             .filter_map(|(index, setup)| Some((index, setup.as_rule()?)))
             .collect_vec();
         for group in rules.chunks(ELEMENTS) {
-            let lanes = group.iter().map(|&(_, rule)| rule).collect_vec();
+            let (fusion, terms) =
+                (Fusion::new(group, self.settings().steps), self.terms(group[0].1));
+            let lanes = &fusion.lanes;
             let blocks = trials
                 .chunk_by(|a, b| tests[a.0].dims() == tests[b.0].dims())
                 .flat_map(|same| {
                     same.chunks((ELEMENTS / (lanes.len() * tests[same[0].0].dims())).max(1))
                 })
                 .collect_vec();
-            let results = self
-                .crew()
-                .each(Pace::Native, &blocks, |block| self.run_fused(&lanes, tests, block))?;
+            let results = self.crew().each(Pace::Native, &blocks, |block| {
+                self.run_fused(&fusion, terms, tests, block)
+            })?;
             for (&trial, values) in
                 trials.iter().zip(results.iter().flat_map(|block| block.chunks(lanes.len())))
             {
-                group
-                    .iter()
-                    .zip(values)
-                    .for_each(|(&(setup, _), &value)| record(trial, setup, value));
+                let runs = lanes.iter().zip(values);
+                for (setup, &value) in runs.filter_map(|(&setup, value)| Some((setup?, value))) {
+                    record(trial, setup, value);
+                }
             }
         }
 
@@ -82,15 +85,16 @@ impl Gauntlet {
     /// Gives each trial a lane for every rule, so that they share its test and its draws.
     fn run_fused(
         &self,
-        rules: &[&RuleSetup],
+        fusion: &Fusion,
+        terms: Terms,
         tests: &[Test],
         trials: &[Trial],
     ) -> Result<Vec<f64>> {
         let courses =
-            trials.iter().map(|&trial| self.course(tests, trial, rules.len())).collect_vec();
+            trials.iter().map(|&trial| self.course(tests, trial, fusion.lanes.len())).collect_vec();
         let courses = courses.iter().collect_vec();
-        let batch = fuse(tests[trials[0].0].dims(), &rules.repeat(trials.len()));
-        let mut engine = Engine::new(batch, &courses, self.terms(rules[0] as &dyn Optimizer))?;
+        let batch = fusion.batch(tests[trials[0].0].dims(), trials.len());
+        let mut engine = Engine::new(batch, &courses, terms)?;
         engine.run()?;
         let endings = engine.into_outcomes().into_iter().flat_map(|outcome| outcome.endings);
         Ok(endings.map(|ending| ending.progress).collect())

@@ -3,10 +3,14 @@
 mod support;
 
 mod compare;
+mod database;
+mod examples;
 mod landscape;
 mod minimize;
 mod names;
 mod noise;
 mod optimizers;
+mod query;
 mod scores;
 mod suites;
+mod sweeps;

@@ -10,6 +10,18 @@ fn with_point<T: Real>(average: T, x: T, t: T) -> T {
     t.select(T::from(3.0), x, average + (x - average) / (t - T::from(1.0)))
 }
 
+#[inline(always)]
+fn rate<T: Real>([lr, lambd, alpha]: [T; 3], t: T) -> T {
+    let one = T::from(1.0);
+    lr * (-alpha * (one + lambd * lr * (t - one)).ln()).exp()
+}
+
+#[inline(always)]
+fn step_at<T: Real>(rate: T, [_, lambd, _]: [T; 3], [average]: &mut [T; 1], step: Step<T>) -> T {
+    *average = with_point(*average, step.x, step.t - T::from(1.0));
+    -rate * (lambd * step.x + step.gradient)
+}
+
 impl Rule<3, 1> for Averaged {
     const NAME: &'static str = "averaged";
     const SUMMARY: &'static str = "Averaged SGD, scored at the average";
@@ -20,13 +32,16 @@ impl Rule<3, 1> for Averaged {
     ];
     const STATE: [State; 1] = [State::memory("average")];
     const READS_POSITION: bool = true;
+    const TIMED_FACTOR: Option<fn([f64; 3], f64) -> f64> = Some(rate);
 
     #[inline(always)]
-    fn step<T: Real>([lr, lambd, alpha]: [T; 3], [average]: &mut [T; 1], step: Step<T>) -> T {
-        let one = T::from(1.0);
-        *average = with_point(*average, step.x, step.t - one);
-        let rate = lr * (-alpha * (one + lambd * lr * (step.t - one)).ln()).exp();
-        -rate * (lambd * step.x + step.gradient)
+    fn step<T: Real>(values: [T; 3], state: &mut [T; 1], step: Step<T>) -> T {
+        step_at(rate(values, step.t), values, state, step)
+    }
+
+    #[inline(always)]
+    fn step_with(rate: f64, values: [f64; 3], state: &mut [f64; 1], step: Step<f64>) -> f64 {
+        step_at(rate, values, state, step)
     }
 
     fn scored([average]: [f64; 1], x: f64, t: f64) -> f64 {

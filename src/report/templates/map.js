@@ -31,7 +31,8 @@ function layOut(groups, isChosen, room, leastLength) {
     .filter(({ members }) => members.length > 0);
   const count = spans.reduce((sum, { members }) => sum + members.length, 0);
   const least = Math.min(leastLength, room / spans.length / 3);
-  const fitted = Math.min(LARGEST_CELL, Math.max(room - spans.length * (GAP + least), room / 4) / count);
+  const stretch = spans.reduce((sum, { members }) => sum + Math.max(0, least - (members.length * room) / count / 1.5), 0);
+  const fitted = Math.min(LARGEST_CELL, Math.max(room - spans.length * GAP - stretch, room / 4) / count);
   const thickness = fitted * (LARGEST_CELL / fitted) ** form.zoom.valueAsNumber;
   let length = 0;
   for (const span of spans) {
@@ -59,6 +60,12 @@ function pixelValue(name) {
   return new Uint32Array(new Uint8Array([...rgb, 255]).buffer)[0];
 }
 
+function paintRow(pixels, tests, digits, stride, values) {
+  for (let x = 0; x < tests.length; x++) {
+    if (tests[x] >= 0) pixels[x] = values[digits[tests[x] * stride] - ZERO];
+  }
+}
+
 function paintCells(left, top) {
   const [tests, setups] = [columns.under, rows.under];
   if (tests.length === 0 || setups.length === 0) return;
@@ -66,14 +73,12 @@ function paintCells(left, top) {
   const values = new Uint32Array(data.colours.map(([name], index) => pixelValue(isShown(index) ? name : "panel")));
   const image = new ImageData(tests.length, setups.length);
   const pixels = new Uint32Array(image.data.buffer);
-  setups.forEach((setup, y) => {
-    const row = y * tests.length;
-    if (setup < 0) return;
-    if (setup === setups[y - 1]) return void pixels.copyWithin(row, row - tests.length, row);
-    for (let x = 0; x < tests.length; x++) {
-      if (tests[x] >= 0) pixels[row + x] = values[colourAt(setup, tests[x])];
-    }
-  });
+  const [width, stride] = [tests.length, data.setups.length];
+  for (let y = 0; y < setups.length; y++) {
+    const [setup, row] = [setups[y], y * width];
+    if (y > 0 && setup === setups[y - 1]) pixels.copyWithin(row, row - width, row);
+    else if (setup >= 0) paintRow(pixels.subarray(row, row + width), tests, cells.subarray(setup), stride, values);
+  }
   pen.putImageData(image, left, top);
 }
 

@@ -1,0 +1,102 @@
+use optgauntlet::{Database, Query, Registry, Setup};
+
+use crate::support::*;
+
+fn names(setups: &[Setup]) -> Vec<String> {
+    setups.iter().map(|setup| setup.name()).collect()
+}
+
+#[test]
+fn ranges_go_by_decades_and_keep_both_ends() {
+    for (values, rates) in [
+        ("1e-3..0.1", "0.001 0.01 0.1"),
+        ("0.3..3e-3", "0.003 0.03 0.3"),
+        ("1..50", "1 10 50"),
+        ("1..10@2", "1 3.16227766 10"),
+        ("0 / 0.1 .. 1 / 7", "0 0.1 1 7"),
+    ] {
+        let found = names(&Registry::default().sweep(&format!("sgd:lr={values}")).unwrap());
+        assert_eq!(found.join(" ").replace("sgd:lr=", ""), rates);
+    }
+}
+
+#[test]
+fn the_papers_grid_has_every_combination_of_its_ranges() {
+    let grid = names(&Registry::default().paper_grid().unwrap());
+    assert_eq!(grid.iter().collect::<std::collections::BTreeSet<_>>().len(), 402);
+    assert!(grid.contains(&"rmsprop:lr=1e-6,alpha=0.9999,max_lr=1000".to_owned()));
+}
+
+#[test]
+fn a_fault_in_a_sweep_is_named() {
+    for (sweep, expected) in [
+        ("adam:lr=0..1", "above 0"),
+        ("adam:beta1=0.5/1", "beta1 must be at least 0 and below 1"),
+        ("adam:lr=1..x", "not `x`"),
+        ("adam:lr=1e-3...1", "two dots"),
+        ("adam:rate=1..10", "did you mean"),
+        ("adam:lr=1e-300..1e300,eps=1e-300..1e300", "too many setups"),
+    ] {
+        let message = refusal(&["bench", sweep]);
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_sweep_file_reads_as_people_save_it_and_loads_no_code() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("sweeps.txt");
+    let mut registry = Registry::default();
+    registry.resolve_others_with(|_| Some(Ok(setup("lion"))));
+    std::fs::write(&path, "\u{feff}# mine\r\n\r\n SGD: LR = 0.1/1 # two\r\ncg").unwrap();
+    assert_eq!(names(&registry.sweep_file(&path).unwrap()), ["sgd:lr=0.1", "sgd:lr=1", "cg"]);
+
+    assert_eq!(registry.sweep("dir/mine.py:Mine:lr=0.1..1").unwrap().len(), 2);
+    std::fs::write(&path, "sgd\ndir/mine.py:Mine:lr=0.1..1").unwrap();
+    let message = registry.sweep_file(&path).err().unwrap().to_string();
+    assert!(message.contains("line 2: unknown optimizer"), "{message}");
+}
+
+const VARIED_TESTS: [&str; 6] = [
+    "quad_convex-relu-bend-exponential:noise=gauss_add_normal,drift=scale",
+    "gauss_nonconvex-gauss_convex-gauss_bowl:noise=cauchy_add_normal,drift=offset,mirror",
+    "cliff:scale=steep",
+    "abs+exponential@2:noise=gauss_mul_low,rotate,curl",
+    "quad_bowl@2:norm=3",
+    "td_learning",
+];
+
+#[test]
+fn a_run_among_hundreds_of_lanes_has_the_bits_that_it_has_alone() {
+    let (registry, folder) = (Registry::default(), tempfile::tempdir().unwrap());
+    let gauntlet = gauntlet_with(|settings| (settings.runs, settings.origin) = (2, 0.3));
+    let interleaved =
+        "averaged:lr=0.1 adam averaged:lr=1 lion:clip=0.1".split(' ').map(setup).collect();
+    let one_rule = registry.sweep("averaged:lr=1e-4..1").unwrap();
+    for (index, setups) in
+        [registry.paper_grid().unwrap(), interleaved, one_rule].iter().enumerate()
+    {
+        let mut database = Database::open_or_create(folder.path().join(index.to_string())).unwrap();
+        gauntlet.bench(&mut database, setups, &VARIED_TESTS.map(test)).unwrap();
+        let rows = database.query(&Query::default()).unwrap();
+        assert_eq!(rows.len(), setups.len() * VARIED_TESTS.len());
+        for row in rows {
+            let alone = GAUNTLET.rerun(&row, 1, &registry, &Default::default()).unwrap();
+            assert_eq!(alone.progress.to_bits(), row.progress[1].to_bits(), "{row:?}");
+        }
+    }
+}
+
+#[test]
+fn neither_threads_nor_vectors_change_a_bit() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = |threads: &str, vectors: &str| {
+        let path = folder.path().join(vectors);
+        let mut bench = command();
+        bench.args(["bench", "--shard=1/1", "--runs=3", "--threads", threads, "--db"]).arg(&path);
+        bench.args(VARIED_TESTS.map(|name| format!("--tests={name}")));
+        bench.env("OPTGAUNTLET_SIMD", vectors).assert().success();
+        Database::open(path).unwrap().query(&Query::default()).unwrap()
+    };
+    assert!(rows("1", "off") == rows("3", "on"));
+}
