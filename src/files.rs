@@ -8,11 +8,15 @@ use crate::error::ensure;
 use crate::{Error, Result, limits};
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
+    read_text_within(path, &limits::FILE_BYTES)
+}
+
+pub(crate) fn read_text_within(path: &Path, limit: &limits::Limit) -> Result<String> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(limits::FILE_BYTES.most as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(limit.most as u64 + 1).read_to_end(&mut bytes))
         .map_err(|source| Error::file("read", path, source))?;
-    limits::FILE_BYTES.check(bytes.len()).map_err(|error| error.within(path.display()))?;
+    limit.check(bytes.len()).map_err(|error| error.within(path.display()))?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "{} is not UTF-8 text; save it as UTF-8", path.display());
     Ok(text.into_owned())
@@ -52,6 +56,14 @@ pub(crate) fn check_svg(path: &Path) -> Result<()> {
         path.display()
     );
     check_file(path)
+}
+
+/// A setup's name with nothing that a file system or a shell would mind.
+pub(crate) fn safe_name(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && !"._=-".contains(c));
+    let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    let kept: String = joined.trim_matches(['.', '-']).chars().take(80).collect();
+    if kept.is_empty() { "optimizer".to_owned() } else { kept }
 }
 
 fn folder_of(path: &Path) -> &Path {

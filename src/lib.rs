@@ -19,6 +19,8 @@ mod chain;
 
 mod adversary;
 
+mod certificate;
+
 mod store;
 
 mod report;
@@ -29,6 +31,7 @@ pub use adversary::{
     Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
     FrontierPoint, SafeRange, Strategy, Verdict,
 };
+pub use certificate::{Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate};
 pub use chain::{Chain, Failure, Kind, Link, Pool, Replay};
 pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};

@@ -26,6 +26,8 @@ pub(crate) const RUNS_ON_A_TEST: Limit =
     Limit { what: "runs on one test (setups times runs)", most: 10_000_000 };
 pub(crate) const PRINTED_ROWS: Limit = Limit { what: "rows in a table or in JSON", most: 250_000 };
 pub(crate) const THREADS: Limit = Limit { what: "threads", most: 1_024 };
+pub(crate) const CERTIFICATE_BYTES: Limit =
+    Limit { what: "bytes in a certificate", most: 64 << 20 };
 pub(crate) const FILE_BYTES: Limit = Limit { what: "bytes in a file", most: 16 << 20 };
 
 impl Limit {

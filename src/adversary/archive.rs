@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::arena::Gene;
 
 const MOST_ENTRIES: usize = 400;
-const MOST_PER_PROBE: usize = 6;
+const MOST_PER_PROBE: usize = 5;
 
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
@@ -40,8 +40,7 @@ impl Archive {
             (FxHashSet::default(), FxHashMap::<usize, usize>::default());
         let has_room = |entry: &Entry| {
             let count = per_probe.entry(entry.probe()).or_default();
-            let kept = *count < super::breeder::knob("PER", MOST_PER_PROBE as f64) as usize
-                && cells.insert((entry.probe(), entry.state_cell));
+            let kept = *count < MOST_PER_PROBE && cells.insert((entry.probe(), entry.state_cell));
             *count += usize::from(kept);
             kept
         };

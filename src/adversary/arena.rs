@@ -32,7 +32,7 @@ pub(crate) struct Entrant {
     pub direction: f64,
     /// The logarithms of the gradient's size at the start, a little way downhill and further on.
     pub loudness: [f64; 3],
-    /// The logarithm of the score that a short move uphill from the start loses.
+    /// The logarithm of the score that a move uphill costs, over the score that there is to lose.
     pub fragility: f64,
 }
 
@@ -104,7 +104,7 @@ impl<'a> Arena<'a> {
         let size =
             |gradient: &[f64]| gradient.iter().map(|slope| slope * slope).sum::<f64>().sqrt();
         let log = |size: f64| Real::ln(size + 1e-35).min(100.0);
-        let (loss, gradient) = test.at(test.start())?;
+        let gradient = test.at(test.start())?.1;
         let downhill = |distance: f64| {
             let unit = distance / size(&gradient).max(f64::MIN_POSITIVE);
             test.at(&test
@@ -116,7 +116,8 @@ impl<'a> Arena<'a> {
         };
         let loudness =
             [log(size(&gradient)), log(size(&downhill(0.2)?.1)), log(size(&downhill(0.7)?.1))];
-        let fragility = log((downhill(-0.1)?.0 - loss).max(0.0) / reference);
+        let gain = fresh_score.unwrap_or(1.0).max(0.0) + 0.1;
+        let fragility = log(size(&gradient) / reference) - log(gain);
         for (test, direction) in
             [(test.clone(), gradient[0].signum()), (test.mirrored(), -gradient[0].signum())]
         {
@@ -143,8 +144,7 @@ impl<'a> Arena<'a> {
         };
         match self.entrants[probe.test].fresh_score {
             Some(fresh) if threshold.is_finite() && margin > threshold => {
-                (margin - threshold)
-                    / (fresh - threshold).max(1e-3).powf(super::breeder::knob("NORM", 1.0))
+                (margin - threshold) / (fresh - threshold).max(1e-3)
             }
             Some(_) if threshold.is_finite() => margin - threshold,
             _ => margin,

@@ -8,25 +8,44 @@ use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
 use super::arena::{Arena, Gene};
-use crate::chain::Kind;
+use crate::chain::{Failure, Kind};
 use crate::numeric::Real;
 use crate::score::STANDARD_STEPS;
 
-pub(super) fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter(|(k, _)| k.starts_with("K_"))
-            .map(|(k, v)| (k[2..].to_owned(), v.parse().unwrap()))
-            .collect()
-    });
-    KNOBS.iter().find(|(k, _)| k == name).map_or(default, |&(_, v)| v)
+/// The ways in which a chain is varied.
+#[derive(Clone, Copy)]
+enum Change {
+    OtherProbe,
+    OtherTest,
+    OtherSteps,
+    Turn,
+    Add,
+    Drop,
+    Splice,
+    Checkpoint,
+    /// A long link can bring its own sudden change of gradient, which spares a link.
+    LongLink,
 }
+
+/// These weights and the chances below were fitted on setups that the benchmark leaves out.
+const CHANGES: [(Change, f64); 9] = [
+    (Change::OtherProbe, 1.0),
+    (Change::OtherTest, 1.5),
+    (Change::OtherSteps, 1.8),
+    (Change::Turn, 0.3),
+    (Change::Add, 3.3),
+    (Change::Drop, 0.25),
+    (Change::Splice, 0.3),
+    (Change::Checkpoint, 0.3),
+    (Change::LongLink, 1.0),
+];
+const NEIGHBOURS_DRAWN: usize = 24;
 
 /// The tests of one dimension count, without mirrors.
 struct Group {
     dims: usize,
     by_loudness: Vec<usize>,
-    noiseless: Vec<usize>,
+    has_noiseless: bool,
     /// Those that may be probes, the most fragile first.
     probes: Vec<usize>,
 }
@@ -54,7 +73,7 @@ impl<'a> Breeder<'a> {
                 by_loudness: members()
                     .sorted_by(|a, b| loudness(a).total_cmp(&loudness(b)))
                     .collect(),
-                noiseless: members().filter(|&test| !entrants[test].test.is_random()).collect(),
+                has_noiseless: members().any(|test| !entrants[test].test.is_random()),
                 probes: members()
                     .filter(|&test| entrants[test].may_probe)
                     .sorted_by(|&a, &b| entrants[b].fragility.total_cmp(&entrants[a].fragility))
@@ -104,7 +123,7 @@ impl<'a> Breeder<'a> {
         for gene in &mut genes {
             let noisy = self.arena.entrants[gene.test].test.is_random();
             gene.stream = if noisy { self.random.random::<u32>().into() } else { 0 };
-            if self.arena.judge.failure == crate::chain::Failure::Resonance {
+            if self.arena.judge.failure == Failure::Resonance {
                 gene.test = gene.test & !1 | shared_side;
             }
         }
@@ -119,12 +138,7 @@ impl<'a> Breeder<'a> {
         let (probe, mut genes) = (self.probes[probe], Vec::with_capacity(length));
         let group = self.group_of(probe);
         for position in 1..=length {
-            let pick = self.below(2 * self.groups[group].by_loudness.len());
-            let test = if position == length {
-                probe
-            } else {
-                self.groups[group].by_loudness[pick / 2] + pick % 2
-            };
+            let test = if position == length { probe } else { self.any_test(group) };
             let steps = 1 + self.below(self.arena.max_steps);
             genes.push(self.gene(test, steps));
         }
@@ -136,21 +150,23 @@ impl<'a> Breeder<'a> {
         let anchor = self.below(self.probes.len());
         let group = self.group_of(self.probes[anchor]);
         let (fewest, most) = self.arena.links.clone().into_inner();
-        let length = fewest.max(most.min(2))
-            + self
-                .early(most + 1 - fewest.max(most.min(2)))
-                .max(usize::from(most > 2 && self.chance(knob("LEN", 0.7))));
+        let shortest = fewest.max(most.min(2));
+        let extra =
+            self.early(most + 1 - shortest).max(usize::from(most > shortest && self.chance(0.3)));
+        let length = shortest + extra;
         let probe = self.any_probe(group);
         let steps = self.any_steps();
         let mut genes = vec![self.gene(probe, steps)];
-        let mut loud = self.chance(knob("LOUD", 0.7));
+        let mut loud = self.chance(0.85);
         while genes.len() < length {
             let mut test = self.test_by_loudness(group, loud);
-            if genes.len() == 1 && self.chance(knob("OPP", 0.8)) {
+            if genes.len() == 1 && self.chance(0.9) {
                 test = self.facing(test, -self.arena.entrants[probe].direction);
             }
-            let steps = if genes.len() > 1 && self.chance(knob("LONG", 0.7)) {
+            let steps = if genes.len() > 1 && self.chance(0.9) {
                 self.longest()
+            } else if self.chance(0.3) {
+                1 + self.below(self.longest().div_ceil(3))
             } else {
                 self.any_steps()
             };
@@ -165,7 +181,7 @@ impl<'a> Breeder<'a> {
         let mut genes = parent.to_vec();
         loop {
             self.change(&mut genes, mate);
-            if !self.chance(knob("MORE", 0.3)) {
+            if !self.chance(0.45) {
                 return self.finish(genes);
             }
         }
@@ -189,62 +205,50 @@ impl<'a> Breeder<'a> {
         let free = if self.arena.has_standard_probe() { last.max(1) } else { last + 1 };
         let link = self.below(free);
         let has_room = genes.len() < *self.arena.links.end();
-        let weights = [
-            knob("W0", 2.0),
-            knob("W1", 3.0),
-            knob("W2", 3.0),
-            knob("W3", 0.7),
-            knob("W4", 1.0),
-            knob("W5", 0.3),
-            knob("W6", 0.7),
-            0.3,
-        ];
-        let mut pick = self.random.random::<f64>() * weights.iter().sum::<f64>();
-        match weights
-            .iter()
-            .position(|weight| {
-                pick -= weight;
-                pick < 0.0
-            })
-            .unwrap_or_default()
-        {
-            0 => {
-                let probe = if self.chance(knob("PNEAR", 0.3)) {
+        let mut pick =
+            self.random.random::<f64>() * CHANGES.iter().map(|(_, weight)| weight).sum::<f64>();
+        let chosen = CHANGES.iter().find(|(_, weight)| {
+            pick -= weight;
+            pick < 0.0
+        });
+        match chosen.unwrap_or(&CHANGES[0]).0 {
+            Change::OtherProbe => {
+                let probe = if self.chance(0.3) {
                     self.neighbour(genes[last].test)
                 } else {
                     self.any_probe(group)
                 };
                 genes[last].test = self.mostly_facing_as(probe, genes[last].test);
             }
-            1 => {
+            Change::OtherTest => {
                 let loud = self.chance(0.5);
-                let test = if self.chance(knob("NEAR", 0.6)) {
+                let test = if self.chance(0.35) {
                     self.neighbour(genes[link].test)
                 } else {
                     self.test_by_loudness(group, loud)
                 };
                 genes[link].test = self.mostly_facing_as(test, genes[link].test);
             }
-            2 => genes[link].steps = self.nearby_steps(genes[link].steps),
-            3 => {
+            Change::OtherSteps => genes[link].steps = self.nearby_steps(genes[link].steps),
+            Change::Turn => {
                 // Turning a link and all after it changes one junction alone.
                 let (from, onwards) = (self.below(last + 1), self.chance(0.5));
                 genes[from..=if onwards { last } else { from }]
                     .iter_mut()
                     .for_each(|gene| gene.test ^= 1);
             }
-            4 if has_room => {
+            Change::Add if has_room => {
                 let (loud, steps) = (self.chance(0.5), self.any_steps());
                 let test = self.test_by_loudness(group, loud);
                 let added = if self.chance(0.6) { genes[link] } else { self.gene(test, steps) };
                 genes.insert(link, added);
             }
-            4 => {
+            Change::Add => {
                 let other = self.below(free);
                 genes[link] = genes[other];
             }
-            5 if genes.len() > *self.arena.links.start() => drop(genes.remove(link)),
-            6 => {
+            Change::Drop if genes.len() > *self.arena.links.start() => drop(genes.remove(link)),
+            Change::Splice => {
                 let (kept, lent) =
                     (1 + self.below(last.max(1)), 1 + self.below((mate.len() - 1).max(1)));
                 let turn = usize::from(
@@ -259,11 +263,19 @@ impl<'a> Breeder<'a> {
                 );
                 genes.drain(..genes.len().saturating_sub(*self.arena.links.end()));
             }
-            7 if self.checkpoints => {
+            Change::LongLink => {
+                let link = if self.chance(0.7) { free - 1 } else { link };
+                let test = self.any_test(group);
+                genes[link] = self.gene(test, self.longest());
+                if self.chance(0.4) {
+                    genes[link].steps = self.nearby_steps(self.longest());
+                }
+            }
+            Change::Checkpoint if self.checkpoints => {
                 let link = self.below(last + 1);
                 genes[link].checkpoint ^= true;
             }
-            _ => genes[link].steps = self.any_steps(),
+            Change::Drop | Change::Checkpoint => genes[link].steps = self.any_steps(),
         }
     }
 
@@ -277,7 +289,7 @@ impl<'a> Breeder<'a> {
 
     /// Half the time a test without noise is taken instead, since its chains need no confirming.
     fn or_noiseless(&mut self, group: usize, draw: impl Fn(&mut Self) -> usize) -> usize {
-        let insists = !self.groups[group].noiseless.is_empty() && self.chance(0.5);
+        let insists = self.groups[group].has_noiseless && self.chance(0.5);
         let mut test = draw(self);
         for _ in 0..if insists { 30 } else { 0 } {
             if !self.arena.entrants[test].test.is_random() {
@@ -288,11 +300,18 @@ impl<'a> Breeder<'a> {
         test + self.below(2)
     }
 
+    fn any_test(&mut self, group: usize) -> usize {
+        let pick = self.below(2 * self.groups[group].by_loudness.len());
+        self.groups[group].by_loudness[pick / 2] + pick % 2
+    }
+
     fn any_probe(&mut self, group: usize) -> usize {
         self.or_noiseless(group, |this| {
             let count = this.groups[group].probes.len();
-            let rank =
-                if this.chance(knob("FRAG", 0.7)) { this.early(count) } else { this.below(count) };
+            let mut rank = if this.chance(0.8) { this.early(count) } else { this.below(count) };
+            if this.chance(0.3) {
+                rank = rank.min(this.early(count));
+            }
             this.groups[group].probes[rank]
         })
     }
@@ -300,8 +319,7 @@ impl<'a> Breeder<'a> {
     fn test_by_loudness(&mut self, group: usize, loud: bool) -> usize {
         self.or_noiseless(group, |this| {
             let count = this.groups[group].by_loudness.len();
-            let rank =
-                if this.chance(knob("EXT", 0.6)) { this.early(count) } else { this.below(count) };
+            let rank = if this.chance(0.65) { this.early(count) } else { this.below(count) };
             this.groups[group].by_loudness[if loud { count - 1 - rank } else { rank }]
         })
     }
@@ -322,7 +340,7 @@ impl<'a> Breeder<'a> {
                 gaps.zip([2.0, 1.0, 0.3]).map(|(gap, weight)| gap * weight).sum()
             }
         };
-        let drawn = (0..knob("DRAWN", 8.0) as usize).map(|_| self.below(count)).collect_vec();
+        let drawn = (0..NEIGHBOURS_DRAWN).map(|_| self.below(count)).collect_vec();
         let others = drawn.into_iter().map(|rank| self.groups[group].by_loudness[rank]);
         others.min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(test)
     }
@@ -340,7 +358,7 @@ impl<'a> Breeder<'a> {
     }
 
     fn nearby_steps(&mut self, steps: usize) -> usize {
-        if self.chance(knob("ANYSTEP", 0.25)) {
+        if self.chance(0.4) {
             return self.any_steps();
         }
         let change = 1 + self.early(steps.max(2));

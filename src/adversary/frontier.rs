@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{AttackOptions, Counterexample, Verdict};
-use crate::chain::{Chain, Failure, Pool};
+use crate::chain::{Failure, Pool};
 use crate::error::ensure;
 use crate::numeric::text::rounded;
 use crate::optimizer::{Pace, Setup};
@@ -54,12 +54,10 @@ pub struct Frontier {
     pub safe_ranges: Vec<SafeRange>,
     /// Every value tried, from the lowest.
     pub points: Vec<FrontierPoint>,
-    #[serde(skip)]
-    pub(crate) leads: Vec<Chain>,
 }
 
 /// Neighbouring values that all pass alone and survive the adversary.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SafeRange {
     /// The lowest.
@@ -69,6 +67,7 @@ pub struct SafeRange {
     /// The one with the best median score.
     pub best: f64,
     /// That score.
+    #[serde(deserialize_with = "crate::json::optional_number")]
     pub median_score: Option<f64>,
 }
 
@@ -102,8 +101,12 @@ impl FrontierPoint {
 impl Frontier {
     /// The safe range with the best score.
     pub fn best_range(&self) -> Option<&SafeRange> {
-        self.safe_ranges.iter().max_by(|a, b| rank(a.median_score).total_cmp(&rank(b.median_score)))
+        best_of(&self.safe_ranges)
     }
+}
+
+pub(crate) fn best_of(ranges: &[SafeRange]) -> Option<&SafeRange> {
+    ranges.iter().max_by(|a, b| rank(a.median_score).total_cmp(&rank(b.median_score)))
 }
 
 fn rank(score: Option<f64>) -> f64 {
@@ -253,10 +256,6 @@ impl Gauntlet {
             alone: points.iter().rfind(|point| passes_alone(point)).map(|point| point.value),
             chained: points.iter().rfind(|point| point.survives()).map(|point| point.value),
             safe_ranges: points.split(|point| !point.survives()).filter_map(range).collect(),
-            leads: points
-                .iter()
-                .filter_map(|point| Some(point.counterexample.as_ref()?.chain.clone()))
-                .collect(),
             points,
         })
     }

@@ -18,5 +18,6 @@ pub use attack::{Attack, Verdict};
 pub use confirm::Confirmation;
 pub use counterexample::Counterexample;
 pub use finding::Finding;
+pub(crate) use frontier::best_of;
 pub use frontier::{Frontier, FrontierOptions, FrontierPoint, SafeRange};
 pub use options::{AttackOptions, Strategy};

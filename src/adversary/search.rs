@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::archive::{Archive, Entry};
 use super::arena::{Arena, Gene};
-use super::breeder::{Breeder, knob};
+use super::breeder::Breeder;
 use super::confirm::{self, Seeds};
 use super::trials::{Trial, Trials, prefix_keys};
 use super::{AttackOptions, Strategy};
@@ -18,6 +18,10 @@ use crate::score::STANDARD_STEPS;
 /// The most chains that are enumerated when no budget is given.
 const SMALL_SPACE: usize = 10_000_000;
 const WIDEST_GENERATION: usize = 8_192;
+/// How many chains are made from scratch before any is varied.
+const OPENING_CHAINS: usize = 24;
+/// A parent's rank counts double once it has this many children.
+const TIRING: f64 = 20.0;
 const MOST_SEEN: usize = 4_000_000;
 /// A noisy chain is run again on other draws before it may rank among this many worst.
 const TRUSTED_RANKS: usize = 12;
@@ -39,6 +43,9 @@ pub(super) struct Search<'a> {
     /// The worst chains, failing or not.
     pub archive: Archive,
     pub counterexamples: Archive,
+    /// The chains that throw their probe furthest back, even if it recovers. Their primers may
+    /// break another probe, on which the score gives no warning.
+    setbacks: Archive,
     /// The score of the worst chain whose control passed.
     pub worst: Option<f64>,
     /// Probes that a fresh optimizer fails too, from where a chain left the parameters.
@@ -61,6 +68,7 @@ impl<'a> Search<'a> {
             exhaustive: false,
             archive: Archive::default(),
             counterexamples: Archive::default(),
+            setbacks: Archive::default(),
             worst: None,
             fails_elsewhere: Vec::new(),
         }
@@ -159,12 +167,9 @@ impl<'a> Search<'a> {
                 self.budget / 2
             }
             Pace::Batched => self.budget / 30,
-            Pace::Native | Pace::OneByOne => knob("GEN", 8.0) as usize,
+            Pace::Native | Pace::OneByOne => 8,
         };
-        (self.tried / knob("GROW", 16.0) as usize)
-            .max(narrowest)
-            .clamp(1, WIDEST_GENERATION)
-            .min(self.budget - self.tried)
+        (self.tried / 16).max(narrowest).clamp(1, WIDEST_GENERATION).min(self.budget - self.tried)
     }
 
     fn breed(&mut self) -> Vec<Vec<Gene>> {
@@ -174,9 +179,8 @@ impl<'a> Search<'a> {
         let size = self.generation_size();
         let mut generation = Vec::with_capacity(size);
         for attempt in 0..40 * size + 1_000 {
-            let explores = self.tried < knob("INIT", 16.0) as usize
-                || self.archive.entries.is_empty()
-                || attempt % knob("FRESH", 8.0) as usize == 7;
+            let explores =
+                self.tried < OPENING_CHAINS || self.archive.entries.is_empty() || attempt % 8 == 7;
             let genes = match self.options.strategy {
                 Strategy::Random => self.breeder.uniform(),
                 Strategy::Guided if explores => self.breeder.informed(),
@@ -196,13 +200,19 @@ impl<'a> Search<'a> {
 
     /// Varies a chain that ranks high and has not been varied much yet.
     fn offspring(&mut self) -> Option<Vec<Gene>> {
-        let entries = &mut self.archive.entries;
-        let [first, second, mate] = [(); 3].map(|()| self.breeder.early(entries.len()));
-        let cost =
-            |rank: usize| (rank + 1) as f64 * (knob("TIRE", 100.0) + entries[rank].children as f64);
+        let by_setback = !self.setbacks.entries.is_empty() && self.breeder.chance(0.7);
+        let entries =
+            if by_setback { &mut self.setbacks.entries } else { &mut self.archive.entries };
+        if by_setback && self.tried > 64 && self.breeder.chance(0.45) {
+            return self.breeder.with_next_probe(&entries[0].genes);
+        }
+        let [first, second, third, mate] = [(); 4].map(|()| self.breeder.early(entries.len()));
+        let cost = |rank: usize| (rank + 1) as f64 * (TIRING + entries[rank].children as f64);
         let parent = if cost(first) <= cost(second) { first } else { second };
+        let parent =
+            if self.breeder.chance(0.5) && cost(third) < cost(parent) { third } else { parent };
         entries[parent].children += 1;
-        if self.breeder.chance(knob("CROSS", 0.1)) {
+        if self.breeder.chance(0.05) {
             return self.breeder.with_next_probe(&entries[parent].genes);
         }
         self.breeder.vary(&entries[parent].genes, &entries[mate].genes)
@@ -252,6 +262,14 @@ impl<'a> Search<'a> {
         };
         let failing = chains.iter().zip(&trials).filter(|(_, trial)| trial.failed);
         self.counterexamples.merge(failing.map(|(genes, trial)| entry((genes.clone(), trial))));
+        let bar = self.setbacks.full_bar().min(0.0);
+        let thrown = chains.iter().zip(&trials).filter(|(genes, trial)| {
+            -trial.setback < bar && trial.margin < f64::INFINITY && !self.arena.is_random(genes)
+        });
+        let thrown = thrown
+            .map(|(genes, trial)| Entry { margin: -trial.setback, ..entry((genes.clone(), trial)) })
+            .collect_vec();
+        self.setbacks.merge(thrown);
         let bar = self.archive.full_bar();
         self.archive.merge(
             chains.into_iter().zip(&trials).filter(|(_, trial)| trial.margin < bar).map(entry),

@@ -22,6 +22,8 @@ pub(crate) struct Trial {
     pub score: f64,
     /// Lower is worse. Infinite for a chain that says nothing, since its control fails.
     pub margin: f64,
+    /// The most that the probe's loss stood above its start, over its reference.
+    pub setback: f64,
     /// Whether it fails while its control does not.
     pub failed: bool,
     pub control_failed: bool,
@@ -129,10 +131,17 @@ impl<'a> Trials<'a> {
         for ((index, snapshot), ending) in
             ready.into_iter().zip(outcomes.iter().flat_map(|outcome| &outcome.endings))
         {
-            let score = ending.progress / self.arena.entrants[probe(index).test].reference;
+            let reference = self.arena.entrants[probe(index).test].reference;
+            let (score, setback) = (ending.progress / reference, ending.setback / reference);
             let (failed, state_cell) = (judge.fails_at(score), cell_of(&snapshot.state));
-            trials[index] =
-                Some(Trial { score, margin: score, failed, control_failed: false, state_cell });
+            trials[index] = Some(Trial {
+                score,
+                margin: score,
+                setback,
+                failed,
+                control_failed: false,
+                state_cell,
+            });
         }
         Ok(trials)
     }
@@ -205,6 +214,7 @@ impl Trial {
         let margin = if control_failed { f64::INFINITY } else { replay.margin };
         Self {
             score: replay.score,
+            setback: replay.setback,
             margin,
             failed: replay.is_counterexample(),
             control_failed,

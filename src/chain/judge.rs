@@ -32,6 +32,9 @@ pub struct Replay {
     /// The loss at the probe's start minus the loss at its end.
     #[serde(skip)]
     pub(crate) progress: f64,
+    /// The most that the probe's loss stood above its start, over its reference.
+    #[serde(skip)]
+    pub(crate) setback: f64,
 }
 
 impl Replay {
@@ -91,7 +94,11 @@ impl<'a> Judge<'a> {
 
     pub fn terms(&self) -> Terms<'a> {
         let watch_motion = self.failure == Failure::Spike || self.failure.kind() == Kind::Loop;
-        let terms = Terms { watch_motion, ..self.gauntlet.terms(&**self.setup) };
+        let terms = Terms {
+            watch_motion,
+            watch_setback: self.failure == Failure::Divergence,
+            ..self.gauntlet.terms(&**self.setup)
+        };
         match self.failure {
             Failure::WrongWay => terms.unlimited(),
             Failure::Blowup if self.extreme => {

@@ -109,6 +109,7 @@ impl Judge<'_> {
             raised: outcome.raised.clone(),
             margin: score,
             progress: probe.progress,
+            setback: probe.setback / reference,
         };
         match self.failure {
             Failure::Stall => {

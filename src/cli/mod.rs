@@ -2,6 +2,7 @@
 
 mod attack;
 mod bench;
+mod certify;
 mod common;
 mod compare;
 mod frontier;
@@ -14,6 +15,7 @@ mod replay;
 mod run;
 mod search;
 mod show;
+mod tabulate;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -46,12 +48,14 @@ Exit status: 0 if the analysis ran, 1 if a gate that you asked for failed, 2 on 
 
 #[derive(Subcommand)]
 enum Command {
+    Certify(certify::Arguments),
     Attack(attack::Arguments),
     Replay(replay::Arguments),
     Frontier(frontier::Arguments),
     Bench(bench::Arguments),
     Query(query::Arguments),
     Merge(merge::Arguments),
+    Tabulate(tabulate::Arguments),
     Run(run::Arguments),
     Compare(compare::Arguments),
     Show(show::Arguments),
@@ -66,6 +70,8 @@ enum Command {
 impl Arguments {
     fn execute(self, registry: &Registry, interrupt: Arc<AtomicBool>) -> Result<Output> {
         self.common.with_context(registry, interrupt, |context: &Context| match self.command {
+            Command::Certify(arguments) => arguments.execute(context),
+            Command::Tabulate(arguments) => arguments.execute(),
             Command::Attack(arguments) => arguments.execute(context),
             Command::Replay(arguments) => arguments.execute(context),
             Command::Frontier(arguments) => arguments.execute(context),

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{Result, files, to_json};
+use crate::report::save_files;
+use crate::{Result, to_json};
 
 /// The result of a command.
 #[derive(Clone, Debug)]
@@ -28,7 +29,7 @@ impl Output {
 
     /// Writes the files, each in one step.
     pub fn save(&self) -> Result<()> {
-        self.files.iter().try_for_each(|(path, contents)| files::write(path, contents))
+        save_files(&self.files)
     }
 }
 

@@ -78,6 +78,7 @@ pub(crate) struct Terms<'a> {
     pub position_free: bool,
     /// Whether endings have their [`Motion`].
     pub watch_motion: bool,
+    pub watch_setback: bool,
     /// If set, each leg's end is kept as a [`Snapshot`] with this many numbers of state.
     pub snapshot_width: Option<usize>,
     pub crew: &'a Crew,
@@ -93,6 +94,7 @@ impl<'a> Terms<'a> {
             origin: 0.0,
             position_free: abilities.position_free,
             watch_motion: false,
+            watch_setback: false,
             snapshot_width: None,
             crew,
         }
@@ -134,6 +136,8 @@ pub(crate) struct Ending {
     pub fate: Fate,
     /// The loss at the start point minus the loss at the scored point: -inf after a blow-up.
     pub progress: f64,
+    /// The most that the loss stood above its start, if the terms ask.
+    pub setback: f64,
     /// The steps taken. Exact in courses of one lane only, as is `corrupt`.
     pub steps: usize,
     /// Whether finite gradients left a parameter or the state non-finite, or raised an error.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Terms;
 use crate::landscape::{Sampler, Scratch};
+use crate::numeric::Real;
 use crate::numeric::aligned::Aligned;
 use crate::numeric::simd::vectorised;
 use crate::optimizer::Oracle;
@@ -31,6 +32,7 @@ pub(super) struct Field<'a> {
     pub anchor: Aligned,
     pub loss: Aligned,
     pub status: Aligned,
+    pub setbacks: Aligned,
     pub scratch: Scratch,
     pub point: Vec<f64>,
 }
@@ -88,6 +90,11 @@ impl Field<'_> {
 
         let (start_loss, Terms { rise_limit, fall_limit, largest_gradient, .. }) =
             (cursor.start_loss, *terms);
+        if terms.watch_setback {
+            for (setback, loss) in self.setbacks[lanes].iter_mut().zip(&*loss) {
+                *setback = Real::max(*setback, loss - start_loss);
+            }
+        }
         let mut row = first;
         while row < gradient.len() {
             for ((status, loss), slope) in status.iter_mut().zip(&*loss).zip(&gradient[row..]) {

@@ -56,6 +56,7 @@ impl<'a> Engine<'a> {
                 anchor: Aligned::filled(terms.origin, dims * lanes),
                 loss: Aligned::filled(0.0, lanes),
                 status: Aligned::filled(RUNNING, lanes),
+                setbacks: Aligned::filled(0.0, lanes),
                 scratch: Scratch::default(),
                 point: vec![0.0; dims],
             },
@@ -282,7 +283,15 @@ impl<'a> Engine<'a> {
                 let state = self.state(lane, width)?;
                 self.outcomes[course].snapshots.push(Snapshot { x, scored, state });
             }
-            self.outcomes[course].endings.push(Ending { fate, progress, steps, corrupt, motion });
+            let setback = std::mem::take(&mut self.field.setbacks[lane]);
+            self.outcomes[course].endings.push(Ending {
+                fate,
+                progress,
+                setback,
+                steps,
+                corrupt,
+                motion,
+            });
         }
         Ok(self.outcomes[course].last().fate)
     }
@@ -353,6 +362,7 @@ impl Ending {
     pub(super) fn raised(steps: usize) -> Self {
         Self {
             fate: Fate::BlewUp,
+            setback: 0.0,
             progress: f64::NEG_INFINITY,
             steps,
             corrupt: true,

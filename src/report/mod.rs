@@ -1,20 +1,28 @@
 //! Pages and pictures. Every page extends `templates/base.html`.
 
+mod certificate;
 pub(crate) mod chart;
 mod colour_map;
+mod comparison;
 mod contour;
+mod evidence;
 mod frontier;
 mod map_page;
 mod map_png;
+mod markdown;
 mod palette;
 mod picture;
 pub(crate) mod prose;
 mod raster;
 mod rows_csv;
+mod summary;
 
+pub(crate) use certificate::save_files;
 pub(crate) use colour_map::ColourMap;
+pub(crate) use comparison::Comparison;
 pub(crate) use frontier::frontier_chart;
 pub(crate) use map_page::Rerun;
 pub(crate) use palette::Palette;
 pub(crate) use picture::{run_picture, test_picture};
 pub(crate) use rows_csv::rows_csv;
+pub(crate) use summary::Summary;

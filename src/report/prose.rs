@@ -87,7 +87,7 @@ pub(crate) fn severity(finding: &Finding) -> String {
     [cost, recovery, noise].into_iter().flatten().join(" ")
 }
 
-fn links(chain: &Chain) -> String {
+pub(super) fn links(chain: &Chain) -> String {
     let line = |(link, number): (&crate::chain::Link, usize)| {
         let role = match chain.failure.kind() {
             Kind::Loop => "loop",
@@ -129,7 +129,7 @@ pub(crate) fn attack(attack: &Attack) -> String {
     }
     for finding in &attack.findings {
         lines.push(format!(
-            "\nIt {}:\n{}",
+            "\nFinding: {}\n{}",
             finding.mechanism,
             links(&finding.counterexample.chain)
         ));

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Reference;
+use super::{Reference, Score};
 use crate::engine::{Crew, Terms};
 use crate::error::ensure;
 use crate::optimizer::Optimizer;
@@ -73,6 +73,8 @@ type Listener = dyn Fn(&str, usize, usize) + Send + Sync;
 pub struct Gauntlet {
     settings: Settings,
     pub(super) references: Arc<Mutex<HashMap<ReferenceKey, Reference>>>,
+    /// By setup and test, for as long as neither can be edited: within one certificate.
+    pub(super) scores: Option<Arc<Mutex<HashMap<(String, String), Score>>>>,
     listener: Option<Arc<Listener>>,
     crew: Crew,
 }
@@ -81,7 +83,7 @@ impl Gauntlet {
     /// The same gauntlet under other settings.
     pub fn with_settings(&self, settings: Settings) -> Result<Self> {
         settings.check()?;
-        Ok(Self { settings, ..self.clone() })
+        Ok(Self { settings, scores: None, ..self.clone() })
     }
 
     /// Calls `listener` with the present task, how much of it is done, and its size.
@@ -105,6 +107,10 @@ impl Gauntlet {
     /// Its settings.
     pub fn settings(&self) -> Settings {
         self.settings
+    }
+
+    pub(crate) fn remembering_scores(&self) -> Self {
+        Self { scores: Some(Arc::default()), ..self.clone() }
     }
 
     /// For an analysis inside another, which reports the progress of both.

@@ -1,5 +1,7 @@
 //! One setup's scores, and its runs in full.
 
+use std::sync::PoisonError;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -58,6 +60,19 @@ pub struct Run {
 impl Gauntlet {
     /// Scores a setup on each test.
     pub fn score(&self, setup: &Setup, tests: &[Test]) -> Result<Vec<Score>> {
+        let Some(memory) = &self.scores else { return self.score_afresh(setup, tests) };
+        let (name, known) =
+            (setup.identity(), || memory.lock().unwrap_or_else(PoisonError::into_inner));
+        let key = |test: &Test| (name.clone(), test.identity().to_owned());
+        let missing: Vec<Test> =
+            tests.iter().filter(|test| !known().contains_key(&key(test))).cloned().collect();
+        let scores = self.score_afresh(setup, &missing)?;
+        let mut known = known();
+        known.extend(missing.iter().map(key).zip(scores));
+        Ok(tests.iter().map(|test| known[&key(test)].clone()).collect())
+    }
+
+    fn score_afresh(&self, setup: &Setup, tests: &[Test]) -> Result<Vec<Score>> {
         let references = self.references(tests)?;
         let chunk_size = if setup.abilities().pace == Pace::OneByOne { 20 } else { 1_000 };
         let mut scores = Vec::with_capacity(tests.len());

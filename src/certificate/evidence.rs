@@ -1,0 +1,53 @@
+//! Each finding's run beside its control's, step by step, for the report to draw.
+
+use super::Certificate;
+use crate::adversary::Finding;
+use crate::chain::{Judge, Kind};
+use crate::engine::Moment;
+use crate::optimizer::{Part, Setup};
+use crate::score::Gauntlet;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Evidence {
+    /// The name of its file, without the ending.
+    pub name: String,
+    pub pool: String,
+    pub finding: Finding,
+    /// Empty if the run is too large to record.
+    pub moments: Vec<Moment>,
+    /// One run for each link of a relay.
+    pub controls: Vec<Vec<Moment>>,
+    pub parts: Vec<Part>,
+}
+
+/// A chain that several pools find is given once.
+pub(super) fn gather(
+    gauntlet: &Gauntlet,
+    setup: &Setup,
+    certificate: &Certificate,
+) -> Result<Vec<Evidence>> {
+    let mut gathered: Vec<Evidence> = Vec::new();
+    for attack in certificate.attacks() {
+        for (finding, number) in attack.findings.iter().zip(1..) {
+            let chain = &finding.counterexample.chain;
+            if gathered.iter().any(|earlier| earlier.finding.counterexample.chain == *chain) {
+                continue;
+            }
+            let (moments, controls) = match Judge::of(gauntlet, setup, chain).trace(&chain.links) {
+                Err(Error::Limit { .. } | Error::Raised(_)) => Default::default(),
+                traced => traced?,
+            };
+            let place = if attack.failure.kind() == Kind::Loop { "loop" } else { &attack.pool };
+            gathered.push(Evidence {
+                name: format!("{place}-{}-{number}", attack.failure),
+                pool: attack.pool.clone(),
+                finding: finding.clone(),
+                moments,
+                controls,
+                parts: setup.parts(chain.links[0].test.dims()),
+            });
+        }
+    }
+    Ok(gathered)
+}

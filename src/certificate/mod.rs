@@ -1,0 +1,107 @@
+//! Gathers the analyses of one setup into a certificate, and gates releases on it.
+
+mod certify;
+mod evidence;
+mod gate;
+mod plan;
+mod repairs;
+mod stored;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use certify::CertifyOptions;
+pub(crate) use evidence::Evidence;
+pub use gate::Gate;
+pub use repairs::Repair;
+pub use stored::StoredCertificate;
+
+use crate::adversary::{Attack, Frontier, Verdict};
+use crate::chain::Failure;
+use crate::landscape::Test;
+use crate::score::{ColourCounts, Score, Settings};
+
+/// All that is known of one setup.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// Always 1.
+    pub format: u32,
+    /// The version of optgauntlet that made it.
+    pub version: String,
+    /// The setup's name.
+    pub optimizer: String,
+    /// What else the results depend on, such as the number format.
+    pub facts: IndexMap<String, String>,
+    /// How runs were made and judged.
+    pub settings: Settings,
+    /// The suite's name.
+    pub suite: String,
+    /// What was left out or cut down, and why.
+    pub notes: Vec<String>,
+    /// How many of the suite's tests have each colour.
+    #[schemars(with = "IndexMap<crate::Colour, usize>")]
+    pub colours: ColourCounts,
+    /// The median over the scorable tests of their median scores.
+    pub median_score: Option<f64>,
+    /// Which learning rates are safe on the first pool.
+    pub rates: Option<Frontier>,
+    /// The same for default Adam, to compare with.
+    pub adam_rates: Option<Frontier>,
+    /// The verdicts on relays, by pool.
+    pub pools: IndexMap<String, PoolVerdict>,
+    /// The verdicts on loops, by failure.
+    pub loops: IndexMap<Failure, Attack>,
+    /// The usual cures, each attacked afresh.
+    pub repairs: Vec<Repair>,
+    /// Whether the requirements and the baseline were met, if any were given.
+    pub gate: Option<Gate>,
+    /// The score on each test of the suite.
+    pub scores: Vec<Score>,
+    #[serde(skip)]
+    pub(crate) evidence: Vec<Evidence>,
+}
+
+/// How a setup fares on one pool.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PoolVerdict {
+    /// Refuted by a test that diverges alone, or by `relay`. None if nothing could be tried.
+    pub verdict: Option<Verdict>,
+    /// The tests that diverge without any chain.
+    pub fails_alone: Vec<Test>,
+    /// How many tests the relays were made from, each also mirrored.
+    pub tests_used: usize,
+    /// The median over the pool of a fresh optimizer's scores.
+    pub median_score: Option<f64>,
+    /// The search for divergence. On the extreme pool, the first of its searches that found anything.
+    pub relay: Attack,
+    /// The searches for other failures.
+    pub others: IndexMap<Failure, Attack>,
+}
+
+impl PoolVerdict {
+    fn new(relay: Attack, others: impl IntoIterator<Item = Attack>) -> Self {
+        let fails_alone = [&relay.fails_alone[..], &relay.fails_alone_elsewhere].concat();
+        Self {
+            verdict: if fails_alone.is_empty() { relay.verdict } else { Some(Verdict::Refuted) },
+            fails_alone,
+            tests_used: relay.tests_used,
+            median_score: relay.median_score,
+            relay,
+            others: others.into_iter().map(|attack| (attack.failure, attack)).collect(),
+        }
+    }
+}
+
+impl Certificate {
+    /// Every search: the relays pool by pool, and then the loops.
+    pub fn attacks(&self) -> impl Iterator<Item = &Attack> {
+        let relays = self
+            .pools
+            .values()
+            .flat_map(|pool| [&pool.relay].into_iter().chain(pool.others.values()));
+        relays.chain(self.loops.values())
+    }
+}

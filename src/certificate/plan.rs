@@ -1,0 +1,68 @@
+//! How a certificate shares out its work, by how costly the optimizer's steps are.
+
+use crate::chain::Failure;
+use crate::optimizer::Pace;
+
+/// Each effort multiplies the default budget of an attack.
+pub(super) struct Plan {
+    /// For divergence on the first pool, and on each later one.
+    pub first_pool: f64,
+    pub later_pools: f64,
+    /// What else is looked for on the first pool, and how hard.
+    pub other_failures: (&'static [Failure], f64),
+    pub loops: f64,
+    pub extreme: f64,
+    /// The longest link on the extreme pool, if shorter than usual.
+    pub extreme_steps: Option<usize>,
+    pub rates: f64,
+    /// None if cures are not tried.
+    pub repairs: Option<f64>,
+    pub note: Option<&'static str>,
+}
+
+const OTHERS: &[Failure] = &[Failure::Blowup, Failure::Nonfinite, Failure::Stall, Failure::Spike];
+
+impl Plan {
+    pub fn at(pace: Pace) -> Self {
+        match pace {
+            Pace::Native => Self {
+                first_pool: 0.6,
+                later_pools: 0.2,
+                other_failures: (OTHERS, 0.08),
+                loops: 0.4,
+                extreme: 0.1,
+                extreme_steps: None,
+                rates: 0.5,
+                repairs: Some(0.05),
+                note: None,
+            },
+            Pace::Batched => Self {
+                first_pool: 1.0,
+                later_pools: 0.3,
+                other_failures: (OTHERS, 0.1),
+                loops: 0.5,
+                extreme: 0.3,
+                extreme_steps: Some(2_000),
+                rates: 0.5,
+                repairs: Some(0.05),
+                note: Some(
+                    "This optimizer is not compiled, so budgets are smaller and links on the extreme pool have at most 2,000 steps.",
+                ),
+            },
+            Pace::OneByOne => Self {
+                first_pool: 0.4,
+                later_pools: 0.05,
+                other_failures: (&[Failure::Stall], 0.04),
+                loops: 0.15,
+                extreme: 0.5,
+                extreme_steps: Some(200),
+                rates: 0.15,
+                repairs: None,
+                note: Some(
+                    "This optimizer needs an instance for each run, so by default it gets the quick suite and far smaller budgets, \
+                     links on the extreme pool have at most 200 steps, and no repairs are tried. An unrefuted verdict means less here.",
+                ),
+            },
+        }
+    }
+}

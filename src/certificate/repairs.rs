@@ -1,0 +1,153 @@
+//! The usual cures, and what each mends, breaks and costs.
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Certificate;
+use super::certify::Campaign;
+use crate::Result;
+use crate::adversary::{Attack, AttackOptions, Counterexample, Verdict};
+use crate::chain::{Failure, Pool};
+use crate::numeric::text::{exact, rounded};
+use crate::optimizer::Setup;
+
+/// A value, and what it is lowered to if it is higher.
+const LOWERED: [(&str, f64); 6] = [
+    ("clip", 1.0),
+    ("beta2", 0.95),
+    ("alpha", 0.9),
+    ("rho", 0.8),
+    ("beta1", 0.5),
+    ("momentum", 0.5),
+];
+const WARMUP_STEPS: f64 = 100.0;
+
+/// One changed value, attacked afresh for every failure. Failures are named as in "stall (mild)".
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Repair {
+    /// The change, as `key=value`.
+    pub change: String,
+    /// The changed setup's name.
+    pub optimizer: String,
+    /// Whether it mends something and no side effect was found.
+    pub survives: bool,
+    /// Failures of the original that the search did not find here.
+    pub mends: Vec<String>,
+    /// Failures of the original that it shares, or that could not be tried on it.
+    pub remains: Vec<String>,
+    /// Failures that were not found in the original.
+    pub side_effects: Vec<String>,
+    /// Its median score on the first pool.
+    pub median_score: Option<f64>,
+    /// The original's median score minus that.
+    pub cost: Option<f64>,
+    /// How many chains were tried on it.
+    pub chains_tried: usize,
+    /// The chains that show the side effects, not shrunk.
+    pub counterexamples: Vec<Counterexample>,
+}
+
+fn cures(setup: &Setup, certificate: &Certificate) -> Vec<(String, f64)> {
+    let safe_rates =
+        certificate.rates.iter().flat_map(|rates| &rates.points).filter(|point| point.survives());
+    let cure = |(key, own): (String, f64)| {
+        let value = match &key[..] {
+            "lr" => {
+                let best = safe_rates.clone().filter(|point| point.value < own).max_by(|a, b| {
+                    a.median_score.partial_cmp(&b.median_score).unwrap_or(std::cmp::Ordering::Equal)
+                });
+                best.map_or(rounded(own / 10.0, 6), |point| point.value)
+            }
+            "warmup" => own.max(WARMUP_STEPS),
+            _ => LOWERED.iter().find(|(lowered, _)| *lowered == key)?.1.min(own),
+        };
+        (value != own).then_some((key, value))
+    };
+    setup.values().into_iter().filter_map(cure).collect()
+}
+
+fn fails(attack: &Attack) -> bool {
+    attack.is_refuted() || (attack.failure == Failure::Divergence && !attack.fails_alone.is_empty())
+}
+
+/// Repeats the searches of the first pool and of the extreme one.
+pub(super) fn try_cures(
+    campaign: &Campaign,
+    pools: &[Pool],
+    certificate: &Certificate,
+) -> Result<Vec<Repair>> {
+    let chosen = pools
+        .iter()
+        .enumerate()
+        .filter(|(index, pool)| *index == 0 || pool.is_extreme())
+        .map(|(_, pool)| pool);
+    let checks = chosen
+        .flat_map(|pool| {
+            certificate
+                .attacks()
+                .filter(|attack| attack.pool == pool.name())
+                .map(move |attack| (pool, attack))
+        })
+        .collect_vec();
+    let Some(effort) =
+        campaign.plan.repairs.filter(|_| checks.iter().any(|(_, attack)| fails(attack)))
+    else {
+        return Ok(Vec::new());
+    };
+
+    let (cures, mut repairs) = (cures(campaign.setup, certificate), Vec::new());
+    for (index, (key, value)) in cures.iter().enumerate() {
+        let change = format!("{key}={}", exact(*value));
+        campaign.gauntlet.report(&format!("Trying {change}"), index, cures.len());
+        let Ok(cured) = campaign.setup.with_value(key, *value) else { continue };
+        let attack = |&(pool, original): &(&Pool, &Attack)| {
+            // The verdict that a cure is chosen by gets the most work.
+            let effort = effort
+                * if original.failure == Failure::Divergence {
+                    4.0
+                } else if pool.is_extreme() {
+                    0.5
+                } else {
+                    1.0
+                };
+            let options = AttackOptions {
+                stop_at_first: true,
+                ..campaign.options_for(pool, original.failure, effort)
+            };
+            campaign.gauntlet.quietly().attack(&cured, pool, &options)
+        };
+        let attacks = campaign.gauntlet.crew().each(cured.abilities().pace, &checks, attack)?;
+
+        let pairs = || checks.iter().map(|(_, original)| *original).zip(&attacks);
+        let named = |chosen: fn(&Attack, &Attack) -> bool| {
+            let chosen = pairs().filter(|(before, after)| chosen(before, after));
+            chosen.map(|(before, _)| format!("{} ({})", before.failure, before.pool)).collect_vec()
+        };
+        let mends = named(|before, after| fails(before) && is_clear(after));
+        let side_effects = named(|before, after| !fails(before) && fails(after));
+        let median_score = attacks[0].median_score;
+        repairs.push(Repair {
+            change,
+            optimizer: cured.name(),
+            survives: !mends.is_empty() && side_effects.is_empty(),
+            mends,
+            remains: named(|before, after| fails(before) && !is_clear(after)),
+            side_effects,
+            median_score,
+            cost: checks[0].1.median_score.zip(median_score).map(|(before, after)| before - after),
+            chains_tried: attacks.iter().map(|attack| attack.chains_tried).sum(),
+            counterexamples: pairs()
+                .filter(|(before, _)| !fails(before))
+                .filter_map(|(_, after)| after.counterexample.clone())
+                .collect(),
+        });
+    }
+    repairs.sort_by_key(|repair| (!repair.survives, repair.mends.is_empty()));
+    Ok(repairs)
+}
+
+fn is_clear(attack: &Attack) -> bool {
+    !fails(attack) && attack.verdict == Some(Verdict::Unrefuted)
+}

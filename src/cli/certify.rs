@@ -1,0 +1,145 @@
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::output::table;
+use super::search::SearchSize;
+use super::{Context, Output};
+use crate::report::{Comparison, Summary};
+use crate::{Certificate, CertifyOptions, Result, Setup, StoredCertificate, files, to_json};
+
+const EXAMPLES: &str = "\
+Examples:
+  optgauntlet certify adam:lr=1e-3,beta2=0.95
+  optgauntlet certify sgd:lr=0.01 --pool mild --require mild    A gate for CI
+  optgauntlet certify adam --baseline old/certificate.json      Fail if anything got worse
+  optgauntlet certify adam lion rmsprop --out compared          Side by side";
+
+/// Score an optimizer, attack it in every way, try cures, and write a report
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Arguments {
+    /// NAME[:key=value,...]; several are compared side by side
+    #[arg(required = true)]
+    optimizers: Vec<String>,
+    /// Where to write the report [default: optgauntlet-NAME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Attack only these pools [default: mild, noisy, full and extreme]
+    #[arg(long, value_delimiter = ',')]
+    pool: Vec<String>,
+    #[command(flatten)]
+    size: SearchSize,
+    /// Do not look for the safe learning rates
+    #[arg(long)]
+    no_rates: bool,
+    /// Do not try cures
+    #[arg(long)]
+    no_repairs: bool,
+    /// Exit 1 if this pool is refuted, or its median score is under --min-score
+    #[arg(long, value_delimiter = ',', value_name = "POOL")]
+    require: Vec<String>,
+    /// The least median score that --require accepts
+    #[arg(long, default_value_t = CertifyOptions::default().min_score, allow_hyphen_values = true, requires = "require", value_name = "SCORE")]
+    min_score: f64,
+    /// Exit 1 if anything is worse than in this earlier certificate
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn execute(self, context: &Context) -> Result<Output> {
+        let setups: Vec<Setup> =
+            self.optimizers.iter().map(|name| context.registry.setup(name)).try_collect()?;
+        let options = CertifyOptions {
+            suite: context.chosen_suite.clone(),
+            pools: if self.pool.is_empty() { CertifyOptions::default().pools } else { self.pool },
+            attack: self.size.options(),
+            rates: !self.no_rates,
+            repairs: !self.no_repairs,
+            require: self.require,
+            min_score: self.min_score,
+            baseline: self.baseline.map(StoredCertificate::load).transpose()?,
+            ..CertifyOptions::default()
+        };
+        options.checked_pools()?;
+        let name = if setups.len() == 1 {
+            files::safe_name(&self.optimizers[0])
+        } else {
+            "comparison".to_owned()
+        };
+        let folder = self.out.unwrap_or_else(|| format!("optgauntlet-{name}").into());
+        files::check_folder(&folder)?;
+
+        let certificates: Vec<Certificate> =
+            setups.iter().map(|setup| context.gauntlet.certify(setup, &options)).try_collect()?;
+        let mut output = match &certificates[..] {
+            [certificate] => Output {
+                files: certificate.files(&folder)?,
+                ..Output::new(certificate, screen(certificate, &folder))
+            },
+            several => side_by_side(several, &folder)?,
+        };
+        output.gate_failed = certificates
+            .iter()
+            .filter_map(|certificate| certificate.gate.as_ref())
+            .any(|gate| !gate.passed);
+        Ok(output)
+    }
+}
+
+fn side_by_side(certificates: &[Certificate], folder: &Path) -> Result<Output> {
+    let (mut stored, mut all_files, mut names) = (Vec::new(), Vec::new(), Vec::new());
+    for (certificate, number) in certificates.iter().zip(1..) {
+        let name = files::safe_name(&certificate.optimizer);
+        let name = if names.contains(&name) { format!("{name}-{number}") } else { name };
+        all_files.extend(certificate.files(&folder.join(&name))?);
+        stored.push((StoredCertificate::of(certificate)?, Some(format!("{name}/report.html"))));
+        names.push(name);
+    }
+    let comparison = Comparison::new(&stored);
+    all_files.extend(comparison.files(folder)?);
+    let verdicts = certificates.iter().map(|certificate| {
+        format!(
+            "{}\n  {}\n{}",
+            certificate.optimizer,
+            Summary::of(certificate).headline,
+            gate(certificate)
+        )
+    });
+    let text = format!("{}\nWrote {}", verdicts.format(""), folder.join("index.html").display());
+    Ok(Output {
+        files: all_files,
+        ..Output::new(&json!({ "certificates": to_json(&certificates) }), text)
+    })
+}
+
+fn gate(certificate: &Certificate) -> String {
+    certificate.gate.as_ref().map_or(String::new(), |gate| {
+        let lines =
+            gate.faults.iter().chain(&gate.remarks).map(|line| format!("  {line}\n")).join("");
+        format!("The gate {}.\n{lines}", if gate.passed { "passed" } else { "failed" })
+    })
+}
+
+fn screen(certificate: &Certificate, folder: &Path) -> String {
+    let summary = Summary::of(certificate);
+    let lines = |lines: &[String]| lines.iter().map(|line| format!("{line}\n")).join("");
+    let rows = summary
+        .rows
+        .iter()
+        .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
+    format!(
+        "{}\n{}\n\n{}{}\n\n{}\n{}{}{}\nWrote {}",
+        certificate.optimizer,
+        summary.headline,
+        lines(&summary.rates),
+        summary.scores,
+        table(rows),
+        lines(&summary.changes),
+        lines(&certificate.notes),
+        gate(certificate),
+        folder.join("report.html").display()
+    )
+}

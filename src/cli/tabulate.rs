@@ -1,0 +1,48 @@
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::Output;
+use super::output::table;
+use crate::report::Comparison;
+use crate::{Result, StoredCertificate, files};
+
+/// Set saved certificates side by side
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  optgauntlet tabulate optgauntlet-adam optgauntlet-lion --out ."
+)]
+pub(super) struct Arguments {
+    /// Certificates, or the folders that hold them
+    #[arg(required = true, value_name = "CERTIFICATE")]
+    paths: Vec<PathBuf>,
+    /// Where to write index.html and comparison.md, which link to the reports inside it
+    #[arg(long, default_value = "optgauntlet-comparison", value_name = "DIR")]
+    out: PathBuf,
+}
+
+impl Arguments {
+    pub fn execute(self) -> Result<Output> {
+        let read = |path: &PathBuf| Ok((StoredCertificate::load(path)?, self.link_to_report(path)));
+        let certificates = self.paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+        files::check_folder(&self.out)?;
+        let comparison = Comparison::new(&certificates);
+        let lines = comparison.lines().collect_vec();
+        let turned = (0..lines[0].len())
+            .map(|column| lines.iter().map(|line| line[column].clone()).collect());
+        let text = format!("{}\nWrote {}", table(turned), self.out.join("index.html").display());
+        let output = Output::new(&json!({ "columns": lines[0], "rows": lines[1..] }), text);
+        Ok(Output { files: comparison.files(&self.out)?.into(), ..output })
+    }
+
+    fn link_to_report(&self, path: &Path) -> Option<String> {
+        let report = if path.is_dir() {
+            path.join("report.html")
+        } else {
+            path.with_file_name("report.html")
+        };
+        let (report, folder) = (report.canonicalize().ok()?, self.out.canonicalize().ok()?);
+        Some(report.strip_prefix(folder).ok()?.iter().map(|part| part.to_string_lossy()).join("/"))
+    }
+}

@@ -1,0 +1,124 @@
+//! A certificate's page, and the files that go with it.
+
+use std::path::{Path, PathBuf};
+
+use askama::Template;
+use itertools::Itertools;
+
+use super::markdown::markdown;
+use super::summary::Summary;
+use super::{frontier_chart, prose};
+use crate::certificate::Certificate;
+use crate::chain::{Failure, Pool};
+use crate::numeric::text::brief;
+use crate::score::{Colour, Property, column_groups};
+use crate::{Error, Result, files, json};
+
+#[derive(Template)]
+#[template(path = "certificate.html")]
+struct Page<'a> {
+    certificate: &'a Certificate,
+    summary: &'a Summary,
+    rates_chart: Option<String>,
+    groups: Vec<Group>,
+    unscorable: Vec<&'a str>,
+}
+
+/// A row of the colour map.
+struct Group {
+    label: String,
+    /// Each test's colour and the words for it.
+    cells: Vec<(Colour, String)>,
+}
+
+fn number(number: &Option<f64>) -> String {
+    number.map_or("none".to_owned(), brief)
+}
+
+impl Certificate {
+    fn page(&self, summary: &Summary) -> Result<String> {
+        let cell = |&index: &usize| {
+            let score = &self.scores[index];
+            Some((score.colour?, format!("{} {}", score.test, number(&score.median_score))))
+        };
+        let groups = column_groups(
+            self.scores.iter().map(|score| (&score.test, score.reference)),
+            Property::Difficulty,
+        );
+        let is_adam = |adam: &&crate::Frontier| {
+            self.rates.as_ref().is_some_and(|own| own.optimizer == adam.optimizer)
+        };
+        let page = Page {
+            certificate: self,
+            summary,
+            rates_chart: self.rates.as_ref().map(|rates| {
+                frontier_chart(rates, self.adam_rates.as_ref().filter(|adam| !is_adam(adam)))
+            }),
+            groups: groups
+                .into_iter()
+                .map(|group| Group {
+                    cells: group.members.iter().filter_map(cell).collect(),
+                    label: group.label,
+                })
+                .collect(),
+            unscorable: self
+                .scores
+                .iter()
+                .filter(|score| score.colour.is_none())
+                .map(|score| score.test.name())
+                .collect(),
+        };
+        page.render().map_err(|error| Error::Invalid(format!("cannot lay out the report: {error}")))
+    }
+
+    /// Each file of a report in `folder`. The certificate comes last, so that it is written last.
+    pub(crate) fn files(&self, folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        let summary = Summary::of(self);
+        let shrunk = self
+            .evidence
+            .iter()
+            .map(|evidence| (evidence.name.clone(), &evidence.finding.counterexample));
+        let worst = self.attacks().filter(|attack| attack.failure == Failure::Divergence);
+        let worst = worst.filter_map(|attack| {
+            Some((format!("{}-{}-worst", attack.pool, attack.failure), attack.worst.as_ref()?))
+        });
+        let counterexamples = shrunk
+            .chain(worst)
+            .map(|(name, found)| (format!("counterexamples/{name}.json"), json::to_text(found)));
+        let documents = [
+            ("report.html", self.page(&summary)?),
+            ("summary.md", markdown(self, &summary)),
+            ("certificate.json", json::to_text(self)),
+        ];
+        let all = counterexamples.chain(documents.map(|(name, text)| (name.to_owned(), text)));
+        Ok(all.map(|(name, text)| (folder.join(name), text.into_bytes())).collect())
+    }
+
+    /// Writes `report.html`, `summary.md`, `certificate.json` and `counterexamples/` in `folder`.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        save_files(&self.files(folder.as_ref())?)
+    }
+}
+
+/// Writes files. Beside each certificate among them, the counterexamples of the one that it
+/// replaces are removed, since they would pass for its own. Files that users named are kept.
+pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+    new.iter().try_for_each(|(path, contents)| files::write(path, contents))?;
+    for (certificate, _) in new.iter().filter(|(path, _)| path.ends_with("certificate.json")) {
+        let folder = certificate.with_file_name("counterexamples");
+        files::check_folder(&folder)?;
+        let names = itertools::iproduct!(
+            Pool::NAMES.into_iter().chain(["loop"]),
+            Failure::ALL,
+            ["1", "2", "3", "worst"]
+        );
+        let ours = names
+            .map(|(pool, failure, which)| folder.join(format!("{pool}-{failure}-{which}.json")));
+        for stale in
+            ours.filter(|path| path.is_file() && !new.iter().map(|(path, _)| path).contains(path))
+        {
+            std::fs::remove_file(&stale).map_err(|source| Error::file("remove", &stale, source))?;
+        }
+    }
+    Ok(())
+}
