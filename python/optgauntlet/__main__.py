@@ -7,13 +7,17 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from . import _native
+from . import _names, _native
 from ._bridge import Resolver
 from ._call import operand
 from ._errors import InputError
 from ._formats import FORMATS, LAYOUTS
 from ._script import script
 
+_ONLY_FOR_PYTHON = (
+    "--dtype and --layout are for Python optimizers, such as torch.optim.Adam; "
+    "built-in rules compute in float64"
+)
 _HELP = f"""
 Optimizers in Python:
   Name one by its import path, as in torch.optim.AdamW:lr=1e-3 or my_module.make_optimizer.
@@ -33,6 +37,9 @@ def main() -> int:
     options, arguments = parser.parse_known_args()
     if arguments[:1] == ["script"]:
         return _print_script(arguments[1:], options)
+    names = (argument.removeprefix("--optimizer=") for argument in arguments)
+    if (options.dtype or options.layout) and not any(map(_names.is_importable, names)):
+        parser.exit(2, f"error: {_ONLY_FOR_PYTHON}\n")
     # What an optimizer prints must not land inside the JSON.
     with Resolver((), options.dtype, options.layout) as resolve, redirect_stdout(sys.stderr):
         status = _native.main(arguments, resolve)

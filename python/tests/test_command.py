@@ -45,6 +45,10 @@ def test_bad_input_exits_2_without_a_traceback():
     assert "Traceback" not in refused.stderr
 
 
+def test_a_built_in_rule_does_not_ignore_a_number_format():
+    assert command("run", "adam", "line", "--dtype", "float16").returncode == 2
+
+
 def test_importing_the_package_imports_no_framework():
     check = "import sys, optgauntlet; assert not {'torch', 'jax', 'pandas'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
