@@ -2,6 +2,11 @@
 
 mod support;
 
+mod adversary;
+mod certificates;
+mod chain_files;
+mod chains;
+mod command;
 mod compare;
 mod database;
 mod examples;
@@ -12,5 +17,6 @@ mod noise;
 mod optimizers;
 mod query;
 mod scores;
+mod seam;
 mod suites;
 mod sweeps;

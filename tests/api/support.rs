@@ -1,7 +1,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use optgauntlet::{Gauntlet, Registry, Settings, Setup, Suite, Test};
+use optgauntlet::{
+    Attack, AttackOptions, Chain, Failure, Gauntlet, Link, Pool, Registry, Settings, Setup, Suite,
+    Test,
+};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
@@ -61,4 +64,24 @@ pub fn json(arguments: &[&str]) -> Value {
 pub fn refusal(arguments: &[&str]) -> String {
     let output = command().args(arguments).assert().code(2).stdout("").get_output().clone();
     String::from_utf8(output.stderr).unwrap()
+}
+
+pub fn pool(name: &str) -> Pool {
+    GAUNTLET.pool(name, &PAPER).unwrap()
+}
+
+pub fn attack(name: &str, pool_name: &str, change: impl FnOnce(&mut AttackOptions)) -> Attack {
+    let mut options = AttackOptions::default();
+    change(&mut options);
+    GAUNTLET.attack(&setup(name), &pool(pool_name), &options).unwrap()
+}
+
+/// A relay or a loop whose streams are its links' positions.
+pub fn chain(failure: Failure, links: &[(&str, usize)]) -> Chain {
+    let link = |(&(name, steps), stream)| Link::new(test(name), steps, stream);
+    Chain::new(failure, links.iter().zip(0..).map(link).collect())
+}
+
+pub fn text_of(path: &Path) -> &str {
+    path.to_str().unwrap()
 }

@@ -1,0 +1,178 @@
+use itertools::Itertools;
+use optgauntlet::{
+    AttackOptions, Counterexample, Failure, FrontierOptions, Kind, Strategy, Verdict, to_json,
+};
+use proptest::prelude::*;
+
+use crate::support::*;
+
+#[test]
+fn adam_survives_every_relay_of_two_links_and_falls_to_three() {
+    let two = attack("adam", "mild", |options| options.links = 2);
+    assert_eq!((two.verdict, two.exhaustive), (Some(Verdict::Unrefuted), true));
+    assert_eq!(two.chains_tried, 246 * 100 * 246);
+
+    let three = attack("adam", "mild", |options| options.links = 3);
+    assert!(three.is_refuted() && !three.exhaustive);
+    assert_eq!(three.counterexample.unwrap().chain.links.len(), 3);
+    assert!(three.worst_score.unwrap() <= -0.1236);
+}
+
+#[test]
+fn the_search_finds_each_known_failure_and_spares_what_lacks_it() {
+    use Failure::*;
+    for (pool, failure, failing, sound) in [
+        ("mild", Divergence, &["momentum:lr=0.01", "rprop"][..], &["sgd:lr=0.01"][..]),
+        ("mild", Resonance, &["momentum:lr=0.01"], &["sgd:lr=0.01"]),
+        ("mild", WrongWay, &["adam:beta2=0.95", "rprop"], &["amsgrad:beta2=0.95", "sgd"]),
+        ("mild", Stall, &["adagrad:lr=0.1"], &["sgd:lr=0.1"]),
+        ("extreme", Spike, &["adam"], &["adam:beta2=0.95"]),
+        ("extreme", Blowup, &["radam"], &[]),
+        ("extreme", Nonfinite, &["sgd"], &["lion"]),
+    ] {
+        for (names, verdict) in [(failing, Verdict::Refuted), (sound, Verdict::Unrefuted)] {
+            for name in names {
+                let found = attack(name, pool, |options| options.failure = failure).verdict;
+                assert_eq!(found, Some(verdict), "{name}, {failure}");
+            }
+        }
+    }
+}
+
+#[test]
+fn no_relay_refutes_an_optimizer_without_state() {
+    for (name, seeds) in [("noisy", 0..8), ("full", 0..2)] {
+        for seed in seeds {
+            let mut options = AttackOptions::default();
+            options.budget = Some(10_000);
+            let gauntlet = gauntlet_with(|settings| settings.seed = seed);
+            let attack = gauntlet.attack(&setup("sgd:lr=0.01"), &pool(name), &options).unwrap();
+            assert_eq!(attack.verdict, Some(Verdict::Unrefuted), "{name}, seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_noisy_counterexample_holds_on_unseen_seeds() {
+    let noisy = pool("noisy")
+        .tests()
+        .iter()
+        .filter(|test| test.name().contains("noise="))
+        .cloned()
+        .collect_vec();
+    let mut options = AttackOptions::default();
+    options.budget = Some(5_000);
+    let attack = GAUNTLET
+        .attack(&setup("momentum"), &GAUNTLET.pool_of("own", &noisy).unwrap(), &options)
+        .unwrap();
+    let confirmation = attack.findings[0].confirmation.unwrap();
+    assert_eq!(confirmation.chain.trials, 200);
+    assert!(confirmation.chain.low > confirmation.control.high);
+}
+
+#[test]
+fn findings_differ_and_name_the_state_that_carries_them() {
+    let coasting = attack("momentum:lr=0.01", "mild", |options| options.budget = Some(5_000));
+    assert_eq!(coasting.findings[0].carriers, ["velocity"]);
+    assert!(coasting.findings.iter().map(|finding| &finding.mechanism).all_unique());
+
+    let stalled = attack("amsgrad:lr=0.01", "mild", |options| {
+        (options.failure, options.budget) = (Failure::Stall, Some(5_000))
+    });
+    assert!(stalled.findings[0].explanation.contains("second moment"));
+}
+
+#[test]
+fn tests_that_fail_alone_are_left_out_and_an_emptied_pool_has_no_verdict() {
+    let tests = [test("quad_bowl:scale=steep"), test("quad_bowl:scale=flat")];
+    let attack = |tests| {
+        let pool = GAUNTLET.pool_of("bowls", tests).unwrap();
+        GAUNTLET.attack(&setup("sgd:lr=1"), &pool, &AttackOptions::default()).unwrap()
+    };
+    let both = attack(&tests[..]);
+    assert_eq!((&both.fails_alone[..], both.tests_used), (&tests[..1], 1));
+    assert_eq!((both.verdict, attack(&tests[..1]).verdict), (Some(Verdict::Unrefuted), None));
+}
+
+#[test]
+fn a_search_keeps_to_its_budget_and_bounds_the_failure_rate() {
+    for strategy in [Strategy::Guided, Strategy::Random] {
+        let attack = attack("adagrad", "mild", |options| {
+            (options.strategy, options.budget) = (strategy, Some(777))
+        });
+        assert_eq!((attack.chains_tried, attack.evaluations), (777, 777));
+        let rate = attack.random_failures.unwrap();
+        assert_near(rate.high, 1.0 - 0.025_f64.powf(1.0 / rate.trials as f64), 1e-9);
+    }
+}
+
+#[test]
+fn the_frontier_of_sgd_on_a_bowl_is_where_it_turns_unstable() {
+    // The curvature is 20, so rates above 0.1 diverge.
+    let pool = GAUNTLET.pool_of("bowl", &[test("quad_bowl:scale=steep")]).unwrap();
+    let frontier = GAUNTLET.frontier(&setup("sgd"), &pool, &FrontierOptions::default()).unwrap();
+    assert_eq!((frontier.alone, frontier.chained), (Some(0.1), Some(0.1)));
+}
+
+#[test]
+fn a_frontier_finds_values_that_pass_above_one_that_fails() {
+    // Steps of the rate's length hop over the kink at 0.5, and end near it or far from it by turns.
+    let pool = GAUNTLET.pool_of("kink", &[test("cliff")]).unwrap();
+    let mut options = FrontierOptions::default();
+    options.values = (1..=40).map(|step| f64::from(step) / 100.0).collect();
+    options.attack.budget = Some(50);
+    let frontier = GAUNTLET.frontier(&setup("sgd"), &pool, &options).unwrap();
+    assert!(frontier.safe_ranges.len() > 1);
+    assert_eq!(frontier.chained, frontier.safe_ranges.last().map(|range| range.to));
+}
+
+fn searches() -> impl proptest::strategy::Strategy<Value = (String, Failure)> {
+    let setup = (
+        prop::sample::select(
+            &["momentum", "nesterov", "adam", "rprop", "adamax", "lion", "adamw"][..],
+        ),
+        1..4,
+    );
+    let failure = prop::sample::select(
+        &[
+            Failure::Divergence,
+            Failure::Stall,
+            Failure::Spike,
+            Failure::Resonance,
+            Failure::WrongWay,
+        ][..],
+    );
+    (setup.prop_map(|(name, decade)| format!("{name}:lr=3e-{decade}")), failure)
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn a_counterexample_replays_to_its_bits_and_is_minimal((name, failure) in searches(), seed in 0..1_000_u64) {
+        let (gauntlet, setup) = (gauntlet_with(|settings| settings.seed = seed), setup(&name));
+        let mut options = AttackOptions::default();
+        (options.failure, options.budget) = (failure, Some(300));
+        let attack = gauntlet.attack(&setup, &pool("mild"), &options).unwrap();
+
+        let shrunk = attack.findings.iter().map(|finding| &finding.counterexample);
+        for found in shrunk.clone().chain(&attack.worst) {
+            let reread = Counterexample::from_json(&to_json(found).to_string(), &PAPER).unwrap();
+            let replay = GAUNTLET.with_settings(reread.settings).unwrap().replay(&setup, &reread.chain).unwrap();
+            prop_assert!(replay.is_counterexample());
+            prop_assert_eq!(Some(replay.score), found.score);
+        }
+        let fails = |chain: &_| gauntlet.replay(&setup, chain).is_ok_and(|replay| replay.is_counterexample());
+        for Counterexample { chain, .. } in shrunk {
+            for index in 0..chain.links.len() - usize::from(failure.kind() == Kind::Relay) {
+                let mut simpler = chain.clone();
+                for steps in 1..chain.links[index].steps {
+                    simpler.links[index].steps = steps;
+                    prop_assert!(!fails(&simpler), "{} shortens to {}", chain, simpler);
+                }
+                simpler.links.remove(index);
+                prop_assert!(!fails(&simpler), "{} needs no link {}", chain, index);
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+use std::path::Path;
+
+use optgauntlet::{Certificate, CertifyOptions, StoredCertificate, Verdict, to_json};
+use serde_json::Value;
+
+use crate::support::*;
+
+fn certify(name: &str, change: impl FnOnce(&mut CertifyOptions)) -> Certificate {
+    let mut options = CertifyOptions::default();
+    (options.pools, options.rates, options.repairs) = (vec!["mild".to_owned()], false, false);
+    options.attack.budget = Some(3_000);
+    change(&mut options);
+    GAUNTLET.certify(&setup(name), &options).unwrap()
+}
+
+fn quickly(optimizer: &str, folder: &Path, more: &[&str]) -> assert_cmd::Command {
+    let mut command = command();
+    command
+        .args(["certify", optimizer, "--suite=quick", "--budget=300", "--out", text_of(folder)])
+        .args(more);
+    command
+}
+
+#[test]
+fn certify_writes_a_report_whose_counterexamples_replay() {
+    let folder = tempfile::tempdir().unwrap();
+    let printed = json(&["certify", "adam", "--out", text_of(folder.path())]);
+    let saved = std::fs::read(folder.path().join("certificate.json")).unwrap();
+    assert_eq!(printed, serde_json::from_slice::<Value>(&saved).unwrap());
+    assert_eq!(printed["scores"].as_array().unwrap().len(), 3_732);
+    assert_eq!(printed["pools"]["mild"]["relay"]["verdict"], "refuted");
+    assert_eq!(printed["pools"]["extreme"]["verdict"], "refuted");
+    assert!(printed["rates"]["chained"].as_f64().unwrap() < 5e-4);
+
+    let repairs = printed["repairs"].as_array().unwrap();
+    for change in ["beta2=0.95", "clip=1"] {
+        let repair = repairs.iter().find(|repair| repair["change"] == change).unwrap();
+        assert!(repair["mends"].to_string().contains("divergence (mild)"), "{repair:#}");
+        let harms = format!("{}{}", repair["side_effects"], repair["remains"]);
+        assert!(harms.contains("wrong-way"), "{repair:#}");
+    }
+    for replay in json(&["replay", text_of(folder.path())])["replays"].as_array().unwrap() {
+        assert!(replay["failed"] == true && replay["same_as_recorded"] == true, "{replay}");
+    }
+}
+
+#[test]
+fn neither_threads_nor_vectors_change_a_byte_of_a_report() {
+    let report = |threads: &str, simd: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        quickly("nadam", folder.path(), &["--threads", threads])
+            .env("OPTGAUNTLET_SIMD", simd)
+            .assert()
+            .success();
+        ["certificate.json", "report.html"]
+            .map(|name| std::fs::read(folder.path().join(name)).unwrap())
+    };
+    let plain = report("1", "off");
+    assert!(plain == report("1", "on") && plain == report("2", "on"));
+}
+
+#[test]
+fn the_gate_fails_what_diverges_what_is_refuted_and_what_barely_moves() {
+    for (name, fault) in [
+        ("sgd:lr=10", Some("diverges alone")),
+        ("momentum", Some("by a relay")),
+        ("adam:lr=1e-8", Some("median score")),
+        ("sgd:lr=0.01", None),
+    ] {
+        let gate = certify(name, |options| options.require = vec!["mild".to_owned()]).gate.unwrap();
+        assert_eq!(gate.passed, fault.is_none(), "{name}: {gate:?}");
+        assert!(fault.is_none_or(|fault| gate.faults[0].contains(fault)), "{name}: {gate:?}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    quickly("sgd:lr=10", folder.path(), &["--pool=mild", "--require=mild"]).assert().code(1);
+    quickly("sgd:lr=10", folder.path(), &["--pool=mild"]).assert().code(0);
+}
+
+#[test]
+fn a_baseline_fails_only_what_got_worse() {
+    let old = certify("momentum", |_| {});
+    assert_eq!(old.pools["mild"].verdict, Some(Verdict::Refuted));
+    let baseline = StoredCertificate::from_json(&to_json(&old).to_string()).unwrap();
+    let gate =
+        |name| certify(name, |options| options.baseline = Some(baseline.clone())).gate.unwrap();
+    assert!(gate("momentum").passed);
+    assert!(gate("sgd:lr=0.01").passed);
+    assert!(gate("momentum:momentum=0.95").faults[0].contains("got worse"));
+    assert!(gate("sgd:lr=1e-6").faults[0].contains("median score"));
+}
+
+#[test]
+fn a_new_report_removes_stale_counterexamples_and_keeps_a_users_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let [stale, own] = ["mild-divergence-1.json", "mine.json"]
+        .map(|name| folder.path().join("counterexamples").join(name));
+    certify("momentum", |_| {}).save(folder.path()).unwrap();
+    std::fs::copy(&stale, &own).unwrap();
+    certify("sgd", |_| {}).save(folder.path()).unwrap();
+    assert!(own.exists() && !stale.exists());
+}
+
+#[test]
+fn a_certificate_of_format_1_serves_as_a_baseline_and_in_a_comparison() {
+    let (stored, folder) = (data("format-1-certificate.json"), tempfile::tempdir().unwrap());
+    let compared = json(&["tabulate", text_of(&stored), "--out", text_of(folder.path())]);
+    assert_eq!(compared["rows"][0][0], "momentum:lr=0.001");
+    let baseline = StoredCertificate::load(stored).unwrap();
+    let gate = certify("momentum:momentum=0.95", |options| options.baseline = Some(baseline))
+        .gate
+        .unwrap();
+    assert!(gate.faults[0].contains("got worse"));
+}
