@@ -10,9 +10,8 @@ from typing import Any, Unpack, overload
 from . import _native, _options, _sweeps
 from ._call import call, distinct, operand, split
 from ._errors import InputError
-from ._files import write
 from ._options import FilePath
-from ._remote import Job, outcomes, suite_file
+from ._remote import Job, input_files, outcomes
 from ._results import Attack, Certificate, Counterexample, Result
 
 
@@ -43,21 +42,25 @@ def certify(
 
     `optimizer` is a `Setup`, anything that one takes, or a built-in rule's name. A list gives a
     list of certificates, made on `executor`: any `concurrent.futures` executor or a Dask client,
-    and local processes by default. `out` saves the result, or a list's in a folder each.
+    and local processes by default. `out` saves the result, or a list's in a folder each with
+    `index.html` to compare them.
     """
     of_setup, flags = split(options)
     many = isinstance(optimizer, list)
     operands = [operand(each, of_setup) for each in _listed(optimizer)]
     if out is not None:
-        write(Path(out, ".writable"), b"").unlink()
-    suite, operands = suite_file(flags), distinct(operands)
-    jobs = [Job("certify", each, flags, suite) for each in operands]
-    made = {}
+        _native.save([(Path(out, ".writable"), b"")])
+        Path(out, ".writable").unlink()
+    inputs, operands = input_files(flags), distinct(operands)
+    jobs = [Job("certify", each, flags, inputs) for each in operands]
+    made, reports = {}, {}
     for index, outcome in outcomes(jobs, executor):
         made[index] = Certificate(outcome, operands[index])
         if out is not None:
             folder = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
-            made[index].save(Path(out, folder) if many else out)
+            reports[index] = made[index].save(Path(out, folder) if many else out)
+    if many and reports:
+        _saved(call("tabulate", [reports[index].parent for index in sorted(reports)], {"out": out}))
     return [made[index] for index in range(len(jobs))] if many else made[0]
 
 
@@ -164,6 +167,5 @@ def _listed(optimizers: object) -> list[object]:
 
 
 def _saved(output: _native.Output) -> _native.Output:
-    for path, contents in output.files:
-        write(path, contents)
+    _native.save(output.files)
     return output

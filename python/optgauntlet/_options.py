@@ -8,6 +8,7 @@ from ._formats import Dtype, Layout
 
 FilePath = str | os.PathLike[str]
 Patterns = str | list[str]
+Pool = Literal["mild", "noisy", "full", "extreme"]
 Failure = Literal["divergence", "blowup", "nonfinite", "stall", "spike", "resonance", "wrong-way"]
 
 
@@ -30,17 +31,17 @@ class OfSetup(Common, total=False):
 
 
 class OfPool(OfSetup, total=False):
-    pool: Literal["mild", "noisy", "full", "extreme"]
+    pool: Pool
     tests: Patterns
 
 
-class OfSearch(OfPool, total=False):
+class OfSize(TypedDict, total=False):
     links: int
     max_steps: int
     budget: int
 
 
-class OfHunt(OfSearch, total=False):
+class OfHunt(OfPool, OfSize, total=False):
     find: Failure
     strategy: Literal["guided", "random"]
 
@@ -49,8 +50,14 @@ class OfAttack(OfHunt, total=False):
     out: FilePath
 
 
-class OfCertify(OfSearch, total=False):
-    pass
+class OfCertify(OfSetup, OfSize, total=False):
+    pool: Pool | list[Pool]
+    tests: Patterns
+    no_rates: bool
+    no_repairs: bool
+    require: Pool | list[Pool]
+    min_score: float
+    baseline: FilePath
 
 
 class OfAttractors(OfPool, total=False):

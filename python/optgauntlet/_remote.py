@@ -13,6 +13,7 @@ from typing import Any
 import cloudpickle
 import loky
 
+from . import _native
 from ._call import Operand, call
 from ._errors import InputError
 from ._subject import Subject
@@ -36,14 +37,15 @@ class Job:
     command: str
     optimizer: Operand
     options: Mapping[str, Any]
-    suite_file: bytes | None
+    # The contents of the files that options name.
+    inputs: Mapping[str, bytes]
 
     def run(self) -> Outcome:
         with tempfile.TemporaryDirectory() as scratch:
             out, options = Path(scratch, "out"), dict(self.options)
-            if self.suite_file is not None:
-                options["suite"] = Path(scratch, "suite.toml")
-                options["suite"].write_bytes(self.suite_file)
+            for option, contents in self.inputs.items():
+                options[option] = Path(scratch, option, Path(options[option]).name)
+                _native.save([(options[option], contents)])
             output = call(self.command, [self.optimizer], {**options, "out": out})
             written = [(path, path.read_bytes()) for path in out.glob("*.db")]
             files = {str(path.relative_to(out)): data for path, data in [*output.files, *written]}
@@ -51,14 +53,16 @@ class Job:
             return Outcome(output.json, text, files, output.gate_failed)
 
 
-def suite_file(options: Mapping[str, Any]) -> bytes | None:
-    suite = options.get("suite")
-    if suite is None or str(suite).lower() in _BUILT_IN_SUITES:
-        return None
+def input_files(options: Mapping[str, Any]) -> dict[str, bytes]:
+    paths = {key: Path(options[key]) for key in ("suite", "baseline") if options.get(key)}
+    if str(paths.get("suite")).lower() in _BUILT_IN_SUITES:
+        del paths["suite"]
+    if "baseline" in paths and paths["baseline"].is_dir():
+        paths["baseline"] /= "certificate.json"
     try:
-        return Path(suite).read_bytes()
+        return {option: path.read_bytes() for option, path in paths.items()}
     except OSError as error:
-        raise InputError(f"cannot read the suite {suite}: {error.strerror}") from error
+        raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 
 
 def outcomes(jobs: Sequence[Job], executor: Any) -> Iterator[tuple[int, Outcome]]:

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from . import _native
 from ._call import Operand
 from ._display import html_page, html_table, html_text
 from ._errors import InputError
-from ._files import write
 from ._remote import Outcome
 from ._script import script
 from ._subject import Subject
@@ -69,7 +69,8 @@ class Counterexample:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Writes its file, which `replay` reads, or its script if the name ends in `.py`."""
         file = Path(path)
-        return write(file, (self.script() if file.suffix == ".py" else self._document).encode())
+        _native.save([(file, (self.script() if file.suffix == ".py" else self._document).encode())])
+        return file
 
     def script(self, optimizer: str | None = None) -> str:
         """A standalone Python script that shows the failure.
@@ -116,11 +117,11 @@ class Certificate(Result):
 
         Returns the report's path.
         """
-        for name, contents in self._files.items():
-            write(Path(folder, name), contents)
+        files = dict(self._files)
         if isinstance(self._optimizer, Subject):
             for name, counterexample in self.counterexamples.items():
-                counterexample.save(Path(folder, "counterexamples", f"{name}.py"))
+                files[f"counterexamples/{name}.py"] = counterexample.script().encode()
+        _native.save([(Path(folder, name), contents) for name, contents in files.items()])
         return Path(folder, "report.html")
 
     def _repr_html_(self) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._display import html_table
-from ._files import write
+from . import _native
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +53,8 @@ class Slices:
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Writes a suite that any command takes as `suite=`."""
         text = "\n".join(["format = 1\n", *map(_table_test, self.slices)])
-        return write(Path(path), text.encode())
+        _native.save([(Path(path), text.encode())])
+        return Path(path)
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
         """Draws every slice with matplotlib, and saves the figure if given a path."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _names, _native
 from ._call import Operand, call, operand
-from ._remote import Job, outcomes, stays_here, suite_file
+from ._remote import Job, input_files, outcomes, stays_here
 from ._subject import Subject
 
 # An optimizer with an instance per run is worth sharing out even when it is the only one.
@@ -64,11 +64,11 @@ def fill(
     shared = {key: options[key] for key in _SENT_TO_WORKERS if options.get(key) is not None}
     if any(subject.max_lanes == 1 for subject in subjects):
         shared.setdefault("suite", "quick")
-    suite, jobs = suite_file(shared), []
+    files, jobs = input_files(shared), []
     for subject in subjects:
         count = _SHARDS_OF_A_SLOW_SETUP if subject.max_lanes == 1 else 1
         shards = ({**shared, "shard": f"{part}/{count}"} for part in range(1, count + 1))
-        jobs += [Job("bench", subject, at, suite) for at in shards if _lacks(database, subject, at)]
+        jobs += [Job("bench", subject, at, files) for at in shards if _lacks(database, subject, at)]
     if stays_here(jobs, executor):
         return 0
 

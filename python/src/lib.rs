@@ -55,6 +55,14 @@ fn main(py: Python, arguments: Vec<OsString>, resolve: Py<PyAny>) -> PyResult<u8
     Ok(status)
 }
 
+/// Writes files as the command does.
+#[pyfunction]
+fn save(files: Vec<(PathBuf, Vec<u8>)>) -> PyResult<()> {
+    let mut output = cli::Output::default();
+    output.files = files;
+    output.save().map_err(failure::to_python)
+}
+
 /// The names of the setups that a name with lists and ranges stands for.
 #[pyfunction]
 fn sweep(py: Python, text: &str, resolve: Py<PyAny>) -> PyResult<Vec<String>> {
@@ -79,7 +87,7 @@ fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Output, Stop, execute, main, sweep};
+    use super::{Output, Stop, execute, main, save, sweep};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -73,7 +73,9 @@ pub(super) fn distinct(arena: &Arena, chains: &[Chain]) -> Result<Vec<Finding>> 
     let by_probe = chains.iter().unique_by(|chain| {
         chain.links.last().map(|probe| probe.test.unmirrored().name().to_owned())
     });
-    for chain in by_probe.take(MOST_EXAMINED) {
+    // The worst chains tend to share one cause, so the sample is spread over milder ones too.
+    let by_probe = by_probe.collect_vec();
+    for &chain in by_probe.iter().step_by(by_probe.len().div_ceil(MOST_EXAMINED).max(1)) {
         let mechanism = match findings.is_empty() && most == 1 {
             true => String::new(),
             false => explain(judge, &chain.links, &judge.judge_one(&chain.links)?)?.mechanism,

@@ -33,7 +33,6 @@ pub(crate) struct StoredRates {
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredPool {
-    pub verdict: Option<Verdict>,
     pub fails_alone: Vec<String>,
     #[serde(deserialize_with = "optional_number")]
     pub median_score: Option<f64>,

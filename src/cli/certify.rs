@@ -29,6 +29,9 @@ pub(super) struct Arguments {
     /// Attack only these pools [default: mild, noisy, full and extreme]
     #[arg(long, value_delimiter = ',')]
     pool: Vec<String>,
+    /// Use only tests that match, with * and ? as wildcards
+    #[arg(long, value_name = "PATTERN")]
+    tests: Vec<String>,
     #[command(flatten)]
     size: SearchSize,
     /// Do not look for the safe learning rates
@@ -53,7 +56,10 @@ impl Arguments {
         let setups: Vec<Setup> =
             self.optimizers.iter().map(|name| context.registry.setup(name)).try_collect()?;
         let options = CertifyOptions {
-            suite: context.chosen_suite.clone(),
+            suite: match &self.tests[..] {
+                [] => context.chosen_suite.clone(),
+                patterns => Some(context.suite()?.filtered(patterns)?),
+            },
             pools: if self.pool.is_empty() { CertifyOptions::default().pools } else { self.pool },
             attack: self.size.options(),
             rates: !self.no_rates,

@@ -34,7 +34,7 @@ impl Arguments {
         let setup = context.registry.setup(&self.optimizer)?;
         let options =
             FrontierOptions { key: self.vary, values: self.values, attack: self.search.options()? };
-        self.out.as_deref().map(files::check_file).transpose()?;
+        self.out.as_deref().map(files::check_svg).transpose()?;
         let frontier =
             context.gauntlet.frontier(&setup, &self.search.pool.pool(context)?, &options)?;
 

@@ -9,7 +9,7 @@ use crate::report::save_files;
 use crate::{Result, to_json};
 
 /// The result of a command.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Output {
     /// What `--json` prints.

@@ -138,11 +138,20 @@ pub(crate) struct Ending {
     pub progress: f64,
     /// The most that the loss stood above its start, if the terms ask.
     pub setback: f64,
-    /// The steps taken. Exact in courses of one lane only, as is `corrupt`.
-    pub steps: usize,
     /// Whether finite gradients left a parameter or the state non-finite, or raised an error.
+    /// Exact in courses of one lane only.
     pub corrupt: bool,
     pub motion: Motion,
+}
+
+impl Ending {
+    pub(super) const RAISED: Self = Self {
+        fate: Fate::BlewUp,
+        progress: f64::NEG_INFINITY,
+        setback: 0.0,
+        corrupt: true,
+        motion: Motion::NONE,
+    };
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -79,7 +79,7 @@ fn run_together(
                 return Ok(vec![engine.into_raised(message)]);
             }
             (None, Err(Error::Raised(message))) if lanes == 1 => {
-                let endings = vec![Ending::raised(0)];
+                let endings = vec![Ending::RAISED];
                 return Ok(vec![Outcome { endings, snapshots: Vec::new(), raised: Some(message) }]);
             }
             (_, Ok(()) | Err(Error::Raised(_))) => {}

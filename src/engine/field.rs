@@ -15,10 +15,19 @@ pub(super) struct Cursor<'a> {
     pub sampler: Sampler<'a>,
     /// How many legs have been begun before this one, over all periods of a loop.
     pub leg: usize,
+    /// The steps taken in those.
+    pub earlier: usize,
     /// Steps taken in this leg, and steps left in it.
     pub clock: usize,
     pub left: usize,
     pub start_loss: f64,
+}
+
+impl Cursor<'_> {
+    #[inline(always)]
+    pub fn count_step(&mut self) {
+        (self.clock, self.left) = (self.clock + 1, self.left - 1);
+    }
 }
 
 /// A lane's status while no limit has been passed. Afterwards it holds the lane's progress.

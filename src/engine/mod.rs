@@ -2,6 +2,7 @@
 
 mod course;
 mod crew;
+mod cruise;
 mod dispatch;
 mod field;
 mod minimize;

@@ -1,6 +1,7 @@
 //! The stepping loop: courses in lanes, each on its own test, clock and anchor.
 
 use super::course::Motion;
+use super::cruise::Cruise;
 use super::field::{Cursor, Field, RUNNING};
 use super::{Course, Ending, Fate, Outcome, Snapshot, Start, Terms};
 use crate::Result;
@@ -16,6 +17,7 @@ pub(crate) struct Engine<'a> {
     dims: usize,
     lanes: usize,
     field: Field<'a>,
+    cruise: Option<Cruise>,
     /// The courses that have not ended.
     live: Vec<usize>,
     x: Aligned,
@@ -40,7 +42,15 @@ impl<'a> Engine<'a> {
             let lanes = course_of_lane.len()..course_of_lane.len() + course.lanes;
             course_of_lane.resize(lanes.end, index);
             let sampler = Sampler::new(course.legs[0].test, course.legs[0].key);
-            cursors.push(Cursor { lanes, sampler, leg: 0, clock: 0, left: 0, start_loss: 0.0 });
+            cursors.push(Cursor {
+                lanes,
+                sampler,
+                leg: 0,
+                earlier: 0,
+                clock: 0,
+                left: 0,
+                start_loss: 0.0,
+            });
         }
         let lanes = course_of_lane.len();
         let points = || Aligned::filled(0.0, dims * lanes);
@@ -60,6 +70,7 @@ impl<'a> Engine<'a> {
                 scratch: Scratch::default(),
                 point: vec![0.0; dims],
             },
+            cruise: Cruise::of(courses),
             live: (0..courses.len()).collect(),
             x: points(),
             gradient: points(),
@@ -75,10 +86,13 @@ impl<'a> Engine<'a> {
     /// Takes one step in every course that has not ended. Returns false once all have.
     pub fn step(&mut self) -> Result<bool> {
         self.terms.crew.check_interrupt()?;
+        if let Some(cruise) = &mut self.cruise {
+            cruise.look(&self.x, &mut self.gradient, &mut self.field, &self.terms);
+        }
         let mut kept = 0;
         for index in 0..self.live.len() {
             let course = self.live[index];
-            if self.ready(course) || self.move_on(course)? {
+            if self.cruised(course) || self.attend(course)? {
                 self.live[kept] = course;
                 kept += 1;
             }
@@ -109,11 +123,29 @@ impl<'a> Engine<'a> {
 
     /// The outcome of a lone lane whose optimizer raised an error.
     pub fn into_raised(mut self, message: String) -> Outcome {
-        let steps = self.field.cursors[0].clock;
         let mut outcome = self.outcomes.swap_remove(0);
         outcome.endings.truncate(self.courses[0].legs.len() - 1);
-        outcome.endings.push(Ending::raised(steps));
+        outcome.endings.push(Ending::RAISED);
         Outcome { raised: Some(message), ..outcome }
+    }
+
+    #[inline(always)]
+    fn cruised(&mut self, course: usize) -> bool {
+        let served = self.cruise.as_ref().is_some_and(|cruise| cruise.has_served(course));
+        if served {
+            self.field.cursors[course].count_step();
+        }
+        served
+    }
+
+    /// Readies a course for its next step, on this leg or the next. Returns false if it is over.
+    #[inline(always)]
+    fn attend(&mut self, course: usize) -> Result<bool> {
+        let goes_on = self.ready(course) || self.move_on(course)?;
+        if let Some(cruise) = self.cruise.as_mut().filter(|_| goes_on) {
+            cruise.admit(course, self.x[course], &self.field);
+        }
+        Ok(goes_on)
     }
 
     /// Evaluates a course for its next step, unless its leg is over.
@@ -127,9 +159,9 @@ impl<'a> Engine<'a> {
             self.field.measure_start(course);
         }
         let running = self.field.look(course, &self.x, &mut self.gradient, &self.terms, true);
-        let cursor = &mut self.field.cursors[course];
-        cursor.clock += usize::from(running);
-        cursor.left -= usize::from(running);
+        if running {
+            self.field.cursors[course].count_step();
+        }
         running
     }
 
@@ -140,7 +172,7 @@ impl<'a> Engine<'a> {
         loop {
             let cursor = &self.field.cursors[course];
             let goes_on = match looped {
-                Some(steps) => cursor.left == 0 && self.steps_into_loop(course) < *steps,
+                Some(steps) => cursor.left == 0 && cursor.earlier + cursor.clock < *steps,
                 None => {
                     self.end_leg(course)? != Fate::BlewUp
                         && self.field.cursors[course].leg + 1 < legs.len()
@@ -150,7 +182,7 @@ impl<'a> Engine<'a> {
                 break;
             }
             let cursor = &mut self.field.cursors[course];
-            cursor.leg += 1;
+            (cursor.leg, cursor.earlier) = (cursor.leg + 1, cursor.earlier + cursor.clock);
             let leg = &legs[cursor.leg % legs.len()];
             let period = (cursor.leg / legs.len()) as u64;
             cursor.sampler =
@@ -171,12 +203,6 @@ impl<'a> Engine<'a> {
             (self.x[at], self.gradient[at]) = (0.0, 0.0);
         }
         Ok(false)
-    }
-
-    fn steps_into_loop(&self, course: usize) -> usize {
-        let (legs, cursor) = (&self.courses[course].legs, &self.field.cursors[course]);
-        let steps = |count: usize| legs[..count].iter().map(|leg| leg.steps).sum::<usize>();
-        cursor.leg / legs.len() * steps(legs.len()) + steps(cursor.leg % legs.len()) + cursor.clock
     }
 
     /// Where a course's lanes lie in the arrays of points.
@@ -262,7 +288,7 @@ impl<'a> Engine<'a> {
         }
         self.field.look(course, &self.scored, &mut self.gradient, &self.terms, false);
 
-        let Cursor { start_loss, clock: steps, .. } = self.field.cursors[course];
+        let start_loss = self.field.cursors[course].start_loss;
         self.outcomes[course].endings.reserve(lanes.len());
         for lane in lanes {
             let finite = (0..self.dims).all(|axis| self.x[axis * stride + lane].is_finite());
@@ -284,14 +310,7 @@ impl<'a> Engine<'a> {
                 self.outcomes[course].snapshots.push(Snapshot { x, scored, state });
             }
             let setback = std::mem::take(&mut self.field.setbacks[lane]);
-            self.outcomes[course].endings.push(Ending {
-                fate,
-                progress,
-                setback,
-                steps,
-                corrupt,
-                motion,
-            });
+            self.outcomes[course].endings.push(Ending { fate, progress, setback, corrupt, motion });
         }
         Ok(self.outcomes[course].last().fate)
     }
@@ -300,7 +319,7 @@ impl<'a> Engine<'a> {
         for &course in &self.live {
             let (cursor, Course { looped, watched_from, .. }) =
                 (&self.field.cursors[course], self.courses[course]);
-            let taken = if looped.is_some() { self.steps_into_loop(course) } else { cursor.clock };
+            let taken = cursor.clock + if looped.is_some() { cursor.earlier } else { 0 };
             if taken <= *watched_from {
                 continue;
             }
@@ -317,10 +336,11 @@ impl<'a> Engine<'a> {
     }
 
     /// The Euclidean length of a lane's last step. Motion must be watched.
+    #[inline(always)]
     pub fn step_length(&self, lane: usize) -> f64 {
-        let moves =
-            (lane..self.x.len()).step_by(self.lanes).map(|at| (self.x[at] - self.before[at]).abs());
-        moves.reduce(libm::hypot).unwrap_or(0.0)
+        let moved =
+            |axis: usize| self.x[axis * self.lanes + lane] - self.before[axis * self.lanes + lane];
+        (1..self.dims).map(moved).fold(moved(0).abs(), libm::hypot)
     }
 
     /// The first `width` numbers of a lane's state, which are all of it or none.
@@ -355,18 +375,5 @@ impl<'a> Engine<'a> {
     /// All lanes' parameters, which may be changed between steps.
     pub fn parameters(&mut self) -> &mut [f64] {
         &mut self.x
-    }
-}
-
-impl Ending {
-    pub(super) fn raised(steps: usize) -> Self {
-        Self {
-            fate: Fate::BlewUp,
-            setback: 0.0,
-            progress: f64::NEG_INFINITY,
-            steps,
-            corrupt: true,
-            motion: Motion::NONE,
-        }
     }
 }

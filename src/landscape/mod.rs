@@ -3,6 +3,7 @@
 mod composed;
 mod custom;
 mod examples;
+mod held;
 mod name;
 mod noise;
 mod piece;
@@ -15,6 +16,7 @@ mod suite_file;
 mod test;
 
 pub use custom::{Draws, Landscape, gradient_error};
+pub(crate) use held::{HELD_LANES, HeldLanes};
 pub(crate) use name::{Drift, Recipe, Shapes};
 pub(crate) use noise::{Noise, NoiseKind};
 pub(crate) use piece::Piece;

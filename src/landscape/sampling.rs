@@ -1,6 +1,7 @@
 //! A test as one run meets it: under that run's noise and drift, step by step.
 
 use super::composed::{Composed, Workspace};
+use super::held::Stretch;
 use super::noise::Draw;
 use super::test::Body;
 use super::{Draws, Drift, Shape, Test};
@@ -224,6 +225,18 @@ impl<'a> Sampler<'a> {
             }
             Body::Shape(..) => {}
         }
+    }
+
+    /// The stretch around `x`, if the test is a shape without noise or drift.
+    #[inline(always)]
+    pub fn stretch_at(&self, x: f64) -> Option<Stretch> {
+        let shape = self.shape.filter(|_| self.key.is_none())?;
+        let (sign, offset) = (self.sign, self.axes.first_offset);
+        let (index, segments) = (shape.index_at(sign * x - offset), shape.segments());
+        let segment = segments[index];
+        let low = if index == 0 && !segment.kink { f64::NEG_INFINITY } else { segment.from };
+        let high = segments.get(index + 1).map_or(f64::INFINITY, |next| next.from);
+        Some(Stretch { segment, bounds: [low, high], sign, offset, shift: sign * Draw::NONE.shift })
     }
 
     fn code_draws(&self) -> Option<Draws> {

@@ -66,11 +66,21 @@ impl Shape {
         &self.segments
     }
 
+    /// Which segment `x` lies on.
+    #[inline(always)]
+    pub(super) fn index_at(&self, x: f64) -> usize {
+        match &self.segments[1..] {
+            few @ ([] | [_] | [_, _] | [_, _, _]) => {
+                few.iter().filter(|segment| segment.from <= x).count()
+            }
+            many => many.partition_point(|segment| segment.from <= x),
+        }
+    }
+
     /// The loss and the gradient at `x`.
     #[inline(always)]
     pub fn at(&self, x: f64) -> (f64, f64) {
-        let index = self.segments[1..].partition_point(|segment| segment.from <= x);
-        let segment = &self.segments[index];
+        let segment = &self.segments[self.index_at(x)];
         let (loss, slope) = segment.at(x);
         (loss, if segment.kink && x == segment.from { 0.0 } else { slope })
     }

@@ -156,6 +156,13 @@ impl Suite {
         self.definitions.keys().map(String::as_str).collect()
     }
 
+    /// The suite of its [`matching`](Self::matching) tests.
+    pub(crate) fn filtered(self, patterns: &[String]) -> Result<Self> {
+        let tests = self.matching(patterns)?.into_iter().map(|test| (test.name().to_owned(), test));
+        let name = format!("{} ({})", self.name, patterns.join(" "));
+        Ok(Self { name, built_in: false, tests: tests.collect(), ..self })
+    }
+
     /// Its tests whose names match any of `patterns`, in which `*` and `?` are wildcards. A pattern
     /// without wildcards is a name, and may be of a test outside the suite.
     pub fn matching(&self, patterns: &[impl AsRef<str>]) -> Result<Vec<Test>> {

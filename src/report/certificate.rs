@@ -110,10 +110,12 @@ pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
         let names = itertools::iproduct!(
             Pool::NAMES.into_iter().chain(["loop"]),
             Failure::ALL,
-            ["1", "2", "3", "worst"]
+            ["1", "2", "3", "worst"],
+            ["json", "py"]
         );
-        let ours = names
-            .map(|(pool, failure, which)| folder.join(format!("{pool}-{failure}-{which}.json")));
+        let ours = names.map(|(pool, failure, which, ending)| {
+            folder.join(format!("{pool}-{failure}-{which}.{ending}"))
+        });
         for stale in
             ours.filter(|path| path.is_file() && !new.iter().map(|(path, _)| path).contains(path))
         {

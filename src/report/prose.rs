@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::adversary::{Attack, Finding, Frontier, SafeRange, Verdict};
-use crate::chain::{Chain, Kind, Replay};
+use crate::chain::{Chain, Failure, Kind, Replay};
 use crate::landscape::Test;
 use crate::numeric::Rate;
 use crate::numeric::text::{brief, brief_score, counted, exact};
@@ -23,11 +23,16 @@ pub(crate) fn percent(share: f64) -> String {
     format!("{}%", exact(crate::numeric::text::rounded(100.0 * share, 2)))
 }
 
+/// The worst score, unless the failure has nothing to do with scores.
+pub(super) fn telling_score(attack: &Attack) -> Option<f64> {
+    let unscored = attack.failure == Failure::Blowup && attack.pool == "extreme";
+    attack.worst_score.filter(|_| attack.failure != Failure::Nonfinite && !unscored)
+}
+
 /// What was searched, which bounds what an `unrefuted` means.
 pub(crate) fn search(attack: &Attack) -> String {
     let chains = counted(attack.chains_tried, &attack.failure.kind().to_string());
-    let worst = attack
-        .worst_score
+    let worst = telling_score(attack)
         .map(|score| format!("; the worst {} was {}", attack.failure.measure(), brief(score)))
         .unwrap_or_default();
     match attack.verdict {

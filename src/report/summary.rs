@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::prose::{percent, safe_range};
+use super::prose::{percent, safe_range, telling_score};
 use crate::adversary::{Attack, Frontier, Verdict};
 use crate::certificate::{Certificate, PoolVerdict, Repair};
 use crate::chain::{Failure, Kind};
@@ -237,11 +237,7 @@ fn detail(attack: &Attack) -> String {
         if attack.exhaustive { "all " } else { "" },
         counted(attack.chains_tried, "chain")
     );
-    let telling = attack.failure != Failure::Nonfinite
-        && (attack.failure != Failure::Blowup || attack.pool != "extreme");
-    let worst = attack
-        .worst_score
-        .filter(|_| telling)
+    let worst = telling_score(attack)
         .map(|score| format!("worst {} {}", attack.failure.measure(), brief(score)));
     let random = attack.random_failures.map(|rate| match rate.count {
         0 => format!("under {} at random", percent(rate.high)),

@@ -66,6 +66,8 @@ impl Settings {
 
 /// Seed, runs, steps and the test's identity.
 pub(super) type ReferenceKey = (u64, usize, usize, String);
+/// The setup's identity and the test's.
+type ScoreKey = (String, String);
 type Listener = dyn Fn(&str, usize, usize) + Send + Sync;
 
 /// Runs the analyses. It remembers the references that it computes, and its clones share them.
@@ -73,8 +75,8 @@ type Listener = dyn Fn(&str, usize, usize) + Send + Sync;
 pub struct Gauntlet {
     settings: Settings,
     pub(super) references: Arc<Mutex<HashMap<ReferenceKey, Reference>>>,
-    /// By setup and test, for as long as neither can be edited: within one certificate.
-    pub(super) scores: Option<Arc<Mutex<HashMap<(String, String), Score>>>>,
+    /// Kept for as long as no setup or test can be edited: within one certificate.
+    pub(super) scores: Option<Arc<Mutex<HashMap<ScoreKey, Score>>>>,
     listener: Option<Arc<Listener>>,
     crew: Crew,
 }

@@ -1,6 +1,7 @@
 use itertools::Itertools;
 use optgauntlet::{
-    AttackOptions, Counterexample, Failure, FrontierOptions, Kind, Strategy, Verdict, to_json,
+    AttackOptions, Counterexample, Failure, FrontierOptions, Kind, Strategy, Suite, Verdict,
+    to_json,
 };
 use proptest::prelude::*;
 
@@ -28,7 +29,7 @@ fn the_search_finds_each_known_failure_and_spares_what_lacks_it() {
         ("mild", Stall, &["adagrad:lr=0.1"], &["sgd:lr=0.1"]),
         ("extreme", Spike, &["adam"], &["adam:beta2=0.95"]),
         ("extreme", Blowup, &["radam"], &[]),
-        ("extreme", Nonfinite, &["sgd"], &["lion"]),
+        ("extreme", Nonfinite, &["sgd:lr=1e300"], &["lion"]),
     ] {
         for (names, verdict) in [(failing, Verdict::Refuted), (sound, Verdict::Unrefuted)] {
             for name in names {
@@ -79,7 +80,8 @@ fn findings_differ_and_name_the_state_that_carries_them() {
     let stalled = attack("amsgrad:lr=0.01", "mild", |options| {
         (options.failure, options.budget) = (Failure::Stall, Some(5_000))
     });
-    assert!(stalled.findings[0].explanation.contains("second moment"));
+    let mechanisms = stalled.findings.iter().map(|finding| &finding.mechanism).join("; ");
+    assert!(mechanisms.contains("stalls, carried by the largest second moment"), "{mechanisms}");
 }
 
 #[test]
@@ -116,17 +118,19 @@ fn the_frontier_of_sgd_on_a_bowl_is_where_it_turns_unstable() {
 
 #[test]
 fn a_frontier_finds_values_that_pass_above_one_that_fails() {
-    // Steps of the rate's length hop over the kink at 0.5, and end near it or far from it by turns.
-    let pool = GAUNTLET.pool_of("kink", &[test("cliff")]).unwrap();
+    // Short steps stay in the first dip, and the longest clears the plateau beyond it.
+    let table = "[[test]]\nname = 'mesa'\ngradient = [[0, -1], [0.1, -1], [0.2, 50], [0.3, 0], [1, 0], [1.1, -60], [1.3, 0], [2, 0]]";
+    let pool = GAUNTLET.pool("full", &Suite::from_toml("own", table).unwrap()).unwrap();
     let mut options = FrontierOptions::default();
-    options.values = (1..=40).map(|step| f64::from(step) / 100.0).collect();
-    options.attack.budget = Some(50);
+    options.values = vec![0.001, 0.5, 1.5];
     let frontier = GAUNTLET.frontier(&setup("sgd"), &pool, &options).unwrap();
-    assert!(frontier.safe_ranges.len() > 1);
-    assert_eq!(frontier.chained, frontier.safe_ranges.last().map(|range| range.to));
+    assert_eq!(frontier.safe_ranges.iter().map(|range| range.to).collect_vec(), [0.001, 1.5]);
+    assert_eq!(frontier.chained, Some(1.5));
 }
 
 fn searches() -> impl proptest::strategy::Strategy<Value = (String, Failure)> {
+    use proptest::strategy::Strategy;
+
     let setup = (
         prop::sample::select(
             &["momentum", "nesterov", "adam", "rprop", "adamax", "lion", "adamw"][..],

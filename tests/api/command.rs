@@ -12,7 +12,7 @@ fn bad_input_exits_2_and_names_its_cause() {
         (&["certify", "adma"][..], "did you mean `adam`"),
         (&["certify", "adam:lr=nan"], "lr must be"),
         (&["certify", "adam:lr=-1"], "lr must be"),
-        (&["certify", "adam:beta=0.5"], "`beta1`"),
+        (&["certify", "adam:esp=0.5"], "`eps`"),
         (&["certify", "adam", "--out", &under_a_file], "cannot write"),
         (&["certify", "adam", "--require", "mlid"], "`mild`"),
         (&["certify", "adam", "--baseline", file], "line 1"),
@@ -44,7 +44,7 @@ fn work_past_a_limit_is_refused() {
         &["attack", "sgd", "--links", "1001"],
         &["attack", "sgd", "--max-steps", "18446744073709551615"],
         &["attack", "sgd", "--budget", "1000000001"],
-        &["bench", "adam:lr=1e-9..1@1000,eps=1e-9..1@1000"],
+        &["bench", "adam:lr=1e-9..1@100,eps=1e-9..1@100"],
     ] {
         assert!(refusal(arguments).contains("limit"), "{arguments:?}");
     }

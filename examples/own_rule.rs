@@ -1,6 +1,6 @@
 //! An optimizer defined outside optgauntlet, which gets every command:
 //!
-//!     cargo run --release -p own-rule -- certify adabelief:lr=1e-3
+//!     cargo run --release --example own_rule -- certify adabelief:lr=1e-3
 
 use std::process::ExitCode;
 

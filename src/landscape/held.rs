@@ -1,0 +1,108 @@
+//! Lanes on different tests, each held to the segment that it is on, so that all are evaluated as
+//! vectors.
+
+use super::segment::{Form, Segment};
+
+pub(crate) const HELD_LANES: usize = 32;
+type Column = [f64; HELD_LANES];
+
+/// Where a one-dimensional, noiseless test has one formula, and what that is.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch {
+    pub(super) segment: Segment,
+    /// It lies strictly between these, which leaves kinks out.
+    pub(super) bounds: [f64; 2],
+    /// A point x is looked up at `sign * x - offset`.
+    pub(super) sign: f64,
+    pub(super) offset: f64,
+    /// The zero that is added to the gradient, which decides the sign of a zero gradient.
+    pub(super) shift: f64,
+}
+
+/// The default holds no lane.
+#[derive(Clone, Default)]
+#[repr(align(64))]
+pub(crate) struct HeldLanes {
+    bounds: [Column; 2],
+    sign: Column,
+    offset: Column,
+    shift: Column,
+    from: Column,
+    value: Column,
+    /// Which of the three forms, and its fields in order.
+    form: Column,
+    fields: [Column; 5],
+    /// For each form, a bit for each lane that has it.
+    members: [u32; 3],
+}
+
+impl HeldLanes {
+    pub fn hold(&mut self, lane: usize, stretch: Stretch) {
+        let Stretch { segment: Segment { from, value, form, .. }, bounds, sign, offset, shift } =
+            stretch;
+        let (form, fields) = match form {
+            Form::Quadratic { slope, curvature } => (0, [slope, curvature, 0.0, 0.0, 0.0]),
+            Form::Exponential { slope, rate, height } => (1, [slope, rate, height, 0.0, 0.0]),
+            Form::Gaussian { gain, z0, rate, height, bell0 } => {
+                (2, [gain, z0, rate, height, bell0])
+            }
+        };
+        self.members = self.members.map(|members| members & !(1 << lane));
+        self.members[form] |= 1 << lane;
+        [self.bounds[0][lane], self.bounds[1][lane]] = bounds;
+        (self.sign[lane], self.offset[lane], self.shift[lane]) = (sign, offset, shift);
+        (self.from[lane], self.value[lane], self.form[lane]) = (from, value, form as f64);
+        self.fields.iter_mut().zip(fields).for_each(|(column, field)| column[lane] = field);
+    }
+
+    /// The losses and gradients at `x`, with a sampler's bits. The loss of a lane that has left its
+    /// stretch is NaN.
+    #[inline(always)]
+    pub fn sample(&self, x: &Column) -> [Column; 2] {
+        let mut found = [[f64::NAN; HELD_LANES]; 2];
+        self.sample_form(0, x, &mut found, |[slope, curvature, ..]| Form::Quadratic {
+            slope,
+            curvature,
+        });
+        self.sample_form(1, x, &mut found, |[slope, rate, height, ..]| Form::Exponential {
+            slope,
+            rate,
+            height,
+        });
+        self.sample_form(2, x, &mut found, |[gain, z0, rate, height, bell0]| Form::Gaussian {
+            gain,
+            z0,
+            rate,
+            height,
+            bell0,
+        });
+        found
+    }
+
+    #[inline(always)]
+    fn sample_form(
+        &self,
+        index: usize,
+        x: &Column,
+        [losses, gradients]: &mut [Column; 2],
+        form: impl Fn([f64; 5]) -> Form,
+    ) {
+        if self.members[index] == 0 {
+            return;
+        }
+        let [a, b, c, d, e] = &self.fields;
+        for lane in 0..HELD_LANES {
+            let point = self.sign[lane] * x[lane] - self.offset[lane];
+            let form = form([a[lane], b[lane], c[lane], d[lane], e[lane]]);
+            let segment =
+                Segment { from: self.from[lane], kink: false, value: self.value[lane], form };
+            let (loss, slope) = segment.at(point);
+            let own = (self.form[lane] == index as f64)
+                & (self.bounds[0][lane] < point)
+                & (point < self.bounds[1][lane]);
+            losses[lane] = if own { loss } else { losses[lane] };
+            gradients[lane] =
+                if own { self.sign[lane] * slope + self.shift[lane] } else { gradients[lane] };
+        }
+    }
+}
