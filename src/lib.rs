@@ -1,4 +1,15 @@
 //! Crash-tests stochastic gradient optimizers.
+//!
+//! A [`Registry`] turns names into setups, and a [`Gauntlet`] runs every analysis on them. Add an
+//! optimizer of your own by implementing [`Rule`], or [`Optimizer`] if its coordinates interact.
+//!
+//! ```no_run
+//! use optgauntlet::{CertifyOptions, Gauntlet, Registry};
+//!
+//! let adam = Registry::default().setup("adam:lr=1e-3")?;
+//! Gauntlet::default().certify(&adam, &CertifyOptions::default())?.save("report")?;
+//! # Ok::<(), optgauntlet::Error>(())
+//! ```
 
 mod error;
 mod files;
@@ -44,3 +55,7 @@ pub use optimizer::{
 };
 pub use score::{Colour, ColourCounts, Gauntlet, Reference, Run, Score, Settings};
 pub use store::{Benchmark, Database, Query, Ranking, Row};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryManual;
