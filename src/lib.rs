@@ -30,6 +30,8 @@ mod chain;
 
 mod adversary;
 
+mod proof;
+
 mod certificate;
 
 mod store;
@@ -52,6 +54,9 @@ pub use numeric::{Rate, Real};
 pub use optimizer::{
     Abilities, Batch, Listing, Optimizer, Oracle, Pace, Part, Registry, Rule, Setup, State,
     StateAccess, Step, Value, schedule,
+};
+pub use proof::{
+    Proof, ProofAttempt, ProofOptions, StabilityFrontier, StabilityPoint, Verification,
 };
 pub use score::{Colour, ColourCounts, Gauntlet, Reference, Run, Score, Settings};
 pub use store::{Benchmark, Database, Query, Ranking, Row};

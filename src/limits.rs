@@ -25,6 +25,12 @@ pub(crate) const EXPERIMENTS: Limit =
 pub(crate) const RUNS_ON_A_TEST: Limit =
     Limit { what: "runs on one test (setups times runs)", most: 10_000_000 };
 pub(crate) const PRINTED_ROWS: Limit = Limit { what: "rows in a table or in JSON", most: 250_000 };
+pub(crate) const PROOF_WORK: Limit =
+    Limit { what: "interval steps in a proof", most: 4_000_000_000 };
+pub(crate) const PROOF_SLICES: Limit =
+    Limit { what: "slices times steps in a run of a proof", most: 2_000_000 };
+pub(crate) const PROOF_DEPTH: Limit = Limit { what: "nested cuts in a proof", most: 100 };
+pub(crate) const PROOF_CORNERS: Limit = Limit { what: "corners of a polygon", most: 4_000 };
 pub(crate) const THREADS: Limit = Limit { what: "threads", most: 1_024 };
 pub(crate) const CERTIFICATE_BYTES: Limit =
     Limit { what: "bytes in a certificate", most: 64 << 20 };

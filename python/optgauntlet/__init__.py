@@ -4,7 +4,19 @@
 >>> certificate.save("report")
 """
 
-from ._api import attack, attractors, bench, certify, compare, frontier, query, replay, run
+from ._api import (
+    attack,
+    attractors,
+    bench,
+    certify,
+    compare,
+    frontier,
+    prove,
+    query,
+    replay,
+    run,
+    verify,
+)
 from ._errors import InputError
 from ._native import VERSION as __version__
 from ._results import Attack, Certificate, Counterexample, Result
@@ -28,8 +40,10 @@ __all__ = [
     "certify",
     "compare",
     "frontier",
+    "prove",
     "query",
     "replay",
     "run",
     "slice_model",
+    "verify",
 ]

@@ -134,6 +134,22 @@ def frontier(
     return _analyse("frontier", optimizer, options, "points", vary=vary, values=list(among))
 
 
+def prove(optimizer: object, **options: Unpack[_options.OfProve]) -> Result:
+    """Tries to prove that no chain of any length breaks a built-in rule."""
+    given: dict[str, Any] = dict(options)
+    if isinstance(given.get("curvatures"), list | tuple):
+        given["curvatures"] = ",".join(map(str, given["curvatures"]))
+    of_setup, flags = split(given)
+    output = _saved(call("prove", [operand(optimizer, of_setup)], flags))
+    return Result(output.json, output.text)
+
+
+def verify(proof: FilePath, **options: Unpack[_options.Common]) -> Result:
+    """Checks a proof's file. `result["valid"]` says whether it holds."""
+    output = call("verify", [proof], options)
+    return Result(output.json, output.text)
+
+
 def attractors(optimizer: object, **options: Unpack[_options.OfAttractors]) -> Result:
     """Finds the long-run behaviour under chaining, or `on` one test."""
     return _analyse("attractors", optimizer, options, "attractors")

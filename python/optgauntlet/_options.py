@@ -1,7 +1,7 @@
 """The keywords of each analysis. `optgauntlet COMMAND --help` says what the flags mean."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict
 
 from ._formats import Dtype, Layout
@@ -55,9 +55,19 @@ class OfCertify(OfSetup, OfSize, total=False):
     tests: Patterns
     no_rates: bool
     no_repairs: bool
+    prove: bool
+    proof_budget: int
     require: Pool | list[Pool]
     min_score: float
     baseline: FilePath
+
+
+class OfProve(OfPool, total=False):
+    find: Failure
+    max_steps: int
+    curvatures: Sequence[float]
+    budget: int
+    out: FilePath
 
 
 class OfAttractors(OfPool, total=False):

@@ -30,6 +30,8 @@ pub struct CertifyOptions {
     pub rates: bool,
     /// Whether to try cures.
     pub repairs: bool,
+    /// About how many steps on intervals the search for proofs may take. With 0, none is tried.
+    pub proof_budget: usize,
     /// Pools that must not be refuted, for the gate to pass.
     pub require: Vec<String>,
     /// The least median score on each required pool.
@@ -46,6 +48,7 @@ impl Default for CertifyOptions {
             attack: AttackOptions::default(),
             rates: true,
             repairs: true,
+            proof_budget: 30_000_000,
             require: Vec::new(),
             min_score: 0.1,
             baseline: None,
@@ -82,6 +85,8 @@ pub(super) struct Campaign<'a> {
     pub plan: Plan,
     pub options: &'a CertifyOptions,
     pub leads: Vec<Chain>,
+    /// What is left of it.
+    pub proof_budget: usize,
 }
 
 impl Campaign<'_> {
@@ -120,6 +125,19 @@ impl Campaign<'_> {
         Ok(PoolVerdict::new(relay, others))
     }
 
+    /// Brings a verdict up to date with a counterexample that its search missed.
+    pub fn attack_again(
+        &mut self,
+        pool: &Pool,
+        missed: Chain,
+        verdict: &mut PoolVerdict,
+    ) -> Result<()> {
+        self.leads.insert(0, missed);
+        let relay = self.attack(pool, Failure::Divergence, self.plan.first_pool)?;
+        *verdict = PoolVerdict::new(relay, std::mem::take(&mut verdict.others).into_values());
+        Ok(())
+    }
+
     fn rates(&self, setup: &Setup, pool: &Pool) -> Result<Frontier> {
         let attack = self.options_for(pool, Failure::Divergence, self.plan.rates);
         self.gauntlet.frontier(
@@ -145,9 +163,7 @@ impl Campaign<'_> {
             .find(|point| Some(point.value) == rate)
             .and_then(|point| point.counterexample.as_ref());
         if let Some(counterexample) = missed.filter(|_| !verdict.relay.is_refuted()) {
-            self.leads.insert(0, counterexample.chain.clone());
-            let relay = self.attack(pool, Failure::Divergence, self.plan.first_pool)?;
-            *verdict = PoolVerdict::new(relay, std::mem::take(&mut verdict.others).into_values());
+            self.attack_again(pool, counterexample.chain.clone(), verdict)?;
         }
         let adam = Registry::default().setup("adam")?;
         let same = self.setup.as_rule().is_some()
@@ -174,6 +190,7 @@ impl Gauntlet {
             plan: Plan::at(pace),
             options,
             leads: Vec::new(),
+            proof_budget: options.proof_budget,
         };
         let mut notes = Vec::from_iter(campaign.plan.note.map(String::from));
 
@@ -201,12 +218,14 @@ impl Gauntlet {
         let medians = scores.iter().filter_map(|score| score.median_score).collect_vec();
 
         let (mut verdicts, mut loops, mut rates) = (IndexMap::new(), IndexMap::new(), None);
+        let mut stability = None;
         for (index, pool) in pools.iter().enumerate() {
             let mut verdict = campaign.attack_pool(pool, index == 0)?;
             if index == 0 && !pool.is_extreme() {
                 for failure in [Failure::Resonance, Failure::WrongWay] {
                     loops.insert(failure, campaign.attack(pool, failure, campaign.plan.loops)?);
                 }
+                stability = campaign.prove_stability(pool)?;
                 match setup.values().iter().any(|(key, _)| key == "lr") {
                     _ if !options.rates => {}
                     true => rates = Some(campaign.compare_rates(pool, &mut verdict)?),
@@ -216,6 +235,7 @@ impl Gauntlet {
                     ),
                 }
             }
+            campaign.prove_relays(pool, &mut verdict)?;
             verdicts.insert(pool.name().to_owned(), verdict);
         }
 
@@ -234,6 +254,7 @@ impl Gauntlet {
             adam_rates,
             pools: verdicts,
             loops,
+            stability,
             repairs: Vec::new(),
             gate: None,
             scores,

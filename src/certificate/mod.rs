@@ -4,6 +4,7 @@ mod certify;
 mod evidence;
 mod gate;
 mod plan;
+mod proofs;
 mod repairs;
 mod stored;
 
@@ -20,6 +21,7 @@ pub use stored::StoredCertificate;
 use crate::adversary::{Attack, Frontier, Verdict};
 use crate::chain::Failure;
 use crate::landscape::Test;
+use crate::proof::ProofAttempt;
 use crate::score::{ColourCounts, Score, Settings};
 
 /// All that is known of one setup.
@@ -53,6 +55,8 @@ pub struct Certificate {
     pub pools: IndexMap<String, PoolVerdict>,
     /// The verdicts on loops, by failure.
     pub loops: IndexMap<Failure, Attack>,
+    /// The proof of stability on quadratic bowls, if there is one. It does not settle resonance.
+    pub stability: Option<ProofAttempt>,
     /// The usual cures, each attacked afresh.
     pub repairs: Vec<Repair>,
     /// Whether the requirements and the baseline were met, if any were given.
@@ -79,6 +83,8 @@ pub struct PoolVerdict {
     pub relay: Attack,
     /// The searches for other failures.
     pub others: IndexMap<Failure, Attack>,
+    /// The attempt to prove that no relay diverges, which is made if the search finds none.
+    pub proof: Option<ProofAttempt>,
 }
 
 impl PoolVerdict {
@@ -91,11 +97,19 @@ impl PoolVerdict {
             median_score: relay.median_score,
             relay,
             others: others.into_iter().map(|attack| (attack.failure, attack)).collect(),
+            proof: None,
         }
     }
 }
 
 impl Certificate {
+    /// Every attempt at a proof, by the name of its pool or as `stability`.
+    pub fn proofs(&self) -> impl Iterator<Item = (&str, &ProofAttempt)> {
+        let relays =
+            self.pools.iter().filter_map(|(name, pool)| Some((&name[..], pool.proof.as_ref()?)));
+        relays.chain(self.stability.iter().map(|attempt| ("stability", attempt)))
+    }
+
     /// Every search: the relays pool by pool, and then the loops.
     pub fn attacks(&self) -> impl Iterator<Item = &Attack> {
         let relays = self

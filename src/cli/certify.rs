@@ -7,13 +7,16 @@ use super::output::table;
 use super::search::SearchSize;
 use super::{Context, Output};
 use crate::report::{Comparison, Summary};
-use crate::{Certificate, CertifyOptions, Result, Setup, StoredCertificate, files, to_json};
+use crate::{
+    Certificate, CertifyOptions, ProofOptions, Result, Setup, StoredCertificate, files, to_json,
+};
 
 const EXAMPLES: &str = "\
 Examples:
   optgauntlet certify adam:lr=1e-3,beta2=0.95
   optgauntlet certify sgd:lr=0.01 --pool mild --require mild    A gate for CI
   optgauntlet certify adam --baseline old/certificate.json      Fail if anything got worse
+  optgauntlet certify adam:lr=1e-4,beta2=0.95 --prove           Try harder for a proof
   optgauntlet certify adam lion rmsprop --out compared          Side by side";
 
 /// Score an optimizer, attack it in every way, try cures, and write a report
@@ -40,6 +43,12 @@ pub(super) struct Arguments {
     /// Do not try cures
     #[arg(long)]
     no_repairs: bool,
+    /// Try as hard for a proof as `prove` does, which can take a minute
+    #[arg(long, conflicts_with = "proof_budget")]
+    prove: bool,
+    /// About how many steps on intervals the search for proofs may take; 0 tries none
+    #[arg(long, default_value_t = CertifyOptions::default().proof_budget, value_name = "N")]
+    proof_budget: usize,
     /// Exit 1 if this pool is refuted, or its median score is under --min-score
     #[arg(long, value_delimiter = ',', value_name = "POOL")]
     require: Vec<String>,
@@ -64,6 +73,11 @@ impl Arguments {
             attack: self.size.options(),
             rates: !self.no_rates,
             repairs: !self.no_repairs,
+            proof_budget: if self.prove {
+                ProofOptions::default().budget
+            } else {
+                self.proof_budget
+            },
             require: self.require,
             min_score: self.min_score,
             baseline: self.baseline.map(StoredCertificate::load).transpose()?,
@@ -137,12 +151,13 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .iter()
         .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
     format!(
-        "{}\n{}\n\n{}{}\n\n{}\n{}{}{}\nWrote {}",
+        "{}\n{}\n\n{}{}\n\n{}\n{}{}{}{}\nWrote {}",
         certificate.optimizer,
         summary.headline,
         lines(&summary.rates),
         summary.scores,
         table(rows),
+        lines(&summary.proofs),
         lines(&summary.changes),
         lines(&certificate.notes),
         gate(certificate),

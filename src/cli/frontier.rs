@@ -4,8 +4,8 @@ use super::output::table;
 use super::search::Search;
 use super::{Context, Output};
 use crate::numeric::text::{brief, exact};
-use crate::report::{frontier_chart, prose};
-use crate::{FrontierOptions, Result, files};
+use crate::report::{frontier_chart, proof, prose};
+use crate::{FrontierOptions, Result, files, to_json};
 
 /// Find the largest value of a hyper-parameter that passes alone, and that survives the adversary
 #[derive(clap::Args)]
@@ -35,34 +35,40 @@ impl Arguments {
         let options =
             FrontierOptions { key: self.vary, values: self.values, attack: self.search.options()? };
         self.out.as_deref().map(files::check_svg).transpose()?;
-        let frontier =
-            context.gauntlet.frontier(&setup, &self.search.pool.pool(context)?, &options)?;
+        let pool = self.search.pool.pool(context)?;
+        let frontier = context.gauntlet.frontier(&setup, &pool, &options)?;
+        let stability = context.gauntlet.stability_frontier(&setup, &pool, &frontier)?;
 
         let number = |number: Option<f64>| number.map(brief).unwrap_or_default();
         let header = [
-            &frontier.key,
+            frontier.key.as_str(),
             "median score",
             "tests failing alone",
             "chains",
             &format!("worst {}", frontier.failure.measure()),
+            if stability.is_some() { "stable on quadratic bowls" } else { "" },
         ]
         .map(String::from);
         let rows = frontier.points.iter().map(|point| {
             let verdict = point.verdict.map(|verdict| verdict.to_string()).unwrap_or_default();
+            let stable = stability.as_ref().and_then(|all| all.verdict_at(point.value));
             vec![
                 exact(point.value),
                 number(point.median_score),
                 point.fails_alone.to_string(),
                 verdict,
                 number(point.worst_score),
+                stable.map(|verdict| verdict.to_string()).unwrap_or_default(),
             ]
         });
         let text = format!(
-            "{}\n{}",
+            "{}\n{}{}",
             table([header.to_vec()].into_iter().chain(rows)),
-            prose::frontier(&frontier)
+            prose::frontier(&frontier),
+            stability.as_ref().map(|all| proof::stability(&frontier.key, all)).unwrap_or_default()
         );
         let mut output = Output::new(&frontier, text);
+        output.json["stability"] = to_json(&stability);
         output.files.extend(self.out.map(|path| (path, frontier_chart(&frontier, None).into())));
         Ok(output)
     }

@@ -10,12 +10,14 @@ mod list;
 mod merge;
 mod output;
 mod progress;
+mod prove;
 mod query;
 mod replay;
 mod run;
 mod search;
 mod show;
 mod tabulate;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -52,6 +54,8 @@ enum Command {
     Attack(attack::Arguments),
     Replay(replay::Arguments),
     Frontier(frontier::Arguments),
+    Prove(prove::Arguments),
+    Verify(verify::Arguments),
     Bench(bench::Arguments),
     Query(query::Arguments),
     Merge(merge::Arguments),
@@ -75,6 +79,8 @@ impl Arguments {
             Command::Attack(arguments) => arguments.execute(context),
             Command::Replay(arguments) => arguments.execute(context),
             Command::Frontier(arguments) => arguments.execute(context),
+            Command::Prove(arguments) => arguments.execute(context),
+            Command::Verify(arguments) => arguments.execute(context),
             Command::Bench(arguments) => arguments.execute(context),
             Command::Query(arguments) => arguments.execute(context),
             Command::Merge(arguments) => arguments.execute(context),

@@ -38,6 +38,10 @@ impl PoolChoice {
         Ok(pool)
     }
 
+    pub fn failure_or_default(&self, given: Option<Failure>) -> Failure {
+        given.unwrap_or(if self.is_extreme() { Failure::Nonfinite } else { Failure::Divergence })
+    }
+
     pub fn is_extreme(&self) -> bool {
         self.pool
             .as_deref()
@@ -86,8 +90,7 @@ pub(super) struct Search {
 impl Search {
     pub fn options(&self) -> Result<AttackOptions> {
         let extreme = self.pool.is_extreme();
-        let failure =
-            self.find.unwrap_or(if extreme { Failure::Nonfinite } else { Failure::Divergence });
+        let failure = self.pool.failure_or_default(self.find);
         let options = AttackOptions { failure, strategy: self.strategy, ..self.size.options() };
         options.check(extreme)?;
         Ok(options)

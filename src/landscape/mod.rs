@@ -13,6 +13,7 @@ mod segment;
 mod shape;
 mod suite;
 mod suite_file;
+mod terrain;
 mod test;
 
 pub use custom::{Draws, Landscape, gradient_error};
@@ -25,4 +26,5 @@ pub(crate) use segment::Segment;
 pub(crate) use shape::Shape;
 pub use suite::Suite;
 pub(crate) use suite_file::TableTest;
+pub(crate) use terrain::Terrain;
 pub use test::Test;

@@ -45,6 +45,11 @@ impl Form {
 }
 
 impl Segment {
+    #[inline(always)]
+    pub(super) fn is_kink_at(&self, x: f64) -> bool {
+        self.kink && x == self.from
+    }
+
     /// The loss and the slope at `x`. The loss is NaN where `x` is not finite.
     #[inline(always)]
     pub fn at<T: Real>(&self, x: T) -> (T, T) {

@@ -80,9 +80,14 @@ impl Shape {
     /// The loss and the gradient at `x`.
     #[inline(always)]
     pub fn at(&self, x: f64) -> (f64, f64) {
-        let segment = &self.segments[self.index_at(x)];
+        let segment = self.segment_at(x);
         let (loss, slope) = segment.at(x);
-        (loss, if segment.kink && x == segment.from { 0.0 } else { slope })
+        (loss, if segment.is_kink_at(x) { 0.0 } else { slope })
+    }
+
+    #[inline(always)]
+    pub(super) fn segment_at(&self, x: f64) -> &Segment {
+        &self.segments[self.index_at(x)]
     }
 
     /// [`at`](Self::at) for many points, to the same bits, in passes that vectorise.

@@ -2,10 +2,12 @@
 
 pub(crate) mod aligned;
 pub(crate) mod elementary;
+pub(crate) mod interval;
 mod real;
 pub(crate) mod sampler;
 pub(crate) mod simd;
 pub(crate) mod statistics;
+pub(crate) mod symbol;
 pub(crate) mod text;
 
 pub use real::Real;

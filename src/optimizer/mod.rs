@@ -3,6 +3,7 @@
 mod cg;
 mod fused;
 mod grid;
+mod lifted;
 mod registry;
 mod rule;
 mod rule_batch;
@@ -14,6 +15,7 @@ mod stages;
 mod values;
 
 pub(crate) use fused::Fusion;
+pub(crate) use lifted::Lifted;
 pub use registry::{Listing, Registry};
 pub use rule::{Rule, State, Step};
 #[doc(hidden)]

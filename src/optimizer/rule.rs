@@ -46,7 +46,7 @@ pub trait Rule<const VALUES: usize, const PARTS: usize>: 'static {
     }
 
     /// The point that is scored after `t` steps, when the parameter is `x`.
-    fn scored(_state: [f64; PARTS], x: f64, _t: f64) -> f64 {
+    fn scored<T: Real>(_state: [T; PARTS], x: T, _t: T) -> T {
         x
     }
 }

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use super::rule_batch::{RuleBatch, Timetable};
 use super::stages::Stages;
 use super::values::Values;
-use super::{Abilities, Batch, Optimizer, Part, Rule, Setup, State, StateAccess};
+use super::{Abilities, Batch, Lifted, Optimizer, Part, Rule, Setup, State, StateAccess};
 use crate::Result;
+use crate::numeric::interval::Interval;
+use crate::numeric::symbol::Symbol;
 
 type MakeBatch = fn(usize, &[&[f64]], Option<Timetable>) -> Box<dyn Batch>;
 type MakeTimetable = fn(&[&[f64]], usize) -> Option<Timetable>;
@@ -21,6 +23,8 @@ pub struct RuleSetup {
     reads_position: bool,
     pub(super) make_batch: MakeBatch,
     pub(super) make_timetable: MakeTimetable,
+    lift_to_intervals: fn(&[f64]) -> Lifted<Interval>,
+    lift_to_symbols: fn(&[f64]) -> Lifted<Symbol>,
 }
 
 impl RuleSetup {
@@ -35,7 +39,17 @@ impl RuleSetup {
                 Box::new(RuleBatch::<R, V, P>::new(dims, lanes, timetable))
             },
             make_timetable: Timetable::new::<R, V, P>,
+            lift_to_intervals: Lifted::new::<R, V, P>,
+            lift_to_symbols: Lifted::new::<R, V, P>,
         }
+    }
+
+    pub(crate) fn on_intervals(&self) -> Lifted<Interval> {
+        (self.lift_to_intervals)(self.numbers())
+    }
+
+    pub(crate) fn on_symbols(&self) -> Lifted<Symbol> {
+        (self.lift_to_symbols)(self.numbers())
     }
 
     /// The rule's values and then the stages'.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::markdown::markdown;
 use super::summary::Summary;
-use super::{frontier_chart, prose};
+use super::{frontier_chart, proof, prose};
 use crate::certificate::Certificate;
 use crate::chain::{Failure, Pool};
 use crate::numeric::text::brief;
@@ -85,23 +85,29 @@ impl Certificate {
         let counterexamples = shrunk
             .chain(worst)
             .map(|(name, found)| (format!("counterexamples/{name}.json"), json::to_text(found)));
+        let proofs = self.proofs().filter_map(|(name, attempt)| {
+            Some((proof::file_name(name), attempt.proof.as_ref()?.to_json()))
+        });
         let documents = [
             ("report.html", self.page(&summary)?),
             ("summary.md", markdown(self, &summary)),
             ("certificate.json", json::to_text(self)),
         ];
-        let all = counterexamples.chain(documents.map(|(name, text)| (name.to_owned(), text)));
+        let all = counterexamples
+            .chain(proofs)
+            .chain(documents.map(|(name, text)| (name.to_owned(), text)));
         Ok(all.map(|(name, text)| (folder.join(name), text.into_bytes())).collect())
     }
 
-    /// Writes `report.html`, `summary.md`, `certificate.json` and `counterexamples/` in `folder`.
+    /// Writes `report.html`, `summary.md`, `certificate.json`, `counterexamples/` and any proofs in
+    /// `folder`.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         save_files(&self.files(folder.as_ref())?)
     }
 }
 
-/// Writes files. Beside each certificate among them, the counterexamples of the one that it
-/// replaces are removed, since they would pass for its own. Files that users named are kept.
+/// Writes files. Beside each certificate among them, the counterexamples and proofs of the one that
+/// it replaces are removed, since they would pass for its own. Files that users named are kept.
 pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
     new.iter().try_for_each(|(path, contents)| files::write(path, contents))?;
     for (certificate, _) in new.iter().filter(|(path, _)| path.ends_with("certificate.json")) {
@@ -116,6 +122,9 @@ pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
         let ours = names.map(|(pool, failure, which, ending)| {
             folder.join(format!("{pool}-{failure}-{which}.{ending}"))
         });
+        let proofs = Pool::NAMES.into_iter().chain(["stability"]);
+        let ours =
+            ours.chain(proofs.map(|name| certificate.with_file_name(proof::file_name(name))));
         for stale in
             ours.filter(|path| path.is_file() && !new.iter().map(|(path, _)| path).contains(path))
         {

@@ -48,7 +48,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         .iter()
         .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
     format!(
-        "## optgauntlet: {}\n\n{}\n\n{gate}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
+        "## optgauntlet: {}\n\n{}\n\n{gate}{}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
          `unrefuted` means that the stated search found nothing, not that nothing exists.\n\n</details>\n",
         escaped(&certificate.optimizer),
         escaped(&summary.headline),
@@ -58,6 +58,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         ),
         list("What breaks it", &summary.breaks),
         list("What to change", &summary.changes),
+        list("Proofs", &summary.proofs),
         list("Notes", &certificate.notes),
         table(&["pool", "check", "verdict", "detail"].map(String::from), rows),
     )

@@ -12,6 +12,7 @@ mod map_png;
 mod markdown;
 mod palette;
 mod picture;
+pub(crate) mod proof;
 pub(crate) mod prose;
 mod raster;
 mod rows_csv;

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::proof;
 use super::prose::{percent, safe_range, telling_score};
 use crate::adversary::{Attack, Frontier, Verdict};
 use crate::certificate::{Certificate, PoolVerdict, Repair};
@@ -19,6 +20,8 @@ pub(crate) struct Summary {
     pub scores: String,
     pub breaks: Vec<String>,
     pub changes: Vec<String>,
+    /// What each proof shows, or why there is none.
+    pub proofs: Vec<String>,
     pub rows: Vec<Row>,
 }
 
@@ -67,6 +70,7 @@ impl Summary {
             scores: format!("Median score {median} on {tests} (tuned SGD scores 1): {colours}."),
             breaks: breaks(certificate),
             changes: changes(certificate),
+            proofs: proof::in_certificate(certificate),
             rows: rows(certificate),
         }
     }
@@ -225,6 +229,13 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
             detail: detail(attack),
         });
     }
+    rows.extend(certificate.stability.iter().map(|attempt| Row {
+        pool: "loops".to_owned(),
+        check: "stability".to_owned(),
+        verdict: verdict_name(attempt.verdict),
+        tone: tone_of(attempt.verdict),
+        detail: "on quadratic bowls only, by a checked proof".to_owned(),
+    }));
     rows
 }
 
@@ -239,6 +250,10 @@ fn detail(attack: &Attack) -> String {
     );
     let worst = telling_score(attack)
         .map(|score| format!("worst {} {}", attack.failure.measure(), brief(score)));
+    if attack.verdict == Some(Verdict::Proved) {
+        let worst = worst.map(|worst| format!(", {worst}")).unwrap_or_default();
+        return format!("a checked proof; also {tried}{worst}");
+    }
     let random = attack.random_failures.map(|rate| match rate.count {
         0 => format!("under {} at random", percent(rate.high)),
         _ => format!("{} at random", percent(rate.rate)),

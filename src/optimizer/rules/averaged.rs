@@ -44,7 +44,7 @@ impl Rule<3, 1> for Averaged {
         step_at(rate, values, state, step)
     }
 
-    fn scored([average]: [f64; 1], x: f64, t: f64) -> f64 {
+    fn scored<T: Real>([average]: [T; 1], x: T, t: T) -> T {
         with_point(average, x, t)
     }
 }

@@ -1,0 +1,14 @@
+//! Proofs that no chain of any length fails: the searches for them, their files and their checker.
+
+mod cell;
+mod check;
+mod file;
+mod frontier;
+mod prove;
+mod search;
+mod verify;
+
+pub use file::Proof;
+pub use frontier::{StabilityFrontier, StabilityPoint};
+pub use prove::{ProofAttempt, ProofOptions};
+pub use verify::Verification;
