@@ -30,6 +30,8 @@ mod chain;
 
 mod adversary;
 
+pub mod attractor;
+
 mod proof;
 
 mod certificate;

@@ -18,6 +18,12 @@ pub(crate) const STEPS: Limit = Limit { what: "steps", most: 1_000_000 };
 pub(crate) const RUNS: Limit = Limit { what: "runs of a test", most: 10_000 };
 pub(crate) const BUDGET: Limit = Limit { what: "chains in a budget", most: 1_000_000_000 };
 pub(crate) const FRONTIER_VALUES: Limit = Limit { what: "values of a frontier", most: 1_000 };
+pub(crate) const STARTS: Limit = Limit { what: "starts or relays to follow", most: 10_000 };
+pub(crate) const FOLLOWED_STEPS: Limit = Limit { what: "steps to follow", most: 20_000_000 };
+pub(crate) const RELAY_LINKS: Limit = Limit { what: "links in a long relay", most: 100_000 };
+pub(crate) const LINK_ENDS: Limit = Limit { what: "link ends (runs times links)", most: 4_000_000 };
+pub(crate) const DIAGRAM_VALUES: Limit =
+    Limit { what: "values of a bifurcation diagram", most: 1_000 };
 pub(crate) const TRACED_NUMBERS: Limit = Limit { what: "numbers in a trajectory", most: 4_000_000 };
 pub(crate) const SETUPS: Limit = Limit { what: "setups", most: 100_000 };
 pub(crate) const EXPERIMENTS: Limit =

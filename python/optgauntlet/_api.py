@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack, overload
 
@@ -129,8 +129,7 @@ def frontier(
 
     `among` is the command's `--values`, since `values` are the optimizer's other ones here.
     """
-    if not isinstance(options.get("values", {}), Mapping):
-        raise InputError("`values` are the optimizer's own, by name; give those to try as `among`")
+    _check_values(options)
     return _analyse("frontier", optimizer, options, "points", vary=vary, values=list(among))
 
 
@@ -150,9 +149,27 @@ def verify(proof: FilePath, **options: Unpack[_options.Common]) -> Result:
     return Result(output.json, output.text)
 
 
-def attractors(optimizer: object, **options: Unpack[_options.OfAttractors]) -> Result:
-    """Finds the long-run behaviour under chaining, or `on` one test."""
-    return _analyse("attractors", optimizer, options, "attractors")
+def attractors(
+    optimizer: object,
+    *,
+    at: Sequence[float | Sequence[float]] = (),
+    among: Sequence[float] = (),
+    **options: Unpack[_options.OfAttractors],
+) -> Result:
+    """Finds the long-run behaviour under chaining, or `on` one test.
+
+    `at` lists starts, each a number or a point. `among` is the command's `--values`.
+    """
+    _check_values(options)
+    starts = [",".join(map(str, x)) if isinstance(x, Iterable) else x for x in at]
+    return _analyse("attractors", optimizer, options, "attractors", at=starts, values=list(among))
+
+
+def rarity(optimizer: object, **options: Unpack[_options.OfHunt]) -> Result:
+    """Estimates how often a random relay fails, by multilevel splitting."""
+    of_setup, flags = split(options)
+    output = call("rarity", [operand(optimizer, of_setup)], flags)
+    return Result(output.json, output.text)
 
 
 def run(optimizer: object, test: str, **options: Unpack[_options.OfRun]) -> Result:
@@ -174,6 +191,11 @@ def _analyse(
     of_setup, flags = split(options)
     output = _saved(call(command, [operand(optimizer, of_setup), *more], {**flags, **own}))
     return Result(output.json, output.text, table)
+
+
+def _check_values(options: Mapping[str, Any]) -> None:
+    if not isinstance(options.get("values", {}), Mapping):
+        raise InputError("`values` are the optimizer's own, by name; give those to try as `among`")
 
 
 def _listed(optimizers: object) -> list[object]:

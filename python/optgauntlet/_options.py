@@ -57,6 +57,7 @@ class OfCertify(OfSetup, OfSize, total=False):
     no_repairs: bool
     prove: bool
     proof_budget: int
+    no_attractors: bool
     require: Pool | list[Pool]
     min_score: float
     baseline: FilePath
@@ -71,7 +72,16 @@ class OfProve(OfPool, total=False):
 
 
 class OfAttractors(OfPool, total=False):
+    runs: int
+    links: int
+    dims: int
     on: str
+    starts: int
+    region: tuple[float, float]
+    steps: int
+    vary: str
+    between: tuple[float, float]
+    out: FilePath
 
 
 class OfRun(OfSetup, total=False):

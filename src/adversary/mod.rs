@@ -14,10 +14,13 @@ mod search;
 mod shrink;
 mod trials;
 
+pub(crate) use arena::{Arena, Entrant, Gene};
 pub use attack::{Attack, Verdict};
+pub(crate) use breeder::Breeder;
 pub use confirm::Confirmation;
 pub use counterexample::Counterexample;
 pub use finding::Finding;
 pub(crate) use frontier::best_of;
 pub use frontier::{Frontier, FrontierOptions, FrontierPoint, SafeRange};
 pub use options::{AttackOptions, Strategy};
+pub(crate) use trials::Trials;

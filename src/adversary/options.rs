@@ -97,7 +97,7 @@ impl AttackOptions {
     }
 
     /// Loops and the extreme pool run some ten times as many steps a chain.
-    pub(super) fn chains(&self, pool: &Pool, pace: Pace) -> usize {
+    pub(crate) fn chains(&self, pool: &Pool, pace: Pace) -> usize {
         let long = pool.is_extreme() || self.failure.kind() == Kind::Loop;
         let default = match (pace, long) {
             (Pace::Native, false) => 100_000.0,

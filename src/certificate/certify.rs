@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::plan::Plan;
-use super::{Certificate, PoolVerdict, StoredCertificate, evidence, gate, repairs};
+use super::{Certificate, PoolVerdict, StoredCertificate, evidence, gate, repairs, settling};
 use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Frontier, FrontierOptions};
 use crate::chain::{Chain, Failure, Pool};
@@ -32,6 +32,8 @@ pub struct CertifyOptions {
     pub repairs: bool,
     /// About how many steps on intervals the search for proofs may take. With 0, none is tried.
     pub proof_budget: usize,
+    /// Whether to find the attractors, and how rare a rare failure is.
+    pub attractors: bool,
     /// Pools that must not be refuted, for the gate to pass.
     pub require: Vec<String>,
     /// The least median score on each required pool.
@@ -49,6 +51,7 @@ impl Default for CertifyOptions {
             rates: true,
             repairs: true,
             proof_budget: 30_000_000,
+            attractors: true,
             require: Vec::new(),
             min_score: 0.1,
             baseline: None,
@@ -255,6 +258,10 @@ impl Gauntlet {
             pools: verdicts,
             loops,
             stability,
+            attractors: Vec::new(),
+            long_run: None,
+            basins: None,
+            bifurcation: None,
             repairs: Vec::new(),
             gate: None,
             scores,
@@ -262,6 +269,9 @@ impl Gauntlet {
         };
         if options.repairs {
             certificate.repairs = repairs::try_cures(&campaign, &pools, &certificate)?;
+        }
+        if let Some(pool) = pools.first().filter(|pool| options.attractors && !pool.is_extreme()) {
+            settling::add(&campaign, pool, &mut certificate)?;
         }
         certificate.evidence = evidence::gather(self, setup, &certificate)?;
         certificate.gate = gate::judge(self, setup, &suite, &certificate, options)?;

@@ -6,6 +6,7 @@ mod gate;
 mod plan;
 mod proofs;
 mod repairs;
+mod settling;
 mod stored;
 
 use indexmap::IndexMap;
@@ -19,6 +20,7 @@ pub use repairs::Repair;
 pub use stored::StoredCertificate;
 
 use crate::adversary::{Attack, Frontier, Verdict};
+use crate::attractor::{Attractor, Basins, Bifurcation, Habit, LongRun, Rarity};
 use crate::chain::Failure;
 use crate::landscape::Test;
 use crate::proof::ProofAttempt;
@@ -57,6 +59,14 @@ pub struct Certificate {
     pub loops: IndexMap<Failure, Attack>,
     /// The proof of stability on quadratic bowls, if there is one. It does not settle resonance.
     pub stability: Option<ProofAttempt>,
+    /// Where long random relays from the first pool end, as in `long_run`.
+    pub attractors: Vec<Attractor<Habit>>,
+    /// All that those relays show. None if only the extreme pool was attacked.
+    pub long_run: Option<LongRun>,
+    /// Where runs on `quad_bowl` end, if the state can be read.
+    pub basins: Option<Basins>,
+    /// How that changes with the learning rate, for a compiled optimizer that has one.
+    pub bifurcation: Option<Bifurcation>,
     /// The usual cures, each attacked afresh.
     pub repairs: Vec<Repair>,
     /// Whether the requirements and the baseline were met, if any were given.
@@ -81,6 +91,8 @@ pub struct PoolVerdict {
     pub median_score: Option<f64>,
     /// The search for divergence. On the extreme pool, the first of its searches that found anything.
     pub relay: Attack,
+    /// How often random relays diverge, where that is too seldom for `relay` to have counted.
+    pub rarity: Option<Rarity>,
     /// The searches for other failures.
     pub others: IndexMap<Failure, Attack>,
     /// The attempt to prove that no relay diverges, which is made if the search finds none.
@@ -96,6 +108,7 @@ impl PoolVerdict {
             tests_used: relay.tests_used,
             median_score: relay.median_score,
             relay,
+            rarity: None,
             others: others.into_iter().map(|attack| (attack.failure, attack)).collect(),
             proof: None,
         }

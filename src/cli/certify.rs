@@ -49,6 +49,9 @@ pub(super) struct Arguments {
     /// About how many steps on intervals the search for proofs may take; 0 tries none
     #[arg(long, default_value_t = CertifyOptions::default().proof_budget, value_name = "N")]
     proof_budget: usize,
+    /// Do not look for attractors, nor estimate how rare a failure is
+    #[arg(long)]
+    no_attractors: bool,
     /// Exit 1 if this pool is refuted, or its median score is under --min-score
     #[arg(long, value_delimiter = ',', value_name = "POOL")]
     require: Vec<String>,
@@ -78,6 +81,7 @@ impl Arguments {
             } else {
                 self.proof_budget
             },
+            attractors: !self.no_attractors,
             require: self.require,
             min_score: self.min_score,
             baseline: self.baseline.map(StoredCertificate::load).transpose()?,
@@ -151,11 +155,12 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .iter()
         .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
     format!(
-        "{}\n{}\n\n{}{}\n\n{}\n{}{}{}{}\nWrote {}",
+        "{}\n{}\n\n{}{}\n{}\n{}\n{}{}{}{}\nWrote {}",
         certificate.optimizer,
         summary.headline,
         lines(&summary.rates),
         summary.scores,
+        lines(summary.long_run.as_slice()),
         table(rows),
         lines(&summary.proofs),
         lines(&summary.changes),

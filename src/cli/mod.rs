@@ -1,6 +1,7 @@
 //! The command line, which a program with optimizers of its own can offer as it is.
 
 mod attack;
+mod attractors;
 mod bench;
 mod certify;
 mod common;
@@ -12,6 +13,7 @@ mod output;
 mod progress;
 mod prove;
 mod query;
+mod rarity;
 mod replay;
 mod run;
 mod search;
@@ -54,6 +56,8 @@ enum Command {
     Attack(attack::Arguments),
     Replay(replay::Arguments),
     Frontier(frontier::Arguments),
+    Attractors(attractors::Arguments),
+    Rarity(rarity::Arguments),
     Prove(prove::Arguments),
     Verify(verify::Arguments),
     Bench(bench::Arguments),
@@ -79,6 +83,8 @@ impl Arguments {
             Command::Attack(arguments) => arguments.execute(context),
             Command::Replay(arguments) => arguments.execute(context),
             Command::Frontier(arguments) => arguments.execute(context),
+            Command::Attractors(arguments) => arguments.execute(context),
+            Command::Rarity(arguments) => arguments.execute(context),
             Command::Prove(arguments) => arguments.execute(context),
             Command::Verify(arguments) => arguments.execute(context),
             Command::Bench(arguments) => arguments.execute(context),

@@ -352,6 +352,16 @@ impl<'a> Engine<'a> {
         Ok(state)
     }
 
+    pub fn write_state(&mut self, lane: usize, state: &[f64]) -> Result<()> {
+        self.batch.write(lane, state)
+    }
+
+    /// The limit on the loss that a lane has passed in its present leg, if any.
+    pub fn stopped_by(&self, lane: usize) -> Option<Fate> {
+        let status = self.field.status[lane];
+        (status != RUNNING).then_some(if status > RUNNING { Fate::Fell } else { Fate::BlewUp })
+    }
+
     pub fn state_is_finite(&mut self, lane: usize) -> Result<bool> {
         self.batch.is_finite(lane)
     }

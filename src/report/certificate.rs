@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use askama::Template;
 use itertools::Itertools;
 
+use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
 use super::summary::Summary;
 use super::{frontier_chart, proof, prose};
@@ -20,6 +21,7 @@ struct Page<'a> {
     certificate: &'a Certificate,
     summary: &'a Summary,
     rates_chart: Option<String>,
+    sections: Vec<Section>,
     groups: Vec<Group>,
     unscorable: Vec<&'a str>,
 }
@@ -54,6 +56,7 @@ impl Certificate {
             rates_chart: self.rates.as_ref().map(|rates| {
                 frontier_chart(rates, self.adam_rates.as_ref().filter(|adam| !is_adam(adam)))
             }),
+            sections: Section::all_of(self),
             groups: groups
                 .into_iter()
                 .map(|group| Group {
@@ -93,14 +96,16 @@ impl Certificate {
             ("summary.md", markdown(self, &summary)),
             ("certificate.json", json::to_text(self)),
         ];
+        let graph = self.long_run.as_ref().map(|long_run| (GRAPH_FILE.to_owned(), dot(long_run)));
         let all = counterexamples
             .chain(proofs)
+            .chain(graph)
             .chain(documents.map(|(name, text)| (name.to_owned(), text)));
         Ok(all.map(|(name, text)| (folder.join(name), text.into_bytes())).collect())
     }
 
-    /// Writes `report.html`, `summary.md`, `certificate.json`, `counterexamples/` and any proofs in
-    /// `folder`.
+    /// Writes `report.html`, `summary.md`, `certificate.json`, `graph.dot`, `counterexamples/` and
+    /// any proofs in `folder`.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         save_files(&self.files(folder.as_ref())?)
     }

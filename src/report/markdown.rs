@@ -54,7 +54,12 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         escaped(&summary.headline),
         list(
             "How well it does",
-            &[&summary.rates[..], std::slice::from_ref(&summary.scores)].concat()
+            &[
+                &summary.rates[..],
+                std::slice::from_ref(&summary.scores),
+                summary.long_run.as_slice()
+            ]
+            .concat()
         ),
         list("What breaks it", &summary.breaks),
         list("What to change", &summary.changes),

@@ -1,5 +1,6 @@
 //! Pages and pictures. Every page extends `templates/base.html`.
 
+pub(crate) mod attractors;
 mod certificate;
 pub(crate) mod chart;
 mod colour_map;

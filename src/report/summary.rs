@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::attractors::{long_run_summary, short_rarity};
 use super::proof;
 use super::prose::{percent, safe_range, telling_score};
 use crate::adversary::{Attack, Frontier, Verdict};
@@ -18,6 +19,7 @@ pub(crate) struct Summary {
     pub headline: String,
     pub rates: Vec<String>,
     pub scores: String,
+    pub long_run: Option<String>,
     pub breaks: Vec<String>,
     pub changes: Vec<String>,
     /// What each proof shows, or why there is none.
@@ -68,6 +70,7 @@ impl Summary {
                 })
                 .collect(),
             scores: format!("Median score {median} on {tests} (tuned SGD scores 1): {colours}."),
+            long_run: certificate.long_run.as_ref().and_then(long_run_summary),
             breaks: breaks(certificate),
             changes: changes(certificate),
             proofs: proof::in_certificate(certificate),
@@ -102,6 +105,8 @@ fn headline(name: &str, pool: &PoolVerdict) -> (Colour, String) {
             0 => format!(", in under {} of random chains", percent(rate.high)),
             _ => format!(", in {} of random chains", percent(rate.rate)),
         });
+        let odds = pool.rarity.as_ref().and_then(short_rarity);
+        let rate = odds.map_or(rate, |odds| format!(", in {odds} random chains"));
         let slight = worst > -1.0 && finding.steps_to_recover.is_some();
         let (tone, harm) =
             if slight { (Colour::Orange, "slight and heals") } else { (Colour::Red, "serious") };

@@ -1,0 +1,68 @@
+//! How many relays are run, and how long they are.
+
+use itertools::Itertools;
+
+use crate::chain::Pool;
+use crate::error::ensure;
+use crate::landscape::Test;
+use crate::numeric::text::counted;
+use crate::optimizer::Pace;
+use crate::{Result, limits};
+
+const FEWEST_RUNS: usize = 2;
+const FEWEST_LINKS: usize = 16;
+
+/// The relays to run. The defaults depend on the optimizer's pace and on the dimension count.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LongRunOptions {
+    /// How many relays.
+    pub runs: Option<usize>,
+    /// How many links each has. Scores come from the second half.
+    pub links: Option<usize>,
+    /// Which of the pool's tests to use. By default, those of its commonest dimension count.
+    pub dims: Option<usize>,
+}
+
+impl LongRunOptions {
+    pub(crate) fn check(&self) -> Result<()> {
+        let (runs, links) = (self.runs.unwrap_or(FEWEST_RUNS), self.links.unwrap_or(FEWEST_LINKS));
+        ensure!(runs >= FEWEST_RUNS, "--runs must be at least {FEWEST_RUNS}, not {runs}");
+        ensure!(links >= FEWEST_LINKS, "--links must be at least {FEWEST_LINKS}, not {links}");
+        limits::STARTS.check(runs)?;
+        limits::RELAY_LINKS.check(links)?;
+        limits::LINK_ENDS.check(runs * links)
+    }
+
+    pub(crate) fn dims_in(&self, pool: &Pool) -> Result<usize> {
+        ensure!(!pool.is_extreme(), "the extreme pool has no scores; choose mild, noisy or full");
+        ensure!(!pool.tests().is_empty(), "the {} pool has no tests", pool.name());
+        let counts =
+            pool.tests().iter().map(Test::dims).counts().into_iter().sorted().collect_vec();
+        let commonest = counts.iter().rev().max_by_key(|(_, count)| count).map(|&(dims, _)| dims);
+        let dims = self.dims.or(commonest).unwrap_or(1);
+        ensure!(
+            counts.iter().any(|&(some, _)| some == dims),
+            "no test of the {} pool has {}; its tests have {}",
+            pool.name(),
+            counted(dims, "dimension"),
+            counts.iter().map(|(dims, _)| dims).join(" or ")
+        );
+        Ok(dims)
+    }
+
+    /// The numbers of runs and of links.
+    pub(super) fn size(&self, pace: Pace, dims: usize) -> Result<(usize, usize)> {
+        let (runs, links) = match (pace, dims) {
+            (Pace::Native, 1) => (96, 2_000),
+            (Pace::Native, 2..=3) => (32, 1_000),
+            (Pace::Native, _) => (16, (8_000 / dims).clamp(FEWEST_LINKS, 1_000)),
+            (Pace::Batched, _) => (128, 120),
+            (Pace::OneByOne, _) => (4, 32),
+        };
+        let runs = self.runs.unwrap_or(runs);
+        let links = self.links.unwrap_or(links.min(limits::LINK_ENDS.most / runs));
+        let runs = self.runs.unwrap_or(runs.min(limits::LINK_ENDS.most / links));
+        limits::LINK_ENDS.check(runs * links).map(|()| (runs, links))
+    }
+}

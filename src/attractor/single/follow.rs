@@ -1,0 +1,219 @@
+//! Follows runs in stages that double in length, until each has settled or the budget is spent.
+
+use itertools::Itertools;
+
+use super::end::End;
+use super::flock::{Flock, Precision};
+use super::period::period;
+use super::record::{BLOCK, EPOCHS, Record};
+use crate::attractor::{Memory, Reason};
+use crate::engine::{Course, Engine, Fate, Leg};
+use crate::landscape::Test;
+use crate::optimizer::{Pace, Setup, StateAccess};
+use crate::score::Gauntlet;
+use crate::{Error, Result};
+
+/// A number of state that is smaller than this has finished decaying.
+const VANISHED: f64 = 1e-50;
+const TREND_SAMPLES: usize = 16;
+
+/// How one setup's runs on one test are followed.
+pub(super) struct Pursuit<'a> {
+    pub gauntlet: &'a Gauntlet,
+    pub setup: &'a Setup,
+    pub test: &'a Test,
+    pub precision: Precision,
+    pub budget: usize,
+    pub memory: Memory,
+    /// How many steps a period is sought in, and an exponent measured over.
+    pub window: usize,
+}
+
+impl<'a> Pursuit<'a> {
+    /// The budget is `steps`, rounded up to whole epochs.
+    pub fn new(
+        gauntlet: &'a Gauntlet,
+        setup: &'a Setup,
+        test: &'a Test,
+        extent: f64,
+        steps: usize,
+    ) -> Self {
+        let (abilities, budget) = (setup.abilities(), steps.next_multiple_of(EPOCHS * BLOCK));
+        let longest = if abilities.pace == Pace::Native { 4_096 } else { 256 };
+        Self {
+            gauntlet,
+            setup,
+            test,
+            precision: Precision::new(abilities.epsilon, extent),
+            budget,
+            memory: Memory::of(&**setup, test.dims()),
+            window: longest.min(1 << (budget / 16).max(128).ilog2()),
+        }
+    }
+
+    /// Runs that never end. Without noise they share one course, and are evaluated as vectors.
+    pub fn courses(&self, first: u64, runs: usize, stream: u64) -> Vec<Course<'a>> {
+        let course = |run: u64, lanes: usize| {
+            let leg = Leg::new(self.test, usize::MAX, (self.gauntlet.settings().seed, run, stream));
+            Course { lanes, ..Course::fresh(vec![leg]) }
+        };
+        match self.test.is_random() {
+            true => (first..).take(runs).map(|run| course(run, 1)).collect(),
+            false => vec![course(0, runs)],
+        }
+    }
+
+    pub fn engine<'e>(&'e self, courses: &'e [&'e Course<'e>]) -> Result<Engine<'e>> {
+        let lanes = courses.iter().map(|course| course.lanes).sum();
+        let batch = self.setup.batch(self.test.dims(), lanes)?;
+        Engine::new(batch, courses, self.gauntlet.terms(&**self.setup))
+    }
+
+    /// What becomes of each start.
+    pub fn follow(&self, starts: &[Vec<f64>]) -> Result<Vec<End>> {
+        let abilities = self.setup.abilities();
+        let size = match abilities.pace {
+            // Even flocks, and two at least, of few enough parameters for their last steps to be kept.
+            Pace::Native => starts
+                .len()
+                .div_ceil((starts.len() * self.test.dims()).div_ceil(96).next_multiple_of(2)),
+            Pace::Batched | Pace::OneByOne => (4_096 / self.test.dims()).max(1),
+        };
+        let size = size.min(abilities.max_lanes);
+        let flocks = starts.chunks(size).zip((0..).step_by(size)).collect_vec();
+        let mut ends = Vec::with_capacity(starts.len());
+        for round in flocks.chunks(4 * self.gauntlet.crew().threads()) {
+            self.gauntlet.report("Following each start", ends.len(), starts.len());
+            let follow = |&(starts, first): &(_, u64)| self.follow_apart(starts, first);
+            ends.extend(self.gauntlet.crew().each(abilities.pace, round, follow)?.concat());
+        }
+        Ok(ends)
+    }
+
+    /// Splits a flock until any error is pinned on its start.
+    fn follow_apart(&self, starts: &[Vec<f64>], first: u64) -> Result<Vec<End>> {
+        match self.follow_together(starts, first) {
+            Err(Error::Raised(_)) if starts.len() == 1 => Ok(vec![End::stopped(Reason::Raised)]),
+            Err(Error::Raised(_)) => {
+                let (some, others) = starts.split_at(starts.len() / 2);
+                let later = first + some.len() as u64;
+                Ok([self.follow_apart(some, first)?, self.follow_apart(others, later)?].concat())
+            }
+            ends => ends,
+        }
+    }
+
+    fn follow_together(&self, starts: &[Vec<f64>], first: u64) -> Result<Vec<End>> {
+        let (runs, dims) = (starts.len(), self.test.dims());
+        let courses = self.courses(first, runs, 0);
+        let courses = courses.iter().collect_vec();
+        let mut flock = Flock {
+            engine: self.engine(&courses)?,
+            memory: &self.memory,
+            record: Record::new(starts, self.budget, self.window),
+            precision: self.precision,
+            runs,
+            dims,
+            origin: self.gauntlet.settings().origin,
+        };
+        flock.place(starts);
+
+        let mut ends: Vec<Option<End>> = vec![None; runs];
+        let mut stage = self.first_stage();
+        loop {
+            while flock.record.steps < stage && (0..runs).any(|run| flock.is_running(run)) {
+                (0..BLOCK).try_for_each(|_| flock.step())?;
+            }
+            self.settle(&mut flock, &mut ends, stage == self.budget)?;
+            if ends.iter().all(Option::is_some) {
+                return Ok(ends.into_iter().flatten().collect());
+            }
+            stage = (2 * stage).min(self.budget);
+        }
+    }
+
+    /// Nothing is judged during a warm-up, when the rule is not yet the one that will last, nor
+    /// before the end if the state is hidden.
+    fn first_stage(&self) -> usize {
+        let warmup = self.setup.values().into_iter().find(|(key, _)| key == "warmup");
+        let warm = warmup.map_or(0, |(_, steps)| steps.min(self.budget as f64) as usize);
+        match self.setup.abilities().state {
+            StateAccess::Hidden => self.budget,
+            _ => (2 * self.window + warm).next_multiple_of(BLOCK).min(self.budget),
+        }
+    }
+
+    /// Ends the runs that have stopped or repeat, and at the `last` stage all others too.
+    fn settle(&self, flock: &mut Flock, ends: &mut [Option<End>], last: bool) -> Result<()> {
+        let open = ends.iter().positions(Option::is_none).collect_vec();
+        let mut seen = Vec::new();
+        for &run in open.iter().filter(|&&run| flock.is_running(run)) {
+            let period = period(&flock.record.recent(run), flock.dims, self.precision);
+            if period.is_some() || last {
+                seen.push((run, End::seen(flock, self.test, run, period)));
+            }
+        }
+        self.look_for_trends(flock, &mut seen)?;
+        // A rest may have ended while its state was being watched.
+        for (run, end) in &mut seen {
+            let now = || period(&flock.record.recent(*run), flock.dims, self.precision);
+            if end.period.is_some() && now() != end.period {
+                *end = End::seen(flock, self.test, *run, None);
+            }
+        }
+        seen.retain(|(_, end)| last || end.period.is_some());
+        if last {
+            seen.iter_mut().for_each(|(run, end)| self.judge_unsettled(flock, *run, end));
+        }
+        for (run, mut end) in
+            seen.into_iter().filter(|(_, end)| last || end.still_moving.is_empty())
+        {
+            if end.kind.is_attractor() && self.setup.abilities().state == StateAccess::Hidden {
+                end.doubt(Reason::HiddenState);
+            }
+            ends[run] = Some(End { last: flock.checkpoint(run)?, ..end });
+        }
+        for run in open {
+            if let Some(fate) = flock.engine.stopped_by(run) {
+                let reason = if fate == Fate::Fell { Reason::RanAway } else { Reason::BlewUp };
+                ends[run] = Some(End::stopped(reason).with_history(flock, run));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes the parts of the state that head one way while the parameters repeat. Rounding makes
+    /// numbers near 0 flicker, so a change alone would say nothing.
+    fn look_for_trends(&self, flock: &mut Flock, seen: &mut [(usize, End)]) -> Result<()> {
+        let stride = |end: &End| Some((self.window / TREND_SAMPLES).next_multiple_of(end.period?));
+        let strides = seen.iter().map(|(_, end)| stride(end)).collect_vec();
+        if self.memory.parts.is_empty() || strides.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        let mut samples = vec![Vec::new(); seen.len()];
+        for step in 0..self.window {
+            for (((run, _), stride), samples) in seen.iter().zip(&strides).zip(&mut samples) {
+                if stride.is_some_and(|stride| step.is_multiple_of(stride)) {
+                    samples.push(flock.state(*run)?);
+                }
+            }
+            flock.step()?;
+        }
+        for ((_, end), samples) in seen.iter_mut().zip(samples) {
+            end.still_moving = self.memory.names_where(|index| {
+                let series = samples.iter().map(|state| state[index]).collect_vec();
+                heads_one_way(&series, self.precision.tolerance)
+            });
+        }
+        Ok(())
+    }
+}
+
+/// Whether each number lies beyond the one before, and the change in all is over `least` of their
+/// size.
+pub(super) fn heads_one_way(series: &[f64], least: f64) -> bool {
+    let &[first, .., last] = series else { return false };
+    (last - first).abs() > least * first.abs().max(last.abs())
+        && last.abs() > VANISHED
+        && series.windows(2).all(|pair| (pair[1] - pair[0]) * (last - first).signum() > 0.0)
+}

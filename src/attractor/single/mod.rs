@@ -1,0 +1,18 @@
+//! The long run on one test, from many starts.
+
+mod basins;
+mod bifurcation;
+mod bursts;
+mod end;
+mod flock;
+mod follow;
+mod gather;
+mod period;
+mod record;
+mod starts;
+mod twins;
+mod unsettled;
+
+pub use basins::{Basins, BasinsOptions, Destination, Orbit};
+pub use bifurcation::{Bifurcation, BifurcationOptions, Branch, Change};
+pub use bursts::Bursts;

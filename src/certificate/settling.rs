@@ -1,0 +1,53 @@
+//! A certificate's share of the attractor analyses, which is smaller than their own defaults.
+
+use super::Certificate;
+use super::certify::Campaign;
+use crate::Result;
+use crate::attractor::{BasinsOptions, BifurcationOptions, LongRunOptions};
+use crate::chain::{Failure, Pool};
+use crate::landscape::Test;
+use crate::optimizer::{Pace, StateAccess};
+
+/// Near its minimum, any smooth loss looks like this test.
+const BOWL: &str = "quad_bowl";
+/// With this many failures among an attack's random chains, their rate needs no better estimate.
+const ENOUGH_FAILURES: u64 = 10;
+const RARITY_EFFORT: f64 = 0.25;
+
+/// `pool` is the first of those attacked.
+pub(super) fn add(campaign: &Campaign, pool: &Pool, certificate: &mut Certificate) -> Result<()> {
+    let (gauntlet, setup, abilities) =
+        (&campaign.gauntlet, campaign.setup, campaign.setup.abilities());
+    let (runs, links, starts, steps) = match abilities.pace {
+        Pace::Native => (48, 1_000, 32, 1 << 17),
+        Pace::Batched => (64, 48, 16, 1 << 11),
+        Pace::OneByOne => (4, 16, 2, 1 << 9),
+    };
+    let dims = LongRunOptions::default().dims_in(pool)?;
+    let links = (links / dims).max(16);
+    let options = LongRunOptions { runs: Some(runs), links: Some(links), dims: None };
+    let long_run = gauntlet.long_run(setup, pool, &options)?;
+    (certificate.attractors, certificate.long_run) = (long_run.attractors.clone(), Some(long_run));
+
+    if abilities.state != StateAccess::Hidden {
+        let runs = |starts, steps| BasinsOptions {
+            starts: Some(starts),
+            steps: Some(steps),
+            ..BasinsOptions::default()
+        };
+        let bowl = Test::named(BOWL)?;
+        certificate.basins = Some(gauntlet.basins(setup, &bowl, &runs(starts, steps))?);
+        let options = BifurcationOptions { runs: runs(1, 1 << 14), ..Default::default() };
+        if abilities.pace == Pace::Native && options.grid(setup).is_ok() {
+            certificate.bifurcation = Some(gauntlet.bifurcation(setup, &bowl, &options)?);
+        }
+    }
+
+    let verdict = &mut certificate.pools[pool.name()];
+    let is_rare = verdict.relay.random_failures.is_some_and(|rate| rate.count < ENOUGH_FAILURES);
+    if verdict.relay.is_refuted() && is_rare && abilities.pace == Pace::Native && dims == 1 {
+        let options = campaign.options_for(pool, Failure::Divergence, RARITY_EFFORT);
+        verdict.rarity = Some(gauntlet.rarity(setup, pool, &options)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,89 @@
+//! The long run on one test, in words.
+
+use super::words::{MOST_SHOWN, behaviour, doubts, estimate, label, point, share, some};
+use crate::attractor::{Attractor, Basins, Behaviour, Bifurcation, Change, Orbit};
+use crate::numeric::text::{brief, brief_score, counted};
+use crate::report::prose::percent;
+
+fn place(attractor: &Attractor<Orbit>) -> String {
+    let Orbit { low, high, mean, variance, continuum, .. } = &attractor.detail;
+    match attractor.period {
+        _ if attractor.points.is_empty() => String::new(),
+        Some(_) if !continuum => some(attractor.points.iter().map(|x| point(x)), 4),
+        Some(_) => format!("one of many from {} to {}", point(low), point(high)),
+        None if attractor.kind == Behaviour::Stationary => {
+            format!("mean {}, variance {}", point(mean), point(variance))
+        }
+        None => format!("{} to {}", point(low), point(high)),
+    }
+}
+
+pub(super) fn rows(basins: &Basins) -> Vec<Vec<String>> {
+    let header = ["ends in", "share of starts", "where", "Lyapunov exponent", "mean score"];
+    let row = |(index, attractor): (usize, &Attractor<Orbit>)| {
+        vec![
+            label(index, attractor),
+            share(attractor),
+            place(attractor),
+            estimate(attractor.detail.lyapunov, attractor.detail.lyapunov_interval, brief),
+            estimate(attractor.mean_score, None, brief),
+        ]
+    };
+    let rows = basins.attractors.iter().enumerate().take(MOST_SHOWN).map(row);
+    [header.map(String::from).to_vec()].into_iter().chain(rows).collect()
+}
+
+pub(super) fn lines(basins: &Basins) -> Vec<String> {
+    let Basins { attractors, own_start, .. } = basins;
+    let mut lines = doubts(attractors, "--steps");
+    for (index, attractor) in attractors.iter().enumerate().take(MOST_SHOWN) {
+        let stretch = |&[from, to]: &[f64; 2]| match from == to {
+            true => brief(from),
+            false => format!("{} to {}", brief(from), brief(to)),
+        };
+        if attractors.len() > 1 && !attractor.detail.basin.is_empty() {
+            let starts = some(attractor.detail.basin.iter().map(stretch), 6);
+            lines.push(format!("{}: from starts {starts}.", label(index, attractor)));
+        }
+    }
+    lines.extend(basins.bursts.iter().map(|bursts| {
+        let again = bursts.gap.map(|gap| format!(", and again about every {}", counted(gap, "step")));
+        format!(
+            "From {} of the starts it comes to rest, near step {}, and then bursts out by {} near step {}{}.",
+            percent(bursts.share),
+            bursts.rest_step,
+            brief(bursts.size),
+            bursts.first_step,
+            again.unwrap_or_default()
+        )
+    }));
+    lines.push(format!(
+        "It ran from {} for up to {}. The test's own start leads to {}.",
+        counted(basins.starts.len(), "start"),
+        counted(basins.steps, "step"),
+        label(own_start.attractor, &attractors[own_start.attractor])
+    ));
+    [lines, basins.notes.clone()].concat()
+}
+
+pub(super) fn changes(bifurcation: &Bifurcation) -> Vec<String> {
+    let Bifurcation { key, steps, changes, branches } = bifurcation;
+    let change = |change: &Change| {
+        format!(
+            "Between {key} {} and {}, {} gives way to {}.",
+            brief_score(change.last_before),
+            brief_score(change.first_after),
+            behaviour(change.from, change.from_period),
+            behaviour(change.to, change.to_period)
+        )
+    };
+    let undecided = branches.iter().filter(|branch| branch.label().0 == Behaviour::Undecided);
+    let tried = format!(
+        "{} from the test's own start, at {} of {key} for up to {} each. It was undecided at {}.",
+        if changes.is_empty() { "No change was seen in the run" } else { "That is for the run" },
+        counted(branches.len(), "value"),
+        counted(*steps, "step"),
+        undecided.count()
+    );
+    changes.iter().map(change).chain([tried]).collect()
+}
