@@ -25,7 +25,8 @@ const TIRING: f64 = 20.0;
 const MOST_SEEN: usize = 4_000_000;
 /// A noisy chain is run again on other draws before it may rank among this many worst.
 const TRUSTED_RANKS: usize = 12;
-const MOST_CONFIRMATIONS: usize = 24;
+/// A batched optimizer's step costs about the same up to this many lanes.
+const FREE_LANES: usize = 1_500;
 
 pub(super) struct Search<'a> {
     arena: &'a Arena<'a>,
@@ -87,15 +88,22 @@ impl<'a> Search<'a> {
             opening.extend(self.lone_links());
         }
         opening.truncate(self.budget);
+        if self.pace() == Pace::Batched && *self.arena.links.start() > 1 {
+            opening.extend(self.breed(self.generation_size().saturating_sub(opening.len())));
+        }
         self.try_chains(opening)?;
         while !self.is_over() {
-            let generation = self.breed();
+            let generation = self.breed(self.generation_size());
             if generation.is_empty() {
                 break;
             }
             self.try_chains(generation)?;
         }
         Ok(())
+    }
+
+    fn pace(&self) -> Pace {
+        self.arena.judge.setup.abilities().pace
     }
 
     fn is_over(&self) -> bool {
@@ -159,26 +167,34 @@ impl<'a> Search<'a> {
 
     /// Generations start narrow, so that the search learns early, and widen to fill the lanes.
     fn generation_size(&self) -> usize {
-        let narrowest = match self.arena.judge.setup.abilities().pace {
+        let narrowest = match self.pace() {
             _ if self.options.strategy == Strategy::Random => self.budget / 20,
-            Pace::Batched
-                if self.arena.judge.extreme || self.options.failure.kind() == Kind::Loop =>
-            {
-                self.budget / 2
-            }
-            Pace::Batched => self.budget / 30,
+            Pace::Batched => self.budget.div_ceil(self.batched_generations()),
             Pace::Native | Pace::OneByOne => 8,
         };
         (self.tried / 16).max(narrowest).clamp(1, WIDEST_GENERATION).min(self.budget - self.tried)
     }
 
-    fn breed(&mut self) -> Vec<Vec<Gene>> {
+    /// What a batched search costs is its generations, more than its chains.
+    fn batched_generations(&self) -> usize {
+        let long = self.arena.judge.extreme || self.options.failure.kind() == Kind::Loop;
+        match (long, self.options.stop_at_first) {
+            (true, true) => 1,
+            (true, false) => 2,
+            (false, true) => self.budget.div_ceil(FREE_LANES),
+            (false, false) => self.budget.div_ceil(FREE_LANES).max(3),
+        }
+    }
+
+    fn breed(&mut self, size: usize) -> Vec<Vec<Gene>> {
         if self.seen.len() > MOST_SEEN {
             self.seen.clear();
         }
-        let size = self.generation_size();
         let mut generation = Vec::with_capacity(size);
         for attempt in 0..40 * size + 1_000 {
+            if generation.len() == size {
+                break;
+            }
             let explores =
                 self.tried < OPENING_CHAINS || self.archive.entries.is_empty() || attempt % 8 == 7;
             let genes = match self.options.strategy {
@@ -191,9 +207,6 @@ impl<'a> Search<'a> {
                     || self.seen.insert(prefix_keys(genes).last().unwrap_or_default())
             };
             generation.extend(genes.filter(is_new));
-            if generation.len() == size {
-                break;
-            }
         }
         generation
     }
@@ -281,6 +294,7 @@ impl<'a> Search<'a> {
     /// ranked by those, and only one that is confirmed counts as failing.
     fn discount_luck(&mut self, chains: &[Vec<Gene>], trials: &mut [Trial]) -> Result<()> {
         let (judge, bar) = (&self.arena.judge, self.archive.bar(TRUSTED_RANKS));
+        let most_confirmations = if self.pace() == Pace::Batched { 8 } else { 24 };
         let suspects = (0..chains.len()).filter(|&index| {
             self.arena.is_random(&chains[index])
                 && (trials[index].failed || trials[index].margin < bar)
@@ -304,7 +318,7 @@ impl<'a> Search<'a> {
             let trial = &mut trials[index];
             let margin = self.arena.urgency(&chains[index][links.len() - 1], retest.margin);
             let is_news =
-                margin < self.counterexamples.bar(1) && self.confirmations < MOST_CONFIRMATIONS;
+                margin < self.counterexamples.bar(1) && self.confirmations < most_confirmations;
             trial.failed &= retest.is_promising && is_news;
             if trial.failed {
                 self.confirmations += 1;

@@ -95,13 +95,15 @@ pub(super) struct Campaign<'a> {
 impl Campaign<'_> {
     pub fn options_for(&self, pool: &Pool, failure: Failure, effort: f64) -> AttackOptions {
         let given = &self.options.attack;
-        let max_steps = given.max_steps.or(self.plan.extreme_steps.filter(|_| pool.is_extreme()));
+        let (links, steps) = self.plan.extreme_size.filter(|_| pool.is_extreme()).unzip();
+        let (links, max_steps) =
+            (given.links.min(links.unwrap_or(usize::MAX)), given.max_steps.or(steps));
         let leads = self
             .leads
             .iter()
             .filter(|lead| lead.failure == failure && lead.extreme == pool.is_extreme());
         let hints = given.hints.iter().chain(leads).cloned().collect();
-        AttackOptions { failure, effort, max_steps, hints, ..given.clone() }
+        AttackOptions { failure, effort, links, max_steps, hints, ..given.clone() }
     }
 
     fn attack(&mut self, pool: &Pool, failure: Failure, effort: f64) -> Result<Attack> {

@@ -123,6 +123,12 @@ impl Certificate {
         relays.chain(self.stability.iter().map(|attempt| ("stability", attempt)))
     }
 
+    /// Adam's rates, unless they are its own.
+    pub(crate) fn other_rates(&self) -> Option<&Frontier> {
+        let own = self.rates.as_ref()?;
+        self.adam_rates.as_ref().filter(|adam| adam.optimizer != own.optimizer)
+    }
+
     /// Every search: the relays pool by pool, and then the loops.
     pub fn attacks(&self) -> impl Iterator<Item = &Attack> {
         let relays = self

@@ -12,8 +12,8 @@ pub(super) struct Plan {
     pub other_failures: (&'static [Failure], f64),
     pub loops: f64,
     pub extreme: f64,
-    /// The longest link on the extreme pool, if shorter than usual.
-    pub extreme_steps: Option<usize>,
+    /// The most links on the extreme pool and their most steps, if fewer than usual.
+    pub extreme_size: Option<(usize, usize)>,
     pub rates: f64,
     /// None if cures are not tried.
     pub repairs: Option<f64>,
@@ -31,22 +31,22 @@ impl Plan {
                 other_failures: (OTHERS, 0.08),
                 loops: 0.4,
                 extreme: 0.1,
-                extreme_steps: None,
+                extreme_size: None,
                 rates: 0.5,
                 repairs: Some(0.05),
                 note: None,
             },
             Pace::Batched => Self {
-                first_pool: 1.0,
-                later_pools: 0.3,
+                first_pool: 0.8,
+                later_pools: 0.2,
                 other_failures: (OTHERS, 0.1),
                 loops: 0.5,
                 extreme: 0.3,
-                extreme_steps: Some(2_000),
+                extreme_size: Some((2, 2_000)),
                 rates: 0.5,
                 repairs: Some(0.05),
                 note: Some(
-                    "This optimizer is not compiled, so budgets are smaller and links on the extreme pool have at most 2,000 steps.",
+                    "This optimizer is not compiled, so budgets are smaller, and chains on the extreme pool have at most two links of 2,000 steps.",
                 ),
             },
             Pace::OneByOne => Self {
@@ -55,7 +55,7 @@ impl Plan {
                 other_failures: (&[Failure::Stall], 0.04),
                 loops: 0.15,
                 extreme: 0.5,
-                extreme_steps: Some(200),
+                extreme_size: Some((6, 200)),
                 rates: 0.15,
                 repairs: None,
                 note: Some(

@@ -47,15 +47,11 @@ impl Certificate {
             self.scores.iter().map(|score| (&score.test, score.reference)),
             Property::Difficulty,
         );
-        let is_adam = |adam: &&crate::Frontier| {
-            self.rates.as_ref().is_some_and(|own| own.optimizer == adam.optimizer)
-        };
+
         let page = Page {
             certificate: self,
             summary,
-            rates_chart: self.rates.as_ref().map(|rates| {
-                frontier_chart(rates, self.adam_rates.as_ref().filter(|adam| !is_adam(adam)))
-            }),
+            rates_chart: self.rates.as_ref().map(|rates| frontier_chart(rates, self.other_rates())),
             sections: Section::all_of(self),
             groups: groups
                 .into_iter()

@@ -63,12 +63,13 @@ impl Summary {
         Self {
             tone,
             headline,
-            rates: [("Safe rates", &certificate.rates), ("Adam's", &certificate.adam_rates)]
-                .into_iter()
-                .filter_map(|(whose, rates)| {
-                    Some(format!("{whose}: {}.", safe_rates(rates.as_ref()?)))
-                })
-                .collect(),
+            rates: [
+                ("Safe rates", certificate.rates.as_ref()),
+                ("Adam's", certificate.other_rates()),
+            ]
+            .into_iter()
+            .filter_map(|(whose, rates)| Some(format!("{whose}: {}.", safe_rates(rates?))))
+            .collect(),
             scores: format!("Median score {median} on {tests} (tuned SGD scores 1): {colours}."),
             long_run: certificate.long_run.as_ref().and_then(long_run_summary),
             breaks: breaks(certificate),
