@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._display import html_table
 from . import _native
+from ._display import html_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

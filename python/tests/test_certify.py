@@ -1,0 +1,46 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import optax
+import pytest
+import torch
+
+import optgauntlet
+
+SMALL = {"pool": "mild", "suite": "quick", "budget": 300, "no_repairs": True}
+
+
+def test_a_saved_certificate_has_scripts_that_show_its_failures():
+    certificate = optgauntlet.certify(
+        torch.optim.SGD, values={"momentum": 0.9, "lr": 0.01}, **SMALL
+    )
+    assert certificate["pools"]["mild"]["verdict"] == "refuted"
+    assert certificate["facts"]["dtype"] == "float32"
+    assert certificate.save("report").exists()
+    assert json.loads(Path("report/certificate.json").read_text()) == certificate.to_dict()
+    script = next(Path("report/counterexamples").glob("*.py"))
+    shown = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert "The failure is reproduced." in shown.stdout
+
+
+def test_optax_in_float64_gets_the_built_in_rules_verdict():
+    own = optgauntlet.certify("sgd:lr=0.01", **SMALL)
+    theirs = optgauntlet.certify(optax.sgd(0.01), dtype="float64", **SMALL)
+    assert theirs["pools"]["mild"]["verdict"] == "unrefuted"
+    assert theirs["median_score"] == pytest.approx(own["median_score"], abs=1e-9)
+
+
+def test_a_list_is_saved_side_by_side():
+    passes, fails = optgauntlet.certify(
+        ["sgd:lr=0.1", "sgd:lr=1e-9"], out="both", require="mild", **SMALL
+    )
+    assert (passes.gate_failed, fails.gate_failed) == (False, True)
+    assert Path("both/index.html").read_text().count("report.html") == 2
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_the_work():
+    Path("file").touch()
+    with pytest.raises(optgauntlet.InputError, match="cannot write"):
+        optgauntlet.certify("adam", out="file/report", budget=10**9)

@@ -1,0 +1,84 @@
+"""Remakes reports/, or the parts of it that are named: built-in, torch, maps.
+
+Needs the package with its torch extra.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+import optgauntlet
+
+ATLAS = Path(__file__).parents[1] / "reports"
+# A whole report is too large to keep for every optimizer.
+WITH_A_REPORT = "adam"
+
+
+def command(*arguments: str | Path) -> str:
+    line = [sys.executable, "-m", "optgauntlet", *arguments]
+    return subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def certify_each(optimizers: dict[str, str], part: Path, scratch: Path) -> None:
+    for name, optimizer in optimizers.items():
+        print(optimizer, flush=True)
+        report = optgauntlet.certify(optimizer).save(scratch / name)
+        unshrunk_or_scripts = shutil.ignore_patterns("*-worst.json", "*.py")
+        folder = part / name / "counterexamples"
+        shutil.copytree(report.with_name(folder.name), folder, ignore=unshrunk_or_scripts)
+        shutil.copy(report.with_name("summary.md"), part / name / "README.md")
+        if name == WITH_A_REPORT:
+            shutil.copy(report, part / name)
+    command("tabulate", *(scratch / name for name in optimizers), "--out", part)
+    (part / "comparison.md").rename(part / "README.md")
+
+
+def built_in(part: Path, scratch: Path) -> None:
+    names = json.loads(command("list", "optimizers", "--json"))["optimizers"]
+    certify_each({name: name for name in names}, part, scratch)
+
+
+def of_torch(part: Path, scratch: Path) -> None:
+    dense = [
+        name
+        for name, value in sorted(vars(torch.optim).items())
+        if isinstance(value, type) and name not in ("Optimizer", "SparseAdam")
+    ]
+    certify_each({name: f"torch.optim.{name}" for name in dense}, part, scratch)
+    with (part / "README.md").open("a") as page:
+        page.write(f"\nMade with torch {torch.__version__}.\n")
+
+
+def maps(part: Path, scratch: Path) -> None:
+    optgauntlet.bench(out=scratch)
+    part.mkdir()
+    for picture in scratch.glob("*.png"):
+        shutil.copy(picture, part)
+
+
+PARTS: dict[str, Callable[[Path, Path], None]] = {
+    "built-in": built_in,
+    "torch": of_torch,
+    "maps": maps,
+}
+
+
+def main(names: list[str]) -> None:
+    if not set(names) <= set(PARTS):
+        sys.exit(__doc__)
+    for name in names or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            made = Path(scratch, name)
+            PARTS[name](made, Path(scratch, "work"))
+            shutil.rmtree(ATLAS / name, ignore_errors=True)
+            shutil.copytree(made, ATLAS / name)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
