@@ -166,7 +166,7 @@ def attractors(
 
 
 def rarity(optimizer: object, **options: Unpack[_options.OfHunt]) -> Result:
-    """Estimates how often a random relay fails, by multilevel splitting."""
+    """Estimates how often a random relay fails, down to about 1e-7."""
     of_setup, flags = split(options)
     output = call("rarity", [operand(optimizer, of_setup)], flags)
     return Result(output.json, output.text)

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
 
+use crate::numeric::Rate;
 use crate::numeric::text::rounded;
 
 /// A 95% confidence interval.
@@ -55,6 +56,12 @@ impl Interval {
             low: end(sum, squares, -Self::NORMAL_ERRORS),
             high: end(sum + largest, squares + largest * largest, Self::NORMAL_ERRORS),
         }
+    }
+}
+
+impl From<Rate> for Interval {
+    fn from(Rate { low, high, .. }: Rate) -> Self {
+        Self { low, high }
     }
 }
 

@@ -122,7 +122,7 @@ impl<Detail> Attractor<Detail> {
             reason,
             runs,
             share: share.rate,
-            share_interval: Interval { low: share.low, high: share.high },
+            share_interval: share.into(),
             period: None,
             points: Vec::new(),
             mean_score: None,

@@ -13,6 +13,8 @@ const BOWL: &str = "quad_bowl";
 /// With this many failures among an attack's random chains, their rate needs no better estimate.
 const ENOUGH_FAILURES: u64 = 10;
 const RARITY_EFFORT: f64 = 0.25;
+/// A certificate's bifurcation diagram has one in this many of the usual values.
+const SPARSER: usize = 3;
 
 /// `pool` is the first of those attacked.
 pub(super) fn add(campaign: &Campaign, pool: &Pool, certificate: &mut Certificate) -> Result<()> {
@@ -37,8 +39,9 @@ pub(super) fn add(campaign: &Campaign, pool: &Pool, certificate: &mut Certificat
         };
         let bowl = Test::named(BOWL)?;
         certificate.basins = Some(gauntlet.basins(setup, &bowl, &runs(starts, steps))?);
-        let options = BifurcationOptions { runs: runs(1, 1 << 14), ..Default::default() };
-        if abilities.pace == Pace::Native && options.grid(setup).is_ok() {
+        let mut options = BifurcationOptions { runs: runs(1, 1 << 15), ..Default::default() };
+        if let (Pace::Native, Ok(values)) = (abilities.pace, options.grid(setup)) {
+            options.values = values.into_iter().step_by(SPARSER).collect();
             certificate.bifurcation = Some(gauntlet.bifurcation(setup, &bowl, &options)?);
         }
     }

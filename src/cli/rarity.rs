@@ -7,7 +7,7 @@ use crate::report::attractors::rarity_text;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  optgauntlet rarity adam                                       By multilevel splitting
+  optgauntlet rarity adam                                       By splitting and importance sampling
   optgauntlet rarity adam --strategy random --budget 10000000   By brute force
   optgauntlet rarity rmsprop --find stall --pool noisy")]
 pub(super) struct Arguments {

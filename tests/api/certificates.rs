@@ -31,6 +31,11 @@ fn certify_writes_a_report_whose_counterexamples_replay() {
     assert_eq!(printed["pools"]["mild"]["relay"]["verdict"], "refuted");
     assert_eq!(printed["pools"]["extreme"]["verdict"], "refuted");
     assert!(printed["rates"]["chained"].as_f64().unwrap() < 5e-4);
+    assert_eq!(printed["attractors"][0]["kind"], "stationary");
+    assert!(printed["pools"]["mild"]["rarity"]["probability"].as_f64().unwrap() > 1e-4);
+    let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
+    let density = report.split("aria-label='State density'").nth(1).unwrap();
+    assert!(density.split("</figure>").next().unwrap().contains("mild-divergence-1"));
 
     let repairs = printed["repairs"].as_array().unwrap();
     for change in ["beta2=0.95", "clip=1"] {

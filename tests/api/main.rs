@@ -3,6 +3,7 @@
 mod support;
 
 mod adversary;
+mod attractors;
 mod certificates;
 mod chain_files;
 mod chains;
@@ -18,6 +19,7 @@ mod optimizers;
 mod parsers;
 mod query;
 mod schemas;
+mod rarity;
 mod scores;
 mod seam;
 mod suites;

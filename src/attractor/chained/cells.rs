@@ -17,6 +17,8 @@ pub(crate) struct Scale {
     pub unit: f64,
     /// The median size of the reading.
     pub typical: f64,
+    /// Whether it was seen to be negative.
+    pub signed: bool,
 }
 
 impl Scale {
@@ -26,14 +28,15 @@ impl Scale {
             let stride = (walk.links() / SAMPLED_LINKS).max(1);
             walk.series(reading, 0..walk.links()).step_by(stride)
         });
+        let signed = sampled.clone().any(|number| number < 0.0);
         let mut sizes = sampled.map(f64::abs).filter(|&size| size > 0.0).collect_vec();
         if sizes.is_empty() {
-            return Self { unit: 1.0, typical: 0.0 };
+            return Self { unit: 1.0, typical: 0.0, signed };
         }
         sizes.sort_unstable_by(f64::total_cmp);
         let least = sorted_quantile(&sizes, 0.1).max(1e-6 * sorted_quantile(&sizes, 0.95));
         let unit = power_of_ten((libm::log10(least).floor() as i32).max(-300));
-        Self { unit, typical: sorted_quantile(&sizes, 0.5) }
+        Self { unit, typical: sorted_quantile(&sizes, 0.5), signed }
     }
 
     /// Signed decades from the unit.

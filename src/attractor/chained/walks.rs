@@ -46,7 +46,7 @@ impl Walk {
     }
 
     /// One reading, after each of some links.
-    pub fn series(&self, reading: usize, links: Range<usize>) -> impl Iterator<Item = f64> {
+    pub fn series(&self, reading: usize, links: Range<usize>) -> impl Iterator<Item = f64> + Clone {
         links.map(move |link| self.readings[link * self.width + reading])
     }
 }

@@ -1,10 +1,11 @@
 //! Shares out the budget of an estimate, and gives it an interval.
 
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::splitting::{Descent, MOST_LEVELS, Splitter};
+use super::rows::Stock;
+use super::runner::Runner;
+use super::splitting::MOST_LEVELS;
 use crate::Result;
 use crate::adversary::{Arena, AttackOptions, Strategy};
 use crate::attractor::Interval;
@@ -16,13 +17,13 @@ use crate::optimizer::{Pace, Setup};
 use crate::score::Gauntlet;
 
 /// The default budget of a compiled optimizer, over that of an attack.
-const EFFORT: f64 = 4.0;
+const EFFORT: f64 = 2.0;
 /// A smaller population could not be split, so its relays are only counted.
 const LEAST_POPULATION: usize = 32;
-/// A larger budget is spent on several populations, which bounds the memory used.
+/// This bounds the memory used.
 const MOST_POPULATION: usize = 200_000;
-/// The first population, which shows how deep the failures lie, gets one part in this many.
-const PILOT: usize = 8;
+/// Splitting gets up to one part in this many of the budget, and more if it finds no failure.
+const FIRST_SPLIT: usize = 2;
 
 /// How a chance of failing was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -31,7 +32,10 @@ const PILOT: usize = 8;
 pub enum Method {
     /// By counting uniform relays. The interval is exact.
     Counting,
-    /// By multilevel splitting. The interval is approximate.
+    /// By drawing relays like the failures that splitting found, and weighing each by how much
+    /// likelier that made it. The interval is approximate.
+    ImportanceSampling,
+    /// By multilevel splitting alone, where that found more. The interval is approximate.
     Splitting,
     /// Nothing failed. The interval is the exact bound from the uniform relays.
     Bound,
@@ -66,7 +70,7 @@ pub struct Rarity {
     pub method: Option<Method>,
     /// How many of the uniform relays failed.
     pub uniform: Option<Rate>,
-    /// How many independent failures a splitting estimate is worth. Under 10, raise the budget.
+    /// How many independent failures an approximate estimate is worth. Under 10, raise the budget.
     pub effective_failures: Option<f64>,
     /// How rare the relays were that splitting got down to.
     pub depth: Option<f64>,
@@ -99,7 +103,7 @@ impl Gauntlet {
         if arena.is_open() {
             let effort = options.effort * if pace == Pace::Native { EFFORT } else { 1.0 };
             let budget = AttackOptions { effort, ..options.clone() }.chains(pool, pace);
-            rarity.estimate(&mut Splitter::new(&arena, budget), budget, options.strategy)?;
+            rarity.estimate(&mut Runner::new(&Stock::new(&arena), budget), options.strategy)?;
         }
         Ok(rarity)
     }
@@ -117,56 +121,51 @@ impl AttackOptions {
 }
 
 impl Rarity {
-    fn estimate(&mut self, splitter: &mut Splitter, budget: usize, how: Strategy) -> Result<()> {
-        let pilot = (budget / PILOT / MOST_LEVELS).clamp(LEAST_POPULATION, MOST_POPULATION);
-        let mut descents = Vec::new();
-        if how == Strategy::Guided && budget >= 2 * pilot * MOST_LEVELS {
-            descents.push(splitter.descend(pilot)?);
-        }
-        // One level would gain less than the exact interval is worth.
-        let splits = descents.first().is_some_and(|pilot| pilot.levels > 1);
-        let (mut failures, mut drawn) = (0, 0);
-        if splits {
-            let cost = splitter.tried as f64 / pilot as f64 + 0.5;
-            let all = ((budget - splitter.tried) as f64 / cost) as usize;
-            let populations = all.div_ceil(MOST_POPULATION);
-            for _ in 0..populations {
-                let size = (all / populations).min(budget - splitter.tried);
-                descents.extend((size > 0).then(|| splitter.descend(size)).transpose()?);
+    fn estimate(&mut self, runner: &mut Runner, how: Strategy) -> Result<()> {
+        let mut population = (runner.left() / FIRST_SPLIT / MOST_LEVELS).min(MOST_POPULATION);
+        let mut found = None;
+        while how == Strategy::Guided && population >= LEAST_POPULATION {
+            let descent = runner.descend(population)?;
+            self.depth = Some(descent.depth.min(self.depth.unwrap_or(1.0)));
+            if !descent.failures.is_empty() {
+                // Failures this common gain less from it than an exact interval is worth.
+                found = Some(descent).filter(|descent| descent.levels > 1);
+                break;
             }
-        } else {
-            drawn = budget - splitter.tried;
-            failures = splitter.count(drawn)?;
+            population = (runner.left() / MOST_LEVELS).min(population);
         }
-        failures += descents.iter().map(|descent| descent.uniform_failures).sum::<usize>();
-        drawn += descents.iter().map(|descent| descent.population).sum::<usize>();
+        let weighed = match found {
+            Some(descent) => {
+                Some(surer_of(runner.sample_like(&descent.failures)?, descent.families))
+            }
+            None => runner.draw(runner.left(), |_, _| {}).map(|()| None)?,
+        };
 
-        let uniform = Rate::new(failures, drawn, Interval::CONFIDENCE);
-        (self.chains_tried, self.uniform) = (splitter.tried, Some(uniform));
-        self.probability = Some(uniform.rate);
-        self.interval = Some(Interval { low: uniform.low, high: uniform.high });
-        self.method = Some(if failures > 0 { Method::Counting } else { Method::Bound });
-        if splits {
-            self.pool_descents(&descents, drawn);
-        }
+        let uniform = Rate::new(runner.uniform_failures, runner.uniform, Interval::CONFIDENCE);
+        let (method, probability, interval) = match &weighed {
+            Some((method, weights)) => {
+                (*method, weights.iter().sum(), Interval::of_rare_events(weights))
+            }
+            None if uniform.count == 0 => (Method::Bound, 0.0, uniform.into()),
+            None => (Method::Counting, uniform.rate, uniform.into()),
+        };
+        (self.chains_tried, self.uniform) = (runner.tried, Some(uniform));
+        (self.method, self.probability, self.interval) =
+            (Some(method), Some(probability), Some(interval));
+        self.effective_failures = weighed.map(|(_, weights)| {
+            probability * probability / weights.iter().map(|weight| weight * weight).sum::<f64>()
+        });
         Ok(())
     }
+}
 
-    /// Families that descend from different uniform relays are independent, so the spread of their
-    /// sizes gives the error, however alike the relays within each are.
-    fn pool_descents(&mut self, descents: &[Descent], drawn: usize) {
-        let weighed = descents.iter().flat_map(|descent| {
-            let share = descent.population as f64 / drawn as f64;
-            descent.families.iter().map(move |family| family * share)
-        });
-        let families = weighed.collect_vec();
-        self.depth = descents.last().map(|descent| descent.depth);
-        if !families.is_empty() {
-            let sum: f64 = families.iter().sum();
-            let squares: f64 = families.iter().map(|family| family * family).sum();
-            (self.probability, self.method) = (Some(sum), Some(Method::Splitting));
-            self.interval = Some(Interval::of_rare_events(&families));
-            self.effective_failures = Some(sum * sum / squares);
-        }
+/// Importance sampling is far the sharper, but errs low if its bias misses a kind of failure.
+fn surer_of(sampled: Vec<f64>, split: Vec<f64>) -> (Method, Vec<f64>) {
+    let falls_short =
+        || Interval::of_rare_events(&sampled).high < Interval::of_rare_events(&split).low;
+    if sampled.is_empty() || falls_short() {
+        (Method::Splitting, split)
+    } else {
+        (Method::ImportanceSampling, sampled)
     }
 }

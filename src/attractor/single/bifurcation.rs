@@ -17,6 +17,8 @@ const MOST_CHANGES: usize = 8;
 /// Changes are narrowed down to this share of their value.
 const SHARPNESS: f64 = 1e-3;
 const MOST_HALVINGS: usize = 16;
+/// Motion that does not repeat keeps one in this many of its usual sample of points.
+const SPARSER: usize = 3;
 
 /// Which hyper-parameter to vary, and over what.
 #[derive(Clone, Debug)]
@@ -156,7 +158,10 @@ impl Gauntlet {
         };
         let quiet = self.quietly();
         let branch = |value: f64, runs: &BasinsOptions| {
-            let basins = quiet.basins(&setup.with_value(&options.key, value)?, test, runs)?;
+            let mut basins = quiet.basins(&setup.with_value(&options.key, value)?, test, runs)?;
+            for sampled in basins.attractors.iter_mut().filter(|end| end.period.is_none()) {
+                sampled.points = sampled.points.iter().step_by(SPARSER).cloned().collect();
+            }
             let own_start = basins.own_start.attractor;
             Ok(Branch { value, attractors: basins.attractors, own_start })
         };

@@ -10,14 +10,16 @@ use crate::numeric::text::brief;
 use crate::report::chart::{Axis, Chart, Ink, Point};
 
 const DRAWN_OPENINGS: usize = 10;
-const OPENING_STEPS: usize = 60;
 const CURVE_POINTS: usize = 200;
 /// How many points stand for one attractor in a bifurcation diagram.
-const BRANCH_POINTS: usize = 16;
+const BRANCH_POINTS: usize = 32;
 const BREAK: Point = [f64::NAN; 2];
 
 pub(super) fn figures(basins: &Basins) -> Vec<Figure> {
-    [Some(starts(basins)), phase_portrait(basins), motion(basins)].into_iter().flatten().collect()
+    [Some(starts(basins)), phase_portrait(basins), close_up(basins), motion(basins)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn shown(basins: &Basins) -> impl Iterator<Item = (usize, &Attractor<Orbit>)> {
@@ -63,7 +65,7 @@ fn phase_portrait(basins: &Basins) -> Option<Figure> {
         let ways = starts.iter().skip(stride.min(starts.len()) / 2).step_by(stride);
         let moves = ways.flat_map(|start| {
             let phases = start.opening.windows(2).map(|pair| [pair[0], pair[1] - pair[0]]);
-            phases.take(OPENING_STEPS).tuple_windows().map(|(from, to)| [from, to])
+            phases.tuple_windows().map(|(from, to)| [from, to])
         });
         chart = chart.strokes("first steps", Ink::Muted, moves);
     }
@@ -76,6 +78,18 @@ fn phase_portrait(basins: &Basins) -> Option<Figure> {
     }
     let caption = "Some runs' first steps, and the motion in which the runs end.";
     (!staying.is_empty()).then_some(Figure { chart, caption })
+}
+
+/// The commonest motion that does not repeat, which may be too small to see beside the starts.
+fn close_up(basins: &Basins) -> Option<Figure> {
+    let (index, cloud) =
+        shown(basins).find(|(_, end)| end.kind.is_attractor() && end.period.is_none())?;
+    let Orbit { mean, phases, .. } = &cloud.detail;
+    let [across, up] = ["first parameter minus its mean", "its next move"].map(Axis::linear);
+    let centred = phases.iter().map(|&[x, step]| [x - mean[0], step]);
+    let chart = Chart::new("Phase portrait, close up", across, up);
+    let chart = chart.points(&label(index, cloud), Ink::Series(index), centred);
+    Some(Figure { chart, caption: "A sample of the runs' last steps." })
 }
 
 fn motion(basins: &Basins) -> Option<Figure> {

@@ -1,5 +1,7 @@
 //! The long run on one test, in words.
 
+use itertools::{Itertools, izip};
+
 use super::words::{MOST_SHOWN, behaviour, doubts, estimate, label, point, share, some};
 use crate::attractor::{Attractor, Basins, Behaviour, Bifurcation, Change, Orbit};
 use crate::numeric::text::{brief, brief_score, counted};
@@ -9,12 +11,18 @@ fn place(attractor: &Attractor<Orbit>) -> String {
     let Orbit { low, high, mean, variance, continuum, .. } = &attractor.detail;
     match attractor.period {
         _ if attractor.points.is_empty() => String::new(),
-        Some(_) if !continuum => some(attractor.points.iter().map(|x| point(x)), 4),
-        Some(_) => format!("one of many from {} to {}", point(low), point(high)),
+        Some(_) if *continuum => format!("one of many from {} to {}", point(low), point(high)),
+        Some(_) if attractor.points.iter().map(|x| point(x)).all_unique() => {
+            some(attractor.points.iter().map(|x| point(x)), 4)
+        }
         None if attractor.kind == Behaviour::Stationary => {
             format!("mean {}, variance {}", point(mean), point(variance))
         }
-        None => format!("{} to {}", point(low), point(high)),
+        _ => {
+            let reaches =
+                izip!(low, mean, high).map(|(low, mean, high)| (mean - low).max(high - mean));
+            format!("within {} of {}", brief(reaches.fold(0.0, f64::max)), point(mean))
+        }
     }
 }
 

@@ -53,6 +53,14 @@ impl Plane<'_> {
         [readings[0], readings[self.last]]
     }
 
+    /// The cell around 0 is cut there for a part that was never negative.
+    fn corner(&self, cell: &StateCell, side: usize) -> Point {
+        [0, self.last].map(|part| match self.long_run.scales[part].signed {
+            true => cell.corners[side][part],
+            false => cell.corners[side][part].max(0.0),
+        })
+    }
+
     /// The counterexamples of the same pool, each with its readings step by step.
     fn paths(&self, evidence: &[Evidence]) -> Vec<(String, Vec<Point>)> {
         let path = |evidence: &Evidence| {
@@ -86,7 +94,7 @@ impl Plane<'_> {
         let all: f64 = all.sum();
         let steps = paths.iter().flat_map(|(_, path)| path).map(|at| at[1]).reduce(f64::max);
         let cell = |pile: &Vec<&StateCell>| {
-            let [from, to] = pile[0].corners.each_ref().map(|corner| self.place(corner));
+            let [from, to] = [0, 1].map(|side| self.corner(pile[0], side));
             let strength = 0.06 + 0.74 * (visits(pile) / most).sqrt();
             let top = steps.unwrap_or(visits(pile) / all);
             match self.last {
@@ -135,7 +143,8 @@ impl Plane<'_> {
     fn transitions(&self) -> Figure {
         let StateGraph { cells, moves, .. } = self.graph;
         let cell = |&(before, after, chance): &(usize, usize, f64)| {
-            let corner = |side: usize| [before, after].map(|cell| cells[cell].corners[side][0]);
+            let corner =
+                |side: usize| [before, after].map(|cell| self.corner(&cells[cell], side)[0]);
             Cell { from: corner(0), to: corner(1), strength: 0.06 + 0.9 * chance.sqrt() }
         };
         let [across, up] = [" before a link", " after it"].map(|when| self.axis(0, when));

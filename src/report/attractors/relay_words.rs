@@ -7,7 +7,7 @@ use crate::attractor::{Attractor, Behaviour, Habit, LongRun, Method, Rarity, Sho
 use crate::numeric::text::{brief, counted, rounded};
 use crate::report::prose::{percent, some_of};
 
-/// With fewer effective failures than this, an interval from splitting is rough.
+/// With fewer effective failures than this, an interval from steered relays is rough.
 const FEW_FAILURES: f64 = 10.0;
 
 pub(super) fn rows(long_run: &LongRun) -> Vec<Vec<String>> {
@@ -132,12 +132,12 @@ pub(crate) fn rarity_text(rarity: &Rarity) -> String {
     let tried = counted(rarity.chains_tried, "relay");
     let grounds = match (rarity.method, rarity.effective_failures, rarity.depth) {
         (_, Some(failures), _) => format!(
-            "Splitting ran {tried}, worth {} independent failures; {counting} failed.{}",
+            "It ran {tried}, steered towards failure and worth {} independent failures; {counting} failed.{}",
             brief(rounded(failures, 2)),
             if failures < FEW_FAILURES { " That is rough; raise --budget." } else { "" }
         ),
         (Some(Method::Bound), _, Some(depth)) => format!(
-            "{counting} failed. Splitting ran {tried}, and found none down to a rarity of {}.",
+            "It ran {tried}; {counting} failed, and splitting found none down to a rarity of {}.",
             chance(depth)
         ),
         _ => format!("{counting} failed."),
