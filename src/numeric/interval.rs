@@ -28,18 +28,22 @@ impl Interval {
     pub const UNKNOWN: Self = Self::new(f64::NAN, f64::NAN);
     pub const FINITE: Self = Self::new(f64::MIN, f64::MAX);
 
+    #[inline(always)]
     pub const fn new(low: f64, high: f64) -> Self {
         Self { low, high }
     }
 
+    #[inline(always)]
     pub fn is_finite(self) -> bool {
         self.low.is_finite() && self.high.is_finite()
     }
 
+    #[inline(always)]
     pub fn is_point(self) -> bool {
         self.low == self.high
     }
 
+    #[inline(always)]
     pub fn contains(self, other: Self) -> bool {
         self.low <= other.low && other.high <= self.high
     }
@@ -88,6 +92,7 @@ impl Interval {
         f64::from_bits(rank.unsigned_abs()).copysign(rank as f64)
     }
 
+    #[inline(always)]
     fn is_unknown(self) -> bool {
         self.low.is_nan() || self.high.is_nan()
     }

@@ -32,11 +32,13 @@ impl<T: Real> Lifted<T> {
     }
 
     /// Takes step number `t` at `x`, and returns what to add to `x`.
+    #[inline(always)]
     pub fn step(&self, state: &mut [T], x: T, gradient: T, t: T) -> T {
         (self.step)(&self.numbers, state, [x, gradient, t])
     }
 
     /// The point that is scored after `t` steps.
+    #[inline(always)]
     pub fn scored(&self, state: &[T], x: T, t: T) -> T {
         (self.scored)(state, x, t)
     }

@@ -20,11 +20,13 @@ impl Stages<f64> {
         ]
     }
 
+    #[inline]
     pub(super) fn at_end_of(numbers: &[f64]) -> Self {
         let [clip, weight_decay, warmup] = numbers.last_chunk().copied().unwrap_or_default();
         Self { clip, weight_decay, warmup }
     }
 
+    #[inline]
     pub fn are_off(self) -> bool {
         self.clip.is_infinite() && self.weight_decay == 0.0 && self.warmup <= 1.0
     }

@@ -102,6 +102,7 @@ impl Machine {
         Ok(Self { parts: setup.parts(1).into_iter().take(count).collect(), rule })
     }
 
+    #[inline(always)]
     pub fn part_axes(&self) -> Range<usize> {
         FIRST_PART..FIRST_PART + self.parts.len()
     }
@@ -129,6 +130,7 @@ impl Machine {
         Some(next.with(POSITION, 0.0.into()))
     }
 
+    #[inline(always)]
     pub fn scored(&self, cell: &Cell) -> Interval {
         self.rule.scored(&cell.0[FIRST_PART..], cell[POSITION], cell[CLOCK])
     }

@@ -142,7 +142,7 @@ impl Proof {
             Body::Stability(StabilityProof { curvatures, shrinks_to, .. }) => format!(
                 "On quadratic bowls that share their minimum, with curvatures from {} to {} switched in any way, \
                  the distance to the minimum falls to 0, by a factor of at most {} a step in the long run. \
-                 This says nothing of other bowls, or of how far a run swings first.",
+                 This says nothing of other bowls, or of how far a run swings first, so it does not rule out resonance.",
                 exact(curvatures.low),
                 exact(curvatures.high),
                 exact(*shrinks_to)

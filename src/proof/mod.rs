@@ -6,6 +6,8 @@ mod file;
 mod frontier;
 mod prove;
 mod search;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 pub use file::Proof;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Proof;
 use super::check::Brief;
 use super::file::Body;
-use super::search::{Budget, Found, bowls, search_relays, search_stability};
+use super::search::{Budget, Found, Obstacle, bowls, search_relays, search_stability};
 use crate::adversary::{Attack, AttackOptions, Counterexample, Verdict};
 use crate::chain::{Failure, Pool, is_loop_family};
 use crate::error::ensure;
@@ -29,7 +29,7 @@ pub struct ProofOptions {
     pub curvatures: Option<[f64; 2]>,
     /// About how many steps on intervals the search for a proof about relays may take.
     pub budget: usize,
-    /// Whether the adversary takes over where there is no proof.
+    /// Whether the adversary looks first, and takes over where there is no proof.
     pub attack: bool,
 }
 
@@ -39,7 +39,7 @@ impl Default for ProofOptions {
             failure: Failure::default(),
             max_steps: STANDARD_STEPS,
             curvatures: None,
-            budget: 1_500_000_000,
+            budget: 600_000_000,
             attack: true,
         }
     }
@@ -127,11 +127,7 @@ impl Gauntlet {
             None if pool.is_extreme() => {
                 Err("proofs do not cover the extreme pool".to_owned().into())
             }
-            None => {
-                let ProofOptions { failure, max_steps, .. } = *options;
-                let brief = Brief { setup, failure, tests: pool.tests(), max_steps };
-                search_relays(self, &brief, &mut budget)?.map(Body::Relays)
-            }
+            None => self.search_unless_refuted(setup, pool, options, &mut budget)?,
         };
         let mut attempt = ProofAttempt {
             optimizer: setup.name(),
@@ -171,6 +167,27 @@ impl Gauntlet {
                 (attack.counterexample.clone(), Some(attack));
         }
         Ok(attempt)
+    }
+
+    /// A false claim can use up the whole budget, so a short attack comes first.
+    fn search_unless_refuted(
+        &self,
+        setup: &Setup,
+        pool: &Pool,
+        options: &ProofOptions,
+        budget: &mut Budget,
+    ) -> Result<Found<Body>> {
+        let ProofOptions { failure, max_steps, .. } = *options;
+        let brief = Brief { setup, failure, tests: pool.tests(), max_steps };
+        if options.attack && brief.unfit().is_none() && setup.as_rule().is_some() {
+            let short =
+                AttackOptions { stop_at_first: true, effort: 0.3, ..options.for_adversary() };
+            if let Some(found) = self.attack(setup, pool, &short)?.counterexample {
+                let reason = "a chain breaks it".to_owned();
+                return Ok(Err(Obstacle { reason, leads: vec![found.chain] }));
+            }
+        }
+        Ok(search_relays(self, &brief, budget)?.map(Body::Relays))
     }
 
     /// Lets through only what `verify` will accept.

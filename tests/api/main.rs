@@ -17,6 +17,7 @@ mod names;
 mod noise;
 mod optimizers;
 mod parsers;
+mod proofs;
 mod query;
 mod schemas;
 mod rarity;

@@ -64,6 +64,7 @@ impl Invariant {
             "each cell needs {} ranges, one for each part of this optimizer's state",
             machine.parts.len()
         );
+        layers.iter().try_for_each(|cells| limits::PROOF_CELLS.check(cells.len()))?;
         let cells = |(layer, cells): (usize, &Vec<Vec<Interval>>)| {
             let clock = clock_of(layer, layers.len());
             cells.iter().map(|parts| Cell::new(clock, parts.iter().copied())).collect()
@@ -98,13 +99,14 @@ impl Invariant {
             let works = gauntlet.crew().each(Pace::Native, cells, |&(layer, cell)| {
                 gauntlet.crew().check_interrupt()?;
                 let next = &self.layers[(layer + 1).min(self.layers.len() - 1)];
-                self.stays_in(next, machine, cell, self.gradients).map_err(|gradient| {
+                Ok(self.stays_in(next, machine, cell, self.gradients).map_err(|gradient| {
                     Error::Invalid(format!(
                         "a step with a gradient near {gradient:.3e} may leave the states, from a cell of layer {layer}"
                     ))
-                })
+                }))
             })?;
-            work += works.iter().sum::<usize>();
+            // Errors are gathered in order, so that the reason does not depend on the threads.
+            work += works.into_iter().sum::<Result<usize>>()?;
             limits::PROOF_WORK.check(work)?;
         }
         Ok(work)

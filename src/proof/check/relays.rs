@@ -92,6 +92,7 @@ pub(crate) fn check_relays(
         suite.define(Test::of_table(table)?);
     }
     let tests: Vec<Test> = proof.tests.iter().map(|name| suite.test(name)).try_collect()?;
+    ensure!(tests.iter().map(Test::name).all_unique(), "it lists a test twice");
     let label = pool_label(gauntlet, &tests)?;
     ensure!(proof.pool == label, "its tests make the pool `{label}`, not `{}`", proof.pool);
     let brief = Brief { setup, failure, tests: &tests, max_steps };
@@ -141,7 +142,7 @@ fn check_cases(
                 limits::PROOF_SLICES.check(count.saturating_mul(probe.steps))?;
                 let Some(hull) = Cell::hull_of(cells) else { continue };
                 let outcome = probe.run(machine, &hull, slices);
-                spend(outcome.work)?;
+                spend(outcome.work.max(count * probe.steps))?;
                 ensure!(outcome.lost_at.is_none(), "a run may blow up");
                 ensure!(outcome.failing.is_empty(), "a run may score below {}", probe.least_score);
                 ensure!(outcome.passes(invariant.gradients), "a run may meet too steep a gradient");

@@ -9,6 +9,10 @@ use crate::proof::check::{Outcome, Probe, sides};
 use crate::proof::file::Case;
 
 const MOST_SLICES: usize = 2_048;
+/// Near a minimum, slices of position help only once there are many, which trying one doubling at a
+/// time cannot see. So a test that needs many cases is given more slices, up to a bound.
+const CASES_A_SLICE: usize = 8;
+const MOST_FORCED_SLICES: usize = 64;
 /// Added to a refinement's cost for each time that it was used, so that none is used for ever.
 const WEAR: f64 = 0.02;
 
@@ -76,6 +80,15 @@ impl<'a> Tree<'a> {
             // The root's cells are copied only now, since most roots never need them.
             if open.path.is_empty() {
                 open.cells = all.to_vec();
+            }
+            let least = (self.settled.len() / CASES_A_SLICE).min(MOST_FORCED_SLICES);
+            if open.slices[POSITION] < least && self.may_double(&open.slices) {
+                while open.slices[POSITION] < least && self.may_double(&open.slices) {
+                    open.slices[POSITION] *= 2;
+                }
+                let spill = self.spill(Cell::hull_of(open.cells.iter().copied()), &open.slices);
+                self.add(Open { spill, ..open });
+                continue;
             }
             self.try_one_state(&open.cells[open.cells.len() / 2])?;
             match self.best_refinement(&open).ok_or(Halt::TooFine)? {
@@ -149,14 +162,18 @@ impl<'a> Tree<'a> {
         spill.clamp(1e-300, 1e300)
     }
 
+    fn may_double(&self, slices: &[usize]) -> bool {
+        let doubled = 2 * slices.iter().product::<usize>();
+        doubled <= MOST_SLICES && doubled * self.probe.steps <= limits::PROOF_SLICES.most
+    }
+
     fn best_refinement(&mut self, open: &Open) -> Option<Refinement> {
         let hull = Cell::hull_of(open.cells.iter().copied())?;
         let mut options = Vec::new();
         for axis in 0..open.slices.len() {
             let slices = open.slices.iter().product::<usize>();
             let is_memory = self.ground.machine.is_memory(axis);
-            let may_slice = slices < MOST_SLICES
-                && limits::PROOF_SLICES.check(2 * slices * self.probe.steps).is_ok()
+            let may_slice = self.may_double(&open.slices)
                 && (axis == POSITION || (is_memory && !hull[axis].is_point() && slices > 1));
             if may_slice {
                 let mut finer = open.slices.clone();

@@ -1,12 +1,11 @@
 //! Grows a set of states from the fresh one until no step can leave it.
 
 use super::Budget;
-use crate::Result;
 use crate::numeric::interval::Interval;
 use crate::proof::cell::{CLOCK, Cell, FIRST_PART, Machine};
 use crate::proof::check::{Invariant, clock_of, halves, is_covered};
+use crate::{Result, limits};
 
-const MOST_COLUMNS: u64 = 4_000;
 /// Bounds are rounded outwards to fewer digits as sweeps go by, so that slow growth ends.
 const DIGITS_UNTIL_SWEEP: [(i32, usize); 4] = [(3, 250), (2, 500), (1, 1_000), (0, 2_000)];
 
@@ -44,7 +43,8 @@ impl Columns {
     }
 
     pub fn are_few_enough(self) -> bool {
-        self.range.low <= self.range.high && self.number(f64::MAX) - self.number(0.0) < MOST_COLUMNS
+        self.range.low <= self.range.high
+            && self.number(f64::MAX) - self.number(0.0) < limits::PROOF_CELLS.most as u64
     }
 }
 

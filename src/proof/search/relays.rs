@@ -8,10 +8,9 @@ use super::cases::{Ground, Halt, Tree};
 use super::closure::{Columns, Mesh, Unclosed, close};
 use super::leads::{describe, leads_towards};
 use super::{Budget, Found, Obstacle};
-
 use crate::numeric::Real;
 use crate::numeric::interval::Interval;
-use crate::numeric::text::rounded;
+use crate::numeric::text::{counted, rounded};
 use crate::proof::cell::{AXES, Cell, Machine};
 use crate::proof::check::{Brief, Invariant, Probe, pool_label};
 use crate::proof::file::{Case, RelayProof};
@@ -20,7 +19,7 @@ use crate::{Pace, Result};
 
 /// Layers for early steps, the columns' bits if there are any, and room above the steepest gradient.
 const ATTEMPTS: [(usize, Option<u32>, f64); 5] =
-    [(1, None, 4.0), (16, None, 1.2), (64, None, 1.01), (8, Some(3), 1.2), (32, Some(5), 1.1)];
+    [(1, None, 4.0), (16, None, 1.2), (8, Some(3), 1.2), (64, None, 1.01), (32, Some(5), 1.1)];
 /// How often one attempt may raise its bound on gradients.
 const RAISES: usize = 8;
 
@@ -30,8 +29,10 @@ enum Setback {
     Fails(usize, Box<Cell>),
     Steeper(Interval),
     Unclosed(Unclosed),
-    /// The probe with this number was still open.
-    Unfinished(usize),
+    /// The budget ran out, perhaps with the probe of this number still open.
+    Unfinished(Option<usize>),
+    /// This probe's cases cannot be refined any further.
+    TooFine(usize),
 }
 
 struct Prover<'a, 'b> {
@@ -41,6 +42,8 @@ struct Prover<'a, 'b> {
     probes: Vec<Probe>,
     grain: Vec<f64>,
     budget: &'a mut Budget<'b>,
+    /// Whether no finer attempt will follow this one.
+    is_last: bool,
 }
 
 pub(crate) fn search_relays(
@@ -54,7 +57,7 @@ pub(crate) fn search_relays(
     };
     let probes = brief.probes(gauntlet)?;
     let grain = grain(&machine, &probes);
-    Prover { gauntlet, brief, machine, probes, grain, budget }.search()
+    Prover { gauntlet, brief, machine, probes, grain, budget, is_last: false }.search()
 }
 
 /// On each axis, a small share of the least that a first step on any test changes it by.
@@ -73,12 +76,14 @@ impl Prover<'_, '_> {
     fn search(&mut self) -> Result<Found<RelayProof>> {
         let alone = match self.screen(&[self.machine.fresh()])? {
             Ok(gradients) => gradients,
-            Err((probe, _)) => {
+            Err(Setback::Fails(probe, _)) => {
                 return Ok(Err(format!("`{}` fails alone", self.probes[probe].test).into()));
             }
+            Err(_) => return Ok(Err(self.out_of_budget(None).into())),
         };
         let mut obstacle = Obstacle::from(String::new());
-        for (early_steps, bits, room) in ATTEMPTS {
+        for (number, (early_steps, bits, room)) in (1..).zip(ATTEMPTS) {
+            self.is_last = number == ATTEMPTS.len();
             let memories = self.machine.part_axes().filter(|&axis| self.machine.is_memory(axis));
             let keys = if bits.is_some() { memories.map(Some).collect() } else { vec![None] };
             for key in keys {
@@ -115,7 +120,7 @@ impl Prover<'_, '_> {
                 None => return Ok(None),
             };
             let cases = match self.screen(&corners(&self.machine, &invariant))? {
-                Err((probe, state)) => Err(Setback::Fails(probe, state.into())),
+                Err(setback) => Err(setback),
                 Ok(met) if met.abs().high * room.sqrt() > bound => Err(Setback::Steeper(met)),
                 Ok(_) => self.split(&invariant)?,
             };
@@ -147,17 +152,20 @@ impl Prover<'_, '_> {
         close(machine, gradients, mesh, Some(limit), self.budget).map(Some)
     }
 
-    /// Runs every test from single states. Gives the gradients met, or a probe and a state that fail.
-    fn screen(&mut self, states: &[Cell]) -> Result<Result<Interval, (usize, Cell)>> {
+    /// Runs every test from single states. Gives the gradients met.
+    fn screen(&mut self, states: &[Cell]) -> Result<Result<Interval, Setback>> {
         let mut met = Interval::from(0.0);
         for state in states {
+            if self.budget.left() == 0 {
+                return Ok(Err(Setback::Unfinished(None)));
+            }
             let run = |probe: &Probe| Ok(probe.run(&self.machine, state, &[]));
             let outcomes = self.gauntlet.crew().each(Pace::Native, &self.probes, run)?;
             self.budget.spend(outcomes.iter().map(|outcome| outcome.work).sum())?;
             if let Some(probe) =
                 outcomes.iter().position(|outcome| !outcome.passes(Interval::FINITE))
             {
-                return Ok(Err((probe, *state)));
+                return Ok(Err(Setback::Fails(probe, Box::new(*state))));
             }
             met = outcomes.iter().fold(met, |met, outcome| met.hull(outcome.gradients));
         }
@@ -173,18 +181,19 @@ impl Prover<'_, '_> {
             Ok(Mutex::new(Tree::new(&ground, probe, &cells)))
         })?;
         // A third is kept back for a finer attempt.
-        let (reserve, mut share, mut counted) = (self.budget.left() / 3, 10_000, 0);
+        let reserve = if self.is_last { 0 } else { self.budget.left() / 3 };
+        let (mut share, mut paid) = (10_000, 0);
         loop {
             let unlocked =
                 trees.iter_mut().map(|tree| tree.get_mut().unwrap_or_else(PoisonError::into_inner));
             let (works, done): (Vec<usize>, Vec<bool>) =
                 unlocked.map(|tree| (tree.work, tree.is_done())).unzip();
             let work: usize = works.iter().sum();
-            self.budget.spend(work - std::mem::replace(&mut counted, work))?;
+            self.budget.spend(work - std::mem::replace(&mut paid, work))?;
             let open = done.iter().positions(|done| !done).collect_vec();
             let Some(&first) = open.first() else { break };
             if self.budget.left() <= reserve {
-                return Ok(Err(Setback::Unfinished(first)));
+                return Ok(Err(Setback::Unfinished(Some(first))));
             }
             share =
                 (2 * share).min((self.budget.left() - reserve) / open.len() + 1).min(20_000_000);
@@ -199,7 +208,7 @@ impl Prover<'_, '_> {
                 return Ok(Err(match halt {
                     Halt::Fails(state) => Setback::Fails(*probe, state),
                     Halt::Steeper(met) => Setback::Steeper(met),
-                    Halt::TooFine => Setback::Unfinished(*probe),
+                    Halt::TooFine => Setback::TooFine(*probe),
                 }));
             }
         }
@@ -224,6 +233,12 @@ impl Prover<'_, '_> {
         })
     }
 
+    fn out_of_budget(&self, open: Option<usize>) -> String {
+        let open = open.map(|probe| format!(" with `{}` still open", self.probes[probe].test));
+        let size = counted(self.budget.size, "interval step");
+        format!("the budget of {size} ran out{}", open.unwrap_or_default())
+    }
+
     /// Puts a setback into words and leads. Returns whether finer attempts are pointless.
     fn explain(&mut self, setback: Setback, obstacle: &mut Obstacle) -> Result<bool> {
         let (probe, target) = match &setback {
@@ -235,11 +250,18 @@ impl Prover<'_, '_> {
                         .to_owned();
                 return Ok(false);
             }
-            Setback::Unfinished(_) | Setback::Unclosed(Unclosed::Budget) => {
-                obstacle.reason = "the budget ran out".to_owned();
-                if let Setback::Unfinished(probe) = setback {
-                    obstacle.reason += &format!(" with `{}` still open", self.probes[probe].test);
-                }
+            Setback::TooFine(probe) => {
+                let test = &self.probes[*probe].test;
+                obstacle.reason =
+                    format!("the intervals on `{test}` stay too wide at the finest cases");
+                return Ok(false);
+            }
+            Setback::Unfinished(open) => {
+                obstacle.reason = self.out_of_budget(*open);
+                return Ok(false);
+            }
+            Setback::Unclosed(Unclosed::Budget) => {
+                obstacle.reason = self.out_of_budget(None);
                 return Ok(false);
             }
         };
@@ -256,7 +278,10 @@ impl Prover<'_, '_> {
         self.budget.spend(work)?;
         let replays: Vec<_> =
             leads.iter().map(|lead| self.gauntlet.replay(self.brief.setup, lead)).try_collect()?;
-        obstacle.leads.splice(0..0, leads);
+        // The worst come first, since the adversary may have room for few.
+        let ranked =
+            leads.into_iter().zip(&replays).sorted_by(|a, b| a.1.margin.total_cmp(&b.1.margin));
+        obstacle.leads.splice(0..0, ranked.map(|(lead, _)| lead));
         Ok(is_unbounded || replays.iter().any(|replay| replay.is_counterexample()))
     }
 }
