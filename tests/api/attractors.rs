@@ -131,6 +131,15 @@ fn blowing_up_running_away_and_running_out_of_steps_stay_distinct() {
     }
 }
 
+#[test]
+fn an_average_is_what_is_scored_and_a_wandering_landscape_has_no_score() {
+    let options = runs(4, 1 << 13);
+    let averaged = basins("averaged:lr=0.4,lambd=0", "quad_bowl:noise=gauss_add_1", &options);
+    assert_near(averaged.attractors[0].mean_score.unwrap(), 1.0, 0.1);
+    let drifting = basins("sgd:lr=0.1", "quad_bowl:drift=offset", &options);
+    assert!(drifting.attractors.iter().all(|end| end.mean_score.is_none()));
+}
+
 /// Iterates the logistic map at r = 4 in its state, and moves the parameter of `quad_bowl` there.
 struct Logistic;
 

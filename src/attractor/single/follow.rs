@@ -8,7 +8,7 @@ use super::period::period;
 use super::record::{BLOCK, EPOCHS, Record};
 use crate::attractor::{Memory, Reason};
 use crate::engine::{Course, Engine, Fate, Leg};
-use crate::landscape::Test;
+use crate::landscape::{Landscape, Test};
 use crate::optimizer::{Pace, Setup, StateAccess};
 use crate::score::Gauntlet;
 use crate::{Error, Result};
@@ -171,7 +171,13 @@ impl<'a> Pursuit<'a> {
             if end.kind.is_attractor() && self.setup.abilities().state == StateAccess::Hidden {
                 end.doubt(Reason::HiddenState);
             }
-            ends[run] = Some(End { last: flock.checkpoint(run)?, ..end });
+            end.last = flock.checkpoint(run)?;
+            // An optimizer that averages is scored at its average, which hardly moves.
+            let (scored, _) = flock.engine.scored_in_test(run)?;
+            if scored.iter().zip(&end.last.x).any(|(&scored, &x)| scored != x - flock.origin) {
+                end.mean_loss = self.test.loss(&scored);
+            }
+            ends[run] = Some(end);
         }
         for run in open {
             if let Some(fate) = flock.engine.stopped_by(run) {

@@ -12,7 +12,7 @@ use super::record::Spread;
 use crate::Result;
 use crate::attractor::interval::Mean;
 use crate::attractor::{Attractor, Behaviour, Reason};
-use crate::landscape::Landscape;
+use crate::landscape::{Drift, Landscape};
 use crate::numeric::statistics::median_of;
 use crate::score::Reference;
 
@@ -178,11 +178,13 @@ impl Pursuit<'_> {
         };
         let mean_loss = Mean::of(members.iter().map(|end| end.mean_loss)).value;
         let progress = self.test.loss(self.test.start()) - mean_loss;
+        // A landscape that wanders off has a different offset in each run, and no loss at a place.
+        let scored = stays && reference.is_scorable() && self.test.recipe().drift != Drift::Offset;
         let moving = members.iter().flat_map(|end| &end.still_moving);
         Attractor {
             period: first.period,
             points,
-            mean_score: (stays && reference.is_scorable()).then(|| progress / reference.progress),
+            mean_score: scored.then(|| progress / reference.progress),
             still_moving: moving.unique().cloned().collect(),
             ..Attractor::new((first.kind, first.reason), (runs, counted), orbit)
         }
