@@ -140,6 +140,14 @@ fn an_average_is_what_is_scored_and_a_wandering_landscape_has_no_score() {
     assert!(drifting.attractors.iter().all(|end| end.mean_score.is_none()));
 }
 
+#[test]
+fn a_start_high_up_a_bowl_is_no_blow_up() {
+    let mut options = runs(8, 1 << 13);
+    options.region = Some([-1e6, 1e6]);
+    let found = basins("sgd:lr=0.1", "quad_bowl", &options);
+    assert!(found.attractors.iter().all(|end| end.kind == Behaviour::FixedPoint));
+}
+
 /// Iterates the logistic map at r = 4 in its state, and moves the parameter of `quad_bowl` there.
 struct Logistic;
 

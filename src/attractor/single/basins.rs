@@ -152,7 +152,8 @@ impl Gauntlet {
         starts.push(test.start().to_vec());
 
         let extent = usual.iter().map(|[low, high]| (high - low) / 2.0).fold(0.0, f64::max);
-        let pursuit = Pursuit::new(self, setup, test, extent, options.steps.unwrap_or(steps));
+        let steps = options.steps.unwrap_or(steps);
+        let pursuit = Pursuit::new(self, setup, test, &starts, extent, steps);
         let reference = self.references(std::slice::from_ref(test))?[0];
         let mut ends = pursuit.follow(&starts)?;
         let groups = pursuit.group(&mut ends)?;

@@ -27,6 +27,8 @@ pub(super) struct Pursuit<'a> {
     pub memory: Memory,
     /// How many steps a period is sought in, and an exponent measured over.
     pub window: usize,
+    /// The furthest that a start's loss is from that of the test's own, which is no run's doing.
+    leeway: f64,
 }
 
 impl<'a> Pursuit<'a> {
@@ -35,11 +37,14 @@ impl<'a> Pursuit<'a> {
         gauntlet: &'a Gauntlet,
         setup: &'a Setup,
         test: &'a Test,
+        starts: &[Vec<f64>],
         extent: f64,
         steps: usize,
     ) -> Self {
         let (abilities, budget) = (setup.abilities(), steps.next_multiple_of(EPOCHS * BLOCK));
         let longest = if abilities.pace == Pace::Native { 4_096 } else { 256 };
+        let own_loss = test.loss(test.start());
+        let gaps = starts.iter().map(|start| (test.loss(start) - own_loss).abs());
         Self {
             gauntlet,
             setup,
@@ -48,6 +53,7 @@ impl<'a> Pursuit<'a> {
             budget,
             memory: Memory::of(&**setup, test.dims()),
             window: longest.min(1 << (budget / 16).max(128).ilog2()),
+            leeway: gaps.filter(|gap| gap.is_finite()).fold(0.0, f64::max),
         }
     }
 
@@ -66,7 +72,10 @@ impl<'a> Pursuit<'a> {
     pub fn engine<'e>(&'e self, courses: &'e [&'e Course<'e>]) -> Result<Engine<'e>> {
         let lanes = courses.iter().map(|course| course.lanes).sum();
         let batch = self.setup.batch(self.test.dims(), lanes)?;
-        Engine::new(batch, courses, self.gauntlet.terms(&**self.setup))
+        let mut terms = self.gauntlet.terms(&**self.setup);
+        terms.rise_limit += 2.0 * self.leeway;
+        terms.fall_limit += 2.0 * self.leeway;
+        Engine::new(batch, courses, terms)
     }
 
     /// What becomes of each start.
