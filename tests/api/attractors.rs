@@ -148,6 +148,13 @@ fn a_start_high_up_a_bowl_is_no_blow_up() {
     assert!(found.attractors.iter().all(|end| end.kind == Behaviour::FixedPoint));
 }
 
+#[test]
+fn a_rate_that_keeps_falling_gives_no_attractor() {
+    let noisy = basins("annealed:lr=0.1", "quad_bowl:noise=gauss_add_normal", &runs(16, 1 << 15));
+    assert!(noisy.attractors.iter().all(|end| !end.kind.is_attractor()), "{:?}", noisy.attractors);
+    assert_eq!(on_mild("annealed").attractors[0].reason, Some(Reason::OutOfBudget));
+}
+
 /// Iterates the logistic map at r = 4 in its state, and moves the parameter of `quad_bowl` there.
 struct Logistic;
 

@@ -10,6 +10,8 @@ use crate::attractor::interval::Mean;
 /// Changes from one doubling to the next that are too small to count, in decades and in score.
 const SLIGHT_DECADES: f64 = 0.01;
 const SLIGHT_SCORE: f64 = 0.005;
+/// A score that is itself slight drifts if it changes by this share of its size.
+const SLIGHT_SHARE: f64 = 0.1;
 /// Decades a doubling at which a part grows like the fourth root of the step count.
 const POWER_LAW: f64 = 0.075;
 
@@ -42,7 +44,9 @@ pub(super) fn drift(walks: &[&Walk], scales: &[Scale], names: &[String]) -> Opti
     }
     // A schedule changes the score through the step count alone.
     let [_, score] = changes(&|walk, link| walk.scores[link].clamp(-1.0, 2.0));
-    if score.clearly_exceeds(SLIGHT_SCORE) {
+    let late = walks.iter().flat_map(|walk| &walk.scores[links / 2..]);
+    let size = Mean::of(late.map(|score| score.abs())).value;
+    if score.clearly_exceeds(SLIGHT_SCORE.min(SLIGHT_SHARE * size)) {
         parts.push("score".to_owned());
     }
     let reason = if unbounded { Reason::Drifts } else { Reason::OutOfBudget };

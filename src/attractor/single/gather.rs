@@ -29,8 +29,14 @@ impl Pursuit<'_> {
         for group in &groups {
             let first = &ends[group[0]];
             let widening = Mean::of(group.iter().map(|&run| ends[run].widening));
-            if first.kind.is_attractor() && first.period.is_none() && widening.clearly_exceeds(0.1)
-            {
+            let is_cloud = first.kind.is_attractor() && first.period.is_none();
+            let wanderers = ends.iter().filter(|end| end.reason == Some(Reason::Wanders));
+            if is_cloud && wanderers.filter(|end| self.overlap(first, end)).count() > group.len() {
+                // Most runs here do not mix, so these few passed for mixing by chance.
+                for &run in group {
+                    ends[run].doubt(Reason::Wanders);
+                }
+            } else if is_cloud && widening.clearly_exceeds(0.1) {
                 for &run in group {
                     ends[run].doubt(Reason::OutOfBudget);
                     ends[run].still_moving = vec![PARAMETERS.to_owned()];
@@ -87,27 +93,34 @@ impl Pursuit<'_> {
             return false;
         }
         let mut axes = a.spreads.iter().zip(&b.spreads);
-        let slack = |a: &Spread| 100.0 * self.precision.tolerance * self.precision.size(a.mean);
         let neutral = families && self.is_neutral(a) && self.is_neutral(b);
         match a.kind {
             Behaviour::Escape | Behaviour::Undecided => true,
             Behaviour::FixedPoint | Behaviour::Cycle if self.coincide(a, b) => true,
             Behaviour::FixedPoint => neutral && self.share_a_plateau(a, b),
             Behaviour::Cycle => {
-                neutral && axes.all(|(a, b)| a.low.max(b.low) <= a.high.min(b.high) + slack(a))
+                neutral && axes.all(|(a, b)| a.low.max(b.low) <= a.high.min(b.high) + self.slack(a))
             }
-            Behaviour::Irregular | Behaviour::Stationary => axes.all(|(a, b)| {
-                (a.mean - b.mean).abs() <= a.variance().sqrt() + b.variance().sqrt() + slack(a)
-            }),
+            Behaviour::Irregular | Behaviour::Stationary => self.overlap(a, b),
         }
+    }
+
+    /// The gap between two runs' parameters that is put down to rounding.
+    fn slack(&self, spread: &Spread) -> f64 {
+        100.0 * self.precision.tolerance * self.precision.size(spread.mean)
+    }
+
+    fn overlap(&self, a: &End, b: &End) -> bool {
+        a.spreads.iter().zip(&b.spreads).all(|(a, b)| {
+            (a.mean - b.mean).abs() <= a.variance().sqrt() + b.variance().sqrt() + self.slack(a)
+        })
     }
 
     /// Cycles that differ only in the phase of one parameter against another coincide.
     fn coincide(&self, a: &End, b: &End) -> bool {
         a.spreads.iter().zip(&b.spreads).all(|(a, b)| {
-            let slack = 100.0 * self.precision.tolerance * self.precision.size(a.mean);
             let gaps = [a.low - b.low, a.mean - b.mean, a.high - b.high];
-            gaps.iter().all(|gap| gap.abs() <= slack + 1e-6 * a.range())
+            gaps.iter().all(|gap| gap.abs() <= self.slack(a) + 1e-6 * a.range())
         })
     }
 
