@@ -126,6 +126,10 @@ impl Rarity {
         let mut found = None;
         while how == Strategy::Guided && population >= LEAST_POPULATION {
             let descent = runner.descend(population)?;
+            // Where no relay is nearer to failing than the rest, uniform ones give a better bound.
+            if descent.failures.is_empty() && descent.depth > 0.5 {
+                break;
+            }
             self.depth = Some(descent.depth.min(self.depth.unwrap_or(1.0)));
             if !descent.failures.is_empty() {
                 // Failures this common gain less from it than an exact interval is worth.
