@@ -11,7 +11,9 @@ fn place(attractor: &Attractor<Orbit>) -> String {
     let Orbit { low, high, mean, variance, continuum, .. } = &attractor.detail;
     match attractor.period {
         _ if attractor.points.is_empty() => String::new(),
-        Some(_) if *continuum => format!("one of many from {} to {}", point(low), point(high)),
+        Some(_) if *continuum && point(low) != point(high) => {
+            format!("one of many from {} to {}", point(low), point(high))
+        }
         Some(_) if attractor.points.iter().map(|x| point(x)).all_unique() => {
             some(attractor.points.iter().map(|x| point(x)), 4)
         }
@@ -87,7 +89,7 @@ pub(super) fn changes(bifurcation: &Bifurcation) -> Vec<String> {
     };
     let undecided = branches.iter().filter(|branch| branch.label().0 == Behaviour::Undecided);
     let tried = format!(
-        "{} from the test's own start, at {} of {key} for up to {} each. It was undecided at {}.",
+        "{} from the test's own start, at {} of {key} for up to {} each. It was undecided at {} of them.",
         if changes.is_empty() { "No change was seen in the run" } else { "That is for the run" },
         counted(branches.len(), "value"),
         counted(*steps, "step"),

@@ -62,7 +62,9 @@ pub(super) fn doubts<Detail>(attractors: &[Attractor<Detail>], longer: &str) -> 
                 format!("the runs ended before they settled (changing: {moving}); raise {longer}")
             }
             Reason::Unstable => "the runs stay put, but nearby ones move away".to_owned(),
-            Reason::Wanders => "the runs neither settle nor head anywhere".to_owned(),
+            Reason::Wanders => {
+                format!("the runs neither settle nor head anywhere; try more {longer}")
+            }
             Reason::Transient => "the runs are in states that other runs left".to_owned(),
             Reason::MovesWithGrid => format!("a finer grid gives another answer; raise {longer}"),
             Reason::MovesWithLength => {
@@ -73,6 +75,6 @@ pub(super) fn doubts<Detail>(attractors: &[Attractor<Detail>], longer: &str) -> 
         Some(format!("{}: {why}.", label(index, attractor)))
     };
     let unshown = attractors.len().checked_sub(MOST_SHOWN).filter(|&more| more > 0);
-    let unshown = unshown.map(|more| format!("The JSON lists {more} more, with smaller shares."));
+    let unshown = unshown.map(|more| format!("The JSON lists {more} more."));
     attractors.iter().enumerate().take(MOST_SHOWN).filter_map(doubt).chain(unshown).collect()
 }
