@@ -18,7 +18,9 @@ pub(super) fn figures(long_run: &LongRun, evidence: &[Evidence]) -> Vec<Figure> 
     let mut figures = Vec::from_iter(scores(long_run));
     let Some(graph) = long_run.graph.as_ref() else { return figures };
     if !long_run.parts.is_empty() && !graph.cells.is_empty() {
-        let plane = Plane { long_run, graph, last: long_run.parts.len() - 1 };
+        // A part that the setup's values switch off stays at 0, and would waste an axis.
+        let last = long_run.scales.iter().rposition(|scale| scale.typical > 0.0).unwrap_or(0);
+        let plane = Plane { long_run, graph, last };
         figures.push(plane.density(evidence));
         figures.push(if plane.last == 0 { plane.transitions() } else { plane.arrows() });
     }
