@@ -133,7 +133,7 @@ impl Proof {
                 let origin = (relays.origin != 0.0)
                     .then(|| format!(", from origin {}", exact(relays.origin)));
                 format!(
-                    "On the {} {pool}, mirrored too, no run alone and no relay of any number of links of up to {} {outcome}{}.",
+                    "On the {} {pool}, mirrored too, no run alone and no relay of any number of links, with primers of up to {}, {outcome}{}.",
                     counted(relays.tests.len(), "test"),
                     counted(relays.max_steps, "step"),
                     origin.unwrap_or_default()
@@ -141,7 +141,7 @@ impl Proof {
             }
             Body::Stability(StabilityProof { curvatures, shrinks_to, .. }) => format!(
                 "On quadratic bowls that share their minimum, with curvatures from {} to {} switched in any way, \
-                 the distance to the minimum falls to 0, by a factor of at most {} a step in the long run. \
+                 the distance to the minimum falls to 0 in real arithmetic, by a factor of at most {} a step in the long run. \
                  This says nothing of other bowls, or of how far a run swings first, so it does not rule out resonance.",
                 exact(curvatures.low),
                 exact(curvatures.high),

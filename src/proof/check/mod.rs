@@ -1,4 +1,5 @@
-//! The checker. A proof is sound if this folder and `cell.rs` are; nothing here uses the search.
+//! The checker. Nothing here uses the search. It trusts `cell.rs`, intervals and symbols, lifted
+//! rules, terrains, and the engine's references and fresh scores.
 
 mod invariant;
 mod probe;
