@@ -8,9 +8,11 @@ use crate::proof::{ProofAttempt, StabilityFrontier, Verification};
 
 pub(crate) fn attempt(attempt: &ProofAttempt) -> String {
     let ProofAttempt { optimizer, failure, pool, .. } = attempt;
-    let subject = match failure {
-        Failure::Resonance => "stability on quadratic bowls".to_owned(),
-        _ => format!("{failure} on the {pool} pool"),
+    // Without a proof the verdict is the adversary's, which is about resonance and not stability.
+    let (subject, claim) = match failure {
+        Failure::Resonance if attempt.statement.is_none() => (failure.to_string(), "stability"),
+        Failure::Resonance => ("stability on quadratic bowls".to_owned(), "it"),
+        _ => (format!("{failure} on the {pool} pool"), "it"),
     };
     let verdict = attempt.verdict.map_or("no verdict".to_owned(), |verdict| verdict.to_string());
     let lines = [
@@ -19,7 +21,7 @@ pub(crate) fn attempt(attempt: &ProofAttempt) -> String {
         attempt
             .obstacle
             .as_ref()
-            .map(|obstacle| format!("Could not prove it, because {obstacle}.")),
+            .map(|obstacle| format!("Could not prove {claim}, because {obstacle}.")),
         attempt
             .attack
             .as_ref()

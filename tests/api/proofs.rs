@@ -158,6 +158,11 @@ fn an_attempt_without_a_proof_says_why() {
         (obstacle(prove("averaged", |_| {})), "position"),
         (obstacle(prove("cg", |_| {})), "`Rule`"),
         (obstacle(prove("sgd:lr=1", |_| {})), "fails alone"),
+        (obstacle(prove("sgd:lr=1", |options| options.failure = Failure::Nonfinite)), "blows up"),
+        (
+            obstacle(prove("sgd:lr=0.10001", |options| options.failure = Failure::Resonance)),
+            "1.0002",
+        ),
         (obstacle(prove("adadelta:lr=0.01", |_| {})), "no finite bound"),
         (obstacle(prove("rmsprop:lr=0.001", |options| options.budget = 1)), "budget of 1 "),
         (obstacle(prove("sgd", |options| options.failure = Failure::Spike)), "no method"),

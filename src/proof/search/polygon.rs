@@ -7,7 +7,7 @@ use crate::chain::{Chain, Failure, Link};
 use crate::landscape::Test;
 use crate::numeric::Real;
 use crate::numeric::interval::Interval;
-use crate::numeric::text::{brief_score, counted, exact, rounded};
+use crate::numeric::text::{counted, exact, rounded};
 use crate::optimizer::Setup;
 use crate::proof::check::{Dynamics, Matrix, cross};
 use crate::proof::file::StabilityProof;
@@ -65,10 +65,12 @@ pub(crate) fn search_stability(
     let cycle = stays
         .iter()
         .map(|&(steps, _, c)| format!("{} at curvature {}", counted(steps, "step"), exact(c)));
+    // With enough digits to show on which side of 1 it lies.
+    let shown = (4..=17).map(|digits| rounded(growth, digits)).find(|&shown| shown != 1.0);
     let cycle = format!(
         "repeating {} multiplies the distance by {} a step",
         cycle.format(" and "),
-        brief_score(growth)
+        exact(shown.unwrap_or(growth))
     );
     let reason =
         if growth >= 1.0 { cycle } else { format!("no shrinking polygon was found; {cycle}") };

@@ -8,6 +8,7 @@ use super::cases::{Ground, Halt, Tree};
 use super::closure::{Columns, Mesh, Unclosed, close};
 use super::leads::{describe, leads_towards};
 use super::{Budget, Found, Obstacle};
+use crate::chain::Failure;
 use crate::numeric::Real;
 use crate::numeric::interval::Interval;
 use crate::numeric::text::{counted, rounded};
@@ -77,7 +78,11 @@ impl Prover<'_, '_> {
         let alone = match self.screen(&[self.machine.fresh()])? {
             Ok(gradients) => gradients,
             Err(Setback::Fails(probe, _)) => {
-                return Ok(Err(format!("`{}` fails alone", self.probes[probe].test).into()));
+                let what = match self.brief.failure {
+                    Failure::Divergence => "fails alone",
+                    _ => "blows up alone, and every proof must rule that out",
+                };
+                return Ok(Err(format!("`{}` {what}", self.probes[probe].test).into()));
             }
             Err(_) => return Ok(Err(self.out_of_budget(None).into())),
         };
