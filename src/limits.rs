@@ -34,6 +34,7 @@ pub(crate) const PRINTED_ROWS: Limit = Limit { what: "rows in a table or in JSON
 pub(crate) const PROOF_WORK: Limit =
     Limit { what: "interval steps in a proof", most: 1_000_000_000 };
 pub(crate) const PROOF_CELLS: Limit = Limit { what: "cells in a layer of a proof", most: 4_000 };
+pub(crate) const PROOF_ALL_CELLS: Limit = Limit { what: "cells in a proof", most: 50_000 };
 pub(crate) const PROOF_SLICES: Limit =
     Limit { what: "slices times steps in a run of a proof", most: 2_000_000 };
 pub(crate) const PROOF_DEPTH: Limit = Limit { what: "nested cuts in a proof", most: 100 };

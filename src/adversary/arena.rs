@@ -87,7 +87,7 @@ impl<'a> Arena<'a> {
         for pair in scores.chunks(2).filter(|pair| pair[0].reference.is_scorable()) {
             let solved =
                 |score: &Score| score.median_score.is_some_and(|median| median >= STALL_CONTROL);
-            match pair.iter().find(|score| score.colour.is_some_and(|colour| colour.diverges())) {
+            match pair.iter().find(|score| score.diverges()) {
                 Some(failing) => self.fails_alone.push(failing.test.clone()),
                 None => {
                     let may_probe = self.judge.failure != Failure::Stall || pair.iter().all(solved);

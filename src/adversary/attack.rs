@@ -7,20 +7,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arena::Arena;
-use super::breeder::Breeder;
 use super::finding::{self, establish};
+use super::sample::Sample;
 use super::search::Search;
-use super::trials::Trials;
 use super::{AttackOptions, Counterexample, Finding, Strategy};
 use crate::Result;
 use crate::chain::{Chain, Failure, Judge, Pool};
 use crate::landscape::Test;
 use crate::numeric::Rate;
-use crate::numeric::sampler::Key;
-use crate::optimizer::{Pace, Setup};
+use crate::optimizer::Setup;
 use crate::score::Gauntlet;
-
-const MOST_RANDOM_CHAINS: usize = 100_000;
 
 /// What is known of an optimizer on a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -142,12 +138,16 @@ impl Attack {
     fn search(&mut self, arena: &Arena, options: &AttackOptions) -> Result<()> {
         let (judge, mut search) = (&arena.judge, Search::new(arena, options, self.budget));
         search.run()?;
-        let found = search
+        let sample = Sample::draw(arena, options, self.budget)?;
+        let mut found = search
             .counterexamples
             .entries
             .iter()
             .map(|entry| arena.chain(&entry.genes))
             .collect_vec();
+        if found.is_empty() {
+            found.clone_from(&sample.typical);
+        }
         let mut established = found
             .iter()
             .take(8)
@@ -159,7 +159,7 @@ impl Attack {
             self.worst = Some(Counterexample::new(judge, worst.chain, &worst.replay));
             if !options.stop_at_first {
                 judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);
-                self.findings = finding::distinct(arena, &found[rank..])?;
+                self.findings = finding::distinct(arena, &found[rank..], &sample.typical)?;
             }
         }
         self.counterexample = self
@@ -175,8 +175,10 @@ impl Attack {
         });
         (self.budget, self.chains_tried, self.exhaustive) =
             (search.budget, search.tried, search.exhaustive);
-        self.evaluations =
-            search.first_failure.filter(|_| self.is_refuted()).unwrap_or(search.tried);
+        let first_failure =
+            search.first_failure.or(sample.first_failure.map(|at| search.tried + at));
+        self.evaluations = first_failure.filter(|_| self.is_refuted()).unwrap_or(search.tried);
+        self.random_failures = sample.rate;
 
         let found_scores = self
             .worst
@@ -201,27 +203,6 @@ impl Attack {
             .map(|found| found.chain.clone())
             .chain(nearest.take(4))
             .collect();
-
-        let too_costly = judge.extreme && judge.setup.abilities().pace != Pace::Native;
-        if !options.stop_at_first && !too_costly {
-            let share = if judge.extreme { 20 } else { 4 };
-            self.random_failures =
-                random_failures(arena, (self.budget / share).clamp(1, MOST_RANDOM_CHAINS))?;
-        }
         Ok(())
     }
-}
-
-fn random_failures(arena: &Arena, count: usize) -> Result<Option<Rate>> {
-    let key = Key::new(arena.judge.gauntlet.settings().seed).named("random chains");
-    let mut breeder = Breeder::new(arena, key.generator());
-    let chains = (0..40 * count).filter_map(|_| breeder.uniform()).take(count);
-    let (mut failures, mut tried) = (0, 0);
-    for chains in &chains.chunks(10_000) {
-        arena.judge.gauntlet.report("Trying random chains", tried, count);
-        let trials = Trials::new(arena).run(&chains.collect_vec())?;
-        failures += trials.iter().filter(|trial| trial.failed).count();
-        tried += trials.len();
-    }
-    Ok((tried > 0).then(|| Rate::new(failures, tried, 0.95)))
 }

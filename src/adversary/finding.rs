@@ -65,8 +65,8 @@ pub(super) fn establish(judge: &Judge, chain: Chain) -> Result<Option<Establishe
     }))
 }
 
-/// One finding for each mechanism among `chains`, which come worst first.
-pub(super) fn distinct(arena: &Arena, chains: &[Chain]) -> Result<Vec<Finding>> {
+/// One finding for each mechanism among `chains`, which come worst first, and `typical` ones.
+pub(super) fn distinct(arena: &Arena, chains: &[Chain], typical: &[Chain]) -> Result<Vec<Finding>> {
     let judge = &arena.judge;
     let most = if judge.setup.abilities().pace == Pace::Native { MOST_FINDINGS } else { 1 };
     let (mut findings, mut examined): (Vec<Finding>, Vec<String>) = Default::default();
@@ -75,7 +75,8 @@ pub(super) fn distinct(arena: &Arena, chains: &[Chain]) -> Result<Vec<Finding>> 
     });
     // The worst chains tend to share one cause, so the sample is spread over milder ones too.
     let by_probe = by_probe.collect_vec();
-    for &chain in by_probe.iter().step_by(by_probe.len().div_ceil(MOST_EXAMINED).max(1)) {
+    let spread = by_probe.iter().copied().step_by(by_probe.len().div_ceil(MOST_EXAMINED).max(1));
+    for chain in spread.chain(typical) {
         let mechanism = match findings.is_empty() && most == 1 {
             true => String::new(),
             false => explain(judge, &chain.links, &judge.judge_one(&chain.links)?)?.mechanism,

@@ -10,6 +10,7 @@ mod explain;
 mod finding;
 mod frontier;
 mod options;
+mod sample;
 mod search;
 mod shrink;
 mod trials;

@@ -84,7 +84,8 @@ impl AttackOptions {
         ensure!(self.max_steps != Some(0), "--max-steps must be at least 1");
         ensure!(self.budget != Some(0), "--budget must be at least 1");
         limits::LINKS.check(self.links)?;
-        limits::STEPS.check(self.most_steps(extreme).saturating_mul(self.links))?;
+        let steps = limits::STEPS.check(self.most_steps(extreme).saturating_mul(self.links));
+        steps.map_err(|error| error.within(format!("in {} links of --max-steps", self.links)))?;
         limits::BUDGET.check(self.budget.unwrap_or(0))
     }
 

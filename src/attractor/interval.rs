@@ -3,10 +3,10 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use statrs::distribution::{Beta, ContinuousCDF, StudentsT};
+use statrs::distribution::StudentsT;
 
 use crate::numeric::Rate;
-use crate::numeric::text::rounded;
+use crate::numeric::statistics::{clopper_pearson, quantile};
 
 /// A 95% confidence interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -32,12 +32,9 @@ impl Interval {
     /// Clopper and Pearson's interval for a rate, at a number of trials that need not be whole
     /// (Korn and Graubard's method for clustered samples).
     pub(super) fn of_rate(rate: f64, trials: f64) -> Self {
-        let (hits, misses) = (rate * trials, (1.0 - rate) * trials);
-        let end = |a, b, below| Beta::new(a, b).map(|beta| quantile(&beta, below, 1.0));
-        Self {
-            low: end(hits, misses + 1.0, Self::TAIL).unwrap_or(0.0),
-            high: end(hits + 1.0, misses, 1.0 - Self::TAIL).unwrap_or(1.0),
-        }
+        let [low, high] =
+            clopper_pearson(rate * trials, (1.0 - rate) * trials, 1.0 - 2.0 * Self::TAIL);
+        Self { low, high }
     }
 
     /// Fay and Feuer's gamma interval for a probability that is a sum of rare, independent weights.
@@ -63,17 +60,6 @@ impl From<Rate> for Interval {
     fn from(Rate { low, high, .. }: Rate) -> Self {
         Self { low, high }
     }
-}
-
-/// A quantile between 0 and `most`. Six digits are kept, because statrs calls the platform's `exp`,
-/// whose last bits vary.
-pub(super) fn quantile(of: &impl ContinuousCDF<f64, f64>, below: f64, most: f64) -> f64 {
-    let (mut low, mut high) = (0.0_f64, most);
-    for _ in 0..80 {
-        let middle = low.midpoint(high);
-        if of.cdf(middle) < below { low = middle } else { high = middle }
-    }
-    rounded(high, 6)
 }
 
 /// The mean of independent numbers.

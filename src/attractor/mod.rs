@@ -19,7 +19,16 @@ pub use interval::Interval;
 use memory::Memory;
 pub use outcome::{Attractor, Behaviour, Reason};
 pub use rare::{Method, Rarity};
+pub(crate) use single::spans_decades;
 pub use single::{
     Basins, BasinsOptions, Bifurcation, BifurcationOptions, Branch, Bursts, Change, Destination,
     Orbit,
 };
+
+use crate::optimizer::{Pace, Setup};
+
+/// A compiled optimizer that is no rule, such as `cg`, gains nothing from vectors, so it gets fewer.
+pub(crate) fn affordable_runs(setup: &Setup, usual: usize) -> usize {
+    let is_scalar = setup.abilities().pace == Pace::Native && setup.as_rule().is_none();
+    if is_scalar { (usual / 8).max(usual.min(4)) } else { usual }
+}

@@ -3,7 +3,7 @@
 use super::Certificate;
 use super::certify::Campaign;
 use crate::Result;
-use crate::attractor::{BasinsOptions, BifurcationOptions, LongRunOptions};
+use crate::attractor::{BasinsOptions, BifurcationOptions, LongRunOptions, affordable_runs};
 use crate::chain::{Failure, Pool};
 use crate::landscape::Test;
 use crate::optimizer::{Pace, StateAccess};
@@ -27,13 +27,14 @@ pub(super) fn add(campaign: &Campaign, pool: &Pool, certificate: &mut Certificat
     };
     let dims = LongRunOptions::default().dims_in(pool)?;
     let links = (links / dims).max(16);
-    let options = LongRunOptions { runs: Some(runs), links: Some(links), dims: None };
+    let options =
+        LongRunOptions { runs: Some(affordable_runs(setup, runs)), links: Some(links), dims: None };
     let long_run = gauntlet.long_run(setup, pool, &options)?;
     (certificate.attractors, certificate.long_run) = (long_run.attractors.clone(), Some(long_run));
 
     if abilities.state != StateAccess::Hidden {
         let runs = |starts, steps| BasinsOptions {
-            starts: Some(starts),
+            starts: Some(affordable_runs(setup, starts)),
             steps: Some(steps),
             ..BasinsOptions::default()
         };

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use statrs::function::beta::checked_beta_reg;
+use statrs::distribution::{Beta, ContinuousCDF};
 
 use super::text::rounded;
 
@@ -43,30 +43,30 @@ pub struct Rate {
 
 impl Rate {
     pub(crate) fn new(count: usize, trials: usize, confidence: f64) -> Self {
-        let (hits, misses) = (count as f64, (trials - count) as f64);
-        let tail = (1.0 - confidence) / 2.0;
-        Self {
-            count: count as u64,
-            trials: trials as u64,
-            rate: hits / trials as f64,
-            low: if count == 0 { 0.0 } else { beta_quantile(hits, misses + 1.0, tail) },
-            high: if count == trials { 1.0 } else { beta_quantile(hits + 1.0, misses, 1.0 - tail) },
-            confidence,
-        }
+        let [low, high] = clopper_pearson(count as f64, (trials - count) as f64, confidence);
+        let rate = count as f64 / trials as f64;
+        Self { count: count as u64, trials: trials as u64, rate, low, high, confidence }
     }
 }
 
-/// Bisects, as statrs's own inverse stops at an absolute error too coarse for rare failures. Six
-/// digits are kept, because statrs calls the platform's `exp`, whose last bits vary.
-fn beta_quantile(a: f64, b: f64, probability: f64) -> f64 {
-    let (mut low, mut high) = (0.0_f64, 1.0);
+/// The two-sided interval of a rate. The counts need not be whole.
+pub(crate) fn clopper_pearson(hits: f64, misses: f64, confidence: f64) -> [f64; 2] {
+    let tail = (1.0 - confidence) / 2.0;
+    let end = |a, b, below| Beta::new(a, b).map(|beta| quantile(&beta, below, 1.0));
+    [
+        end(hits, misses + 1.0, tail).unwrap_or(0.0),
+        end(hits + 1.0, misses, 1.0 - tail).unwrap_or(1.0),
+    ]
+}
+
+/// A quantile between 0 and `most`. Bisects, as statrs's own inverse stops at an absolute error too
+/// coarse for rare failures. Six digits are kept, because statrs calls the platform's `exp`, whose
+/// last bits vary.
+pub(crate) fn quantile(of: &impl ContinuousCDF<f64, f64>, below: f64, most: f64) -> f64 {
+    let (mut low, mut high) = (0.0_f64, most);
     for _ in 0..80 {
         let middle = low.midpoint(high);
-        if checked_beta_reg(a, b, middle).is_ok_and(|below| below < probability) {
-            low = middle;
-        } else {
-            high = middle;
-        }
+        if of.cdf(middle) < below { low = middle } else { high = middle }
     }
     rounded(high, 6)
 }

@@ -27,6 +27,13 @@ pub struct Score {
     pub reference: Reference,
 }
 
+impl Score {
+    /// Whether any run diverged.
+    pub(crate) fn diverges(&self) -> bool {
+        self.colour.is_some_and(|colour| colour.diverges())
+    }
+}
+
 impl Reference {
     /// The colour and the median score of runs that made this progress, if the test is scorable.
     pub(crate) fn judge(&self, progress: &[f64], settings: &Settings) -> Option<(Colour, f64)> {

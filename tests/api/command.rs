@@ -25,7 +25,7 @@ fn bad_input_exits_2_and_names_its_cause() {
         (&["replay", file], "line 1"),
         (&["replay", "missing.json"], "cannot read"),
         (&["show", "quad_bwol"], "`quad_bowl`"),
-        (&["show", "abs@2", "--at", "1,2,3"], "2 dimensions"),
+        (&["show", "abs@2", "--at", "1,2,3"], "2 coordinates"),
         (&["run", "sgd", "line", "--threads", "0"], "at least 1"),
     ] {
         let message = refusal(arguments);

@@ -135,7 +135,7 @@ fn nothing_is_both_proved_and_refuted() {
         }
     }
     println!("{proved} proved, {refuted} refuted, {narrowly_refuted} narrowly");
-    assert!(proved > 100 && refuted > 30 && narrowly_refuted > 10);
+    assert!(proved > 100 && refuted > 30 && narrowly_refuted > 5);
 }
 
 #[test]

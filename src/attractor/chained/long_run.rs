@@ -92,15 +92,14 @@ impl Gauntlet {
     ) -> Result<LongRun> {
         self.require_standard_runs()?;
         options.check()?;
-        let (dims, abilities) = (options.dims_in(pool)?, setup.abilities());
-        let (runs, links) = options.size(abilities.pace, dims)?;
+        let dims = options.dims_in(pool)?;
+        let (runs, links) = options.size(setup, dims)?;
         let tests = pool.tests().iter().filter(|test| test.dims() == dims);
         let both_ways = tests.flat_map(|test| [test.clone(), test.mirrored()]).collect_vec();
         let alone = self.score(setup, &both_ways)?;
-        let diverges = |score: &Score| score.colour.is_some_and(|colour| colour.diverges());
         let (failing, passing): (Vec<&[Score]>, Vec<_>) = (alone.chunks(2))
             .filter(|pair| pair[0].reference.is_scorable())
-            .partition(|pair| pair.iter().any(diverges));
+            .partition(|pair| pair.iter().any(Score::diverges));
         let passing = passing.concat();
         let fresh = passing.iter().filter_map(|score| score.median_score).collect_vec();
 

@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 
+use crate::attractor::affordable_runs;
 use crate::chain::Pool;
 use crate::error::ensure;
 use crate::landscape::Test;
 use crate::numeric::text::counted;
-use crate::optimizer::Pace;
+use crate::optimizer::{Pace, Setup};
 use crate::{Result, limits};
 
 const FEWEST_RUNS: usize = 2;
@@ -52,15 +53,15 @@ impl LongRunOptions {
     }
 
     /// The numbers of runs and of links.
-    pub(super) fn size(&self, pace: Pace, dims: usize) -> Result<(usize, usize)> {
-        let (runs, links) = match (pace, dims) {
+    pub(super) fn size(&self, setup: &Setup, dims: usize) -> Result<(usize, usize)> {
+        let (runs, links) = match (setup.abilities().pace, dims) {
             (Pace::Native, 1) => (96, 2_000),
             (Pace::Native, 2..=3) => (32, 1_000),
             (Pace::Native, _) => (16, (8_000 / dims).clamp(FEWEST_LINKS, 1_000)),
             (Pace::Batched, _) => (128, 120),
             (Pace::OneByOne, _) => (4, 32),
         };
-        let runs = self.runs.unwrap_or(runs);
+        let runs = self.runs.unwrap_or(affordable_runs(setup, runs));
         let links = self.links.unwrap_or(links.min(limits::LINK_ENDS.most / runs));
         let runs = self.runs.unwrap_or(runs.min(limits::LINK_ENDS.most / links));
         limits::LINK_ENDS.check(runs * links).map(|()| (runs, links))

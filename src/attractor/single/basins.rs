@@ -8,7 +8,7 @@ use super::Bursts;
 use super::end::End;
 use super::follow::Pursuit;
 use super::starts::{scattered, usual_region};
-use crate::attractor::{Attractor, Interval};
+use crate::attractor::{Attractor, Interval, affordable_runs};
 use crate::error::ensure;
 use crate::landscape::Test;
 use crate::optimizer::{Pace, Setup, StateAccess};
@@ -145,7 +145,11 @@ impl Gauntlet {
         let usual = usual_region(test);
         let region = options.region.map_or_else(|| usual.clone(), |side| vec![side; test.dims()]);
         let mut starts = match options.at.is_empty() {
-            true => scattered(&region, options.starts.unwrap_or(count), self.settings().seed),
+            true => scattered(
+                &region,
+                options.starts.unwrap_or(affordable_runs(setup, count)),
+                self.settings().seed,
+            ),
             false => options.at.clone(),
         };
         let counted = starts.len();

@@ -129,7 +129,7 @@ impl BifurcationOptions {
         );
         let count = [64, 12, 6][setup.abilities().pace as usize];
         let value = |index: u32| match f64::from(index) / f64::from(count - 1) {
-            share if low > 0.0 && high > 30.0 * low => low * libm::pow(high / low, share),
+            share if spans_decades(low, high) => low * libm::pow(high / low, share),
             share => low + share * (high - low),
         };
         let values = (0..count).map(|index| rounded(value(index), 6).clamp(low, high));
@@ -220,4 +220,9 @@ fn narrow(below: &Branch, above: &Branch, label: impl Fn(f64) -> Result<Label>) 
         to: to.0,
         to_period: to.1,
     })
+}
+
+/// Whether values over this range are spread, and drawn, on a log scale.
+pub(crate) fn spans_decades(low: f64, high: f64) -> bool {
+    low > 0.0 && high > 30.0 * low
 }

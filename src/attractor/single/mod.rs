@@ -14,5 +14,6 @@ mod twins;
 mod unsettled;
 
 pub use basins::{Basins, BasinsOptions, Destination, Orbit};
+pub(crate) use bifurcation::spans_decades;
 pub use bifurcation::{Bifurcation, BifurcationOptions, Branch, Change};
 pub use bursts::Bursts;

@@ -65,6 +65,7 @@ impl Invariant {
             machine.parts.len()
         );
         layers.iter().try_for_each(|cells| limits::PROOF_CELLS.check(cells.len()))?;
+        limits::PROOF_ALL_CELLS.check(layers.iter().map(Vec::len).sum())?;
         let cells = |(layer, cells): (usize, &Vec<Vec<Interval>>)| {
             let clock = clock_of(layer, layers.len());
             cells.iter().map(|parts| Cell::new(clock, parts.iter().copied())).collect()

@@ -54,10 +54,20 @@ pub(super) fn leads_towards(
         reached.sort_by(|a, b| a.0.total_cmp(&b.0));
         reached.dedup_by(|a, b| a.0 == b.0);
         beam = reached.into_iter().take(KEPT).map(|(_, links, end)| (links, end)).collect();
-        let last = [Link::new(probe.test.clone(), STANDARD_STEPS, stream + 1)];
-        leads.extend(
-            beam.iter().map(|(links, _)| Chain::new(brief.failure, [links, &last[..]].concat())),
-        );
+        let relay = |links: &[Link], probe: &Probe| {
+            let last = [Link::new(probe.test.clone(), STANDARD_STEPS, stream + 1)];
+            Chain::new(brief.failure, [links, &last].concat())
+        };
+        leads.extend(beam.iter().map(|(links, _)| relay(links, probe)));
+        // The target may be just out of reach, while another probe fails short of it.
+        if let Some((links, nearest)) = beam.first() {
+            let weaker = probes.iter().take(MOST_TESTS).find(|other| {
+                let outcome = other.run(machine, nearest, &[]);
+                work += outcome.work;
+                outcome.lost_at.is_some() || !outcome.failing.is_empty()
+            });
+            leads.splice(..0, weaker.map(|other| relay(links, other)));
+        }
     }
     (leads, work)
 }

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use super::Figure;
 use super::words::{MOST_SHOWN, label};
-use crate::attractor::{Attractor, Basins, Behaviour, Bifurcation, Branch, Destination, Orbit};
+use crate::attractor::{
+    Attractor, Basins, Behaviour, Bifurcation, Branch, Destination, Orbit, spans_decades,
+};
 use crate::landscape::Landscape;
 use crate::numeric::text::brief;
 use crate::report::chart::{Axis, Chart, Ink, Point};
@@ -104,7 +106,7 @@ pub(super) fn diagrams(bifurcation: &Bifurcation) -> Vec<Figure> {
     let Bifurcation { key, branches, changes, .. } = bifurcation;
     let values = branches.iter().map(|branch| branch.value);
     let (low, high) = values.minmax().into_option().unwrap_or_default();
-    let across = if low > 0.0 && high > 30.0 * low { Axis::log(key) } else { Axis::linear(key) };
+    let across = if spans_decades(low, high) { Axis::log(key) } else { Axis::linear(key) };
     let of_kind = |kind: Behaviour| {
         let all = branches.iter().flat_map(|at| at.attractors.iter().map(|end| (at.value, end)));
         all.filter(move |(_, attractor)| attractor.kind == kind)
