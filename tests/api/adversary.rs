@@ -75,13 +75,16 @@ fn a_noisy_counterexample_holds_on_unseen_seeds() {
 fn findings_differ_and_name_the_state_that_carries_them() {
     let coasting = attack("momentum:lr=0.01", "mild", |options| options.budget = Some(5_000));
     assert_eq!(coasting.findings[0].carriers, ["velocity"]);
-    assert!(coasting.findings.iter().map(|finding| &finding.mechanism).all_unique());
 
-    let stalled = attack("amsgrad:lr=0.01", "mild", |options| {
-        (options.failure, options.budget) = (Failure::Stall, Some(5_000))
-    });
-    let mechanisms = stalled.findings.iter().map(|finding| &finding.mechanism).join("; ");
-    assert!(mechanisms.contains("stalls, carried by the largest second moment"), "{mechanisms}");
+    let stalls = |name| {
+        let size = |options: &mut AttackOptions| {
+            (options.failure, options.budget) = (Failure::Stall, Some(5_000))
+        };
+        attack(name, "mild", size).findings.into_iter().map(|found| found.mechanism).collect_vec()
+    };
+    assert_eq!(stalls("adagrad:lr=0.1"), ["stalls, carried by the sum of squares"]);
+    let several = stalls("adam:lr=0.01");
+    assert!(several.len() > 1 && several.iter().all_unique(), "{several:?}");
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn a_baseline_fails_only_what_got_worse() {
     let gate =
         |name| certify(name, |options| options.baseline = Some(baseline.clone())).gate.unwrap();
     assert!(gate("momentum").passed);
-    assert!(gate("momentum:lr=0.00098").passed);
+    assert!(gate("nesterov").passed);
     assert!(gate("sgd:lr=0.03").faults[0].contains("diverges alone on 1 more test"));
     assert!(gate("momentum:momentum=0.95").faults[0].contains("got worse"));
     assert!(gate("sgd:lr=1e-6").faults[0].contains("median score"));
