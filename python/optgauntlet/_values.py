@@ -57,11 +57,10 @@ class Signature:
             if key in members and key not in self.defaults:
                 whole, index = members[key]
                 items = list(keywords.get(whole, self.defaults[whole]))
-                items[index] = value
+                items[index] = _typed_like(items[index], value)
                 keywords[whole] = tuple(items)
             elif key in self.defaults or self.takes_any:
-                counts = type(self.defaults.get(key)) is int and isinstance(value, float)
-                keywords[key] = int(value) if counts and value.is_integer() else value
+                keywords[key] = _typed_like(self.defaults.get(key), value)
             else:
                 raise InputError(_unknown(key, [*self.defaults, *members], name))
         return keywords
@@ -69,6 +68,15 @@ class Signature:
     def numbers(self, keywords: Mapping[str, object]) -> dict[str, float]:
         """The values that sweeps, frontiers and repairs can vary."""
         return _numbers({**self.defaults, **keywords})
+
+
+def _typed_like(default: object, value: object) -> object:
+    """A whole number in its default's type, since optimizers refuse 0 for 0.0 and 5.0 for 5."""
+    if isinstance(default, tuple) and type(value) is tuple and len(value) == len(default):
+        return tuple(map(_typed_like, default, value))
+    if type(default) is int and isinstance(value, float) and value.is_integer():
+        return int(value)
+    return float(value) if type(default) is float and type(value) is int else value
 
 
 def _settings(adapter: Adapter) -> dict[str, object] | None:

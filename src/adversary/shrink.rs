@@ -59,8 +59,11 @@ fn first_that_fails(
         .filter(|chain| chain.links.len() >= *arena.links.start() && chain.check().is_ok())
         .collect_vec();
     // Where every step is costly, nothing is run past the first that fails.
-    let together =
-        if arena.judge.setup.abilities().pace == Pace::OneByOne { 1 } else { usize::MAX };
+    let together = match arena.judge.setup.abilities().pace {
+        Pace::OneByOne => 1,
+        Pace::Native if chain.extreme => 16,
+        Pace::Native | Pace::Batched => usize::MAX,
+    };
     let mut confirmed = 0;
     for group in candidates.chunks(together) {
         let cases = group.iter().map(|chain| Case::of(&chain.links)).collect_vec();
@@ -135,8 +138,11 @@ fn shortened(arena: &Arena, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>
     if chain.has_standard_probe() && index + 1 == chain.links.len() {
         return Ok(Vec::new());
     }
-    let rungs =
-        if arena.judge.setup.abilities().pace == Pace::OneByOne { 2 } else { STANDARD_STEPS };
+    let rungs = match arena.judge.setup.abilities().pace {
+        Pace::OneByOne => 2,
+        Pace::Native if link.steps > STANDARD_STEPS => 8,
+        Pace::Native | Pace::Batched => STANDARD_STEPS,
+    };
     let even = (1..rungs)
         .flat_map(|rung| [rung, link.steps * rung / rungs, link.steps.saturating_sub(rung)]);
     let closing = (1..usize::BITS).map(|halvings| link.steps - (link.steps >> halvings));

@@ -1,5 +1,6 @@
 //! Gathers the analyses of one setup into a certificate, and gates releases on it.
 
+mod campaign;
 mod certify;
 mod evidence;
 mod gate;

@@ -4,6 +4,7 @@ use crate::chain::Failure;
 use crate::optimizer::Pace;
 
 /// Each effort multiplies the default budget of an attack.
+#[derive(Clone)]
 pub(super) struct Plan {
     /// For divergence on the first pool, and on each later one.
     pub first_pool: f64,

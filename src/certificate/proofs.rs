@@ -2,7 +2,7 @@
 //! shows the way.
 
 use super::PoolVerdict;
-use super::certify::Campaign;
+use super::campaign::Campaign;
 use crate::Result;
 use crate::adversary::{AttackOptions, Verdict};
 use crate::chain::{Failure, Pool};
@@ -16,10 +16,7 @@ const LEAD_EFFORT: f64 = 0.02;
 impl Campaign<'_> {
     /// The pools share one budget.
     pub(super) fn prove_relays(&mut self, pool: &Pool, verdict: &mut PoolVerdict) -> Result<()> {
-        if self.proof_budget == 0
-            || pool.is_extreme()
-            || verdict.verdict != Some(Verdict::Unrefuted)
-        {
+        if self.proof_budget == 0 || verdict.verdict != Some(Verdict::Unrefuted) {
             return Ok(());
         }
         let options = ProofOptions {

@@ -1,11 +1,13 @@
 //! The usual cures, and what each mends, breaks and costs.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Certificate;
-use super::certify::Campaign;
+use super::campaign::Campaign;
 use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Counterexample, Verdict};
 use crate::chain::{Failure, Pool};
@@ -47,6 +49,35 @@ pub struct Repair {
     pub chains_tried: usize,
     /// The chains that show the side effects, not shrunk.
     pub counterexamples: Vec<Counterexample>,
+}
+
+impl Repair {
+    /// `attacks` are the searches of `originals` again, on the changed setup.
+    fn new(change: String, cured: &Setup, originals: &[&Attack], attacks: &[Attack]) -> Self {
+        let pairs = || originals.iter().copied().zip(attacks);
+        let named = |chosen: fn(&Attack, &Attack) -> bool| {
+            let chosen = pairs().filter(|(before, after)| chosen(before, after));
+            chosen.map(|(before, _)| format!("{} ({})", before.failure, before.pool)).collect_vec()
+        };
+        let mends = named(|before, after| fails(before) && is_clear(after));
+        let side_effects = named(|before, after| !fails(before) && fails(after));
+        let median_score = attacks[0].median_score;
+        Self {
+            change,
+            optimizer: cured.name(),
+            survives: !mends.is_empty() && side_effects.is_empty(),
+            mends,
+            remains: named(|before, after| fails(before) && !is_clear(after)),
+            side_effects,
+            median_score,
+            cost: originals[0].median_score.zip(median_score).map(|(before, after)| before - after),
+            chains_tried: attacks.iter().map(|attack| attack.chains_tried).sum(),
+            counterexamples: pairs()
+                .filter(|(before, _)| !fails(before))
+                .filter_map(|(_, after)| after.counterexample.clone())
+                .collect(),
+        }
+    }
 }
 
 fn cures(setup: &Setup, certificate: &Certificate) -> Vec<(String, f64)> {
@@ -97,53 +128,35 @@ pub(super) fn try_cures(
         return Ok(Vec::new());
     };
 
-    let (cures, mut repairs) = (cures(campaign.setup, certificate), Vec::new());
-    for (index, (key, value)) in cures.iter().enumerate() {
-        let change = format!("{key}={}", exact(*value));
-        campaign.gauntlet.report(&format!("Trying {change}"), index, cures.len());
-        let Ok(cured) = campaign.setup.with_value(key, *value) else { continue };
-        let attack = |&(pool, original): &(&Pool, &Attack)| {
-            // The verdict that a cure is chosen by gets the most work.
-            let effort = effort
-                * if original.failure == Failure::Divergence {
-                    4.0
-                } else if pool.is_extreme() {
-                    0.5
-                } else {
-                    1.0
-                };
-            let options = AttackOptions {
-                stop_at_first: true,
-                ..campaign.options_for(pool, original.failure, effort)
+    let cured = |(key, value): (String, f64)| {
+        Some((format!("{key}={}", exact(value)), campaign.setup.with_value(&key, value).ok()?))
+    };
+    let cures = cures(campaign.setup, certificate).into_iter().filter_map(cured).collect_vec();
+    let searches = cures.iter().cartesian_product(&checks).collect_vec();
+    let (done, pace) = (AtomicUsize::new(0), campaign.setup.abilities().pace);
+    let attacks =
+        campaign.gauntlet.crew().each(pace, &searches, |((_, cured), (pool, original))| {
+            campaign.gauntlet.report(
+                "Trying cures",
+                done.fetch_add(1, Ordering::Relaxed),
+                searches.len(),
+            );
+            let share = match original.failure {
+                // The verdict that a cure is chosen by gets the most work.
+                Failure::Divergence => 4.0,
+                _ if pool.is_extreme() => 0.5,
+                _ => 1.0,
             };
-            campaign.gauntlet.quietly().attack(&cured, pool, &options)
-        };
-        let attacks = campaign.gauntlet.crew().each(cured.abilities().pace, &checks, attack)?;
+            let options = campaign.options_for(pool, original.failure, effort * share);
+            let options = AttackOptions { stop_at_first: true, ..options };
+            campaign.gauntlet.quietly().attack(cured, pool, &options)
+        })?;
 
-        let pairs = || checks.iter().map(|(_, original)| *original).zip(&attacks);
-        let named = |chosen: fn(&Attack, &Attack) -> bool| {
-            let chosen = pairs().filter(|(before, after)| chosen(before, after));
-            chosen.map(|(before, _)| format!("{} ({})", before.failure, before.pool)).collect_vec()
-        };
-        let mends = named(|before, after| fails(before) && is_clear(after));
-        let side_effects = named(|before, after| !fails(before) && fails(after));
-        let median_score = attacks[0].median_score;
-        repairs.push(Repair {
-            change,
-            optimizer: cured.name(),
-            survives: !mends.is_empty() && side_effects.is_empty(),
-            mends,
-            remains: named(|before, after| fails(before) && !is_clear(after)),
-            side_effects,
-            median_score,
-            cost: checks[0].1.median_score.zip(median_score).map(|(before, after)| before - after),
-            chains_tried: attacks.iter().map(|attack| attack.chains_tried).sum(),
-            counterexamples: pairs()
-                .filter(|(before, _)| !fails(before))
-                .filter_map(|(_, after)| after.counterexample.clone())
-                .collect(),
-        });
-    }
+    let originals = checks.iter().map(|(_, original)| *original).collect_vec();
+    let repairs = cures.into_iter().zip(attacks.chunks(checks.len()));
+    let mut repairs = repairs
+        .map(|((change, cured), attacks)| Repair::new(change, &cured, &originals, attacks))
+        .collect_vec();
     repairs.sort_by_key(|repair| (!repair.survives, repair.mends.is_empty()));
     Ok(repairs)
 }

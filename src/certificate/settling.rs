@@ -1,7 +1,7 @@
 //! A certificate's share of the attractor analyses, which is smaller than their own defaults.
 
 use super::Certificate;
-use super::certify::Campaign;
+use super::campaign::Campaign;
 use crate::Result;
 use crate::attractor::{BasinsOptions, BifurcationOptions, LongRunOptions, affordable_runs};
 use crate::chain::{Failure, Pool};

@@ -89,11 +89,14 @@ pub(super) fn changes(bifurcation: &Bifurcation) -> Vec<String> {
     };
     let undecided = branches.iter().filter(|branch| branch.label().0 == Behaviour::Undecided);
     let tried = format!(
-        "{} from the test's own start, at {} of {key} for up to {} each. It was undecided at {} of them.",
+        "{} from the test's own start, at {} of {key} for up to {} each.{}",
         if changes.is_empty() { "No change was seen in the run" } else { "That is for the run" },
         counted(branches.len(), "value"),
         counted(*steps, "step"),
-        undecided.count()
+        match undecided.count() {
+            0 => String::new(),
+            count => format!(" It was undecided at {count} of them."),
+        }
     );
     changes.iter().map(change).chain([tried]).collect()
 }
