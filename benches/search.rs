@@ -72,9 +72,10 @@ fn speed(gauntlet: &Gauntlet, suite: &Suite) -> Result<()> {
 /// SGD has no state, so any refutation by a relay is luck mistaken for harm.
 fn alarms(gauntlet: &Gauntlet, suite: &Suite) -> Result<()> {
     let (pool, setup) = (gauntlet.pool("noisy", suite)?, Registry::default().setup("sgd:lr=0.01")?);
-    let mut alarms = 0;
+    let (mut alarms, mut options) = (0, AttackOptions::default());
+    options.budget = Some(10_000);
     for seed in 0..100 {
-        let attack = seeded(gauntlet, seed)?.attack(&setup, &pool, &AttackOptions::default())?;
+        let attack = seeded(gauntlet, seed)?.attack(&setup, &pool, &options)?;
         alarms += usize::from(attack.is_refuted());
     }
     println!("false alarms in 100 searches of the noisy pool: {alarms}");

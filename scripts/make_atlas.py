@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -18,6 +19,8 @@ import optgauntlet
 ATLAS = Path(__file__).parents[1] / "reports"
 # A whole report is too large to keep for every optimizer.
 WITH_A_REPORT = "adam"
+# The rest of a certificate would repeat the built-in twin's, at several times the cost.
+OF_TORCH = {"pool": ["mild", "extreme"], "no_repairs": True, "no_attractors": True}
 
 
 def command(*arguments: str | Path) -> str:
@@ -25,10 +28,10 @@ def command(*arguments: str | Path) -> str:
     return subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def certify_each(optimizers: dict[str, str], part: Path, scratch: Path) -> None:
-    for name, optimizer in optimizers.items():
-        print(optimizer, flush=True)
-        report = optgauntlet.certify(optimizer).save(scratch / name)
+def certify_each(optimizers: dict[str, str], part: Path, scratch: Path, **options: Any) -> None:
+    certificates = optgauntlet.certify(list(optimizers.values()), **options)
+    for name, certificate in zip(optimizers, certificates, strict=True):
+        report = certificate.save(scratch / name)
         unshrunk_or_scripts = shutil.ignore_patterns("*-worst.json", "*.py")
         folder = part / name / "counterexamples"
         shutil.copytree(report.with_name(folder.name), folder, ignore=unshrunk_or_scripts)
@@ -50,7 +53,7 @@ def of_torch(part: Path, scratch: Path) -> None:
         for name, value in sorted(vars(torch.optim).items())
         if isinstance(value, type) and name not in ("Optimizer", "SparseAdam")
     ]
-    certify_each({name: f"torch.optim.{name}" for name in dense}, part, scratch)
+    certify_each({name: f"torch.optim.{name}" for name in dense}, part, scratch, **OF_TORCH)
     with (part / "README.md").open("a") as page:
         page.write(f"\nMade with torch {torch.__version__}.\n")
 

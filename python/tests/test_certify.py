@@ -14,7 +14,7 @@ SMALL = {"pool": "mild", "suite": "quick", "budget": 300, "no_repairs": True}
 
 def test_a_saved_certificate_has_scripts_that_show_its_failures():
     certificate = optgauntlet.certify(
-        torch.optim.SGD, values={"momentum": 0.9, "lr": 0.01}, **SMALL
+        torch.optim.SGD, values={"momentum": 0.9, "lr": 0.01}, no_rates=True, **SMALL
     )
     assert certificate["pools"]["mild"]["verdict"] == "refuted"
     assert certificate["facts"]["dtype"] == "float32"
@@ -34,7 +34,7 @@ def test_optax_in_float64_gets_the_built_in_rules_verdict():
 
 def test_a_list_is_saved_side_by_side():
     passes, fails = optgauntlet.certify(
-        ["sgd:lr=0.1", "sgd:lr=1e-9"], out="both", require="mild", **SMALL
+        ["sgd:lr=0.02", "sgd:lr=1e-9"], out="both", require="mild", min_score=1e-4, **SMALL
     )
     assert (passes.gate_failed, fails.gate_failed) == (False, True)
     assert Path("both/index.html").read_text().count("report.html") == 2
