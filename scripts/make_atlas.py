@@ -21,6 +21,7 @@ ATLAS = Path(__file__).parents[1] / "reports"
 WITH_A_REPORT = "adam"
 # The rest of a certificate would repeat the built-in twin's, at several times the cost.
 OF_TORCH = {"pool": ["mild", "extreme"], "no_repairs": True, "no_attractors": True}
+SLOW = ["LBFGS", "Muon"]
 
 
 def command(*arguments: str | Path) -> str:
@@ -28,34 +29,49 @@ def command(*arguments: str | Path) -> str:
     return subprocess.run(line, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def certify_each(optimizers: dict[str, str], part: Path, scratch: Path, **options: Any) -> None:
+def certify_each(optimizers: dict[str, str], scratch: Path, **options: Any) -> None:
     certificates = optgauntlet.certify(list(optimizers.values()), **options)
     for name, certificate in zip(optimizers, certificates, strict=True):
-        report = certificate.save(scratch / name)
-        unshrunk_or_scripts = shutil.ignore_patterns("*-worst.json", "*.py")
-        folder = part / name / "counterexamples"
-        shutil.copytree(report.with_name(folder.name), folder, ignore=unshrunk_or_scripts)
-        shutil.copy(report.with_name("summary.md"), part / name / "README.md")
+        certificate.save(scratch / name)
+
+
+def publish(names: list[str], scratch: Path, part: Path) -> None:
+    unshrunk_or_scripts = shutil.ignore_patterns("*-worst.json", "*.py")
+    for name in names:
+        made, kept = scratch / name, part / name
+        shutil.copytree(
+            made / "counterexamples", kept / "counterexamples", ignore=unshrunk_or_scripts
+        )
+        shutil.copy(made / "summary.md", kept / "README.md")
         if name == WITH_A_REPORT:
-            shutil.copy(report, part / name)
-    command("tabulate", *(scratch / name for name in optimizers), "--out", part)
+            shutil.copy(made / "report.html", kept)
+    command("tabulate", *(scratch / name for name in names), "--out", part)
     (part / "comparison.md").rename(part / "README.md")
 
 
 def built_in(part: Path, scratch: Path) -> None:
     names = json.loads(command("list", "optimizers", "--json"))["optimizers"]
-    certify_each({name: name for name in names}, part, scratch)
+    certify_each({name: name for name in names}, scratch)
+    publish(names, scratch, part)
 
 
 def of_torch(part: Path, scratch: Path) -> None:
-    dense = [
-        name
+    dense = {
+        name: f"torch.optim.{name}"
         for name, value in sorted(vars(torch.optim).items())
         if isinstance(value, type) and name not in ("Optimizer", "SparseAdam")
-    ]
-    certify_each({name: f"torch.optim.{name}" for name in dense}, part, scratch, **OF_TORCH)
+    }
+    certify_each({name: dense[name] for name in dense if name not in SLOW}, scratch, **OF_TORCH)
+    mild = json.loads(command("list", "tests", "--pool", "mild", "--json"))["tests"]
+    briefly = {"tests": mild, "budget": 30, "no_rates": True}
+    certify_each({name: dense[name] for name in SLOW}, scratch, **OF_TORCH, **briefly)
+    publish(list(dense), scratch, part)
     with (part / "README.md").open("a") as page:
-        page.write(f"\nMade with torch {torch.__version__}.\n")
+        page.write(
+            f"\nMade with torch {torch.__version__}. {' and '.join(SLOW)} take milliseconds a "
+            "step, so they were scored on the mild tests only, with 30 chains a search and no "
+            "safe rates.\n"
+        )
 
 
 def maps(part: Path, scratch: Path) -> None:

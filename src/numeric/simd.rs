@@ -7,6 +7,8 @@ use pulp::{Arch, Simd, WithSimd};
 static ARCH: LazyLock<Arch> =
     LazyLock::new(|| match std::env::var("OPTGAUNTLET_SIMD").as_deref() {
         Ok("off") => Arch::Scalar,
+        #[cfg(target_arch = "x86_64")]
+        Ok("avx2") => pulp::x86::V3::try_new().map_or(Arch::Scalar, Arch::V3),
         _ => Arch::new(),
     });
 

@@ -61,7 +61,7 @@ fn neither_threads_nor_vectors_change_a_byte_of_a_report() {
             .map(|name| std::fs::read(folder.path().join(name)).unwrap())
     };
     let plain = report("1", "off");
-    assert!(plain == report("1", "on") && plain == report("2", "on"));
+    assert!(plain == report("1", "avx2") && plain == report("2", "on"));
 }
 
 #[test]
