@@ -1,12 +1,15 @@
 //! A pool as one setup meets it: the tests that it passes alone, and what is known of each.
 
 use itertools::Itertools;
+use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
 
 use super::AttackOptions;
 use crate::Result;
 use crate::chain::{
     Chain, Failure, Judge, Kind, Link, Pool, STALL_CONTROL, STALLED_BELOW, is_loop_family,
 };
+use crate::engine::Leg;
 use crate::landscape::Test;
 use crate::numeric::Real;
 use crate::numeric::statistics::median_of;
@@ -44,6 +47,7 @@ pub(crate) struct Arena<'a> {
     pub median_score: Option<f64>,
     pub links: std::ops::RangeInclusive<usize>,
     pub max_steps: usize,
+    standard_probe: bool,
 }
 
 impl<'a> Arena<'a> {
@@ -56,6 +60,12 @@ impl<'a> Arena<'a> {
             median_score: None,
             links: options.fewest_links(pool.is_extreme())..=options.links,
             max_steps: options.most_steps(pool.is_extreme()),
+            standard_probe: Chain {
+                failure: judge.failure,
+                links: Vec::new(),
+                extreme: judge.extreme,
+            }
+            .has_standard_probe(),
         };
         if pool.is_extreme() {
             pool.tests().iter().try_for_each(|test| arena.admit(test, None, true))?;
@@ -79,12 +89,10 @@ impl<'a> Arena<'a> {
     }
 
     fn screen(&mut self, pool: &Pool) -> Result<()> {
-        let both_ways =
-            pool.tests().iter().flat_map(|test| [test.clone(), test.mirrored()]).collect_vec();
-        let scores = self.judge.gauntlet.score(self.judge.setup, &both_ways)?;
-        let medians = scores.iter().step_by(2).filter_map(|score| score.median_score).collect_vec();
+        let scores = self.judge.gauntlet.score_both_ways(self.judge.setup, pool.tests())?;
+        let medians = scores.iter().filter_map(|[score, _]| score.median_score).collect_vec();
         self.median_score = (!medians.is_empty()).then(|| median_of(medians));
-        for pair in scores.chunks(2).filter(|pair| pair[0].reference.is_scorable()) {
+        for pair in scores.iter().filter(|pair| pair[0].reference.is_scorable()) {
             let solved =
                 |score: &Score| score.median_score.is_some_and(|median| median >= STALL_CONTROL);
             match pair.iter().find(|score| score.diverges()) {
@@ -158,7 +166,7 @@ impl<'a> Arena<'a> {
 
     /// Whether the last link must run the standard number of steps.
     pub fn has_standard_probe(&self) -> bool {
-        self.chain(&[]).has_standard_probe()
+        self.standard_probe
     }
 
     pub fn is_random(&self, genes: &[Gene]) -> bool {
@@ -176,6 +184,19 @@ impl<'a> Arena<'a> {
             failure: self.judge.failure,
             links: genes.iter().zip(0..).map(link).collect(),
             extreme: self.judge.extreme,
+        }
+    }
+
+    /// New draws for a test that has any.
+    pub fn stream_for(&self, test: usize, random: &mut Pcg64Mcg) -> u64 {
+        if self.entrants[test].test.is_random() { random.random::<u32>().into() } else { 0 }
+    }
+
+    pub fn leg(&self, gene: &Gene) -> Leg<'_> {
+        let draws = (self.judge.gauntlet.settings().seed, 0, gene.stream);
+        Leg {
+            checkpoint: gene.checkpoint,
+            ..Leg::new(&self.entrants[gene.test].test, gene.steps, draws)
         }
     }
 

@@ -60,7 +60,7 @@ pub struct Attack {
     pub budget: usize,
     /// Chains tried up to the first failure, or else all.
     pub evaluations: usize,
-    /// Chains tried in all.
+    /// Chains that the search tried, and any of the random sample up to the first failure.
     pub chains_tried: usize,
     /// The score, or the failure's own measure, of the worst chain whose control passes.
     pub worst_score: Option<f64>,
@@ -138,7 +138,7 @@ impl Attack {
     fn search(&mut self, arena: &Arena, options: &AttackOptions) -> Result<()> {
         let (judge, mut search) = (&arena.judge, Search::new(arena, options, self.budget));
         search.run()?;
-        let sample = Sample::draw(arena, options, self.budget)?;
+        let mut sample = Sample::draw(arena, options, self.budget)?;
         let mut found = search
             .counterexamples
             .entries
@@ -146,7 +146,7 @@ impl Attack {
             .map(|entry| arena.chain(&entry.genes))
             .collect_vec();
         if found.is_empty() {
-            found.clone_from(&sample.typical);
+            found = std::mem::take(&mut sample.typical);
         }
         let mut established = found
             .iter()
@@ -156,10 +156,10 @@ impl Attack {
         let worst =
             established.find(|result: &Result<_>| !matches!(result, Ok((_, None)))).transpose()?;
         if let Some((rank, Some(worst))) = worst {
-            self.worst = Some(Counterexample::new(judge, worst.chain, &worst.replay));
+            self.worst = Some(Counterexample::new(judge, worst.chain.clone(), &worst.replay));
             if !options.stop_at_first {
                 judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);
-                self.findings = finding::distinct(arena, &found[rank..], &sample.typical)?;
+                self.findings = finding::distinct(arena, &worst, &found[rank..], &sample.typical)?;
             }
         }
         self.counterexample = self
@@ -178,6 +178,7 @@ impl Attack {
         let first_failure =
             search.first_failure.or(sample.first_failure.map(|at| search.tried + at));
         self.evaluations = first_failure.filter(|_| self.is_refuted()).unwrap_or(search.tried);
+        self.chains_tried = self.chains_tried.max(self.evaluations);
         self.random_failures = sample.rate;
 
         let found_scores = self

@@ -10,6 +10,8 @@ use rand_pcg::Pcg64Mcg;
 use super::arena::{Arena, Gene};
 use crate::chain::{Failure, Kind};
 use crate::numeric::Real;
+use crate::numeric::sampler::below;
+use crate::optimizer::Pace;
 use crate::score::STANDARD_STEPS;
 
 /// The ways in which a chain is varied.
@@ -55,6 +57,8 @@ pub(crate) struct Breeder<'a> {
     groups: Vec<Group>,
     probes: Vec<usize>,
     checkpoints: bool,
+    /// A batch in Python costs as many calls as its longest chain has steps.
+    has_one_long_link: bool,
     /// How many times probes have been taken in turn.
     turns: usize,
     pub random: Pcg64Mcg,
@@ -85,14 +89,15 @@ impl<'a> Breeder<'a> {
             groups: tests().map(|test| entrants[test].test.dims()).unique().map(group).collect(),
             probes: (0..entrants.len()).filter(|&test| entrants[test].may_probe).collect(),
             checkpoints: arena.judge.setup.abilities().checkpoints,
+            has_one_long_link: arena.judge.extreme
+                && arena.judge.setup.abilities().pace != Pace::Native,
             turns: 0,
             random,
         }
     }
 
-    /// Draws as u64, since `usize` would give other chains on other machines.
     fn below(&mut self, count: usize) -> usize {
-        self.random.random_range(0..count as u64) as usize
+        below(&mut self.random, count)
     }
 
     pub fn chance(&mut self, probability: f64) -> bool {
@@ -119,10 +124,15 @@ impl<'a> Breeder<'a> {
         if self.arena.has_standard_probe() {
             genes.last_mut()?.steps = STANDARD_STEPS;
         }
+        if self.has_one_long_link {
+            let longest = genes.iter().position_max_by_key(|gene| gene.steps)?;
+            for (_, gene) in genes.iter_mut().enumerate().filter(|(link, _)| *link != longest) {
+                gene.steps = 1 + (gene.steps - 1) % STANDARD_STEPS;
+            }
+        }
         let shared_side = genes.first()?.test & 1;
         for gene in &mut genes {
-            let noisy = self.arena.entrants[gene.test].test.is_random();
-            gene.stream = if noisy { self.random.random::<u32>().into() } else { 0 };
+            gene.stream = self.arena.stream_for(gene.test, &mut self.random);
             if self.arena.judge.failure == Failure::Resonance {
                 gene.test = gene.test & !1 | shared_side;
             }
@@ -196,6 +206,23 @@ impl<'a> Breeder<'a> {
             self.arena.entrants[parent[last].test].direction,
         );
         self.turns += 1;
+        self.finish(genes)
+    }
+
+    /// The parent with any test as its last primer, or with another change to its primers.
+    pub fn with_new_primer(&mut self, parent: &[Gene]) -> Option<Vec<Gene>> {
+        let (mut genes, last) = (parent.to_vec(), parent.len() - 1);
+        let group = self.group_of(parent[last].test);
+        if self.chance(0.6) {
+            let test = self.any_test(group);
+            if genes.len() < *self.arena.links.end() && self.chance(0.5) {
+                genes.insert(last, self.gene(test, 1));
+            } else {
+                genes[last - 1].test = test;
+            }
+        } else {
+            self.change(&mut genes, parent);
+        }
         self.finish(genes)
     }
 

@@ -48,19 +48,26 @@ impl Confirmation {
 }
 
 pub(super) fn confirm(judge: &Judge, links: &[Link], seeds: Seeds) -> Result<Confirmation> {
-    let replays = judge.judge(&seeds.cases(links).collect_vec(), Controls::Always)?;
+    Ok(confirm_each(judge, &[links], seeds)?[0])
+}
+
+pub(super) fn confirm_each(
+    judge: &Judge,
+    chains: &[&[Link]],
+    seeds: Seeds,
+) -> Result<Vec<Confirmation>> {
+    let cases = chains.iter().flat_map(|links| seeds.cases(links)).collect_vec();
     let confidence = if seeds == Seeds::Unseen { 0.99 } else { 0.9999 };
-    let rate = |happened: fn(&Replay) -> bool| {
-        Rate::new(
-            replays.iter().filter(|replay| happened(replay)).count(),
-            replays.len(),
-            confidence,
-        )
+    let summary = |replays: &[Replay]| {
+        let rate = |happened: fn(&&Replay) -> bool| {
+            Rate::new(replays.iter().filter(happened).count(), replays.len(), confidence)
+        };
+        Confirmation {
+            chain: rate(|replay| replay.failed),
+            control: rate(|replay| replay.control_failed),
+        }
     };
-    Ok(Confirmation {
-        chain: rate(|replay| replay.failed),
-        control: rate(|replay| replay.control_failed),
-    })
+    Ok(judge.judge(&cases, Controls::Always)?.chunks(seeds.count()).map(summary).collect())
 }
 
 pub(super) struct Retest {

@@ -100,13 +100,22 @@ pub(super) fn explain(judge: &Judge, links: &[Link], replay: &Replay) -> Result<
         others.flat_map(|(_, (_, reset))| reset.clone()).collect_vec()
     };
     let kept_alone = (0..suspects.len()).map(all_but).collect_vec();
-    let cases = resets
-        .iter()
-        .chain(&kept_alone)
-        .map(|overwrite| Case { overwrite, ..Case::of(links) })
+    // With few parts many of these are the same, or reset nothing. The counters' rank is fixed.
+    let others = suspects.iter().zip(&kept_alone).filter(|(suspect, _)| !suspect.counter);
+    let distinct = resets.iter().chain(others.map(|(_, reset)| reset));
+    let distinct = distinct
+        .filter(|reset| !reset.is_empty())
+        .unique_by(|reset| reset.iter().map(|&(index, _)| index).collect_vec())
         .collect_vec();
-    let replays = judge.judge(&cases, Controls::AsNeeded)?;
-    let (without, alone) = replays.split_at(suspects.len());
+    let cases = distinct.iter().map(|overwrite| Case { overwrite, ..Case::of(links) });
+    let replays = judge.judge(&cases.collect_vec(), Controls::AsNeeded)?;
+    let after = |reset: &Vec<(usize, f64)>| {
+        let same = |other: &&Vec<(usize, f64)>| {
+            other.iter().map(|at| at.0).eq(reset.iter().map(|at| at.0))
+        };
+        distinct.iter().position(same).map_or(replay, |index| &replays[index])
+    };
+    let (without, alone) = (resets.iter().map(after), kept_alone.iter().map(after));
 
     // A reset can end a failure by luck, so a part that also causes it unaided ranks first.
     let cured = izip!(&suspects, without, alone)

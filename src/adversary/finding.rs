@@ -40,7 +40,7 @@ pub struct Finding {
     pub raised: Option<String>,
     /// For an optimizer in a coarser format, whether the chain fails in float64 too.
     pub also_in_float64: Option<bool>,
-    /// For such an optimizer, whether most of its float64 steps are too small for the format.
+    /// For such an optimizer, whether it passes in float64, by steps mostly too small for the format.
     pub format_too_coarse: Option<bool>,
 }
 
@@ -66,7 +66,13 @@ pub(super) fn establish(judge: &Judge, chain: Chain) -> Result<Option<Establishe
 }
 
 /// One finding for each mechanism among `chains`, which come worst first, and `typical` ones.
-pub(super) fn distinct(arena: &Arena, chains: &[Chain], typical: &[Chain]) -> Result<Vec<Finding>> {
+/// `worst` is the first of `chains`.
+pub(super) fn distinct(
+    arena: &Arena,
+    worst: &Established,
+    chains: &[Chain],
+    typical: &[Chain],
+) -> Result<Vec<Finding>> {
     let judge = &arena.judge;
     let most = if judge.setup.abilities().pace == Pace::Native { MOST_FINDINGS } else { 1 };
     let (mut findings, mut examined): (Vec<Finding>, Vec<String>) = Default::default();
@@ -77,15 +83,20 @@ pub(super) fn distinct(arena: &Arena, chains: &[Chain], typical: &[Chain]) -> Re
     let by_probe = by_probe.collect_vec();
     let spread = by_probe.iter().copied().step_by(by_probe.len().div_ceil(MOST_EXAMINED).max(1));
     for chain in spread.chain(typical) {
+        let replay = if *chain == worst.chain {
+            worst.replay.clone()
+        } else {
+            judge.judge_one(&chain.links)?
+        };
         let mechanism = match findings.is_empty() && most == 1 {
             true => String::new(),
-            false => explain(judge, &chain.links, &judge.judge_one(&chain.links)?)?.mechanism,
+            false => explain(judge, &chain.links, &replay)?.mechanism,
         };
         if !findings.is_empty() && examined.contains(&mechanism) {
             continue;
         }
         examined.push(mechanism);
-        let established = match establish(judge, shrink(arena, chain.clone())?)? {
+        let established = match establish(judge, shrink(arena, chain.clone(), replay.links_run)?)? {
             None => establish(judge, chain.clone())?,
             shrunk => shrunk,
         };
@@ -154,11 +165,14 @@ fn steps_to_recover(judge: &Judge, chain: &Chain, horizon: usize) -> Result<Opti
         .map(|(steps, _)| steps))
 }
 
-/// Whether the chain fails in float64 too, and whether the coarser format loses most of its steps.
+/// Whether the chain fails in float64 too, and if not, whether the format loses most of its steps.
 fn in_float64(judge: &Judge, chain: &Chain) -> Result<Option<(bool, bool)>> {
     let Some(precise) = judge.setup.in_float64() else { return Ok(None) };
     let (epsilon, origin) = (judge.setup.abilities().epsilon, judge.gauntlet.settings().origin);
     let precise = Judge { setup: &precise, ..*judge };
+    if precise.judge_one(&chain.links)?.is_counterexample() {
+        return Ok(Some((true, false)));
+    }
     let moments = precise.trace_alone(&chain.links)?;
     let moving = moments
         .iter()
@@ -167,8 +181,5 @@ fn in_float64(judge: &Judge, chain: &Chain) -> Result<Option<(bool, bool)>> {
     let lost = moving.iter().filter(|moment| {
         moment.x.iter().all(|x| moment.step_size < (x + origin).abs() * epsilon / 2.0)
     });
-    Ok(Some((
-        precise.judge_one(&chain.links)?.is_counterexample(),
-        2 * lost.count() > moving.len(),
-    )))
+    Ok(Some((false, 2 * lost.count() > moving.len())))
 }

@@ -10,6 +10,8 @@ mod explain;
 mod finding;
 mod frontier;
 mod options;
+mod peaks;
+mod prefixes;
 mod sample;
 mod search;
 mod shrink;

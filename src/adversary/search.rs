@@ -7,7 +7,9 @@ use super::archive::{Archive, Entry};
 use super::arena::{Arena, Gene};
 use super::breeder::Breeder;
 use super::confirm::{self, Seeds};
-use super::trials::{Trial, Trials, prefix_keys};
+use super::peaks::cut_at_peaks;
+use super::prefixes::prefix_keys;
+use super::trials::{Trial, Trials};
 use super::{AttackOptions, Strategy};
 use crate::Result;
 use crate::chain::{Failure, Kind};
@@ -22,11 +24,14 @@ const WIDEST_GENERATION: usize = 8_192;
 const OPENING_CHAINS: usize = 24;
 /// A parent's rank counts double once it has this many children.
 const TIRING: f64 = 20.0;
+/// How many of the chains with the largest setbacks have their last primer cut at its peak.
+const PEAK_PARENTS: usize = 8;
+const YOUNG_SEARCH: usize = 10_000;
 const MOST_SEEN: usize = 4_000_000;
 /// A noisy chain is run again on other draws before it may rank among this many worst.
 const TRUSTED_RANKS: usize = 12;
 /// A batched optimizer's step costs about the same up to this many lanes.
-const FREE_LANES: usize = 1_500;
+const FREE_LANES: usize = 3_000;
 
 pub(super) struct Search<'a> {
     arena: &'a Arena<'a>,
@@ -89,11 +94,11 @@ impl<'a> Search<'a> {
         }
         opening.truncate(self.budget);
         if self.pace() == Pace::Batched && *self.arena.links.start() > 1 {
-            opening.extend(self.breed(self.generation_size().saturating_sub(opening.len())));
+            opening.extend(self.breed(self.generation_size().saturating_sub(opening.len()))?);
         }
         self.try_chains(opening)?;
         while !self.is_over() {
-            let generation = self.breed(self.generation_size());
+            let generation = self.breed(self.generation_size())?;
             if generation.is_empty() {
                 break;
             }
@@ -186,11 +191,11 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn breed(&mut self, size: usize) -> Vec<Vec<Gene>> {
+    fn breed(&mut self, size: usize) -> Result<Vec<Vec<Gene>>> {
         if self.seen.len() > MOST_SEEN {
             self.seen.clear();
         }
-        let mut generation = Vec::with_capacity(size);
+        let mut generation = self.at_peaks(size)?;
         for attempt in 0..40 * size + 1_000 {
             if generation.len() == size {
                 break;
@@ -208,7 +213,26 @@ impl<'a> Search<'a> {
             };
             generation.extend(genes.filter(is_new));
         }
-        generation
+        Ok(generation)
+    }
+
+    /// A share of a generation, whose last primers end where the optimizer is fastest.
+    fn at_peaks(&mut self, size: usize) -> Result<Vec<Vec<Gene>>> {
+        let applies = self.options.strategy == Strategy::Guided && self.pace() == Pace::Native;
+        if !applies || self.setbacks.entries.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Their primers are run twice, which pays best while the leaders still change.
+        let (mut relays, share) = (Vec::new(), if self.tried < YOUNG_SEARCH { 0.3 } else { 0.03 });
+        for _ in 0..size {
+            if self.breeder.chance(share) {
+                let parent = self.breeder.early(self.setbacks.entries.len().min(PEAK_PARENTS));
+                relays.extend(self.breeder.with_new_primer(&self.setbacks.entries[parent].genes));
+            }
+        }
+        cut_at_peaks(self.arena, &mut relays)?;
+        relays.retain(|genes| self.seen.insert(prefix_keys(genes).last().unwrap_or_default()));
+        Ok(relays)
     }
 
     /// Varies a chain that ranks high and has not been varied much yet.
@@ -294,7 +318,11 @@ impl<'a> Search<'a> {
     /// ranked by those, and only one that is confirmed counts as failing.
     fn discount_luck(&mut self, chains: &[Vec<Gene>], trials: &mut [Trial]) -> Result<()> {
         let (judge, bar) = (&self.arena.judge, self.archive.bar(TRUSTED_RANKS));
-        let most_confirmations = if self.pace() == Pace::Batched { 8 } else { 24 };
+        let most_confirmations = match self.pace() {
+            Pace::Native => 24,
+            Pace::Batched => 4,
+            Pace::OneByOne => 2,
+        };
         let suspects = (0..chains.len()).filter(|&index| {
             self.arena.is_random(&chains[index])
                 && (trials[index].failed || trials[index].margin < bar)

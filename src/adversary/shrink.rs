@@ -1,9 +1,9 @@
 //! Makes a counterexample as plain as it can be while it shows the same failure.
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
 use super::arena::Arena;
-use super::confirm::{Seeds, confirm};
+use super::confirm::{Seeds, confirm_each};
 use crate::Result;
 use crate::chain::{Case, Chain, Controls, Link, milder_than};
 use crate::optimizer::Pace;
@@ -15,24 +15,23 @@ const MOST_CONFIRMED: usize = 6;
 /// The chains that one pass would put in a chain's place by changing one link, the best first.
 type Pass = fn(&Arena, &Chain, usize) -> Result<Vec<Vec<Link>>>;
 
-/// Applies the passes in order, to each link from the back, until none changes anything.
-pub(super) fn shrink(arena: &Arena, mut chain: Chain) -> Result<Chain> {
-    const PASSES: [Pass; 4] = [dropped, plainer, milder, shortened];
-    chain = cut_after_blow_up(arena, chain)?;
-    let mut idle = 0;
-    for pass in PASSES.iter().cycle() {
-        let mut changed = false;
-        for index in (0..chain.links.len()).rev() {
-            while index < chain.links.len()
-                && let Some(simpler) = first_that_fails(arena, &chain, pass(arena, &chain, index)?)?
-            {
-                (chain, changed) = (simpler, true);
-            }
+const PASSES: [Pass; 4] = [dropped, plainer, milder, shortened];
+
+/// A pass, and the link that it is applied to.
+type Move = (usize, usize);
+
+/// Applies the passes in order, to each link from the back, until none changes anything. Only
+/// `links_run` of the links ran.
+pub(super) fn shrink(arena: &Arena, mut chain: Chain, links_run: usize) -> Result<Chain> {
+    if links_run < chain.links.len() {
+        let cut = with_standard_probe(&chain, chain.links[..links_run].to_vec());
+        if let Some((_, shorter)) = first_that_fails(arena, &chain, vec![((0, 0), cut)])? {
+            chain = shorter;
         }
-        idle = if changed && chain.links.len() > 1 { 0 } else { idle + 1 };
-        if idle >= PASSES.len() && !changed {
-            break;
-        }
+    }
+    let mut last_move = (0, chain.links.len() - 1);
+    while let Some(simpler) = simplified(arena, &chain, last_move)? {
+        (last_move, chain) = simpler;
     }
     let renumbered =
         chain.links.iter().zip(0..).map(|(link, position)| match link.test.is_random() {
@@ -42,50 +41,64 @@ pub(super) fn shrink(arena: &Arena, mut chain: Chain) -> Result<Chain> {
     Ok(chain.with_links(renumbered.collect()))
 }
 
-fn cut_after_blow_up(arena: &Arena, chain: Chain) -> Result<Chain> {
-    let ran = arena.judge.judge_one(&chain.links)?.links_run;
-    let cut =
-        (ran < chain.links.len()).then(|| with_standard_probe(&chain, chain.links[..ran].to_vec()));
-    Ok(first_that_fails(arena, &chain, cut.into_iter().collect())?.unwrap_or(chain))
+/// Tries every move once, from `first` on.
+fn simplified(arena: &Arena, chain: &Chain, first: Move) -> Result<Option<(Move, Chain)>> {
+    let mut moves = iproduct!(0..PASSES.len(), (0..chain.links.len()).rev()).collect_vec();
+    let made = moves.partition_point(|&(pass, link)| (pass, first.1) < (first.0, link));
+    moves.rotate_left(made);
+    // A wide batch tries them all for the price of one.
+    let is_batched = arena.judge.setup.abilities().pace == Pace::Batched;
+    for some in moves.chunks(if is_batched { moves.len() } else { 1 }) {
+        let mut candidates = Vec::new();
+        for &(pass, link) in some {
+            let chains = PASSES[pass](arena, chain, link)?;
+            candidates.extend(chains.into_iter().map(|links| ((pass, link), links)));
+        }
+        if let Some(simpler) = first_that_fails(arena, chain, candidates)? {
+            return Ok(Some(simpler));
+        }
+    }
+    Ok(None)
 }
 
 fn first_that_fails(
     arena: &Arena,
     chain: &Chain,
-    candidates: Vec<Vec<Link>>,
-) -> Result<Option<Chain>> {
-    let candidates = candidates.into_iter().map(|links| chain.with_links(links));
+    candidates: Vec<(Move, Vec<Link>)>,
+) -> Result<Option<(Move, Chain)>> {
     let candidates = candidates
-        .filter(|chain| chain.links.len() >= *arena.links.start() && chain.check().is_ok())
+        .into_iter()
+        .map(|(made_by, links)| (made_by, chain.with_links(links)))
+        .filter(|(_, chain)| chain.links.len() >= *arena.links.start() && chain.check().is_ok())
         .collect_vec();
-    // Where every step is costly, nothing is run past the first that fails.
-    let together = match arena.judge.setup.abilities().pace {
-        Pace::OneByOne => 1,
-        Pace::Native if chain.extreme => 16,
-        Pace::Native | Pace::Batched => usize::MAX,
+    // Where every run is costly, nothing is run past the first that fails.
+    let (run_together, confirmed_together) = match arena.judge.setup.abilities().pace {
+        Pace::OneByOne => (1, 1),
+        Pace::Native => (if chain.extreme { 16 } else { usize::MAX }, 1),
+        Pace::Batched => (usize::MAX, 2 * MOST_CONFIRMED),
     };
     let mut confirmed = 0;
-    for group in candidates.chunks(together) {
-        let cases = group.iter().map(|chain| Case::of(&chain.links)).collect_vec();
+    for group in candidates.chunks(run_together) {
+        let cases = group.iter().map(|(_, chain)| Case::of(&chain.links)).collect_vec();
         let replays = arena.judge.judge(&cases, Controls::AsNeeded)?;
-        let failing = group
-            .iter()
-            .zip(replays)
-            .filter(|(_, replay)| replay.is_counterexample())
-            .map(|(chain, _)| chain)
+        let failing = group.iter().zip(replays).filter(|(_, replay)| replay.is_counterexample());
+        let failing = failing.map(|(candidate, _)| candidate).collect_vec();
+        let spread = failing
+            .chunk_by(|a, b| a.0 == b.0)
+            .flat_map(|same| same.iter().copied().step_by(same.len().div_ceil(MOST_CONFIRMED)))
             .collect_vec();
-        let stride =
-            if chain.is_random() { failing.len().div_ceil(MOST_CONFIRMED).max(1) } else { 1 };
-        for candidate in failing.into_iter().step_by(stride) {
-            if !candidate.is_random()
-                || confirm(&arena.judge, &candidate.links, Seeds::Search)?.holds()
-            {
-                return Ok(Some(candidate.clone()));
+        let (noisy, rest) =
+            spread.split_at(spread.iter().take_while(|(_, chain)| chain.is_random()).count());
+        for some in noisy.chunks(confirmed_together) {
+            let chains = some.iter().map(|(_, chain)| &chain.links[..]).collect_vec();
+            let confirmations = confirm_each(&arena.judge, &chains, Seeds::Search)?;
+            if let Some(holding) = confirmations.iter().position(|each| each.holds()) {
+                return Ok(Some(some[holding].clone()));
             }
-            confirmed += 1;
         }
-        if confirmed >= MOST_CONFIRMED {
-            break;
+        confirmed += noisy.len();
+        if !rest.is_empty() || confirmed >= MOST_CONFIRMED {
+            return Ok(rest.first().copied().cloned());
         }
     }
     Ok(None)

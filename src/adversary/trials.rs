@@ -1,20 +1,19 @@
-//! Tries many chains at once, running each distinct prefix only once.
+//! Tries many chains at once.
 
 use std::hash::{BuildHasher, Hash};
+use std::sync::{Mutex, PoisonError};
 
 use itertools::Itertools;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use super::arena::{Arena, Gene};
+use super::prefixes::{Prefixes, prefix_keys};
 use crate::Result;
 use crate::chain::{Case, Controls, Failure, Replay};
-use crate::engine::{Course, Fate, Leg, Snapshot, Start, run_courses};
-use crate::numeric::sampler::Key;
 use crate::optimizer::StateAccess;
 
-/// Roughly how many numbers the remembered snapshots may hold.
-const MOST_REMEMBERED: usize = 2_000_000;
-const PROBE_LANES: usize = 128;
+/// Fewer chains than this would leave each thread's lanes half empty.
+const WORTH_SHARING: usize = 256;
 
 /// What one chain did on its own draws.
 #[derive(Clone, Copy, Debug)]
@@ -33,33 +32,21 @@ pub(crate) struct Trial {
 
 pub(crate) struct Trials<'a> {
     arena: &'a Arena<'a>,
-    /// The run after each prefix met so far, or none if it blew up.
-    primed: FxHashMap<u64, Option<Snapshot>>,
-    remembered: usize,
+    /// One for each thread, which takes the chains that begin in certain ways.
+    shares: Vec<Mutex<Prefixes<'a>>>,
 }
 
-fn digest(item: impl Hash) -> u64 {
+pub(super) fn digest(item: impl Hash) -> u64 {
     FxBuildHasher.hash_one(item)
-}
-
-/// A key for each prefix of `genes`, from the first link alone to all of them.
-pub(super) fn prefix_keys(genes: &[Gene]) -> impl Iterator<Item = u64> {
-    genes.iter().scan(Key::new(0), |key, gene| {
-        *key = key
-            .child((gene.test as u64) << 32 | (gene.steps as u64) << 1 | u64::from(gene.checkpoint))
-            .child(gene.stream);
-        Some(key.bits())
-    })
-}
-
-/// The signs and rough sizes of the first few numbers.
-fn cell_of(state: &[f64]) -> u64 {
-    state.iter().take(32).fold(0, |cell, number| digest((cell, number.to_bits() >> 54)))
 }
 
 impl<'a> Trials<'a> {
     pub fn new(arena: &'a Arena<'a>) -> Self {
-        Self { arena, primed: FxHashMap::default(), remembered: 0 }
+        let threads = arena.judge.gauntlet.crew().threads();
+        Self {
+            arena,
+            shares: (0..threads).map(|_| Mutex::new(Prefixes::new(arena, threads))).collect(),
+        }
     }
 
     pub fn run(&mut self, chains: &[Vec<Gene>]) -> Result<Vec<Trial>> {
@@ -89,122 +76,28 @@ impl<'a> Trials<'a> {
         Ok(trials.into_iter().flatten().collect())
     }
 
-    fn leg(&self, gene: &Gene) -> Leg<'a> {
-        let draws = (self.arena.judge.gauntlet.settings().seed, 0, gene.stream);
-        Leg {
-            checkpoint: gene.checkpoint,
-            ..Leg::new(&self.arena.entrants[gene.test].test, gene.steps, draws)
-        }
-    }
-
-    /// Gives none for a chain whose primer blows up.
-    fn run_from_prefixes(&mut self, chains: &[Vec<Gene>]) -> Result<Vec<Option<Trial>>> {
-        let keys = self.prime(chains)?;
+    fn run_from_prefixes(&self, chains: &[Vec<Gene>]) -> Result<Vec<Option<Trial>>> {
         let judge = &self.arena.judge;
-        let probe = |index: usize| &chains[index][chains[index].len() - 1];
-        let mut ready = keys
-            .iter()
-            .enumerate()
-            .filter_map(|(index, key)| Some((index, self.primed.get(key)?.as_ref()?)))
-            .collect_vec();
-        ready.sort_by_key(|&(index, _)| {
-            (probe(index).test, probe(index).stream, probe(index).checkpoint)
-        });
-        let snapshots = ready.iter().map(|&(_, snapshot)| snapshot).collect_vec();
-
-        // Lanes that share a probe and its draws are evaluated as vectors.
-        let (mut courses, mut rest) = (Vec::new(), &snapshots[..]);
-        for lanes in ready
-            .chunk_by(|a, b| probe(a.0) == probe(b.0))
-            .flat_map(|same| same.chunks(PROBE_LANES))
-        {
-            let start = Start::Resumed(rest.split_off(..lanes.len()).unwrap_or_default());
-            courses.push(Course {
-                lanes: lanes.len(),
-                start,
-                ..Course::fresh(vec![self.leg(probe(lanes[0].0))])
-            });
+        let count = if chains.len() < WORTH_SHARING { 1 } else { self.shares.len() };
+        let mut shared = vec![Vec::new(); count];
+        for (index, genes) in chains.iter().enumerate() {
+            let beginning = prefix_keys(genes).next().unwrap_or_default();
+            shared[beginning as usize % count].push(index);
         }
-        let outcomes = run_courses(&**judge.setup, &courses, judge.terms())?;
-
+        let jobs = self.shares.iter().zip(&shared).collect_vec();
+        let results = judge.gauntlet.crew().each(
+            judge.setup.abilities().threading(),
+            &jobs,
+            |(share, own)| {
+                let chains = own.iter().map(|&index| &chains[index][..]).collect_vec();
+                share.lock().unwrap_or_else(PoisonError::into_inner).run(&chains)
+            },
+        )?;
         let mut trials = vec![None; chains.len()];
-        for ((index, snapshot), ending) in
-            ready.into_iter().zip(outcomes.iter().flat_map(|outcome| &outcome.endings))
-        {
-            let reference = self.arena.entrants[probe(index).test].reference;
-            let (score, setback) = (ending.progress / reference, ending.setback / reference);
-            let (failed, state_cell) = (judge.fails_at(score), cell_of(&snapshot.state));
-            trials[index] = Some(Trial {
-                score,
-                margin: score,
-                setback,
-                failed,
-                control_failed: false,
-                state_cell,
-            });
+        for (&index, trial) in shared.iter().flatten().zip(results.into_iter().flatten()) {
+            trials[index] = trial;
         }
         Ok(trials)
-    }
-
-    /// Runs each chain's primers on from the longest prefix that is known, and returns their keys.
-    fn prime(&mut self, chains: &[Vec<Gene>]) -> Result<Vec<u64>> {
-        if self.remembered > MOST_REMEMBERED {
-            self.primed.clear();
-            self.remembered = 0;
-        }
-        let mut missing: FxHashMap<u64, &[Gene]> = FxHashMap::default();
-        let key_of_primers = |genes| {
-            let primers = &<Vec<Gene>>::as_slice(genes)[..genes.len() - 1];
-            let key = prefix_keys(primers).last().unwrap_or_default();
-            if !self.primed.contains_key(&key) {
-                missing.insert(key, primers);
-            }
-            key
-        };
-        let keys = chains.iter().map(key_of_primers).collect_vec();
-
-        let known =
-            |(key, length): (u64, usize)| Some((length, [self.primed.get(&key)?.as_ref()?]));
-        let resumed = missing
-            .values()
-            .map(|&primers| (primers, prefix_keys(primers).zip(1..).filter_map(known).last()))
-            .collect_vec();
-        let courses = resumed.iter().map(|(primers, from)| Course {
-            start: from.as_ref().map_or(Start::Fresh, |(_, snapshot)| Start::Resumed(snapshot)),
-            ..Course::fresh(
-                primers[from.map_or(0, |(length, _)| length)..]
-                    .iter()
-                    .map(|gene| self.leg(gene))
-                    .collect(),
-            )
-        });
-        let judge = &self.arena.judge;
-        let outcomes = run_courses(
-            &**judge.setup,
-            &courses.collect_vec(),
-            judge.terms().with_snapshots(&**judge.setup, 1),
-        )?;
-
-        let skipped = resumed
-            .into_iter()
-            .map(|(primers, from)| (primers, from.map_or(0, |(length, _)| length)))
-            .collect_vec();
-        for ((primers, skipped), outcome) in skipped.into_iter().zip(outcomes) {
-            let mut sound = outcome
-                .endings
-                .iter()
-                .zip(outcome.snapshots)
-                .take_while(|(ending, _)| ending.fate != Fate::BlewUp);
-            for key in prefix_keys(primers).skip(skipped) {
-                let snapshot = sound.next().map(|(_, snapshot)| snapshot);
-                self.remembered += 24
-                    + snapshot
-                        .as_ref()
-                        .map_or(0, |snapshot| snapshot.state.len() + 2 * snapshot.x.len());
-                self.primed.insert(key, snapshot);
-            }
-        }
-        Ok(keys)
     }
 }
 

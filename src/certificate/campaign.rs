@@ -1,18 +1,19 @@
 //! A certificate's attacks on one setup, pool by pool.
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 
 use super::plan::Plan;
 use super::{CertifyOptions, PoolVerdict};
 use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Frontier, FrontierOptions};
-use crate::chain::{Chain, Failure, Pool};
-use crate::optimizer::{Pace, Registry, Setup};
+use crate::chain::{Chain, Failure, Kind, Pool};
+use crate::optimizer::{Registry, Setup, Threading};
 use crate::proof::ProofAttempt;
 use crate::score::Gauntlet;
 
 const EXTREME_FAILURES: [Failure; 3] = [Failure::Nonfinite, Failure::Spike, Failure::Blowup];
+
+const LOOP_FAILURES: [Failure; 2] = [Failure::Resonance, Failure::WrongWay];
 
 #[derive(Default)]
 pub(super) struct Verdicts {
@@ -23,7 +24,7 @@ pub(super) struct Verdicts {
     pub rates: Option<(Frontier, Frontier)>,
 }
 
-/// Each attack starts from the chains that the earlier ones found.
+/// Each attack starts from the chains that earlier ones found for its failure.
 #[derive(Clone)]
 pub(super) struct Campaign<'a> {
     pub gauntlet: Gauntlet,
@@ -36,33 +37,61 @@ pub(super) struct Campaign<'a> {
 }
 
 impl Campaign<'_> {
-    /// The extreme pool shares no chains with the others, so it is attacked beside them.
+    /// Searches for different failures share no chains, so they run side by side.
     pub fn attack_all(&mut self, pools: &[Pool]) -> Result<Verdicts> {
-        let (pace, crew) = (self.setup.abilities().pace, self.gauntlet.crew().clone());
+        let (threading, searches) = (self.setup.abilities().threading(), self.searches(pools));
         let mut aside = self.clone();
-        if pace == Pace::Native {
+        if threading == Threading::All {
             aside.gauntlet = aside.gauntlet.quietly();
         }
-        let extreme = pools.iter().find(|pool| pool.is_extreme());
-        let (verdicts, extreme) = crew.both(
-            pace,
-            || self.attack_scored(pools),
-            || extreme.map(|pool| aside.attack_pool(pool, false)).transpose(),
+        let (crew, search) = (aside.gauntlet.crew(), |&(pool, failure, effort): &(&Pool, _, _)| {
+            aside.gauntlet.attack(aside.setup, pool, &aside.options_for(pool, failure, effort))
+        });
+        let (verdicts, attacks) = crew.both(
+            threading,
+            || self.attack_for_divergence(pools),
+            || crew.each(threading, &searches, search),
         );
-        let mut verdicts = verdicts?;
-        verdicts.pools.extend(extreme?.map(|verdict| (verdict.relay.pool.clone(), verdict)));
-        self.leads.append(&mut aside.leads);
+        let (mut verdicts, mut extreme) = (verdicts?, Vec::new());
+        for ((pool, failure, _), attack) in searches.into_iter().zip(attacks?) {
+            self.leads.extend(attack.leads.iter().cloned());
+            match failure.kind() {
+                _ if pool.is_extreme() => extreme.push(attack),
+                Kind::Loop => drop(verdicts.loops.insert(failure, attack)),
+                Kind::Relay => verdicts.pools[pool.name()].add_other(attack),
+            }
+        }
+        if !extreme.is_empty() {
+            let headline = extreme.remove(extreme.iter().position(Attack::is_refuted).unwrap_or(0));
+            let mut verdict = PoolVerdict::new(headline);
+            extreme.into_iter().for_each(|other| verdict.add_other(other));
+            verdicts.pools.insert(verdict.relay.pool.clone(), verdict);
+        }
         Ok(verdicts)
     }
 
-    fn attack_scored(&mut self, pools: &[Pool]) -> Result<Verdicts> {
+    /// Every search but those for divergence, with its effort.
+    fn searches<'p>(&self, pools: &'p [Pool]) -> Vec<(&'p Pool, Failure, f64)> {
+        let Plan { other_failures, loops, extreme, .. } = self.plan;
+        let on_pool = |(index, pool): (usize, &'p Pool)| {
+            let kinds = match index {
+                _ if pool.is_extreme() => vec![(&EXTREME_FAILURES[..], extreme)],
+                0 => vec![other_failures, (&LOOP_FAILURES[..], loops)],
+                _ => Vec::new(),
+            };
+            kinds.into_iter().flat_map(move |(failures, effort)| {
+                failures.iter().map(move |&failure| (pool, failure, effort))
+            })
+        };
+        pools.iter().enumerate().flat_map(on_pool).collect()
+    }
+
+    fn attack_for_divergence(&mut self, pools: &[Pool]) -> Result<Verdicts> {
         let mut verdicts = Verdicts::default();
         for (index, pool) in pools.iter().filter(|pool| !pool.is_extreme()).enumerate() {
-            let mut verdict = self.attack_pool(pool, index == 0)?;
+            let effort = if index == 0 { self.plan.first_pool } else { self.plan.later_pools };
+            let mut verdict = self.verdict_on(pool, effort)?;
             if index == 0 {
-                for failure in [Failure::Resonance, Failure::WrongWay] {
-                    verdicts.loops.insert(failure, self.attack(pool, failure, self.plan.loops)?);
-                }
                 verdicts.stability = self.prove_stability(pool)?;
                 if self.options.rates && self.setup.values().iter().any(|(key, _)| key == "lr") {
                     verdicts.rates = Some(self.compare_rates(pool, &mut verdict)?);
@@ -87,28 +116,11 @@ impl Campaign<'_> {
         AttackOptions { failure, effort, links, max_steps, hints, ..given.clone() }
     }
 
-    fn attack(&mut self, pool: &Pool, failure: Failure, effort: f64) -> Result<Attack> {
-        let attack =
-            self.gauntlet.attack(self.setup, pool, &self.options_for(pool, failure, effort))?;
+    fn verdict_on(&mut self, pool: &Pool, effort: f64) -> Result<PoolVerdict> {
+        let options = self.options_for(pool, Failure::Divergence, effort);
+        let attack = self.gauntlet.attack(self.setup, pool, &options)?;
         self.leads.extend(attack.leads.iter().cloned());
-        Ok(attack)
-    }
-
-    fn attack_pool(&mut self, pool: &Pool, is_first: bool) -> Result<PoolVerdict> {
-        if pool.is_extreme() {
-            let mut attacks: Vec<Attack> = EXTREME_FAILURES
-                .iter()
-                .map(|&failure| self.attack(pool, failure, self.plan.extreme))
-                .try_collect()?;
-            let headline = attacks.remove(attacks.iter().position(Attack::is_refuted).unwrap_or(0));
-            return Ok(PoolVerdict::new(headline, attacks));
-        }
-        let effort = if is_first { self.plan.first_pool } else { self.plan.later_pools };
-        let relay = self.attack(pool, Failure::Divergence, effort)?;
-        let (failures, effort) = if is_first { self.plan.other_failures } else { (&[][..], 0.0) };
-        let others: Vec<Attack> =
-            failures.iter().map(|&failure| self.attack(pool, failure, effort)).try_collect()?;
-        Ok(PoolVerdict::new(relay, others))
+        Ok(PoolVerdict::new(attack))
     }
 
     /// Brings a verdict up to date with a counterexample that its search missed.
@@ -119,8 +131,7 @@ impl Campaign<'_> {
         verdict: &mut PoolVerdict,
     ) -> Result<()> {
         self.leads.insert(0, missed);
-        let relay = self.attack(pool, Failure::Divergence, self.plan.first_pool)?;
-        *verdict = PoolVerdict::new(relay, std::mem::take(&mut verdict.others).into_values());
+        *verdict = self.verdict_on(pool, self.plan.first_pool)?;
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::campaign::{Campaign, Verdicts};
 use super::plan::Plan;
+use super::settling::Settling;
 use super::{Certificate, StoredCertificate, evidence, gate, repairs, settling};
 use crate::Result;
 use crate::adversary::AttackOptions;
@@ -154,11 +155,19 @@ impl Gauntlet {
             scores,
             evidence: Vec::new(),
         };
-        if options.repairs {
-            certificate.repairs = repairs::try_cures(&campaign, &pools, &certificate)?;
-        }
-        if let Some(pool) = pools.first().filter(|pool| options.attractors && !pool.is_extreme()) {
-            settling::add(&campaign, pool, &mut certificate)?;
+        let studied = pools.first().filter(|pool| options.attractors && !pool.is_extreme());
+        let study = |pool: &Pool| settling::study(&campaign, pool, &certificate.pools[0].relay);
+        let (repairs, settling) = self.crew().both(
+            setup.abilities().threading(),
+            || options.repairs.then(|| repairs::try_cures(&campaign, &pools, &certificate)),
+            || studied.map(study),
+        );
+        certificate.repairs = repairs.transpose()?.unwrap_or_default();
+        if let Some(Settling { long_run, basins, bifurcation, rarity }) = settling.transpose()? {
+            certificate.attractors =
+                long_run.iter().flat_map(|run| run.attractors.clone()).collect();
+            (certificate.long_run, certificate.basins) = (long_run, basins);
+            (certificate.bifurcation, certificate.pools[0].rarity) = (bifurcation, rarity);
         }
         certificate.evidence = evidence::gather(self, setup, &certificate)?;
         certificate.gate = gate::judge(self, setup, &suite, &certificate, options)?;

@@ -101,7 +101,7 @@ pub struct PoolVerdict {
 }
 
 impl PoolVerdict {
-    fn new(relay: Attack, others: impl IntoIterator<Item = Attack>) -> Self {
+    fn new(relay: Attack) -> Self {
         let fails_alone = [&relay.fails_alone[..], &relay.fails_alone_elsewhere].concat();
         Self {
             verdict: if fails_alone.is_empty() { relay.verdict } else { Some(Verdict::Refuted) },
@@ -110,9 +110,18 @@ impl PoolVerdict {
             median_score: relay.median_score,
             relay,
             rarity: None,
-            others: others.into_iter().map(|attack| (attack.failure, attack)).collect(),
+            others: IndexMap::new(),
             proof: None,
         }
+    }
+
+    /// A proof against divergence shows that no link blows up or turns non-finite, too.
+    fn add_other(&mut self, mut attack: Attack) {
+        let is_ruled_out = matches!(attack.failure, Failure::Blowup | Failure::Nonfinite);
+        if is_ruled_out && self.verdict == Some(Verdict::Proved) {
+            attack.verdict = self.verdict;
+        }
+        self.others.insert(attack.failure, attack);
     }
 }
 

@@ -51,17 +51,17 @@ impl Plan {
                 ),
             },
             Pace::OneByOne => Self {
-                first_pool: 0.4,
-                later_pools: 0.05,
-                other_failures: (&[Failure::Stall], 0.04),
-                loops: 0.15,
-                extreme: 0.5,
-                extreme_size: Some((6, 200)),
-                rates: 0.15,
+                first_pool: 0.16,
+                later_pools: 0.02,
+                other_failures: (&[Failure::Stall], 0.02),
+                loops: 0.1,
+                extreme: 0.4,
+                extreme_size: Some((4, 200)),
+                rates: 0.08,
                 repairs: None,
                 note: Some(
                     "This optimizer needs an instance for each run, so by default it gets the quick suite and far smaller budgets, \
-                     links on the extreme pool have at most 200 steps, and no repairs are tried. An unrefuted verdict means less here.",
+                     chains on the extreme pool have at most four links of 200 steps, and no repairs are tried. An unrefuted verdict means less here.",
                 ),
             },
         }

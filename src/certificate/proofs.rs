@@ -8,8 +8,6 @@ use crate::adversary::{AttackOptions, Verdict};
 use crate::chain::{Failure, Pool};
 use crate::proof::{ProofAttempt, ProofOptions};
 
-/// A proof against divergence shows that no link blows up or turns non-finite, too.
-const ALSO_RULED_OUT: [Failure; 2] = [Failure::Blowup, Failure::Nonfinite];
 /// Enough to try the chains that a failed proof hands over, and to vary them.
 const LEAD_EFFORT: f64 = 0.02;
 
@@ -29,10 +27,6 @@ impl Campaign<'_> {
         self.proof_budget = self.proof_budget.saturating_sub(attempt.work);
         if attempt.proof.is_some() {
             (verdict.verdict, verdict.relay.verdict) = (attempt.verdict, attempt.verdict);
-            let others = verdict.others.values_mut();
-            for other in others.filter(|other| ALSO_RULED_OUT.contains(&other.failure)) {
-                other.verdict = attempt.verdict;
-            }
         } else if !attempt.leads.is_empty() {
             let search = AttackOptions {
                 hints: attempt.leads.clone(),

@@ -133,9 +133,16 @@ pub(super) fn try_cures(
     };
     let cures = cures(campaign.setup, certificate).into_iter().filter_map(cured).collect_vec();
     let searches = cures.iter().cartesian_product(&checks).collect_vec();
-    let (done, pace) = (AtomicUsize::new(0), campaign.setup.abilities().pace);
+    let (done, threading) = (AtomicUsize::new(0), campaign.setup.abilities().threading());
+    // Searches that run side by side would each score the pool before any had remembered it.
+    campaign.gauntlet.crew().each(threading, &cures, |(_, cured)| {
+        let scored = pools.iter().take(1).filter(|pool| !pool.is_extreme());
+        scored
+            .map(|pool| campaign.gauntlet.quietly().score_both_ways(cured, pool.tests()))
+            .collect::<Result<Vec<_>>>()
+    })?;
     let attacks =
-        campaign.gauntlet.crew().each(pace, &searches, |((_, cured), (pool, original))| {
+        campaign.gauntlet.crew().each(threading, &searches, |((_, cured), (pool, original))| {
             campaign.gauntlet.report(
                 "Trying cures",
                 done.fetch_add(1, Ordering::Relaxed),

@@ -1,9 +1,12 @@
 //! A certificate's share of the attractor analyses, which is smaller than their own defaults.
 
-use super::Certificate;
 use super::campaign::Campaign;
 use crate::Result;
-use crate::attractor::{BasinsOptions, BifurcationOptions, LongRunOptions, affordable_runs};
+use crate::adversary::Attack;
+use crate::attractor::{
+    Basins, BasinsOptions, Bifurcation, BifurcationOptions, LongRun, LongRunOptions, Rarity,
+    affordable_runs,
+};
 use crate::chain::{Failure, Pool};
 use crate::landscape::Test;
 use crate::optimizer::{Pace, StateAccess};
@@ -16,21 +19,29 @@ const RARITY_EFFORT: f64 = 0.25;
 /// A certificate's bifurcation diagram has one in this many of the usual values.
 const SPARSER: usize = 3;
 
-/// `pool` is the first of those attacked.
-pub(super) fn add(campaign: &Campaign, pool: &Pool, certificate: &mut Certificate) -> Result<()> {
+#[derive(Default)]
+pub(super) struct Settling {
+    pub long_run: Option<LongRun>,
+    pub basins: Option<Basins>,
+    pub bifurcation: Option<Bifurcation>,
+    pub rarity: Option<Rarity>,
+}
+
+/// `pool` is the first of those attacked, and `relay` the search for divergence on it.
+pub(super) fn study(campaign: &Campaign, pool: &Pool, relay: &Attack) -> Result<Settling> {
     let (gauntlet, setup, abilities) =
         (&campaign.gauntlet, campaign.setup, campaign.setup.abilities());
     let (runs, links, starts, steps) = match abilities.pace {
         Pace::Native => (48, 1_000, 32, 1 << 17),
-        Pace::Batched => (64, 48, 16, 1 << 11),
+        Pace::Batched => (96, 32, 16, 1 << 11),
         Pace::OneByOne => (4, 16, 2, 1 << 9),
     };
     let dims = LongRunOptions::default().dims_in(pool)?;
     let links = (links / dims).max(16);
     let options =
         LongRunOptions { runs: Some(affordable_runs(setup, runs)), links: Some(links), dims: None };
-    let long_run = gauntlet.long_run(setup, pool, &options)?;
-    (certificate.attractors, certificate.long_run) = (long_run.attractors.clone(), Some(long_run));
+    let long_run = Some(gauntlet.long_run(setup, pool, &options)?);
+    let mut settling = Settling { long_run, ..Settling::default() };
 
     if abilities.state != StateAccess::Hidden {
         let runs = |starts, steps| BasinsOptions {
@@ -39,19 +50,18 @@ pub(super) fn add(campaign: &Campaign, pool: &Pool, certificate: &mut Certificat
             ..BasinsOptions::default()
         };
         let bowl = Test::named(BOWL)?;
-        certificate.basins = Some(gauntlet.basins(setup, &bowl, &runs(starts, steps))?);
+        settling.basins = Some(gauntlet.basins(setup, &bowl, &runs(starts, steps))?);
         let mut options = BifurcationOptions { runs: runs(1, 1 << 15), ..Default::default() };
         if let (Pace::Native, Ok(values)) = (abilities.pace, options.grid(setup)) {
             options.values = values.into_iter().step_by(SPARSER).collect();
-            certificate.bifurcation = Some(gauntlet.bifurcation(setup, &bowl, &options)?);
+            settling.bifurcation = Some(gauntlet.bifurcation(setup, &bowl, &options)?);
         }
     }
 
-    let verdict = &mut certificate.pools[pool.name()];
-    let is_rare = verdict.relay.random_failures.is_some_and(|rate| rate.count < ENOUGH_FAILURES);
-    if verdict.relay.is_refuted() && is_rare && abilities.pace == Pace::Native && dims == 1 {
+    let is_rare = relay.random_failures.is_some_and(|rate| rate.count < ENOUGH_FAILURES);
+    if relay.is_refuted() && is_rare && abilities.pace == Pace::Native && dims == 1 {
         let options = campaign.options_for(pool, Failure::Divergence, RARITY_EFFORT);
-        verdict.rarity = Some(gauntlet.rarity(setup, pool, &options)?);
+        settling.rarity = Some(gauntlet.rarity(setup, pool, &options)?);
     }
-    Ok(())
+    Ok(settling)
 }

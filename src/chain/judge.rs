@@ -109,10 +109,11 @@ impl<'a> Judge<'a> {
         }
     }
 
-    pub(super) fn terms_for(&self, cases: &[Case], snapshots: bool) -> Terms<'a> {
-        match snapshots || cases.iter().any(|case| !case.overwrite.is_empty()) {
+    /// With snapshots of the state if `of_state` or a case needs them, and else of the place if asked.
+    pub(super) fn terms_for(&self, cases: &[Case], of_state: bool, of_place: bool) -> Terms<'a> {
+        match of_state || cases.iter().any(|case| !case.overwrite.is_empty()) {
             true => self.terms().with_snapshots(&**self.setup, 1),
-            false => self.terms(),
+            false => Terms { snapshot_width: of_place.then_some(0), ..self.terms() },
         }
     }
 

@@ -103,7 +103,7 @@ impl Judge<'_> {
 
     pub(super) fn judge_loops(&self, cases: &[Case]) -> Result<Vec<Replay>> {
         let courses = cases.iter().map(|case| self.course(case)).collect_vec();
-        let outcomes = run_courses(&**self.setup, &courses, self.terms_for(cases, false))?;
+        let outcomes = run_courses(&**self.setup, &courses, self.terms_for(cases, false, false))?;
         let replay = |(case, outcome): (&Case, crate::engine::Outcome)| {
             let ending = outcome.last();
             let (score, failed) = if self.failure == Failure::Resonance {

@@ -5,14 +5,21 @@ use itertools::{Itertools, izip};
 use super::failure::SPIKE_RATIO;
 use super::{Case, Controls, Failure, Judge, Replay, STALL_CONTROL, STALLED_BELOW};
 use crate::Result;
-use crate::engine::{Course, Ending, Fate, Outcome, run_courses};
+use crate::engine::{Course, Ending, Fate, Outcome, Terms, run_courses};
 use crate::error::ensure;
+use crate::optimizer::Pace;
 
 impl Judge<'_> {
     pub(super) fn judge_relays(&self, cases: &[Case], controls: Controls) -> Result<Vec<Replay>> {
-        let snapshots = self.failure == Failure::Nonfinite || !self.setup.abilities().position_free;
+        let abilities = self.setup.abilities();
+        let terms =
+            self.terms_for(cases, self.failure == Failure::Nonfinite, !abilities.position_free);
+        let is_wide = abilities.pace == Pace::Batched && cases.len() > 1;
+        if self.failure == Failure::Spike && self.extreme && abilities.position_free && is_wide {
+            return self.judge_beside_controls(cases, terms);
+        }
         let courses = cases.iter().map(|case| self.course(case)).collect_vec();
-        let outcomes = run_courses(&**self.setup, &courses, self.terms_for(cases, snapshots))?;
+        let outcomes = run_courses(&**self.setup, &courses, terms)?;
         let references = self.probe_references(cases, &outcomes)?;
 
         let wanted = izip!(&courses, &outcomes, &references)
@@ -27,6 +34,25 @@ impl Judge<'_> {
             self.compare(outcome, &controls, reference)
         });
         Ok(judged.collect())
+    }
+
+    /// Spares a wide batch a second pass as long as the first. Every link must have a control, whose
+    /// place must not matter, and no reference.
+    fn judge_beside_controls(&self, cases: &[Case], terms: Terms) -> Result<Vec<Replay>> {
+        let with_controls = |case| {
+            let chain = self.course(case);
+            let controls = chain.legs.iter().map(|&leg| self.control(leg, None)).collect_vec();
+            std::iter::once(chain).chain(controls)
+        };
+        let courses = cases.iter().flat_map(with_controls).collect_vec();
+        let (outcomes, mut next) = (run_courses(&**self.setup, &courses, terms)?, 0);
+        let replay = |case: &Case| {
+            let (chain, controls) = (&outcomes[next], &outcomes[next + 1..]);
+            next += 1 + case.links.len();
+            let controls = controls[..chain.endings.len()].iter().map(|control| *control.last());
+            self.compare(chain, &controls.collect_vec(), 1.0)
+        };
+        Ok(cases.iter().map(replay).collect())
     }
 
     /// What each probe's progress is divided by, which is 1 where there is no reference.

@@ -1,7 +1,9 @@
 //! What the engine is asked to run, and what it reports.
 
+use smallvec::SmallVec;
+
 use super::Crew;
-use crate::landscape::Test;
+use crate::landscape::{Sampler, Tape, Test};
 use crate::numeric::sampler::Key;
 use crate::optimizer::{Optimizer, StateAccess};
 
@@ -14,6 +16,8 @@ pub(crate) struct Leg<'a> {
     pub test: &'a Test,
     pub steps: usize,
     pub key: Key,
+    /// Some of that key's draws.
+    pub tape: Option<&'a Tape>,
     /// Whether it begins with a checkpoint's save and load.
     pub checkpoint: bool,
     /// Numbers of the state to replace as it begins, by index. The terms must keep snapshots.
@@ -23,12 +27,19 @@ pub(crate) struct Leg<'a> {
 impl<'a> Leg<'a> {
     /// The draws depend on nothing else, so every optimizer meets the same noise.
     pub fn new(test: &'a Test, steps: usize, (seed, run, stream): (u64, u64, u64)) -> Self {
-        Self {
-            test,
-            steps,
-            key: Key::new(seed).child(run).child(stream),
-            checkpoint: false,
-            overwrite: &[],
+        let key = Self::key(seed, run, stream);
+        Self { test, steps, key, tape: None, checkpoint: false, overwrite: &[] }
+    }
+
+    pub fn key(seed: u64, run: u64, stream: u64) -> Key {
+        Key::new(seed).child(run).child(stream)
+    }
+
+    /// At its first step. Each period of a loop has draws of its own.
+    pub(super) fn sampler(&self, period: usize) -> Sampler<'a> {
+        match period {
+            0 => Sampler::new(self.test, self.key, self.tape),
+            _ => Sampler::new(self.test, self.key.child(period as u64), None),
         }
     }
 }
@@ -116,9 +127,9 @@ impl<'a> Terms<'a> {
 /// A run between two legs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Snapshot {
-    pub x: Vec<f64>,
-    pub scored: Vec<f64>,
-    pub state: Vec<f64>,
+    pub x: SmallVec<[f64; 2]>,
+    pub scored: SmallVec<[f64; 2]>,
+    pub state: SmallVec<[f64; 6]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +169,8 @@ impl Ending {
 pub(crate) struct Motion {
     /// The Euclidean length of the longest step.
     pub largest_step: f64,
+    /// Which step that was, from 1, with the sign of its first coordinate. 0 if none moved.
+    pub peak: f64,
     /// The lengths of all steps, summed.
     pub travel: f64,
     /// How far the first coordinate moved in all.
@@ -170,6 +183,7 @@ pub(crate) struct Motion {
 impl Motion {
     pub const NONE: Self = Self {
         largest_step: 0.0,
+        peak: 0.0,
         travel: 0.0,
         net: 0.0,
         lowest: f64::INFINITY,

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::ensure;
-use crate::optimizer::Pace;
+use crate::optimizer::Threading;
 use crate::{Error, Result, limits};
 
 #[derive(Clone, Default)]
@@ -37,28 +37,28 @@ impl Crew {
         if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    /// Does both: side by side at a native pace, else in turn on this thread.
+    /// Does both, side by side if they may.
     pub fn both<A: Send, B: Send>(
         &self,
-        pace: Pace,
+        threading: Threading,
         first: impl FnOnce() -> A + Send,
         second: impl FnOnce() -> B + Send,
     ) -> (A, B) {
         match &self.pool {
-            _ if pace != Pace::Native || self.threads() == 1 => (first(), second()),
+            _ if threading == Threading::Caller || self.threads() == 1 => (first(), second()),
             Some(pool) => pool.join(first, second),
             None => rayon::join(first, second),
         }
     }
 
-    /// Does every job and keeps their order: on all threads at a native pace, else on this one.
+    /// Does every job, and keeps their order.
     pub fn each<J: Sync, R: Send>(
         &self,
-        pace: Pace,
+        threading: Threading,
         jobs: &[J],
         work: impl Fn(&J) -> Result<R> + Sync + Send,
     ) -> Result<Vec<R>> {
-        if pace != Pace::Native || jobs.len() < 2 || self.threads() == 1 {
+        if threading == Threading::Caller || jobs.len() < 2 || self.threads() == 1 {
             return jobs.iter().map(work).collect();
         }
         let in_parallel = || jobs.par_iter().with_max_len(1).map(work).collect();

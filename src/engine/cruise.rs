@@ -7,6 +7,7 @@ use super::field::Field;
 use super::{Course, Terms};
 use crate::landscape::{HELD_LANES, HeldLanes};
 use crate::numeric::Real;
+use crate::numeric::block::each;
 use crate::numeric::simd::vectorised;
 
 /// With fewer, the vectors would be mostly empty.
@@ -16,8 +17,11 @@ const FEWEST_LANES: usize = 6;
 struct Tile {
     held: HeldLanes,
     start_loss: [f64; HELD_LANES],
-    /// How many more steps each lane may take here. Negative once it has needed attention.
-    left: [f64; HELD_LANES],
+    /// How many steps each lane has taken here, and how many it may.
+    taken: [f64; HELD_LANES],
+    allowed: [f64; HELD_LANES],
+    /// A bit for each lane that the last look gave its gradient.
+    served: u32,
 }
 
 pub(super) struct Cruise(Vec<Tile>);
@@ -37,14 +41,23 @@ impl Cruise {
             (&mut self.0[lane / HELD_LANES], lane % HELD_LANES, &field.cursors[lane]);
         if let Some(stretch) = cursor.sampler.stretch_at(x - field.anchor[lane]) {
             tile.held.hold(slot, stretch);
-            (tile.start_loss[slot], tile.left[slot]) = (cursor.start_loss, cursor.left as f64);
+            (tile.start_loss[slot], tile.allowed[slot]) = (cursor.start_loss, cursor.left as f64);
         }
     }
 
-    /// Whether the last [`look`](Self::look) gave this lane its gradient.
+    /// Lets go of a lane, and returns how many steps it has taken here.
     #[inline(always)]
-    pub fn has_served(&self, lane: usize) -> bool {
-        self.0[lane / HELD_LANES].left[lane % HELD_LANES] >= 0.0
+    pub fn release(&mut self, lane: usize) -> usize {
+        let (tile, slot) = (&mut self.0[lane / HELD_LANES], lane % HELD_LANES);
+        tile.allowed[slot] = 0.0;
+        tile.held.release(slot);
+        std::mem::take(&mut tile.taken[slot]) as usize
+    }
+
+    /// A bit for each lane of a tile that the last [`look`](Self::look) gave its gradient.
+    #[inline(always)]
+    pub fn served(&self, tile: usize) -> u32 {
+        self.0[tile].served
     }
 
     pub fn look(&mut self, x: &[f64], gradient: &mut [f64], field: &mut Field, terms: &Terms) {
@@ -57,28 +70,49 @@ impl Cruise {
                 for ((tile, (x, anchor)), (gradient, setbacks)) in
                     self.0.iter_mut().zip(given).zip(changed)
                 {
-                    let mut points = [0.0; HELD_LANES];
-                    points
-                        .iter_mut()
-                        .zip(x)
-                        .zip(anchor)
-                        .for_each(|((point, x), anchor)| *point = x - anchor);
-                    let [losses, slopes] = tile.held.sample(&points);
-                    for lane in 0..gradient.len().min(setbacks.len()).min(HELD_LANES) {
+                    tile.served = 0;
+                    if tile.held.is_empty() {
+                        continue;
+                    }
+                    let (x, anchor) = (padded(x), padded(anchor));
+                    let [losses, slopes] = tile.held.sample(&each(|lane| x[lane] - anchor[lane]));
+                    let (mut given, mut most) = (padded(gradient), padded(setbacks));
+                    let mut served = 0_u64;
+                    for lane in 0..HELD_LANES {
                         let rise = losses[lane] - tile.start_loss[lane];
-                        let plain = (tile.left[lane] > 0.0)
+                        let plain = (tile.taken[lane] < tile.allowed[lane])
                             & (rise <= rise_limit)
                             & (rise >= -fall_limit)
                             & (slopes[lane].abs() <= largest_gradient);
-                        tile.left[lane] = if plain { tile.left[lane] - 1.0 } else { -1.0 };
-                        gradient[lane] = if plain { slopes[lane] } else { gradient[lane] };
-                        setbacks[lane] = Real::max(
-                            setbacks[lane],
-                            if plain & watch_setback { rise } else { 0.0 },
-                        );
+                        served |= u64::from(plain) << lane;
+                        tile.taken[lane] += if plain { 1.0 } else { 0.0 };
+                        given[lane] = if plain { slopes[lane] } else { given[lane] };
+                        most[lane] = Real::max(most[lane], if plain { rise } else { 0.0 });
+                    }
+                    tile.served = served as u32;
+                    unpad(given, gradient);
+                    if watch_setback {
+                        unpad(most, setbacks);
                     }
                 }
             },
         );
+    }
+}
+
+#[inline(always)]
+fn padded(numbers: &[f64]) -> [f64; HELD_LANES] {
+    numbers.first_chunk().copied().unwrap_or_else(|| {
+        let mut column = [0.0; HELD_LANES];
+        column[..numbers.len()].copy_from_slice(numbers);
+        column
+    })
+}
+
+#[inline(always)]
+fn unpad(column: [f64; HELD_LANES], numbers: &mut [f64]) {
+    match numbers.first_chunk_mut() {
+        Some(whole) => *whole = column,
+        None => numbers.copy_from_slice(&column[..numbers.len()]),
     }
 }

@@ -25,14 +25,15 @@ pub(crate) fn run_courses(
     };
 
     // Courses of like length share a batch, so that its lanes stay full to the end.
+    let kind = |index: usize| (dims(index), courses[index].lanes > 1);
     let order = (0..courses.len())
-        .sorted_by_cached_key(|&index| (dims(index), usize::MAX - courses[index].steps()));
+        .sorted_by_cached_key(|&index| (kind(index), usize::MAX - courses[index].steps()));
     let (mut groups, mut filled): (Vec<Vec<usize>>, usize) = (Vec::new(), 0);
     for index in order {
         filled += courses[index].lanes;
         let fits = filled * dims(index) <= elements && filled <= abilities.max_lanes;
         match groups.last_mut() {
-            Some(group) if fits && dims(group[0]) == dims(index) => group.push(index),
+            Some(group) if fits && kind(group[0]) == kind(index) => group.push(index),
             _ => {
                 groups.push(vec![index]);
                 filled = courses[index].lanes;
@@ -40,10 +41,10 @@ pub(crate) fn run_courses(
         }
     }
 
-    let results = terms.crew.each(abilities.pace, &groups, |group| {
+    let results = terms.crew.each(abilities.threading(), &groups, |group| {
         let terms = match terms.snapshot_width {
-            Some(_) => terms.with_snapshots(optimizer, dims(group[0])),
-            None => terms,
+            Some(1..) => terms.with_snapshots(optimizer, dims(group[0])),
+            _ => terms,
         };
         run_together(optimizer, &group.iter().map(|&index| &courses[index]).collect_vec(), terms)
     })?;

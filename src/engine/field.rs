@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::Terms;
-use crate::landscape::{Sampler, Scratch};
+use crate::landscape::{Lanes, Sampler, Scratch};
 use crate::numeric::Real;
-use crate::numeric::aligned::Aligned;
+use crate::numeric::aligned::{Aligned, LINE};
+use crate::numeric::block::{BLOCK, each, load, store};
 use crate::numeric::simd::vectorised;
 use crate::optimizer::Oracle;
 
@@ -25,8 +26,8 @@ pub(super) struct Cursor<'a> {
 
 impl Cursor<'_> {
     #[inline(always)]
-    pub fn count_step(&mut self) {
-        (self.clock, self.left) = (self.clock + 1, self.left - 1);
+    pub fn count_steps(&mut self, steps: usize) {
+        (self.clock, self.left) = (self.clock + steps, self.left - steps);
     }
 }
 
@@ -39,6 +40,7 @@ pub(super) struct Field<'a> {
     pub course_of_lane: Vec<usize>,
     /// A test is evaluated at the parameters minus this.
     pub anchor: Aligned,
+    /// At the points that were last scored.
     pub loss: Aligned,
     pub status: Aligned,
     pub setbacks: Aligned,
@@ -58,66 +60,28 @@ impl Field<'_> {
         terms: &Terms,
         to_be_used: bool,
     ) -> bool {
-        let first = self.cursors[course].lanes.start;
-        if self.cursors[course].lanes.len() == 1 && x.len() == self.loss.len() {
-            // With the count known, every loop below folds away.
-            return self.look_at_lanes(course, first..first + 1, x, gradient, terms, to_be_used);
+        let cursor = &self.cursors[course];
+        let (lanes, stride) = (cursor.lanes.clone(), self.status.len());
+        let mut look = Look {
+            sampler: &cursor.sampler,
+            lanes: Lanes { x, anchor: &self.anchor, stride, first: lanes.start },
+            end: lanes.end,
+            gradient,
+            status: &mut self.status,
+            setbacks: terms.watch_setback.then_some(&mut *self.setbacks),
+            loss: (!to_be_used).then_some(&mut *self.loss),
+            scratch: &mut self.scratch,
+            start_loss: cursor.start_loss,
+            rise_limit: terms.rise_limit,
+            fall_limit: terms.fall_limit,
+            largest_gradient: terms.largest_gradient,
+        };
+        if lanes.len() == 1 {
+            look.take::<1>();
+            return self.status[lanes.start] == RUNNING;
         }
-        self.look_widely(course, x, gradient, terms, to_be_used)
-    }
-
-    #[inline(never)]
-    fn look_widely(
-        &mut self,
-        course: usize,
-        x: &[f64],
-        gradient: &mut [f64],
-        terms: &Terms,
-        to_be_used: bool,
-    ) -> bool {
-        let lanes = self.cursors[course].lanes.clone();
-        vectorised(
-            #[inline(always)]
-            || self.look_at_lanes(course, lanes, x, gradient, terms, to_be_used),
-        )
-    }
-
-    #[inline(always)]
-    fn look_at_lanes(
-        &mut self,
-        course: usize,
-        lanes: Range<usize>,
-        x: &[f64],
-        gradient: &mut [f64],
-        terms: &Terms,
-        to_be_used: bool,
-    ) -> bool {
-        let (cursor, first, stride) = (&self.cursors[course], lanes.start, self.loss.len());
-        let (loss, status) = (&mut self.loss[lanes.clone()], &mut self.status[lanes.clone()]);
-        let points = (&x[first..], &self.anchor[first..], stride);
-        cursor.sampler.sample(points, loss, &mut gradient[first..], &mut self.scratch);
-
-        let (start_loss, Terms { rise_limit, fall_limit, largest_gradient, .. }) =
-            (cursor.start_loss, *terms);
-        if terms.watch_setback {
-            for (setback, loss) in self.setbacks[lanes].iter_mut().zip(&*loss) {
-                *setback = Real::max(*setback, loss - start_loss);
-            }
-        }
-        let mut row = first;
-        while row < gradient.len() {
-            for ((status, loss), slope) in status.iter_mut().zip(&*loss).zip(&gradient[row..]) {
-                let rise = loss - start_loss;
-                let sound =
-                    (rise <= rise_limit) & (!to_be_used | (slope.abs() <= largest_gradient));
-                let now = if sound { RUNNING } else { f64::NEG_INFINITY };
-                let now = if rise < -fall_limit { fall_limit } else { now };
-                // Adding avoids a conditional store, which is slow to read back.
-                *status += if *status == RUNNING { now } else { 0.0 };
-            }
-            row += stride;
-        }
-        status.contains(&RUNNING)
+        look.take_all();
+        self.status[lanes].contains(&RUNNING)
     }
 
     /// Notes the loss at the start point, on the course's landscape as it now stands.
@@ -128,6 +92,86 @@ impl Field<'_> {
     }
 }
 
+/// One evaluation of a course's lanes.
+struct Look<'a> {
+    sampler: &'a Sampler<'a>,
+    /// Those that are still to be taken, up to `end`.
+    lanes: Lanes<'a>,
+    end: usize,
+    gradient: &'a mut [f64],
+    status: &'a mut [f64],
+    setbacks: Option<&'a mut [f64]>,
+    /// Set if the loss is wanted, and not the gradient.
+    loss: Option<&'a mut [f64]>,
+    scratch: &'a mut Scratch,
+    start_loss: f64,
+    rise_limit: f64,
+    fall_limit: f64,
+    largest_gradient: f64,
+}
+
+impl Look<'_> {
+    #[inline(never)]
+    fn take_all(mut self) {
+        if self.sampler.test().suits_blocks() {
+            self.take_blocks::<BLOCK>();
+            self.take_blocks::<LINE>();
+        }
+        while self.lanes.first < self.end {
+            self.take::<1>();
+        }
+    }
+
+    #[inline(always)]
+    fn take_blocks<const N: usize>(&mut self) {
+        if self.lanes.first + N <= self.end {
+            vectorised(
+                #[inline(always)]
+                || {
+                    while self.lanes.first + N <= self.end {
+                        self.take::<N>();
+                    }
+                },
+            );
+        }
+    }
+
+    /// Takes the next `N` lanes.
+    #[inline(always)]
+    fn take<const N: usize>(&mut self) {
+        let Self { lanes, start_loss, rise_limit, fall_limit, largest_gradient, .. } = *self;
+        let first = lanes.first;
+        self.lanes.first += N;
+        let [loss, steepest] = self.sampler.sample::<N>(lanes, self.gradient, self.scratch);
+        let rise = each::<N>(|lane| loss[lane] - start_loss);
+        if let Some(setbacks) = &mut self.setbacks {
+            let most = load::<N>(setbacks, first);
+            store::<N>(setbacks, first, each(|lane| Real::max(most[lane], rise[lane])));
+        }
+        let ignores_gradient = self.loss.is_some();
+        if let Some(losses) = &mut self.loss {
+            store(losses, first, loss);
+        }
+        let before = load::<N>(self.status, first);
+        let mut calm = true;
+        for lane in 0..N {
+            let within = (rise[lane] <= rise_limit) & (rise[lane] >= -fall_limit);
+            calm &= within & (steepest[lane].abs() <= largest_gradient) | (before[lane] != RUNNING);
+        }
+        if calm {
+            return;
+        }
+        let status = |lane: usize| {
+            let sound = (rise[lane] <= rise_limit)
+                & (ignores_gradient | (steepest[lane].abs() <= largest_gradient));
+            let now = if sound { RUNNING } else { f64::NEG_INFINITY };
+            let now = if rise[lane] < -fall_limit { fall_limit } else { now };
+            if before[lane] == RUNNING { now } else { before[lane] }
+        };
+        store::<N>(self.status, first, each(status));
+    }
+}
+
 impl Oracle for Field<'_> {
     fn evaluate(&mut self, lane: usize, point: &[f64], gradient: &mut [f64]) -> f64 {
         let lanes = self.loss.len();
@@ -135,10 +179,15 @@ impl Oracle for Field<'_> {
             gradient.fill(f64::NAN);
             return f64::NAN;
         }
+        let sampler = &self.cursors[self.course_of_lane[lane]].sampler;
+        if let &[x] = point {
+            // With the count known, the loops fold away.
+            let point = [x - self.anchor[lane]];
+            return sampler.sample_with_noisy_loss(&point, gradient, &mut self.scratch);
+        }
         for (axis, (own, x)) in self.point.iter_mut().zip(point).enumerate() {
             *own = x - self.anchor[axis * lanes + lane];
         }
-        let sampler = &self.cursors[self.course_of_lane[lane]].sampler;
         sampler.sample_with_noisy_loss(&self.point, gradient, &mut self.scratch)
     }
 }

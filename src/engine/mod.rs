@@ -9,6 +9,7 @@ mod minimize;
 mod stepper;
 pub mod stop;
 mod trace;
+mod watch;
 
 pub(crate) use course::{Course, Ending, Fate, LOSS_LIMIT, Leg, Outcome, Snapshot, Start, Terms};
 pub(crate) use crew::Crew;

@@ -1,11 +1,14 @@
 //! The stepping loop: courses in lanes, each on its own test, clock and anchor.
 
+use smallvec::smallvec;
+
 use super::course::Motion;
 use super::cruise::Cruise;
 use super::field::{Cursor, Field, RUNNING};
+use super::watch::Watch;
 use super::{Course, Ending, Fate, Outcome, Snapshot, Start, Terms};
 use crate::Result;
-use crate::landscape::{Sampler, Scratch};
+use crate::landscape::{HELD_LANES, Scratch};
 use crate::numeric::aligned::Aligned;
 use crate::optimizer::Batch;
 
@@ -18,14 +21,14 @@ pub(crate) struct Engine<'a> {
     lanes: usize,
     field: Field<'a>,
     cruise: Option<Cruise>,
-    /// The courses that have not ended.
-    live: Vec<usize>,
+    watch: Option<Watch>,
+    /// A bit for each course that has not ended, in tiles as the cruise has them.
+    live: Vec<u32>,
     x: Aligned,
     gradient: Aligned,
-    /// `x` before the last step, if motion is watched.
-    before: Aligned,
     scored: Aligned,
-    motions: Vec<Motion>,
+    /// Whether each lane's parameters and state were finite when it was last scored.
+    sound: Vec<bool>,
     outcomes: Vec<Outcome>,
 }
 
@@ -41,10 +44,9 @@ impl<'a> Engine<'a> {
         for (index, course) in courses.iter().enumerate() {
             let lanes = course_of_lane.len()..course_of_lane.len() + course.lanes;
             course_of_lane.resize(lanes.end, index);
-            let sampler = Sampler::new(course.legs[0].test, course.legs[0].key);
             cursors.push(Cursor {
                 lanes,
-                sampler,
+                sampler: course.legs[0].sampler(0),
                 leg: 0,
                 earlier: 0,
                 clock: 0,
@@ -71,12 +73,16 @@ impl<'a> Engine<'a> {
                 point: vec![0.0; dims],
             },
             cruise: Cruise::of(courses),
-            live: (0..courses.len()).collect(),
+            watch: terms.watch_motion.then(|| Watch::new(dims, lanes)),
+            live: courses
+                .chunks(HELD_LANES)
+                .map(|tile| u32::MAX >> (HELD_LANES - tile.len()))
+                .collect(),
             x: points(),
             gradient: points(),
-            before: points(),
+
             scored: points(),
-            motions: vec![Motion::NONE; if terms.watch_motion { lanes } else { 0 }],
+            sound: vec![true; lanes],
             outcomes: vec![Outcome::default(); courses.len()],
         };
         (0..courses.len()).try_for_each(|course| engine.set_out(course))?;
@@ -89,24 +95,26 @@ impl<'a> Engine<'a> {
         if let Some(cruise) = &mut self.cruise {
             cruise.look(&self.x, &mut self.gradient, &mut self.field, &self.terms);
         }
-        let mut kept = 0;
-        for index in 0..self.live.len() {
-            let course = self.live[index];
-            if self.cruised(course) || self.attend(course)? {
-                self.live[kept] = course;
-                kept += 1;
+        for tile in 0..self.live.len() {
+            let served = self.cruise.as_ref().map_or(0, |cruise| cruise.served(tile));
+            let mut waiting = self.live[tile] & !served;
+            while waiting != 0 {
+                let slot = waiting.trailing_zeros() as usize;
+                waiting &= waiting - 1;
+                if !self.attend(tile * HELD_LANES + slot)? {
+                    self.live[tile] &= !(1 << slot);
+                }
             }
         }
-        self.live.truncate(kept);
-        if kept == 0 {
+        if self.live.iter().all(|&courses| courses == 0) {
             return Ok(false);
         }
-        if self.terms.watch_motion {
-            self.before.copy_from_slice(&self.x);
+        if let Some(watch) = &mut self.watch {
+            watch.before_step(&self.x);
         }
         self.batch.step(&mut self.x, &self.gradient, &mut self.field)?;
-        if self.terms.watch_motion {
-            self.watch();
+        if let Some(watch) = &mut self.watch {
+            watch.after_step(&self.x, &self.field.anchor, &self.field.status);
         }
         Ok(true)
     }
@@ -129,18 +137,12 @@ impl<'a> Engine<'a> {
         Outcome { raised: Some(message), ..outcome }
     }
 
-    #[inline(always)]
-    fn cruised(&mut self, course: usize) -> bool {
-        let served = self.cruise.as_ref().is_some_and(|cruise| cruise.has_served(course));
-        if served {
-            self.field.cursors[course].count_step();
-        }
-        served
-    }
-
     /// Readies a course for its next step, on this leg or the next. Returns false if it is over.
     #[inline(always)]
     fn attend(&mut self, course: usize) -> Result<bool> {
+        if let Some(cruise) = &mut self.cruise {
+            self.field.cursors[course].count_steps(cruise.release(course));
+        }
         let goes_on = self.ready(course) || self.move_on(course)?;
         if let Some(cruise) = self.cruise.as_mut().filter(|_| goes_on) {
             cruise.admit(course, self.x[course], &self.field);
@@ -160,7 +162,7 @@ impl<'a> Engine<'a> {
         }
         let running = self.field.look(course, &self.x, &mut self.gradient, &self.terms, true);
         if running {
-            self.field.cursors[course].count_step();
+            self.field.cursors[course].count_steps(1);
         }
         running
     }
@@ -183,10 +185,7 @@ impl<'a> Engine<'a> {
             }
             let cursor = &mut self.field.cursors[course];
             (cursor.leg, cursor.earlier) = (cursor.leg + 1, cursor.earlier + cursor.clock);
-            let leg = &legs[cursor.leg % legs.len()];
-            let period = (cursor.leg / legs.len()) as u64;
-            cursor.sampler =
-                Sampler::new(leg.test, if period == 0 { leg.key } else { leg.key.child(period) });
+            cursor.sampler = legs[cursor.leg % legs.len()].sampler(cursor.leg / legs.len());
             if looped.is_none() {
                 self.place_next_test(course);
             }
@@ -255,9 +254,13 @@ impl<'a> Engine<'a> {
     }
 
     fn begin_leg(&mut self, course: usize) -> Result<()> {
-        let (legs, cursor) = (&self.courses[course].legs, &mut self.field.cursors[course]);
+        let Course { legs, looped, watched_from, .. } = self.courses[course];
+        let cursor = &mut self.field.cursors[course];
         let (leg, lanes) = (&legs[cursor.leg % legs.len()], cursor.lanes.clone());
         (cursor.clock, cursor.left) = (0, leg.steps);
+        if let Some(watch) = self.watch.as_mut().filter(|_| looped.is_none() || cursor.leg == 0) {
+            lanes.clone().for_each(|lane| watch.begin(lane, *watched_from));
+        }
         self.field.status[lanes.clone()].fill(RUNNING);
         self.field.measure_start(course);
         for lane in lanes.filter(|_| leg.checkpoint || !leg.overwrite.is_empty()) {
@@ -276,71 +279,48 @@ impl<'a> Engine<'a> {
     /// Records how each lane ended the leg, and returns the fate of the last.
     fn end_leg(&mut self, course: usize) -> Result<Fate> {
         let (lanes, stride) = (self.field.cursors[course].lanes.clone(), self.lanes);
-        for lane in lanes.clone() {
-            let point = &mut self.field.point;
-            for (axis, own) in point.iter_mut().enumerate() {
-                *own = self.x[axis * stride + lane];
-            }
-            self.batch.scored_point(lane, point)?;
-            for (axis, own) in point.iter().enumerate() {
-                self.scored[axis * stride + lane] = *own;
+        self.sound[lanes.clone()].fill(true);
+        for axis in 0..self.dims {
+            let row = axis * stride + lanes.start..axis * stride + lanes.end;
+            let pairs = self.scored[row.clone()].iter_mut().zip(&self.x[row]);
+            for ((scored, x), sound) in pairs.zip(&mut self.sound[lanes.clone()]) {
+                (*scored, *sound) = (*x, *sound & x.is_finite());
             }
         }
+        self.batch.conclude(lanes.clone(), &mut self.scored, &mut self.sound)?;
         self.field.look(course, &self.scored, &mut self.gradient, &self.terms, false);
 
-        let start_loss = self.field.cursors[course].start_loss;
-        self.outcomes[course].endings.reserve(lanes.len());
-        for lane in lanes {
-            let finite = (0..self.dims).all(|axis| self.x[axis * stride + lane].is_finite());
-            let corrupt = !(finite && self.batch.is_finite(lane)?);
-            let (fate, progress) = match self.field.status[lane] {
-                fallen if fallen > RUNNING => (Fate::Fell, fallen),
-                RUNNING if !corrupt => (Fate::Completed, start_loss - self.field.loss[lane]),
-                _ => (Fate::BlewUp, f64::NEG_INFINITY),
-            };
-            let motion = self
-                .motions
-                .get_mut(lane)
-                .map_or(Motion::NONE, |motion| std::mem::replace(motion, Motion::NONE));
-            if let Some(width) = self.terms.snapshot_width {
+        if let Some(width) = self.terms.snapshot_width {
+            for lane in lanes.clone() {
                 let of_lane =
                     |points: &[f64]| points[lane..].iter().step_by(stride).copied().collect();
                 let (x, scored) = (of_lane(&self.x), of_lane(&self.scored));
-                let state = self.state(lane, width)?;
+                let mut state = smallvec![0.0; width];
+                if width > 0 {
+                    self.batch.read(lane, &mut state)?;
+                }
                 self.outcomes[course].snapshots.push(Snapshot { x, scored, state });
             }
-            let setback = std::mem::take(&mut self.field.setbacks[lane]);
-            self.outcomes[course].endings.push(Ending { fate, progress, setback, corrupt, motion });
         }
+        let start_loss = self.field.cursors[course].start_loss;
+        let (statuses, losses) = (&*self.field.status, &*self.field.loss);
+        let setbacks = &mut *self.field.setbacks;
+        self.outcomes[course].endings.extend(lanes.map(|lane| {
+            let corrupt = !self.sound[lane];
+            let (fate, progress) = match statuses[lane] {
+                fallen if fallen > RUNNING => (Fate::Fell, fallen),
+                RUNNING if !corrupt => (Fate::Completed, start_loss - losses[lane]),
+                _ => (Fate::BlewUp, f64::NEG_INFINITY),
+            };
+            let motion = self.watch.as_mut().map_or(Motion::NONE, |watch| watch.end(lane));
+            Ending { fate, progress, setback: std::mem::take(&mut setbacks[lane]), corrupt, motion }
+        }));
         Ok(self.outcomes[course].last().fate)
     }
 
-    fn watch(&mut self) {
-        for &course in &self.live {
-            let (cursor, Course { looped, watched_from, .. }) =
-                (&self.field.cursors[course], self.courses[course]);
-            let taken = cursor.clock + if looped.is_some() { cursor.earlier } else { 0 };
-            if taken <= *watched_from {
-                continue;
-            }
-            for lane in cursor.lanes.clone().filter(|&lane| self.field.status[lane] == RUNNING) {
-                let (length, motion) = (self.step_length(lane), &mut self.motions[lane]);
-                let position = self.x[lane] - self.field.anchor[lane];
-                motion.largest_step = motion.largest_step.max(length);
-                motion.travel += length;
-                motion.net += self.x[lane] - self.before[lane];
-                motion.lowest = motion.lowest.min(position);
-                motion.highest = motion.highest.max(position);
-            }
-        }
-    }
-
-    /// The Euclidean length of a lane's last step. Motion must be watched.
-    #[inline(always)]
+    /// The Euclidean length of a lane's last step, or 0 if motion is not watched.
     pub fn step_length(&self, lane: usize) -> f64 {
-        let moved =
-            |axis: usize| self.x[axis * self.lanes + lane] - self.before[axis * self.lanes + lane];
-        (1..self.dims).map(moved).fold(moved(0).abs(), libm::hypot)
+        self.watch.as_ref().map_or(0.0, |watch| watch.lengths[lane])
     }
 
     /// The first `width` numbers of a lane's state, which are all of it or none.

@@ -42,12 +42,12 @@ pub(crate) fn trace(
     let mut moments = Vec::new();
     let mut record = || loop {
         let (step, (x, loss)) = (moments.len(), engine.scored_in_test(0)?);
-        let step_size = if step == 0 { 0.0 } else { engine.step_length(0) };
+
         moments.push(Moment {
             step,
             x,
             loss,
-            step_size,
+            step_size: engine.step_length(0),
             state: engine.state(0, width)?,
             link: engine.leg(0),
         });

@@ -6,7 +6,9 @@ use super::noise::Draw;
 use super::rotation::{Rotation, turn};
 use super::{Piece, Recipe, Shape};
 use crate::Result;
+use crate::numeric::Real;
 use crate::numeric::aligned::Aligned;
+use crate::numeric::block::each;
 use crate::numeric::elementary::{exp, ln};
 
 #[derive(Debug)]
@@ -19,17 +21,37 @@ pub(super) struct Composed {
     curl: Option<(f64, f64)>,
 }
 
-/// Room for one evaluation, each laid out by coordinate and then lane.
+/// Room for one evaluation.
 #[derive(Default)]
-pub(super) struct Workspace {
-    /// Going in, the points. Afterwards, the same in the shapes' own axes.
-    pub points: Aligned,
-    pub gradients: Aligned,
+pub(crate) struct Scratch(Aligned);
+
+/// Each has a block of lanes for each coordinate.
+pub(super) struct Rows<'a, const N: usize> {
+    /// Going in, the points.
+    pub points: &'a mut [[f64; N]],
+    pub gradients: &'a mut [[f64; N]],
+    /// The points in the shapes' own axes, if those are rotated.
+    turned: &'a mut [[f64; N]],
     /// Each shape's lifted loss.
-    heights: Aligned,
+    heights: &'a mut [[f64; N]],
     /// The derivative of the norm by each height.
-    weights: Aligned,
-    spare: Aligned,
+    weights: &'a mut [[f64; N]],
+    /// The gradients in the shapes' own axes, if those are rotated.
+    slopes: &'a mut [[f64; N]],
+}
+
+impl Scratch {
+    /// They hold what the last evaluation of this size left.
+    #[inline(always)]
+    pub(super) fn rows<const N: usize>(&mut self, dims: usize) -> Rows<'_, N> {
+        self.0.set_length(6 * dims * N);
+        let (points, rest) = self.0.as_chunks_mut().0.split_at_mut(dims);
+        let (gradients, rest) = rest.split_at_mut(dims);
+        let (heights, rest) = rest.split_at_mut(dims);
+        let (weights, rest) = rest.split_at_mut(dims);
+        let (turned, slopes) = rest.split_at_mut(dims);
+        Rows { points, gradients, turned, heights, weights, slopes }
+    }
 }
 
 impl Composed {
@@ -51,82 +73,84 @@ impl Composed {
         &self.shapes
     }
 
-    /// Fills `loss` and `work.gradients` from `work.points`, with the loss times `scale`.
+    /// Fills the gradients from the points, and returns the loss times `scale`.
     #[inline(always)]
-    pub fn evaluate(&self, scale: f64, draws: &[Draw], work: &mut Workspace, loss: &mut [f64]) {
-        let (lanes, size) = (loss.len(), work.points.len());
-        for buffer in [&mut work.gradients, &mut work.heights, &mut work.weights, &mut work.spare] {
-            buffer.set_length(size);
-        }
-        if let Some(rotation) = &self.rotation {
-            rotation.apply(false, &work.points, &mut work.spare);
-            std::mem::swap(&mut work.points, &mut work.spare);
-        }
-        for (axis, (shape, lift)) in self.shapes.iter().zip(&self.lifts).enumerate() {
-            let row = axis * lanes..(axis + 1) * lanes;
-            let heights = &mut work.heights[row.clone()];
-            shape.at_each(&work.points[row.clone()], heights, &mut work.gradients[row]);
-            heights.iter_mut().for_each(|height| *height += lift);
-        }
-        self.combine(work, loss);
-        loss.iter_mut().for_each(|loss| *loss *= scale);
-
-        let rows = work.gradients.chunks_exact_mut(lanes).zip(work.weights.chunks_exact(lanes));
-        for ((gradients, weights), draw) in rows.zip(draws) {
-            for (gradient, weight) in gradients.iter_mut().zip(weights) {
-                *gradient = *gradient * weight * (scale * draw.gain) + draw.shift;
+    pub fn evaluate<const N: usize>(
+        &self,
+        scale: f64,
+        draws: &[Draw],
+        rows: &mut Rows<N>,
+    ) -> [f64; N] {
+        let (points, slopes) = match &self.rotation {
+            Some(rotation) => {
+                rotation.apply(false, rows.points, rows.turned);
+                (&*rows.turned, &mut *rows.slopes)
             }
+            None => (&*rows.points, &mut *rows.gradients),
+        };
+        for (axis, (shape, lift)) in self.shapes.iter().zip(&self.lifts).enumerate() {
+            let [height, slope] = shape.at_each(&{ points[axis] });
+            (rows.heights[axis], slopes[axis]) = (each(|lane| height[lane] + lift), slope);
+        }
+        let loss = self.combine(rows.heights, rows.weights);
+        for ((slope, &weight), &Draw { gain, shift }) in
+            slopes.iter_mut().zip(&*rows.weights).zip(draws)
+        {
+            *slope = each(|lane| slope[lane] * weight[lane] * (scale * gain) + shift);
         }
         if let Some(rotation) = &self.rotation {
-            rotation.apply(true, &work.gradients, &mut work.spare);
-            std::mem::swap(&mut work.gradients, &mut work.spare);
+            rotation.apply(true, rows.slopes, rows.gradients);
         }
         if let Some(angle) = self.curl {
-            for plane in work.gradients.chunks_exact_mut(2 * lanes) {
-                let (first, second) = plane.split_at_mut(lanes);
+            for [first, second] in rows.gradients.as_chunks_mut().0 {
                 turn(first, second, angle);
             }
         }
+        each(|lane| loss[lane] * scale)
     }
 
     /// What noise adds to the loss of the one point just evaluated, to match its noisy gradient.
-    pub fn loss_noise(scale: f64, draws: &[Draw], work: &Workspace) -> f64 {
+    pub fn loss_noise(&self, scale: f64, draws: &[Draw], rows: &Rows<1>) -> f64 {
+        let points = if self.rotation.is_some() { &rows.turned } else { &rows.points };
         let term = |(axis, draw): (usize, &Draw)| {
-            let share = scale * work.weights[axis] * work.heights[axis];
-            (draw.gain - 1.0) * share + draw.shift * work.points[axis]
+            let share = scale * rows.weights[axis][0] * rows.heights[axis][0];
+            (draw.gain - 1.0) * share + draw.shift * points[axis][0]
         };
         draws.iter().enumerate().map(term).sum()
     }
 
     /// Takes the norm of the heights, and its derivatives.
     #[inline(always)]
-    fn combine(&self, work: &mut Workspace, loss: &mut [f64]) {
-        let (lanes, p) = (loss.len(), self.norm);
-        let sign = |height: f64| f64::from(height > 0.0) - f64::from(height < 0.0);
-        loss.fill(0.0);
-        if p == 1.0 {
-            let rows = work.heights.chunks_exact(lanes).zip(work.weights.chunks_exact_mut(lanes));
-            for (heights, weights) in rows {
-                for ((sum, weight), &height) in loss.iter_mut().zip(weights).zip(heights) {
-                    (*sum, *weight) = (*sum + height.abs(), sign(height));
-                }
-            }
-            return;
+    fn combine<const N: usize>(&self, heights: &[[f64; N]], weights: &mut [[f64; N]]) -> [f64; N] {
+        if self.norm != 1.0 {
+            return each(|lane| any_norm(self.norm, lane, heights, weights));
         }
-        for (lane, loss) in loss.iter_mut().enumerate() {
-            let sizes = || work.heights[lane..].iter().step_by(lanes).map(|height| height.abs());
-            let largest = sizes().fold(0.0, |a, b| if b > a || b.is_nan() { b } else { a });
-            // Powers are taken of shares of the largest, which cannot overflow.
-            let power =
-                |size: f64, p: f64| if size == largest { 1.0 } else { exp(p * ln(size / largest)) };
-            let sum: f64 = sizes().map(|size| power(size, p)).sum();
-            let stretch = exp(ln(sum) / p);
-            *loss = largest * stretch;
-            // With the maximum norm, ties share the gradient, as they do for any large p.
-            for at in (lane..work.heights.len()).step_by(lanes) {
-                let height = work.heights[at];
-                work.weights[at] = sign(height) * power(height.abs(), p - 1.0) * stretch / sum;
-            }
+        let mut sums = [0.0; N];
+        for (&height, weight) in heights.iter().zip(weights) {
+            sums = each(|lane| sums[lane] + height[lane].abs());
+            *weight = each(|lane| height[lane].sign());
         }
+        sums
     }
+}
+
+/// One lane's p-norm of the heights. Writes its derivatives.
+#[inline(never)]
+fn any_norm<const N: usize>(
+    p: f64,
+    lane: usize,
+    heights: &[[f64; N]],
+    weights: &mut [[f64; N]],
+) -> f64 {
+    let sizes = || heights.iter().map(|height| height[lane].abs());
+    let largest = sizes().fold(0.0, |a, b| if b > a || b.is_nan() { b } else { a });
+    // Powers are taken of shares of the largest, which cannot overflow.
+    let power = |size: f64, p: f64| if size == largest { 1.0 } else { exp(p * ln(size / largest)) };
+    let sum: f64 = sizes().map(|size| power(size, p)).sum();
+    let stretch = exp(ln(sum) / p);
+    // With the maximum norm, ties share the gradient, as they do for any large p.
+    for (height, weight) in heights.iter().zip(weights) {
+        weight[lane] = height[lane].sign() * power(height[lane].abs(), p - 1.0) * stretch / sum;
+    }
+    largest * stretch
 }

@@ -37,6 +37,17 @@ pub(crate) struct HeldLanes {
 }
 
 impl HeldLanes {
+    #[inline(always)]
+    pub fn release(&mut self, lane: usize) {
+        self.members.iter_mut().for_each(|members| *members &= !(1 << lane));
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.members == [0; 3]
+    }
+
+    /// The lane must not be held already.
     pub fn hold(&mut self, lane: usize, stretch: Stretch) {
         let Stretch { segment: Segment { from, value, form, .. }, bounds, sign, offset, shift } =
             stretch;
@@ -47,7 +58,6 @@ impl HeldLanes {
                 (2, [gain, z0, rate, height, bell0])
             }
         };
-        self.members = self.members.map(|members| members & !(1 << lane));
         self.members[form] |= 1 << lane;
         [self.bounds[0][lane], self.bounds[1][lane]] = bounds;
         (self.sign[lane], self.offset[lane], self.shift[lane]) = (sign, offset, shift);

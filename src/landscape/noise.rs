@@ -81,16 +81,19 @@ impl Noise {
         !matches!(self.kind, NoiseKind::Noiseless | NoiseKind::Maskout)
     }
 
-    /// The draw for `key`, with σ times `sigma_drift`.
+    /// The draw for `key`, with σ times `sigma_drift`. The key's normal may be `known`.
     #[inline(always)]
-    pub(super) fn draw(self, key: Key, sigma_drift: f64) -> Draw {
-        let sigma = self.level * sigma_drift;
+    pub(super) fn draw(self, key: impl Fn() -> Key, known: Option<f64>, sigma_drift: f64) -> Draw {
+        let (sigma, normal) =
+            (self.level * sigma_drift, || known.unwrap_or_else(|| key().normal()));
         match self.kind {
             NoiseKind::Noiseless => Draw::NONE,
-            NoiseKind::GaussAdd => Draw { gain: 1.0, shift: sigma * key.normal() },
-            NoiseKind::GaussMul => Draw { gain: exp(sigma * key.normal()), shift: 0.0 },
-            NoiseKind::CauchyAdd => Draw { gain: 1.0, shift: sigma * key.cauchy() },
-            NoiseKind::Maskout => Draw { gain: f64::from(key.uniform() >= self.level), shift: 0.0 },
+            NoiseKind::GaussAdd => Draw { gain: 1.0, shift: sigma * normal() },
+            NoiseKind::GaussMul => Draw { gain: exp(sigma * normal()), shift: 0.0 },
+            NoiseKind::CauchyAdd => Draw { gain: 1.0, shift: sigma * key().cauchy() },
+            NoiseKind::Maskout => {
+                Draw { gain: f64::from(key().uniform() >= self.level), shift: 0.0 }
+            }
         }
     }
 }

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
+use crate::numeric::block::each;
 use crate::numeric::sampler::Key;
 
 /// An orthogonal matrix of determinant 1.
 #[derive(Debug)]
 pub(super) struct Rotation {
     rows: Vec<Vec<f64>>,
+    columns: Vec<Vec<f64>>,
 }
 
 impl Rotation {
@@ -36,20 +38,25 @@ impl Rotation {
                 length = longer;
             }
         }
-        Self { rows }
+        let column = |index: usize| rows.iter().map(|row| row[index]).collect();
+        Self { columns: (0..dims).map(column).collect(), rows }
     }
 
     /// Writes R, or its transpose, times each lane of `from` into `into`.
     #[inline(always)]
-    pub fn apply(&self, transposed: bool, from: &[f64], into: &mut [f64]) {
-        let lanes = from.len() / self.rows.len();
-        into.fill(0.0);
-        for (row, sums) in into.chunks_exact_mut(lanes).enumerate() {
-            for (column, terms) in from.chunks_exact(lanes).enumerate() {
-                let weight =
-                    if transposed { self.rows[column][row] } else { self.rows[row][column] };
-                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
+    pub fn apply<const N: usize>(
+        &self,
+        transposed: bool,
+        from: &[[f64; N]],
+        into: &mut [[f64; N]],
+    ) {
+        let matrix = if transposed { &self.columns } else { &self.rows };
+        for (weights, product) in matrix.iter().zip(into) {
+            let mut sums = [0.0; N];
+            for (weight, terms) in weights.iter().zip(from) {
+                sums = each(|lane| sums[lane] + weight * terms[lane]);
             }
+            *product = sums;
         }
     }
 }

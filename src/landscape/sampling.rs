@@ -1,28 +1,24 @@
 //! A test as one run meets it: under that run's noise and drift, step by step.
 
-use super::composed::{Composed, Workspace};
 use super::held::Stretch;
 use super::noise::Draw;
+use super::tape::{drift_key, noise_key};
 use super::test::Body;
-use super::{Draws, Drift, Shape, Test};
+use super::{Draws, Drift, Landscape, Noise, Scratch, Shape, Tape, Test};
 use crate::limits;
+use crate::numeric::block::{each, load, store};
 use crate::numeric::elementary::exp;
 use crate::numeric::sampler::Key;
 use crate::numeric::simd::vectorised;
 
 const STEPS_PER_DRIFT: usize = 10;
 
-/// Buffers that evaluations reuse.
-#[derive(Default)]
-pub(crate) struct Scratch {
-    work: Workspace,
-}
-
 pub(crate) struct Sampler<'a> {
     test: &'a Test,
     /// Set for a one-dimensional shape, which needs nothing but the fields below.
     shape: Option<&'a Shape>,
     key: Option<Key>,
+    tape: Option<&'a Tape>,
     step: usize,
     /// -1 under a mirror, which also mirrors the noise.
     sign: f64,
@@ -34,17 +30,37 @@ pub(crate) struct Sampler<'a> {
 /// What each coordinate needs, with the first kept apart so that most tests allocate nothing.
 struct Axes {
     first_offset: f64,
+    first_noise: Noise,
     first_draw: Draw,
     offsets: Vec<f64>,
     draws: Vec<Draw>,
 }
 
+/// The lanes from `first` on, which are at `x - anchor` in their test. Coordinate `c` of lane `l`
+/// lies at `c * stride + l`.
+#[derive(Clone, Copy)]
+pub(crate) struct Lanes<'a> {
+    pub x: &'a [f64],
+    pub anchor: &'a [f64],
+    pub stride: usize,
+    pub first: usize,
+}
+
+impl Lanes<'_> {
+    #[inline(always)]
+    fn points<const N: usize>(self, axis: usize, sign: f64, offset: f64) -> [f64; N] {
+        let at = axis * self.stride + self.first;
+        let (x, anchor) = (load::<N>(self.x, at), load::<N>(self.anchor, at));
+        each(|lane| sign * (x[lane] - anchor[lane]) - offset)
+    }
+}
+
 impl<'a> Sampler<'a> {
     /// At step 0 of the run whose draws `key` decides.
-    pub fn new(test: &'a Test, key: Key) -> Self {
+    pub fn new(test: &'a Test, key: Key, tape: Option<&'a Tape>) -> Self {
         let mut sampler = Self::noise_free(test);
         if test.is_random() {
-            sampler.key = Some(key);
+            (sampler.key, sampler.tape) = (Some(key), tape);
             sampler.draw();
         }
         sampler
@@ -63,12 +79,14 @@ impl<'a> Sampler<'a> {
             test,
             shape,
             key: None,
+            tape: None,
             step: 0,
             sign: if mirror { -1.0 } else { 1.0 },
             scale: 1.0,
             sigma_drift: 1.0,
             axes: Axes {
                 first_offset: offset(&test.start()[0]),
+                first_noise: test.recipe().noises[0],
                 first_draw: Draw::NONE,
                 offsets: many.iter().map(offset).collect(),
                 draws: vec![Draw::NONE; many.len()],
@@ -87,35 +105,33 @@ impl<'a> Sampler<'a> {
             return false;
         }
         self.step = step;
+        let drifts =
+            step.is_multiple_of(STEPS_PER_DRIFT) && self.test.recipe().drift != Drift::None;
+        if drifts {
+            self.drift();
+        }
         self.draw();
-        self.drifts_now()
+        drifts
     }
 
-    fn drifts_now(&self) -> bool {
-        self.step > 0
-            && self.step.is_multiple_of(STEPS_PER_DRIFT)
-            && self.test.recipe().drift != Drift::None
-    }
-
-    fn step_key(&self, key: Key, purpose: u64) -> Key {
-        key.child(2 * self.step as u64 + purpose)
-    }
-
+    #[inline(always)]
     fn draw(&mut self) {
-        let Some(key) = self.key else { return };
-        if self.drifts_now() {
-            self.drift(self.step_key(key, 1));
-        }
-        let (key, noises) = (self.step_key(key, 0), &self.test.recipe().noises);
+        let Self { key: Some(key), step, tape, sigma_drift, .. } = *self else { return };
+        let key = |axis: usize| move || noise_key(key, step).child(axis as u64);
+        let known = |axis: usize| tape.and_then(|tape| tape.normal(step, axis));
         if self.shape.is_some() {
-            self.axes.first_draw = noises[0].draw(key.child(0), self.sigma_drift);
+            self.axes.first_draw = self.axes.first_noise.draw(key(0), known(0), sigma_drift);
+            return;
         }
-        for (axis, (draw, noise)) in self.axes.draws.iter_mut().zip(noises).enumerate() {
-            *draw = noise.draw(key.child(axis as u64), self.sigma_drift);
+        for (axis, (own, noise)) in
+            self.axes.draws.iter_mut().zip(&self.test.recipe().noises).enumerate()
+        {
+            *own = noise.draw(key(axis), known(axis), sigma_drift);
         }
     }
 
-    fn drift(&mut self, key: Key) {
+    fn drift(&mut self) {
+        let Some(key) = self.key.map(|key| drift_key(key, self.step)) else { return };
         let normal = |axis: usize| key.child(axis as u64).normal();
         match self.test.recipe().drift {
             Drift::None => {}
@@ -130,101 +146,91 @@ impl<'a> Sampler<'a> {
         }
     }
 
-    /// The noise-free loss and the noisy gradient at `x - anchor`, for `loss.len()` lanes.
-    /// Coordinate `c` of lane `l` lies at `c * stride + l` in `x`, `anchor` and `gradient`.
+    /// Writes the noisy gradient of `N` lanes, laid out as their points are, and returns their
+    /// noise-free loss and the largest coordinate of that gradient in size, or NaN if any is.
     #[inline(always)]
-    pub fn sample(
+    pub fn sample<const N: usize>(
         &self,
-        (x, anchor, stride): (&[f64], &[f64], usize),
-        loss: &mut [f64],
+        lanes: Lanes,
         gradient: &mut [f64],
         scratch: &mut Scratch,
-    ) {
-        let (lanes, sign, scale, work) = (loss.len(), self.sign, self.scale, &mut scratch.work);
+    ) -> [[f64; N]; 2] {
         let Some(shape) = self.shape else {
-            return self.sample_many_dims((x, anchor, stride), loss, gradient, work);
+            let loss = self.sample_body(lanes, gradient, scratch);
+            let mut steepest = [0.0; N];
+            for axis in 0..self.axes.offsets.len() {
+                let slope = load::<N>(gradient, axis * lanes.stride + lanes.first);
+                // The bits of sizes are in the order of the sizes, with NaN last.
+                steepest = each(|lane| {
+                    f64::from_bits(slope[lane].abs().to_bits().max(f64::to_bits(steepest[lane])))
+                });
+            }
+            return [loss, steepest];
         };
-        let Axes { first_offset: offset, first_draw: draw, .. } = self.axes;
+        let (sign, scale, draw) = (self.sign, self.scale, self.axes.first_draw);
         let (gain, shift) = (sign * scale * draw.gain, sign * draw.shift);
-        if lanes == 1 {
-            let (height, slope) = shape.at(sign * (x[0] - anchor[0]) - offset);
-            (loss[0], gradient[0]) = (scale * height, gain * slope + shift);
-            return;
-        }
-        work.points.set_length(lanes);
-        for ((point, x), anchor) in work.points.iter_mut().zip(x).zip(anchor) {
-            *point = sign * (x - anchor) - offset;
-        }
-        shape.at_each(&work.points, loss, &mut gradient[..lanes]);
-        gradient[..lanes].iter_mut().for_each(|gradient| *gradient = gain * *gradient + shift);
-        if scale != 1.0 {
-            loss.iter_mut().for_each(|loss| *loss *= scale);
-        }
+        let [height, slope] = shape.at_each(&lanes.points::<N>(0, sign, self.axes.first_offset));
+        let slope = each(|lane| gain * slope[lane] + shift);
+        store::<N>(gradient, lanes.first, slope);
+        [each(|lane| scale * height[lane]), slope]
     }
 
     #[inline(never)]
-    fn sample_many_dims(
+    fn sample_body<const N: usize>(
         &self,
-        points: (&[f64], &[f64], usize),
-        loss: &mut [f64],
+        lanes: Lanes,
         gradient: &mut [f64],
-        work: &mut Workspace,
-    ) {
+        scratch: &mut Scratch,
+    ) -> [f64; N] {
+        let place = |axis: usize| axis * lanes.stride + lanes.first;
+        let composed = match self.test.body() {
+            Body::Composed(composed) => composed,
+            Body::Code(code) => {
+                return each(|lane| {
+                    let lone = Lanes { first: lanes.first + lane, ..lanes };
+                    self.sample_code(&**code, lone, gradient, scratch)
+                });
+            }
+            Body::Shape(..) => return [f64::NAN; N],
+        };
         vectorised(
             #[inline(always)]
-            || self.sample_body(points, loss, gradient, work),
-        );
+            || {
+                let (mut rows, sign) = (scratch.rows::<N>(self.test.dims()), self.sign);
+                for (axis, &offset) in self.axes.offsets.iter().enumerate() {
+                    rows.points[axis] = lanes.points(axis, sign, offset);
+                }
+                let loss = composed.evaluate(self.scale, &self.axes.draws, &mut rows);
+                for (axis, &slope) in rows.gradients.iter().enumerate() {
+                    store::<N>(gradient, place(axis), each(|lane| sign * slope[lane]));
+                }
+                loss
+            },
+        )
     }
 
-    #[inline(always)]
-    fn sample_body(
+    fn sample_code(
         &self,
-        (x, anchor, stride): (&[f64], &[f64], usize),
-        loss: &mut [f64],
+        code: &dyn Landscape,
+        lane: Lanes,
         gradient: &mut [f64],
-        work: &mut Workspace,
-    ) {
-        let (lanes, dims, sign) = (loss.len(), self.test.dims(), self.sign);
-        let point = |at: usize, axis: usize| sign * (x[at] - anchor[at]) - self.axes.offsets[axis];
-        match self.test.body() {
-            Body::Composed(composed) => {
-                work.points.set_length(dims * lanes);
-                for (axis, points) in work.points.chunks_exact_mut(lanes).enumerate() {
-                    let (row, offset) =
-                        (axis * stride..axis * stride + lanes, self.axes.offsets[axis]);
-                    for ((point, x), anchor) in
-                        points.iter_mut().zip(&x[row.clone()]).zip(&anchor[row])
-                    {
-                        *point = sign * (x - anchor) - offset;
-                    }
-                }
-                composed.evaluate(self.scale, &self.axes.draws, work, loss);
-                for (axis, slopes) in work.gradients.chunks_exact(lanes).enumerate() {
-                    let row = gradient[axis * stride..].iter_mut();
-                    row.zip(slopes).for_each(|(gradient, slope)| *gradient = sign * slope);
-                }
-            }
-            Body::Code(code) => {
-                work.points.set_length(dims);
-                work.gradients.set_length(dims);
-                for (lane, loss) in loss.iter_mut().enumerate() {
-                    for (axis, own) in work.points.iter_mut().enumerate() {
-                        *own = point(axis * stride + lane, axis);
-                    }
-                    work.gradients.fill(0.0);
-                    let finite = work.points.iter().all(|x| x.is_finite());
-                    *loss = if finite { code.loss(&work.points) } else { f64::NAN };
-                    match self.code_draws() {
-                        Some(draws) => code.sample(&work.points, draws, &mut work.gradients),
-                        None => code.gradient(&work.points, &mut work.gradients),
-                    }
-                    for (axis, slope) in work.gradients.iter().enumerate() {
-                        gradient[axis * stride + lane] = sign * slope;
-                    }
-                }
-            }
-            Body::Shape(..) => {}
+        scratch: &mut Scratch,
+    ) -> f64 {
+        let rows = scratch.rows::<1>(self.test.dims());
+        for (axis, &offset) in self.axes.offsets.iter().enumerate() {
+            rows.points[axis] = lane.points(axis, self.sign, offset);
         }
+        let (point, slopes) = (rows.points.as_flattened(), rows.gradients.as_flattened_mut());
+        slopes.fill(0.0);
+        let loss = if point.iter().all(|x| x.is_finite()) { code.loss(point) } else { f64::NAN };
+        match self.code_draws() {
+            Some(draws) => code.sample(point, draws, slopes),
+            None => code.gradient(point, slopes),
+        }
+        for (axis, slope) in slopes.iter().enumerate() {
+            gradient[axis * lane.stride + lane.first] = self.sign * slope;
+        }
+        loss
     }
 
     /// The stretch around `x`, if the test is a shape without noise or drift.
@@ -240,19 +246,20 @@ impl<'a> Sampler<'a> {
     }
 
     fn code_draws(&self) -> Option<Draws> {
-        self.key.map(|key| Draws(self.step_key(key, 0)))
+        self.key.map(|key| Draws(noise_key(key, self.step)))
     }
 
     /// [`sample`](Self::sample) at one point in the test's own coordinates. Returns the loss.
+    #[inline(always)]
     pub fn sample_one(&self, x: &[f64], gradient: &mut [f64], scratch: &mut Scratch) -> f64 {
-        let mut loss = [0.0];
         static ORIGIN: [f64; limits::DIMENSIONS.most] = [0.0; _];
-        let anchor = &ORIGIN;
-        self.sample((x, anchor, 1), &mut loss, gradient, scratch);
-        loss[0]
+        let [[loss], _] =
+            self.sample(Lanes { x, anchor: &ORIGIN, stride: 1, first: 0 }, gradient, scratch);
+        loss
     }
 
     /// Like [`sample_one`](Self::sample_one), but returns the loss whose gradient the noisy one is.
+    #[inline(always)]
     pub fn sample_with_noisy_loss(
         &self,
         x: &[f64],
@@ -260,16 +267,16 @@ impl<'a> Sampler<'a> {
         scratch: &mut Scratch,
     ) -> f64 {
         let loss = self.sample_one(x, gradient, scratch);
-        match (self.test.body(), self.code_draws()) {
-            (_, None) => loss,
-            (Body::Shape(..), _) => {
-                let Axes { first_offset: offset, first_draw: draw, .. } = self.axes;
-                draw.gain * loss + draw.shift * (self.sign * x[0] - offset)
+        let Axes { first_offset: offset, first_draw: draw, ref draws, .. } = self.axes;
+        match self.test.body() {
+            _ if self.key.is_none() => loss,
+            Body::Shape(..) => draw.gain * loss + draw.shift * (self.sign * x[0] - offset),
+            Body::Composed(composed) => {
+                loss + composed.loss_noise(self.scale, draws, &scratch.rows(x.len()))
             }
-            (Body::Composed(_), _) => {
-                loss + Composed::loss_noise(self.scale, &self.axes.draws, &scratch.work)
-            }
-            (Body::Code(code), Some(draws)) => code.sample_loss(&scratch.work.points, draws),
+            Body::Code(code) => self.code_draws().map_or(loss, |draws| {
+                code.sample_loss(scratch.rows::<1>(x.len()).points.as_flattened(), draws)
+            }),
         }
     }
 }

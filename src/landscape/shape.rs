@@ -3,7 +3,10 @@
 use super::piece::{Entry, Piece};
 use super::segment::{Form, Segment};
 use crate::error::ensure;
+use crate::numeric::block::any;
 use crate::{Result, limits};
+
+const MOST_SCANNED: usize = 32;
 
 /// Segments in order, the outer two of which run on for ever.
 #[derive(Clone, Debug, PartialEq)]
@@ -90,65 +93,68 @@ impl Shape {
         &self.segments[self.index_at(x)]
     }
 
-    /// [`at`](Self::at) for many points, to the same bits, in passes that vectorise.
+    /// Whether [`at_each`](Self::at_each), which tries every segment, beats bisection.
+    pub fn suits_blocks(&self) -> bool {
+        self.segments.len() <= MOST_SCANNED
+    }
+
+    /// [`at`](Self::at) for a block of lanes, to the same bits.
     #[inline(always)]
-    pub fn at_each(&self, x: &[f64], loss: &mut [f64], gradient: &mut [f64]) {
-        if x.len() < 3 * self.segments.len() || self.segments.len() > 12 {
-            for ((&x, loss), gradient) in x.iter().zip(loss).zip(gradient) {
-                (*loss, *gradient) = self.at(x);
-            }
-            return;
+    pub fn at_each<const N: usize>(&self, x: &[f64; N]) -> [[f64; N]; 2] {
+        let mut found = [[f64::NAN; N]; 2];
+        if N == 1 {
+            (found[0][0], found[1][0]) = self.at(x[0]);
+            return found;
         }
+        if let [only @ Segment { kink: false, .. }] = self.segments[..] {
+            only.overwrite::<N, true>(f64::NEG_INFINITY, x, &mut found);
+            return found;
+        }
+        let mut from = f64::NEG_INFINITY;
         for (index, segment) in self.segments.iter().enumerate() {
-            // Each pass overwrites all points to its right, and the first also takes NaN.
-            let from = if index == 0 { f64::NAN } else { segment.from };
+            // No point is past NaN, so the last segment runs on for ever.
             let to = self.segments.get(index + 1).map_or(f64::NAN, |next| next.from);
-            // Matching outside the loop gives each form a loop of its own.
-            match segment.form {
-                Form::Quadratic { .. } if index == 0 => {
-                    segment.overwrite(f64::NAN, x, loss, gradient)
-                }
-                Form::Quadratic { .. } => segment.overwrite(from, x, loss, gradient),
-                Form::Exponential { .. } => {
-                    segment.overwrite_if_reached([from, to], x, loss, gradient)
-                }
-                Form::Gaussian { .. } => {
-                    segment.overwrite_if_reached([from, to], x, loss, gradient)
-                }
+            let is_cheap =
+                self.segments.len() == 2 && matches!(segment.form, Form::Quadratic { .. });
+            if is_cheap || any(x, |x| (x >= from) ^ (x >= to)) {
+                segment.overwrite::<N, false>(from, x, &mut found);
             }
+            from = to;
         }
+        found
     }
 }
 
 impl Segment {
-    /// Spares the exponential where a block of lanes is elsewhere, as neighbours have like rates.
+    /// Gives the loss and the gradient to every point at or past `from`, or to `ALL`.
     #[inline(always)]
-    fn overwrite_if_reached(
+    fn overwrite<const N: usize, const ALL: bool>(
         self,
-        [from, to]: [f64; 2],
-        x: &[f64],
-        loss: &mut [f64],
-        gradient: &mut [f64],
+        from: f64,
+        x: &[f64; N],
+        found: &mut [[f64; N]; 2],
     ) {
-        const BLOCK: usize = 32;
-        let size = if from.is_nan() && to.is_nan() { x.len() } else { BLOCK };
-        let blocks = x.chunks(size).zip(loss.chunks_mut(size)).zip(gradient.chunks_mut(size));
-        for ((x, loss), gradient) in blocks {
-            if size != BLOCK || x.iter().fold(false, |any, &x| any | !((x < from) | (x >= to))) {
-                self.overwrite(from, x, loss, gradient);
-            }
+        // Matching outside the loop gives each form a loop of its own.
+        match self.form {
+            Form::Quadratic { .. } => self.overwrite_lanes::<N, ALL>(from, x, found),
+            Form::Exponential { .. } => self.overwrite_lanes::<N, ALL>(from, x, found),
+            Form::Gaussian { .. } => self.overwrite_lanes::<N, ALL>(from, x, found),
         }
     }
 
     #[inline(always)]
-    fn overwrite(self, from: f64, x: &[f64], loss: &mut [f64], gradient: &mut [f64]) {
-        let kink = if self.kink { self.from } else { f64::NAN };
-        for ((&x, loss), gradient) in x.iter().zip(loss).zip(gradient) {
-            let (own_loss, slope) = self.at(x);
+    fn overwrite_lanes<const N: usize, const ALL: bool>(
+        self,
+        from: f64,
+        x: &[f64; N],
+        found: &mut [[f64; N]; 2],
+    ) {
+        let kink = if self.kink && !ALL { self.from } else { f64::NAN };
+        for (lane, &x) in x.iter().enumerate() {
+            let (loss, slope) = self.at(x);
             let slope = if x == kink { 0.0 } else { slope };
-            let inside = from.is_nan() | (x >= from);
-            *loss = if inside { own_loss } else { *loss };
-            *gradient = if inside { slope } else { *gradient };
+            found[0][lane] = if ALL | (x >= from) { loss } else { found[0][lane] };
+            found[1][lane] = if ALL | (x >= from) { slope } else { found[1][lane] };
         }
     }
 }

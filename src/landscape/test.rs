@@ -20,6 +20,7 @@ struct Definition {
     start: Vec<f64>,
     body: Body,
     random: bool,
+    suits_blocks: bool,
 }
 
 #[derive(Clone)]
@@ -27,6 +28,16 @@ pub(super) enum Body {
     Shape(Arc<Shape>, Option<Arc<TableTest>>),
     Composed(Arc<Composed>),
     Code(Arc<dyn Landscape>),
+}
+
+impl Body {
+    fn shapes(&self) -> &[Shape] {
+        match self {
+            Self::Shape(shape, _) => std::slice::from_ref(shape),
+            Self::Composed(composed) => composed.shapes(),
+            Self::Code(_) => &[],
+        }
+    }
 }
 
 impl Test {
@@ -99,7 +110,9 @@ impl Test {
         let random = recipe.drift != Drift::None
             || recipe.noises.iter().any(|&noise| noise != Noise::NONE)
             || matches!(&body, Body::Code(code) if code.is_noisy());
-        Self(Arc::new(Definition { name, identity, recipe, start, body, random }))
+        let suits_blocks =
+            !matches!(body, Body::Code(_)) && body.shapes().iter().all(Shape::suits_blocks);
+        Self(Arc::new(Definition { name, identity, recipe, start, body, random, suits_blocks }))
     }
 
     /// The canonical name.
@@ -167,11 +180,12 @@ impl Test {
 
     /// The shape of each dimension, before any mirror. A test in code has none.
     pub(crate) fn shapes(&self) -> &[Shape] {
-        match self.body() {
-            Body::Shape(shape, _) => std::slice::from_ref(shape),
-            Body::Composed(composed) => composed.shapes(),
-            Body::Code(_) => &[],
-        }
+        self.body().shapes()
+    }
+
+    /// Whether evaluating several lanes at once is faster than one by one.
+    pub(crate) fn suits_blocks(&self) -> bool {
+        self.0.suits_blocks
     }
 
     /// The table that defines it, if one does.

@@ -2,9 +2,15 @@
 
 use std::f64::consts::PI;
 
+use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
 use super::elementary::ln;
+
+/// Draws as u64, since `usize` would give other numbers on other machines.
+pub(crate) fn below(random: &mut Pcg64Mcg, count: usize) -> usize {
+    random.random_range(0..count as u64) as usize
+}
 
 /// A position in a tree of independent random numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

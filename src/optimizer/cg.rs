@@ -57,14 +57,8 @@ impl Optimizer for ConjugateGradient {
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
         Ok(Box::new(Lanes {
             states: vec![vec![0.0; 2 * dims + 1]; lanes],
-            search: LineSearch {
-                decrease: self.0.numbers[0],
-                flatness: self.0.numbers[1],
-                stages: Stages::at_end_of(&self.0.numbers),
-                origin: vec![0.0; dims],
-                point: vec![0.0; dims],
-                gradient: vec![0.0; dims],
-            },
+            wolfe: Wolfe { decrease: self.0.numbers[0], flatness: self.0.numbers[1] },
+            stages: Stages::at_end_of(&self.0.numbers),
         }))
     }
 }
@@ -72,17 +66,41 @@ impl Optimizer for ConjugateGradient {
 struct Lanes {
     /// For each lane: the direction, the last gradient and the step count.
     states: Vec<Vec<f64>>,
-    search: LineSearch,
+    wolfe: Wolfe,
+    stages: Stages<f64>,
 }
 
+#[derive(Clone, Copy)]
+struct Wolfe {
+    decrease: f64,
+    flatness: f64,
+}
+
+#[inline(always)]
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-impl Batch for Lanes {
-    fn step(&mut self, x: &mut [f64], gradient: &[f64], oracle: &mut dyn Oracle) -> Result<()> {
-        let (lanes, search) = (self.states.len(), &mut self.search);
-        let (dims, stages) = (search.origin.len(), search.stages);
+impl Lanes {
+    /// `room` has three numbers for each dimension.
+    #[inline(always)]
+    fn step_in(
+        &mut self,
+        room: &mut [f64],
+        x: &mut [f64],
+        gradient: &[f64],
+        oracle: &mut dyn Oracle,
+    ) {
+        let (lanes, dims, stages) = (self.states.len(), room.len() / 3, self.stages);
+        let (origin, rest) = room.split_at_mut(dims);
+        let (point, slopes) = rest.split_at_mut(dims);
+        let mut search = LineSearch {
+            wolfe: self.wolfe,
+            decay: stages.weight_decay,
+            origin,
+            point,
+            gradient: slopes,
+        };
         for (lane, state) in self.states.iter_mut().enumerate() {
             let (direction, rest) = state.split_at_mut(dims);
             let (last, count) = rest.split_at_mut(dims);
@@ -91,11 +109,11 @@ impl Batch for Lanes {
                 search.origin[axis] = x[axis * lanes + lane];
                 search.gradient[axis] = gradient[axis * lanes + lane];
             }
-            let clipping = stages.clipping(dot(&search.gradient, &search.gradient).sqrt());
-            for (slope, &x) in search.gradient.iter_mut().zip(&search.origin) {
+            let clipping = stages.clipping(dot(search.gradient, search.gradient).sqrt());
+            for (slope, &x) in search.gradient.iter_mut().zip(&*search.origin) {
                 *slope = stages.decayed(*slope * clipping, x);
             }
-            conjugate(direction, last, &search.gradient);
+            conjugate(direction, last, search.gradient);
 
             let length = search.length_along(direction, lane, oracle);
             for axis in 0..dims {
@@ -104,6 +122,16 @@ impl Batch for Lanes {
             if length == 0.0 {
                 last.fill(0.0);
             }
+        }
+    }
+}
+
+impl Batch for Lanes {
+    fn step(&mut self, x: &mut [f64], gradient: &[f64], oracle: &mut dyn Oracle) -> Result<()> {
+        match x.len() / self.states.len() {
+            // With the count known, the loops over coordinates fold away.
+            1 => self.step_in(&mut [0.0; 3], x, gradient, oracle),
+            dims => self.step_in(&mut vec![0.0; 3 * dims], x, gradient, oracle),
         }
         Ok(())
     }
@@ -124,6 +152,7 @@ impl Batch for Lanes {
 }
 
 /// Updates the direction, which restarts at steepest descent if it would not lead downhill.
+#[inline(always)]
 fn conjugate(direction: &mut [f64], last: &mut [f64], gradient: &[f64]) {
     let size = dot(gradient, gradient);
     let beta = (size - dot(gradient, last)) / dot(last, last);
@@ -134,13 +163,12 @@ fn conjugate(direction: &mut [f64], last: &mut [f64], gradient: &[f64]) {
     last.copy_from_slice(gradient);
 }
 
-struct LineSearch {
-    decrease: f64,
-    flatness: f64,
-    stages: Stages<f64>,
-    origin: Vec<f64>,
-    point: Vec<f64>,
-    gradient: Vec<f64>,
+struct LineSearch<'a> {
+    wolfe: Wolfe,
+    decay: f64,
+    origin: &'a mut [f64],
+    point: &'a mut [f64],
+    gradient: &'a mut [f64],
 }
 
 #[derive(Clone, Copy)]
@@ -150,7 +178,8 @@ struct Trial {
     slope: f64,
 }
 
-impl LineSearch {
+impl LineSearch<'_> {
+    #[inline(always)]
     fn try_length(
         &mut self,
         length: f64,
@@ -158,20 +187,22 @@ impl LineSearch {
         lane: usize,
         oracle: &mut dyn Oracle,
     ) -> Trial {
-        for ((point, origin), direction) in self.point.iter_mut().zip(&self.origin).zip(direction) {
+        for ((point, origin), direction) in self.point.iter_mut().zip(&*self.origin).zip(direction)
+        {
             *point = origin + length * direction;
         }
-        let loss = oracle.evaluate(lane, &self.point, &mut self.gradient);
-        let decay = self.stages.weight_decay;
+        let loss = oracle.evaluate(lane, self.point, self.gradient);
+        let decay = self.decay;
         Trial {
             length,
-            loss: loss + 0.5 * decay * dot(&self.point, &self.point),
-            slope: dot(&self.gradient, direction) + decay * dot(&self.point, direction),
+            loss: loss + 0.5 * decay * dot(self.point, self.point),
+            slope: dot(self.gradient, direction) + decay * dot(self.point, direction),
         }
     }
 
     /// Brackets a length that meets the Wolfe conditions and closes in on it. If the evaluations
     /// run out, gives the best length with enough decrease, which may be 0.
+    #[inline(always)]
     fn length_along(&mut self, direction: &[f64], lane: usize, oracle: &mut dyn Oracle) -> f64 {
         let size = dot(direction, direction).sqrt();
         if size == 0.0 || !size.is_finite() {
@@ -186,9 +217,9 @@ impl LineSearch {
                 break;
             }
             let trial = self.try_length(length, direction, lane, oracle);
-            let enough = trial.loss <= start.loss + self.decrease * length * start.slope;
+            let enough = trial.loss <= start.loss + self.wolfe.decrease * length * start.slope;
             if enough && trial.loss < best.loss && trial.slope.is_finite() {
-                if trial.slope.abs() <= -self.flatness * start.slope {
+                if trial.slope.abs() <= -self.wolfe.flatness * start.slope {
                     return length;
                 }
                 if trial.slope * (trial.length - best.length) > 0.0 {

@@ -3,13 +3,16 @@
 use std::ops::Range;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::rule_batch::Timetable;
+use super::stages::Stages;
 use super::{Batch, Oracle, RuleSetup};
 use crate::Result;
-use crate::numeric::aligned::{Aligned, LINE};
+use crate::numeric::aligned::LINE;
 
 /// Setups arranged in lanes, with those of one rule side by side.
+#[derive(Default)]
 pub(crate) struct Fusion<'a> {
     groups: Vec<Group<'a>>,
     /// Which setup each lane runs. None for a lane that only fills up a vector.
@@ -23,99 +26,88 @@ struct Group<'a> {
 }
 
 impl<'a> Fusion<'a> {
-    /// For fresh runs of `steps` steps. Each setup comes with the number that `lanes` calls it.
-    pub fn new(setups: &[(usize, &'a RuleSetup)], steps: usize) -> Self {
+    /// Shares out setups among fusions of up to `most_lanes`, a whole number of vectors, for fresh
+    /// runs of `steps` steps. Each setup comes with the number that `lanes` calls it.
+    pub fn arrange(
+        setups: &[(usize, &'a RuleSetup)],
+        most_lanes: usize,
+        steps: usize,
+    ) -> Vec<Self> {
         let mut by_rule: IndexMap<_, Vec<_>> = IndexMap::new();
-        setups.iter().for_each(|&setup| by_rule.entry(setup.1.rule).or_default().push(setup));
-        let mut fusion = Self { groups: Vec::new(), lanes: Vec::new() };
-        for same in by_rule.values() {
-            let width =
-                if same.len() < LINE / 2 { same.len() } else { same.len().next_multiple_of(LINE) };
-            let lanes: Vec<_> =
-                (0..width).map(|lane| same[lane.min(same.len() - 1)].1.numbers()).collect();
-            let rule = same[0].1;
-            fusion.lanes.extend((0..width).map(|lane| same.get(lane).map(|&(number, _)| number)));
-            fusion.groups.push(Group {
-                rule,
-                timetable: (rule.make_timetable)(&lanes, steps),
-                lanes,
-            });
+        for &(number, setup) in setups {
+            let clips = Stages::at_end_of(setup.numbers()).clip.is_finite();
+            by_rule.entry((setup.rule, clips)).or_default().push((number, setup));
         }
-        fusion
+        let (mut mixed, mut apart) = (Vec::<Self>::new(), Vec::new());
+        for (&(_, clips), same) in &mut by_rule {
+            // Neighbours with like rates tend to be on the same part of a test.
+            let rate = |setup: &RuleSetup| setup.numbers()[0];
+            same.sort_by(|a, b| rate(a.1).total_cmp(&rate(b.1)));
+            // Clipping needs all of a run's coordinates in one batch.
+            let mixes = !clips && same.len() >= LINE / 2;
+            let (fusions, mut rest) = (if mixes { &mut mixed } else { &mut apart }, &same[..]);
+            while !rest.is_empty() {
+                let open = fusions.pop_if(|last| mixes && last.lanes.len() < most_lanes);
+                let mut fusion = open.unwrap_or_default();
+                let (part, later) = rest.split_at(rest.len().min(most_lanes - fusion.lanes.len()));
+                let fills = if same.len() < LINE / 2 { 1 } else { LINE };
+                fusion.add(part, part.len().next_multiple_of(fills), steps);
+                fusions.push(fusion);
+                rest = later;
+            }
+        }
+        mixed.into_iter().chain(apart).collect()
+    }
+
+    fn add(&mut self, same: &[(usize, &'a RuleSetup)], width: usize, steps: usize) {
+        let lanes = (0..width).map(|lane| same[lane.min(same.len() - 1)].1.numbers()).collect_vec();
+        let rule = same[0].1;
+        self.groups.push(Group { rule, timetable: (rule.make_timetable)(&lanes, steps), lanes });
+        self.lanes.extend((0..width).map(|lane| same.get(lane).map(|&(number, _)| number)));
     }
 
     /// A batch that has the lanes `copies` times over.
     pub fn batch(&self, dims: usize, copies: usize) -> Box<dyn Batch> {
-        let batch_of = |group: &Group, lanes: &[&[f64]]| {
+        let batch_of = |group: &Group, dims: usize, lanes: &[&[f64]]| {
             (group.rule.make_batch)(dims, lanes, group.timetable.clone())
         };
         if let [only] = &self.groups[..] {
-            return batch_of(only, &only.lanes.repeat(copies));
+            return batch_of(only, dims, &only.lanes.repeat(copies));
         }
-        let mut fused = Fused::default();
-        for group in self.groups.iter().cycle().take(copies * self.groups.len()) {
-            let first = fused.member_of_lane.len();
-            let lanes = first..first + group.lanes.len();
-            fused.member_of_lane.resize(lanes.end, fused.members.len());
-            fused.members.push(Member { lanes, batch: batch_of(group, &group.lanes) });
+        let (mut members, mut next) = (Vec::new(), 0);
+        for group in self.groups.iter().cycle().take(dims * copies * self.groups.len()) {
+            let elements = next..next + group.lanes.len();
+            next = elements.end;
+            members.push(Member { elements, batch: batch_of(group, 1, &group.lanes) });
         }
-        Box::new(fused)
+        Box::new(Fused(members))
     }
 }
 
+/// One coordinate of a group's lanes.
 struct Member {
-    lanes: Range<usize>,
+    elements: Range<usize>,
     batch: Box<dyn Batch>,
 }
 
-#[derive(Default)]
-struct Fused {
-    members: Vec<Member>,
-    member_of_lane: Vec<usize>,
-    x: Aligned,
-    gradient: Aligned,
-}
-
-impl Fused {
-    /// The batch that holds a lane, and the lane's number there.
-    fn find(&mut self, lane: usize) -> (&mut dyn Batch, usize) {
-        let member = &mut self.members[self.member_of_lane[lane]];
-        (&mut *member.batch, lane - member.lanes.start)
-    }
-}
+struct Fused(Vec<Member>);
 
 impl Batch for Fused {
     /// Rules never ask the oracle, so its lane numbers need no translating.
     fn step(&mut self, x: &mut [f64], gradient: &[f64], oracle: &mut dyn Oracle) -> Result<()> {
-        let stride = self.member_of_lane.len();
-        let dims = x.len() / stride;
-        for Member { lanes, batch } in &mut self.members {
-            if dims == 1 {
-                batch.step(&mut x[lanes.clone()], &gradient[lanes.clone()], oracle)?;
-                continue;
+        self.0.iter_mut().try_for_each(|Member { elements, batch }| {
+            batch.step(&mut x[elements.clone()], &gradient[elements.clone()], oracle)
+        })
+    }
+
+    /// `lanes` must be whole copies.
+    fn conclude(&mut self, lanes: Range<usize>, x: &mut [f64], sound: &mut [bool]) -> Result<()> {
+        for Member { elements, batch } in &mut self.0 {
+            let (first, width) = (elements.start % sound.len(), elements.len());
+            if lanes.contains(&first) {
+                batch.conclude(0..width, &mut x[elements.clone()], &mut sound[first..][..width])?;
             }
-            let width = lanes.len();
-            let rows = || (0..dims).map(|axis| (axis * width, axis * stride + lanes.start));
-            for (own, all) in [(&mut self.x, &*x), (&mut self.gradient, gradient)] {
-                own.set_length(dims * width);
-                rows().for_each(|(to, from)| {
-                    own[to..][..width].copy_from_slice(&all[from..][..width])
-                });
-            }
-            batch.step(&mut self.x, &self.gradient, oracle)?;
-            rows()
-                .for_each(|(from, to)| x[to..][..width].copy_from_slice(&self.x[from..][..width]));
         }
         Ok(())
-    }
-
-    fn scored_point(&mut self, lane: usize, point: &mut [f64]) -> Result<()> {
-        let (batch, lane) = self.find(lane);
-        batch.scored_point(lane, point)
-    }
-
-    fn is_finite(&mut self, lane: usize) -> Result<bool> {
-        let (batch, lane) = self.find(lane);
-        batch.is_finite(lane)
     }
 }

@@ -2,12 +2,12 @@
 
 use std::array::from_fn;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::stages::Stages;
 use super::{Batch, Oracle, Rule, Step};
 use crate::Result;
-use crate::numeric::aligned::Aligned;
 use crate::numeric::simd::vectorised;
 
 const TILE: usize = 64;
@@ -36,6 +36,7 @@ struct StageTile {
 #[derive(Clone)]
 pub(super) struct Timetable {
     setups: usize,
+    /// Each step's row runs on round the setups, so that a tile can begin at any of them.
     factors: Arc<[f64]>,
 }
 
@@ -46,10 +47,31 @@ impl Timetable {
         setups: &[&[f64]],
         steps: usize,
     ) -> Option<Self> {
-        let factor = R::TIMED_FACTOR.filter(|_| setups.len() * steps <= Self::MOST_FACTORS)?;
-        let cells = itertools::iproduct!(1..=steps, setups);
-        let factors = cells.map(|(t, numbers)| factor(from_fn(|index| numbers[index]), t as f64));
-        Some(Self { setups: setups.len(), factors: factors.collect() })
+        let width = setups.len() + TILE;
+        let factor = R::TIMED_FACTOR.filter(|_| width * steps <= Self::MOST_FACTORS)?;
+        let mut factors = Vec::with_capacity(width * steps);
+        for t in 1..=steps {
+            let row =
+                setups.iter().map(|numbers| factor(from_fn(|index| numbers[index]), t as f64));
+            factors.extend(row);
+            (0..TILE).for_each(|_| factors.push(factors[factors.len() - setups.len()]));
+        }
+        Some(Self { setups: setups.len(), factors: factors.into() })
+    }
+
+    /// For each tile in turn, the factors of the step after `steps`.
+    #[inline(always)]
+    fn row(&self, steps: f64) -> Option<impl Iterator<Item = &[f64]>> {
+        let (width, mut next) = (self.setups + TILE, 0);
+        let row = self.factors.get(steps as usize * width..)?.get(..width)?;
+        Some(std::iter::repeat_with(move || {
+            let first = next;
+            next += TILE;
+            while next >= self.setups {
+                next -= self.setups;
+            }
+            &row[first..][..TILE]
+        }))
     }
 }
 
@@ -61,8 +83,6 @@ pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
     /// For each element, the norm of its lane's gradient.
     norms: Vec<f64>,
     timetable: Option<Timetable>,
-    /// For each element, its timed factor at this step.
-    factors: Aligned,
     rule: PhantomData<R>,
 }
 
@@ -80,8 +100,8 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
                 StageTile { clip: BLANK, weight_decay: BLANK, warmup: BLANK };
                 if staged { tiles } else { 0 }
             ],
-            norms: vec![0.0; if staged { size } else { 0 }],
-            factors: Aligned::default(),
+            norms: vec![0.0; if staged { tiles * TILE } else { 0 }],
+
             timetable: timetable.filter(|_| !staged),
             rule: PhantomData,
         };
@@ -105,19 +125,9 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
         (0..self.dims).map(move |axis| axis * lanes + lane).map(|at| (at / TILE, at % TILE))
     }
 
-    /// Returns whether a timetable has the next step.
-    fn look_up_factors(&mut self, elements: usize) -> bool {
-        let Some(Timetable { setups, factors }) = &self.timetable else { return false };
-        let first = self.tiles[0].clock[0] as usize * setups;
-        let Some(row) = factors.get(first..first + setups) else { return false };
-        self.factors.set_length(elements);
-        self.factors.chunks_mut(*setups).for_each(|copy| copy.copy_from_slice(row));
-        true
-    }
-
     #[inline(always)]
     fn measure_norms(&mut self, gradient: &[f64]) {
-        let (norms, copies) = self.norms.split_at_mut(self.lanes);
+        let (norms, copies) = self.norms[..gradient.len()].split_at_mut(self.lanes);
         norms.fill(0.0);
         for row in gradient.chunks_exact(self.lanes) {
             norms.iter_mut().zip(row).for_each(|(sum, slope)| *sum += slope * slope);
@@ -143,24 +153,44 @@ fn scatter<const N: usize>(columns: &mut [Column; N], slot: usize, numbers: [f64
     }
 }
 
+/// Steps every element. `update` is told its tile's extra, and its slot there.
+#[inline(always)]
+fn step_tiles<Extra: Copy, const V: usize, const P: usize>(
+    tiles: &mut [Tile<V, P>],
+    mut x: &mut [f64],
+    mut gradient: &[f64],
+    extras: impl Iterator<Item = Extra>,
+    update: impl Fn(Extra, usize, [f64; V], &mut [f64; P], Step<f64>) -> f64,
+) {
+    vectorised(
+        #[inline(always)]
+        move || {
+            for (tile, extra) in tiles.iter_mut().zip(extras) {
+                let count = x.len().min(TILE);
+                let (own, slopes);
+                ((own, x), (slopes, gradient)) = (x.split_at_mut(count), gradient.split_at(count));
+                tile.step(own, slopes, extra, &update);
+            }
+        },
+    );
+}
+
 impl<const V: usize, const P: usize> Tile<V, P> {
+    /// A loop of unknown length, since one of fixed length is unrolled and then seldom vectorised.
     #[inline(always)]
-    fn step(
+    fn step<Extra: Copy>(
         &mut self,
         x: &mut [f64],
         gradient: &[f64],
-        update: impl Fn(usize, [f64; V], &mut [f64; P], Step<f64>) -> f64,
+        extra: Extra,
+        update: &impl Fn(Extra, usize, [f64; V], &mut [f64; P], Step<f64>) -> f64,
     ) {
         for slot in 0..x.len().min(gradient.len()).min(TILE) {
             self.clock[slot] += 1.0;
-            let step = Step {
-                x: x[slot],
-                gradient: gradient[slot],
-                t: self.clock[slot],
-                weight_decay: 0.0,
-            };
+            let (gradient, t) = (gradient[slot], self.clock[slot]);
+            let step = Step { x: x[slot], gradient, t, weight_decay: 0.0 };
             let mut state = gather(&self.state, slot);
-            x[slot] += update(slot, gather(&self.values, slot), &mut state, step);
+            x[slot] += update(extra, slot, gather(&self.values, slot), &mut state, step);
             scatter(&mut self.state, slot, state);
         }
     }
@@ -168,63 +198,64 @@ impl<const V: usize, const P: usize> Tile<V, P> {
 
 impl<R: Rule<V, P>, const V: usize, const P: usize> Batch for RuleBatch<R, V, P> {
     fn step(&mut self, x: &mut [f64], gradient: &[f64], _: &mut dyn Oracle) -> Result<()> {
-        vectorised(
-            #[inline(always)]
-            || {
-                let rows = x.chunks_mut(TILE).zip(gradient.chunks(TILE));
-                if R::TIMED_FACTOR.is_some() && self.look_up_factors(gradient.len()) {
-                    for ((tile, (x, gradient)), factors) in
-                        self.tiles.iter_mut().zip(rows).zip(self.factors.chunks(TILE))
-                    {
-                        tile.step(
-                            &mut x[..factors.len()],
-                            gradient,
-                            #[inline(always)]
-                            |slot, values, state, step| {
-                                R::step_with(factors[slot], values, state, step)
-                            },
-                        );
-                    }
-                    return;
-                }
-                if self.stages.is_empty() {
-                    for (tile, (x, gradient)) in self.tiles.iter_mut().zip(rows) {
-                        tile.step(
-                            x,
-                            gradient,
-                            #[inline(always)]
-                            |_, values, state, step| R::step(values, state, step),
-                        );
-                    }
-                    return;
-                }
-                self.measure_norms(gradient);
-                let staging = self.stages.iter().zip(self.norms.chunks(TILE));
-                for ((tile, (x, gradient)), (stages, norms)) in
-                    self.tiles.iter_mut().zip(rows).zip(staging)
-                {
-                    tile.step(
-                        &mut x[..norms.len()],
-                        gradient,
-                        #[inline(always)]
-                        |slot, values, state, step| {
-                            let weight_decay = stages.weight_decay[slot];
-                            Stages {
-                                clip: stages.clip[slot],
-                                weight_decay,
-                                warmup: stages.warmup[slot],
-                            }
-                            .around::<R, V, P>(
-                                values,
-                                state,
-                                Step { weight_decay, ..step },
-                                norms[slot],
-                            )
-                        },
-                    );
-                }
-            },
-        );
+        let timetable = self.timetable.as_ref().filter(|_| R::TIMED_FACTOR.is_some());
+        if let Some(factors) = timetable.and_then(|table| table.row(self.tiles[0].clock[0])) {
+            step_tiles(
+                &mut self.tiles,
+                x,
+                gradient,
+                factors,
+                #[inline(always)]
+                |factors, slot, values, state, step| {
+                    R::step_with(factors[slot], values, state, step)
+                },
+            );
+        } else if self.stages.is_empty() {
+            step_tiles(
+                &mut self.tiles,
+                x,
+                gradient,
+                std::iter::repeat(()),
+                #[inline(always)]
+                |(), _, values, state, step| R::step(values, state, step),
+            );
+        } else {
+            vectorised(
+                #[inline(always)]
+                || self.measure_norms(gradient),
+            );
+            let staging = self.stages.iter().zip(self.norms.as_chunks::<TILE>().0);
+            step_tiles(
+                &mut self.tiles,
+                x,
+                gradient,
+                staging,
+                #[inline(always)]
+                |(StageTile { clip, weight_decay, warmup }, norms), slot, values, state, step| {
+                    let weight_decay = weight_decay[slot];
+                    let stages = Stages { clip: clip[slot], weight_decay, warmup: warmup[slot] };
+                    stages.around::<R, V, P>(
+                        values,
+                        state,
+                        Step { weight_decay, ..step },
+                        norms[slot],
+                    )
+                },
+            );
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, lanes: Range<usize>, x: &mut [f64], sound: &mut [bool]) -> Result<()> {
+        for axis in 0..self.dims {
+            for lane in lanes.clone() {
+                let at = axis * self.lanes + lane;
+                let (tile, slot) = (&self.tiles[at / TILE], at % TILE);
+                let state = gather(&tile.state, slot);
+                x[at] = R::scored(state, x[at], tile.clock[slot]);
+                sound[lane] &= state.iter().all(|part| part.is_finite());
+            }
+        }
         Ok(())
     }
 

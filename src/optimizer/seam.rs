@@ -1,5 +1,6 @@
 //! All that the analyses know of an optimizer.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::RuleSetup;
@@ -77,6 +78,10 @@ pub struct Abilities {
     pub position_free: bool,
     /// How costly a step is, which sets default budgets.
     pub pace: Pace,
+    /// Whether batches that are not [`Pace::Native`] may be made and stepped on every thread.
+    pub concurrent: bool,
+    /// Whether a run from 0 on a mirrored test is the mirror image of the run on the test.
+    pub symmetric: bool,
     /// The largest gradient that its number format holds. A larger one counts as infinite.
     pub largest_gradient: f64,
     /// The gap between 1 and the next number in its format.
@@ -93,11 +98,30 @@ impl Default for Abilities {
             state: StateAccess::Hidden,
             position_free: false,
             pace: Pace::Native,
+            concurrent: false,
+            symmetric: false,
             largest_gradient: f64::MAX,
             epsilon: f64::EPSILON,
             checkpoints: false,
         }
     }
+}
+
+impl Abilities {
+    pub(crate) fn threading(&self) -> Threading {
+        if self.concurrent || self.pace == Pace::Native {
+            Threading::All
+        } else {
+            Threading::Caller
+        }
+    }
+}
+
+/// Which threads may do a piece of work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Threading {
+    Caller,
+    All,
 }
 
 /// What can be done with a batch's state.
@@ -116,9 +140,9 @@ pub enum StateAccess {
 pub enum Pace {
     /// Compiled code, run on every thread in narrow batches.
     Native,
-    /// A costly call steps many lanes at once. It gets wide batches, on the calling thread.
+    /// A costly call steps many lanes at once. It gets wide batches.
     Batched,
-    /// Each lane costs a call. It gets the `quick` suite and small budgets, on the calling thread.
+    /// Each lane costs a call. It gets the `quick` suite and small budgets.
     OneByOne,
 }
 
@@ -156,6 +180,20 @@ pub trait Batch {
     /// Whether a lane's state is free of NaN and infinities, as far as is known.
     fn is_finite(&mut self, _lane: usize) -> Result<bool> {
         Ok(true)
+    }
+
+    /// [`scored_point`](Self::scored_point) and [`is_finite`](Self::is_finite) for several lanes.
+    /// `x` and `sound` cover all lanes, and a lane that is not sound stays so.
+    #[doc(hidden)]
+    fn conclude(&mut self, lanes: Range<usize>, x: &mut [f64], sound: &mut [bool]) -> Result<()> {
+        let stride = sound.len();
+        for lane in lanes {
+            let mut point: Vec<f64> = x[lane..].iter().step_by(stride).copied().collect();
+            self.scored_point(lane, &mut point)?;
+            x[lane..].iter_mut().step_by(stride).zip(point).for_each(|(x, scored)| *x = scored);
+            sound[lane] = sound[lane] && self.is_finite(lane)?;
+        }
+        Ok(())
     }
 
     /// Copies out a lane's state, laid out as [`Optimizer::parts`] says.

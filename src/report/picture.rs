@@ -20,7 +20,7 @@ const REACH: f64 = 20.0;
 pub(crate) fn test_picture(test: &Test, seed: u64, shown: &[Vec<f64>]) -> String {
     let view = View::new(test, shown.iter().map(Vec::as_slice), test.start());
     let samplers =
-        (0..DRAWS).map(|draw| Sampler::new(test, Key::new(seed).child(draw))).collect_vec();
+        (0..DRAWS).map(|draw| Sampler::new(test, Key::new(seed).child(draw), None)).collect_vec();
     let gradients = match test.dims() {
         1 => view.gradient_band(&samplers),
         _ => view.gradient_cloud(&samplers),

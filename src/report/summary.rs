@@ -56,7 +56,9 @@ impl Summary {
         };
         let colours = Colour::ALL
             .iter()
-            .map(|&colour| format!("{} {colour}", certificate.colours.of(colour)))
+            .map(|&colour| {
+                format!("{} {colour}", indicatif::HumanCount(certificate.colours.of(colour) as u64))
+            })
             .join(", ");
         let median = certificate.median_score.map_or("none".to_owned(), brief);
         let tests = counted(certificate.colours.total(), "scorable test");

@@ -2,6 +2,7 @@
 
 use std::sync::PoisonError;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -77,6 +78,26 @@ impl Gauntlet {
         let mut known = known();
         known.extend(missing.iter().map(key).zip(scores));
         Ok(tests.iter().map(|test| known[&key(test)].clone()).collect())
+    }
+
+    /// The scores on each test and on its mirror.
+    pub(crate) fn score_both_ways(&self, setup: &Setup, tests: &[Test]) -> Result<Vec<[Score; 2]>> {
+        let is_symmetric = setup.abilities().symmetric && self.settings().origin == 0.0;
+        let other = |test: &Test| match is_symmetric && test.start().iter().all(|&x| x == 0.0) {
+            true => None,
+            false => Some(test.mirrored()),
+        };
+        let others = tests.iter().map(other).collect_vec();
+        let all = tests.iter().chain(others.iter().flatten()).cloned().collect_vec();
+        let mut scores = self.score(setup, &all)?;
+        let mut mirrored = scores.split_off(tests.len()).into_iter();
+        let pair = |(score, other): (Score, Option<Test>)| {
+            let twin = other.and_then(|_| mirrored.next());
+            let twin =
+                twin.unwrap_or_else(|| Score { test: score.test.mirrored(), ..score.clone() });
+            [score, twin]
+        };
+        Ok(scores.into_iter().zip(others).map(pair).collect())
     }
 
     fn score_afresh(&self, setup: &Setup, tests: &[Test]) -> Result<Vec<Score>> {

@@ -2,14 +2,17 @@
 
 use itertools::Itertools;
 
-use super::Gauntlet;
+use super::{Gauntlet, Settings};
 use crate::Result;
-use crate::engine::{Course, Engine, Leg, Terms, run_courses};
-use crate::landscape::Test;
-use crate::optimizer::{Fusion, Pace, Setup};
+use crate::engine::{Course, Engine, Leg, run_courses};
+use crate::landscape::{Tape, Test};
+use crate::numeric::block::BLOCK;
+use crate::optimizer::Threading;
+use crate::optimizer::{Fusion, Setup};
 
 /// How many lanes, times dimensions, are stepped together.
 const ELEMENTS: usize = 512;
+const MOST_TAPED: usize = 1 << 20;
 
 /// One run of one test, by its index.
 type Trial = (usize, usize);
@@ -22,6 +25,7 @@ impl Gauntlet {
 
     /// For each test, the progress of every distinct run, by setup and then run.
     pub(crate) fn sweep(&self, setups: &[Setup], tests: &[Test]) -> Result<Vec<Vec<f64>>> {
+        let Settings { seed, steps, .. } = self.settings();
         let mut progress = tests
             .iter()
             .map(|test| vec![0.0; setups.len() * self.distinct_runs(test)])
@@ -40,25 +44,41 @@ impl Gauntlet {
             .enumerate()
             .filter_map(|(index, setup)| Some((index, setup.as_rule()?)))
             .collect_vec();
-        for group in rules.chunks(ELEMENTS) {
-            let (fusion, terms) =
-                (Fusion::new(group, self.settings().steps), self.terms(group[0].1));
-            let lanes = &fusion.lanes;
-            let blocks = trials
-                .chunk_by(|a, b| tests[a.0].dims() == tests[b.0].dims())
-                .flat_map(|same| {
-                    same.chunks((ELEMENTS / (lanes.len() * tests[same[0].0].dims())).max(1))
-                })
-                .collect_vec();
-            let results = self.crew().each(Pace::Native, &blocks, |block| {
-                self.run_fused(&fusion, terms, tests, block)
-            })?;
-            for (&trial, values) in
-                trials.iter().zip(results.iter().flat_map(|block| block.chunks(lanes.len())))
+        let tapes = self.tapes(tests)?;
+        let course = |(test, run): Trial, lanes: usize| {
+            let leg = Leg::new(&tests[test], steps, (seed, run as u64, 0));
+            Course { lanes, ..Course::fresh(vec![Leg { tape: tapes.get(run), ..leg }]) }
+        };
+        for trials in trials.chunk_by(|a, b| tests[a.0].dims() == tests[b.0].dims()) {
+            let dims = tests[trials[0].0].dims();
+            let most_lanes = ELEMENTS.div_ceil(dims).next_multiple_of(BLOCK);
+            let fusions = Fusion::arrange(&rules, most_lanes, steps);
+            let jobs = fusions.iter().flat_map(|fusion| {
+                trials.chunks(most_lanes / fusion.lanes.len()).map(move |block| (fusion, block))
+            });
+            // Each trial gets a lane for every setup, so that they share its test and its draws.
+            let run = |&(fusion, block): &(&Fusion, &[Trial])| {
+                let courses = block.iter().map(|&trial| course(trial, fusion.lanes.len()));
+                let courses = courses.collect_vec();
+                let (courses, terms) = (courses.iter().collect_vec(), self.terms(rules[0].1));
+                let mut engine = Engine::new(fusion.batch(dims, block.len()), &courses, terms)?;
+                engine.run()?;
+                let mut values = Vec::with_capacity(block.len() * fusion.lanes.len());
+                for outcome in engine.into_outcomes() {
+                    values.extend(outcome.endings.iter().map(|ending| ending.progress));
+                }
+                Ok(values)
+            };
+            let jobs = jobs.collect_vec();
+            for ((fusion, block), values) in
+                jobs.iter().zip(self.crew().each(Threading::All, &jobs, run)?)
             {
-                let runs = lanes.iter().zip(values);
-                for (setup, &value) in runs.filter_map(|(&setup, value)| Some((setup?, value))) {
-                    record(trial, setup, value);
+                for (&trial, values) in block.iter().zip(values.chunks(fusion.lanes.len())) {
+                    let runs = fusion.lanes.iter().zip(values);
+                    for (setup, &value) in runs.filter_map(|(&setup, value)| Some((setup?, value)))
+                    {
+                        record(trial, setup, value);
+                    }
                 }
             }
         }
@@ -66,7 +86,7 @@ impl Gauntlet {
         for (index, setup) in
             setups.iter().enumerate().filter(|(_, setup)| setup.as_rule().is_none())
         {
-            let courses = trials.iter().map(|&trial| self.course(tests, trial, 1)).collect_vec();
+            let courses = trials.iter().map(|&trial| course(trial, 1)).collect_vec();
             for (&trial, outcome) in
                 trials.iter().zip(run_courses(&**setup, &courses, self.terms(&**setup))?)
             {
@@ -76,27 +96,14 @@ impl Gauntlet {
         Ok(progress)
     }
 
-    fn course<'a>(&self, tests: &'a [Test], (test, run): Trial, lanes: usize) -> Course<'a> {
-        let leg =
-            Leg::new(&tests[test], self.settings().steps, (self.settings().seed, run as u64, 0));
-        Course { lanes, ..Course::fresh(vec![leg]) }
-    }
-
-    /// Gives each trial a lane for every rule, so that they share its test and its draws.
-    fn run_fused(
-        &self,
-        fusion: &Fusion,
-        terms: Terms,
-        tests: &[Test],
-        trials: &[Trial],
-    ) -> Result<Vec<f64>> {
-        let courses =
-            trials.iter().map(|&trial| self.course(tests, trial, fusion.lanes.len())).collect_vec();
-        let courses = courses.iter().collect_vec();
-        let batch = fusion.batch(tests[trials[0].0].dims(), trials.len());
-        let mut engine = Engine::new(batch, &courses, terms)?;
-        engine.run()?;
-        let endings = engine.into_outcomes().into_iter().flat_map(|outcome| outcome.endings);
-        Ok(endings.map(|ending| ending.progress).collect())
+    /// One for each run, or none if they would be too large.
+    fn tapes(&self, tests: &[Test]) -> Result<Vec<Tape>> {
+        let Settings { seed, runs, steps, .. } = self.settings();
+        let dims = tests.iter().filter(|test| test.is_random()).map(Test::dims).max();
+        let Some(dims) = dims.filter(|dims| dims * runs * steps <= MOST_TAPED) else {
+            return Ok(Vec::new());
+        };
+        let tape = |&run: &u64| Ok(Tape::new(Leg::key(seed, run, 0), steps, dims));
+        self.crew().each(Threading::All, &(0..runs as u64).collect_vec(), tape)
     }
 }

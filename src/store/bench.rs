@@ -10,6 +10,7 @@ use super::Database;
 use super::catalogue::Ids;
 use super::results::{self, Fresh, Judgement};
 use crate::error::ensure;
+use crate::optimizer::Threading;
 use crate::{
     Colour, ColourCounts, Gauntlet, Pace, Reference, Result, Settings, Setup, Test, limits,
 };
@@ -113,7 +114,8 @@ impl Gauntlet {
             row_scores: None,
             tests,
         };
-        let pace = setups.iter().map(|setup| setup.abilities().pace).max().unwrap_or(Pace::Native);
+        let threading =
+            setups.iter().map(|setup| setup.abilities().threading()).fold(Threading::All, Ord::min);
         let plan = Plan {
             setup_of_id: ids.setups.iter().copied().zip(0..).collect(),
             span: ids.setups.iter().copied().minmax().into_option().unwrap_or_default(),
@@ -129,7 +131,7 @@ impl Gauntlet {
             let stretch = first..count.min(first + stride);
             let gaps = self.recall(database, &plan, stretch.clone(), &mut benchmark)?;
             let (written, fresh) = self.crew().both(
-                pace,
+                threading,
                 || store(database, &unwritten),
                 || self.fill(&plan, stretch, &gaps, &mut benchmark),
             );
@@ -198,7 +200,7 @@ impl Gauntlet {
             let setups = missing.iter().map(|&setup| plan.setups[setup].clone()).collect_vec();
             let tests = positions.iter().map(|&test| benchmark.tests[test].clone()).collect_vec();
             let swept = positions.iter().copied().zip(self.sweep(&setups, &tests)?).collect_vec();
-            let judged = self.crew().each(Pace::Native, &swept, |(test, progress)| {
+            let judged = self.crew().each(Threading::All, &swept, |(test, progress)| {
                 let judge = |runs| benchmark.references[*test].judge(runs, &benchmark.settings);
                 let judgements = progress.chunks(progress.len() / missing.len()).map(judge);
                 Ok(missing

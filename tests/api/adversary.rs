@@ -183,3 +183,14 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn threads_change_neither_what_a_search_finds_nor_when() {
+    let found = |threads| {
+        let mut options = AttackOptions::default();
+        options.budget = Some(20_000);
+        let gauntlet = GAUNTLET.clone().with_threads(threads).unwrap();
+        to_json(&gauntlet.attack(&setup("radam"), &pool("mild"), &options).unwrap())
+    };
+    assert_eq!(found(1), found(3));
+}

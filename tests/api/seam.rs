@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use optgauntlet::{
-    Abilities, AttackOptions, Batch, CertifyOptions, Error, Failure, Optimizer, Oracle, Result,
-    Setup, Suite,
+    Abilities, AttackOptions, Batch, CertifyOptions, Error, Failure, Optimizer, Oracle, Pace,
+    Result, Setup, Suite,
 };
 
 use crate::support::*;
@@ -11,6 +11,7 @@ use crate::support::*;
 struct Opaque {
     /// It raises an error once any lane's gradient is larger.
     tolerates: f64,
+    pace: Pace,
 }
 
 struct OpaqueBatch {
@@ -26,6 +27,7 @@ impl Optimizer for Opaque {
     fn abilities(&self) -> Abilities {
         let mut abilities = Abilities::default();
         (abilities.position_free, abilities.max_lanes) = (true, 24);
+        (abilities.pace, abilities.symmetric) = (self.pace, true);
         abilities
     }
 
@@ -50,7 +52,7 @@ impl Batch for OpaqueBatch {
 }
 
 fn opaque(tolerates: f64) -> Setup {
-    Arc::new(Opaque { tolerates })
+    Arc::new(Opaque { tolerates, pace: Pace::Native })
 }
 
 #[test]
@@ -90,4 +92,37 @@ fn an_error_in_one_lane_spares_the_others_and_becomes_a_finding() {
     (options.failure, options.budget) = (Failure::Nonfinite, Some(200));
     let attack = GAUNTLET.attack(&opaque(5.0), &pool("extreme"), &options).unwrap();
     assert_eq!(attack.findings[0].raised.as_deref(), Some("too steep"));
+}
+
+#[test]
+fn a_symmetric_optimizer_is_screened_as_if_its_mirrors_were_run() {
+    let mut options = AttackOptions::default();
+    (options.budget, options.stop_at_first) = (Some(1), true);
+    let screened = |setup| {
+        let attack = GAUNTLET.attack(&setup, &pool("full"), &options).unwrap();
+        (attack.fails_alone, attack.tests_used, attack.median_score)
+    };
+    let both_ways = screened(setup("momentum:lr=0.01"));
+    assert!(!both_ways.0.is_empty());
+    assert_eq!(screened(opaque(f64::INFINITY)), both_ways);
+}
+
+#[test]
+fn what_a_wide_batch_shrinks_in_few_rounds_is_minimal_for_its_twin() {
+    let batched: Setup = Arc::new(Opaque { tolerates: f64::INFINITY, pace: Pace::Batched });
+    for (name, failure) in [("mild", Failure::Divergence), ("extreme", Failure::Spike)] {
+        let mut options = AttackOptions::default();
+        (options.failure, options.budget, options.max_steps) = (failure, Some(300), Some(100));
+        let attack = GAUNTLET.attack(&batched, &pool(name), &options).unwrap();
+        let found = attack.counterexample.unwrap();
+        let replay = |chain| GAUNTLET.replay(&setup("momentum:lr=0.01"), &chain).unwrap();
+        assert_eq!(Some(replay(found.chain.clone()).score), found.score);
+        for primer in 0..found.chain.links.len() - 1 {
+            for steps in 1..found.chain.links[primer].steps {
+                let mut shorter = found.chain.clone();
+                shorter.links[primer].steps = steps;
+                assert!(!replay(shorter).is_counterexample(), "{}", found.chain);
+            }
+        }
+    }
 }

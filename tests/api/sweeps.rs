@@ -57,7 +57,8 @@ fn a_sweep_file_reads_as_people_save_it_and_loads_no_code() {
     assert!(message.contains("line 2: unknown optimizer"), "{message}");
 }
 
-const VARIED_TESTS: [&str; 6] = [
+const VARIED_TESTS: [&str; 7] = [
+    "cliff+gauss_bowl@9:noise=gauss_add_normal,rotate,drift=noise",
     "quad_convex-relu-bend-exponential:noise=gauss_add_normal,drift=scale",
     "gauss_nonconvex-gauss_convex-gauss_bowl:noise=cauchy_add_normal,drift=offset,mirror",
     "cliff:scale=steep",
@@ -73,8 +74,10 @@ fn a_run_among_hundreds_of_lanes_has_the_bits_that_it_has_alone() {
     let interleaved =
         "averaged:lr=0.1 adam averaged:lr=1 lion:clip=0.1".split(' ').map(setup).collect();
     let one_rule = registry.sweep("averaged:lr=1e-4..1").unwrap();
+    let staged = ["sgd:lr=1e-4..1,clip=0.1/inf", "adam:lr=1e-4..1,weight_decay=0/0.1,warmup=1/9"];
+    let staged = staged.iter().flat_map(|sweep| registry.sweep(sweep).unwrap()).collect();
     for (index, setups) in
-        [registry.paper_grid().unwrap(), interleaved, one_rule].iter().enumerate()
+        [registry.paper_grid().unwrap(), interleaved, one_rule, staged].iter().enumerate()
     {
         let mut database = Database::open_or_create(folder.path().join(index.to_string())).unwrap();
         gauntlet.bench(&mut database, setups, &VARIED_TESTS.map(test)).unwrap();

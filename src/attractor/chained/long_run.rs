@@ -141,7 +141,7 @@ impl LongRun {
         let scales = (0..self.parts.len()).map(|at| Scale::fitted(&walks, at)).collect_vec();
         gauntlet.report("Mapping the state", runs, runs);
         let (shock, (attractors, graph)) = gauntlet.crew().both(
-            abilities.pace,
+            abilities.threading(),
             || if hidden { Ok(None) } else { relays.shock(&scales, runs, links) },
             || {
                 let survey = Survey::new(&walks, &scales, links);

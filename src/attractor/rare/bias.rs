@@ -5,8 +5,9 @@ use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 use rustc_hash::FxHashMap;
 
-use super::rows::{Stock, below};
+use super::rows::Stock;
 use crate::adversary::Gene;
+use crate::numeric::sampler::below;
 use crate::score::STANDARD_STEPS;
 
 /// The shares of relays that are drawn uniformly, leaning halfway, and leaning fully. The first two
@@ -156,7 +157,7 @@ impl<'a> Bias<'a> {
             Gene { test, steps, stream: 0, checkpoint: false }
         };
         let mut genes = (0..length).rev().map(gene).collect_vec();
-        genes.iter_mut().for_each(|gene| gene.stream = stock.stream_for(gene.test, random));
+        genes.iter_mut().for_each(|gene| gene.stream = stock.arena.stream_for(gene.test, random));
         genes
     }
 

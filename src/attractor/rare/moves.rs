@@ -4,8 +4,9 @@
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
-use super::rows::{Stock, below};
+use super::rows::Stock;
 use crate::adversary::Gene;
+use crate::numeric::sampler::below;
 
 /// A place below `count`, within about an eighth of that from `from`. The ends are joined.
 fn near(random: &mut Pcg64Mcg, from: usize, count: usize) -> usize {
@@ -39,7 +40,7 @@ impl Stock<'_> {
             }
             8 if length > *self.arena.links.start() => drop(genes.remove(below(random, last))),
             9 if link < last => genes[..=link].iter_mut().for_each(|gene| gene.test ^= 1),
-            9 => genes[timed].stream = self.stream_for(genes[timed].test, random),
+            9 => genes[timed].stream = self.arena.stream_for(genes[timed].test, random),
             _ => {}
         }
     }
@@ -60,6 +61,6 @@ impl Stock<'_> {
         } else {
             row[below(random, row.len())] + below(random, 2)
         };
-        Gene { test, stream: self.stream_for(test, random), ..gene }
+        Gene { test, stream: self.arena.stream_for(test, random), ..gene }
     }
 }

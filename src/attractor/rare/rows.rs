@@ -1,16 +1,9 @@
 //! The arena's tests in orders that put like ones together.
 
 use itertools::Itertools;
-use rand::RngExt;
-use rand_pcg::Pcg64Mcg;
 use rustc_hash::FxHashMap;
 
 use crate::adversary::{Arena, Entrant};
-
-/// Draws as u64, since `usize` would give other relays on other machines.
-pub(super) fn below(random: &mut Pcg64Mcg, count: usize) -> usize {
-    random.random_range(0..count as u64) as usize
-}
 
 /// A row of tests for each dimension count, without mirrors.
 pub(super) struct Rows {
@@ -59,9 +52,5 @@ impl<'a> Stock<'a> {
 
     pub fn are_opposed(&self, test: usize, other: usize) -> bool {
         self.arena.entrants[test].direction != self.arena.entrants[other].direction
-    }
-
-    pub fn stream_for(&self, test: usize, random: &mut Pcg64Mcg) -> u64 {
-        if self.arena.entrants[test].test.is_random() { random.random::<u32>().into() } else { 0 }
     }
 }

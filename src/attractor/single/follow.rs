@@ -94,7 +94,7 @@ impl<'a> Pursuit<'a> {
         for round in flocks.chunks(4 * self.gauntlet.crew().threads()) {
             self.gauntlet.report("Following each start", ends.len(), starts.len());
             let follow = |&(starts, first): &(_, u64)| self.follow_apart(starts, first);
-            ends.extend(self.gauntlet.crew().each(abilities.pace, round, follow)?.concat());
+            ends.extend(self.gauntlet.crew().each(abilities.threading(), round, follow)?.concat());
         }
         Ok(ends)
     }

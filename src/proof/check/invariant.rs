@@ -4,10 +4,11 @@ use itertools::Itertools;
 
 use crate::error::ensure;
 use crate::numeric::interval::Interval;
+use crate::optimizer::Threading;
 use crate::proof::cell::{Cell, FIRST_PART, LAST_TICK, Machine};
 use crate::proof::file::States;
 use crate::score::Gauntlet;
-use crate::{Error, Pace, Result, limits};
+use crate::{Error, Result, limits};
 
 /// Gradients are bisected down to ranges of this many floats, which is 64 ranges an octave.
 const FINEST_GRADIENTS: u64 = 1 << 46;
@@ -97,7 +98,7 @@ impl Invariant {
         let cells = numbered.flat_map(|(layer, cells)| cells.iter().map(move |cell| (layer, cell)));
         let mut work = 0;
         for cells in cells.collect_vec().chunks(1024) {
-            let works = gauntlet.crew().each(Pace::Native, cells, |&(layer, cell)| {
+            let works = gauntlet.crew().each(Threading::All, cells, |&(layer, cell)| {
                 gauntlet.crew().check_interrupt()?;
                 let next = &self.layers[(layer + 1).min(self.layers.len() - 1)];
                 Ok(self.stays_in(next, machine, cell, self.gradients).map_err(|gradient| {

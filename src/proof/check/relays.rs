@@ -12,10 +12,11 @@ use crate::chain::{Failure, Pool, STALL_CONTROL, STALLED_BELOW};
 use crate::error::ensure;
 use crate::landscape::{Suite, Terrain, Test};
 use crate::optimizer::Setup;
+use crate::optimizer::Threading;
 use crate::proof::cell::{Cell, Machine};
 use crate::proof::file::{Case, RelayProof};
 use crate::score::{Gauntlet, STANDARD_STEPS, Settings};
-use crate::{Error, Pace, Result, limits};
+use crate::{Error, Result, limits};
 
 /// What is to be proved.
 pub(crate) struct Brief<'a> {
@@ -109,7 +110,7 @@ pub(crate) fn check_relays(
     let probes = brief.probes(gauntlet)?;
     let jobs = izip!(&probes, &proof.cases).collect_vec();
     // Errors are gathered in order, so that the reason given does not depend on the threads.
-    let results = gauntlet.crew().each(Pace::Native, &jobs, |(probe, cases)| {
+    let results = gauntlet.crew().each(Threading::All, &jobs, |(probe, cases)| {
         let result = check_cases(&machine, &invariant, probe, cases, spend);
         Ok(result.map_err(|error| error.within(format!("on `{}`", probe.test))))
     })?;

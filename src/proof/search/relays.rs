@@ -8,15 +8,16 @@ use super::cases::{Ground, Halt, Tree};
 use super::closure::{Columns, Mesh, Unclosed, close};
 use super::leads::{describe, leads_towards};
 use super::{Budget, Found, Obstacle};
+use crate::Result;
 use crate::chain::Failure;
 use crate::numeric::Real;
 use crate::numeric::interval::Interval;
 use crate::numeric::text::{counted, rounded};
+use crate::optimizer::Threading;
 use crate::proof::cell::{AXES, Cell, Machine};
 use crate::proof::check::{Brief, Invariant, Probe, pool_label};
 use crate::proof::file::{Case, RelayProof};
 use crate::score::Gauntlet;
-use crate::{Pace, Result};
 
 /// Layers for early steps, the columns' bits if there are any, and room above the steepest gradient.
 const ATTEMPTS: [(usize, Option<u32>, f64); 5] =
@@ -165,7 +166,7 @@ impl Prover<'_, '_> {
                 return Ok(Err(Setback::Unfinished(None)));
             }
             let run = |probe: &Probe| Ok(probe.run(&self.machine, state, &[]));
-            let outcomes = self.gauntlet.crew().each(Pace::Native, &self.probes, run)?;
+            let outcomes = self.gauntlet.crew().each(Threading::All, &self.probes, run)?;
             self.budget.spend(outcomes.iter().map(|outcome| outcome.work).sum())?;
             if let Some(probe) =
                 outcomes.iter().position(|outcome| !outcome.passes(Interval::FINITE))
@@ -182,7 +183,7 @@ impl Prover<'_, '_> {
         let (cells, crew) = (invariant.cells(), self.gauntlet.crew());
         let ground =
             Ground { machine: &self.machine, gradients: invariant.gradients, grain: &self.grain };
-        let mut trees = crew.each(Pace::Native, &self.probes.iter().collect_vec(), |&probe| {
+        let mut trees = crew.each(Threading::All, &self.probes.iter().collect_vec(), |&probe| {
             Ok(Mutex::new(Tree::new(&ground, probe, &cells)))
         })?;
         // A third is kept back for a finer attempt.
@@ -202,7 +203,7 @@ impl Prover<'_, '_> {
             }
             share =
                 (2 * share).min((self.budget.left() - reserve) / open.len() + 1).min(20_000_000);
-            let results = crew.each(Pace::Native, &open, |&index| {
+            let results = crew.each(Threading::All, &open, |&index| {
                 crew.check_interrupt()?;
                 Ok(trees[index].lock().unwrap_or_else(PoisonError::into_inner).grow(&cells, share))
             })?;

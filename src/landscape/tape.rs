@@ -1,0 +1,33 @@
+//! A run's normal draws, which are the same on every test, worked out once for all of them.
+
+use crate::numeric::sampler::Key;
+
+/// The key of a step's noise. Each coordinate has a child of it.
+#[inline(always)]
+pub(super) fn noise_key(run: Key, step: usize) -> Key {
+    run.child(2 * step as u64)
+}
+
+pub(super) fn drift_key(run: Key, step: usize) -> Key {
+    run.child(2 * step as u64 + 1)
+}
+
+/// It may hold any number of steps, none included. No result depends on it.
+pub(crate) struct Tape {
+    dims: usize,
+    /// By step and then coordinate.
+    normals: Vec<f64>,
+}
+
+impl Tape {
+    pub fn new(run: Key, steps: usize, dims: usize) -> Self {
+        let cells = itertools::iproduct!(0..steps, 0..dims as u64);
+        let normals = cells.map(|(step, axis)| noise_key(run, step).child(axis).normal());
+        Self { dims, normals: normals.collect() }
+    }
+
+    #[inline(always)]
+    pub(super) fn normal(&self, step: usize, axis: usize) -> Option<f64> {
+        self.normals.get(step * self.dims + axis).filter(|_| axis < self.dims).copied()
+    }
+}
