@@ -24,9 +24,10 @@ class Batch:
     ) -> None:
         self._adapter = adapter
         self._dims, self._lanes, self._width = dims, lanes, adapter.width(lanes)
-        self.evaluations = 0
+        self.shape, self.evaluations = (dims, lanes), 0
         self._parts = parts
         self._checked = [part for part in parts if not part.may_be_infinite]
+        self._checked_names = [part.name for part in self._checked]
         # Made at the first step, since an optimizer may copy the parameters that it is built on.
         self._instances: dict[int, Instance] = {}
         self._owners = np.zeros(lanes, np.intp)
@@ -56,10 +57,13 @@ class Batch:
             [_state.table(i.state(), self._parts, self._width) for i in self._each()]
         )
 
-    def finite_lanes(self) -> list[bool]:
-        answers = [_state.finite(i.state(), self._checked, self._width) for i in self._each()]
-        finite: list[bool] = self._owned(answers)[0].tolist()
-        return finite
+    def finite_lanes(self) -> Array | None:
+        """One row, with 1 where a lane's state is finite and else 0. `None` if all are."""
+        states = [instance.state_with(self._checked_names) for instance in self._each()]
+        if all(_state.is_plainly_finite(state, self._checked_names) for state in states):
+            return None
+        answers = [_state.finite(state, self._checked, self._width) for state in states]
+        return self._owned(answers).astype(np.float64)
 
     def write(self, numbers: Sequence[float]) -> None:
         """Replaces the state of a lone lane, touching only the parts that differ."""
@@ -96,12 +100,14 @@ class Batch:
     def _padded(self, array: Array) -> Array:
         if self._width == self._lanes:
             return array
-        padded = np.ones((len(array), self._width))
-        padded[:, : self._lanes] = array
+        padded = np.empty((len(array), self._width))
+        padded[:, : self._lanes], padded[:, self._lanes :] = array, 1
         return padded
 
     def _owned(self, answers: list[NDArray[Any]]) -> NDArray[Any]:
         merged = np.ascontiguousarray(answers[0][:, : self._lanes])
+        if len(answers) == 1:
+            return merged
         for owner, answer in list(zip(self._instances, answers, strict=False))[1:]:
             np.copyto(merged, answer[:, : self._lanes], where=self._owners == owner)
         return merged

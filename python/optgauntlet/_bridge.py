@@ -3,13 +3,14 @@
 import signal
 import socket
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from . import _names, _native
 from ._formats import Dtype, Layout
 from ._setup import Setup
 from ._subject import Subject
+from ._workers import SharedSubject, Workers, can_fork
 
 
 class Resolver(ExitStack):
@@ -27,15 +28,25 @@ class Resolver(ExitStack):
         super().__init__()
         self._subjects = {subject.name: subject for subject in given}
         self._dtype, self._layout = dtype, layout
+        self._workers: list[Workers] = []
 
-    def __call__(self, text: str) -> Subject | None:
+    def __call__(self, text: str) -> Subject | SharedSubject | None:
         if text not in self._subjects:
             if not _names.is_importable(text):
                 return None
             self._subjects[text] = Subject(Setup(text, dtype=self._dtype, layout=self._layout))
         subject = self._subjects[text]
         self.enter_context(subject.adapter.session())
-        return subject
+        # Many subjects are spread by an executor, and stand-ins must be called in this process.
+        if self._workers or type(subject) is not Subject or not can_fork(subject.adapter):
+            return subject
+        self._workers.append(Workers(subject))
+        self.callback(self._workers[0].close)
+        return self._workers[0].subject
+
+    def interrupt(self) -> None:
+        for workers in self._workers:
+            workers.kill()
 
 
 def arguments(command: str, operands: Sequence[object], options: Mapping[str, object]) -> list[str]:
@@ -50,12 +61,12 @@ def arguments(command: str, operands: Sequence[object], options: Mapping[str, ob
 
 
 def execute(command_line: Sequence[str], subjects: Sequence[Subject] = ()) -> _native.Output:
-    with Resolver(subjects) as resolve, _stop_on_interrupt() as stop:
+    with Resolver(subjects) as resolve, _stop_on_interrupt(resolve.interrupt) as stop:
         return _native.execute(command_line, resolve, stop)
 
 
 @contextmanager
-def _stop_on_interrupt() -> Iterator[_native.Stop]:
+def _stop_on_interrupt(also: Callable[[], None]) -> Iterator[_native.Stop]:
     """No signal handler runs while the main thread is in native code, so a thread listens."""
     stop = _native.Stop()
     if threading.current_thread() is not threading.main_thread():
@@ -66,6 +77,7 @@ def _stop_on_interrupt() -> Iterator[_native.Stop]:
         while signals := receiver.recv(64):
             if signal.SIGINT in signals:
                 stop.set()
+                also()
 
     receiver, sender = socket.socketpair()
     with receiver, sender:

@@ -1,4 +1,4 @@
-"""The package's one exception, and the wording of an optimizer's own."""
+"""The package's exceptions, and the wording of an optimizer's own."""
 
 import traceback
 from pathlib import Path
@@ -10,8 +10,14 @@ class InputError(ValueError):
     """Bad input, an optimizer that cannot be driven included. The command exits 2 on it."""
 
 
+class Relayed(Exception):
+    """An optimizer's error from another process, as it was described there."""
+
+
 def describe(error: Exception) -> str:
     """The error's traceback, without this package's frames."""
+    if isinstance(error, Relayed):
+        return str(error)
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE)]
     return "".join(report.format()).rstrip().encode(errors="replace").decode()

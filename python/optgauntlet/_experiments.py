@@ -30,22 +30,23 @@ _HINTS = {
 class Traits:
     coupling: str | None
     position_free: bool
+    symmetric: bool
     has_eval_point: bool
     checkpoint_loses_state: bool
     moves: bool
 
 
-def drivable(adapter: Adapter, layout: Layout | None, name: str) -> Adapter:
+def drivable(adapter: Adapter, layout: Layout | None, name: str, like: Adapter | None) -> Adapter:
     """The adapter in the first layout that takes a step, with a closure if that matters."""
     if layout not in (None, *adapter.layouts):
         raise InputError(f'layout {layout!r} is for torch optimizers; use "matrix"')
     errors: list[Exception] = []
     for candidate in [layout] if layout else adapter.layouts:
-        for closure in (None, *adapter.closures):
+        for closure in (like.closure,) if like else (None, *adapter.closures):
             attempt = replace(adapter, layout=candidate, closure=closure)
             if error := _first_step_error(attempt):
                 errors.append(error)
-            elif closure is None and _closure_matters(attempt):
+            elif closure is None and not like and _closure_matters(attempt):
                 return replace(attempt, closure=adapter.closures[0])
             else:
                 return attempt
@@ -93,6 +94,7 @@ def find_traits(adapter: Adapter) -> Traits:
     return Traits(
         coupling=None if adapter.isolates_lanes else _coupling(formats, alone),
         position_free=all(map(_is_position_free, formats)),
+        symmetric=all(map(_is_symmetric, formats)),
         has_eval_point=adapter.start(np.zeros((1, 1))).has_eval_point,
         checkpoint_loses_state=adapter.has_checkpoints
         and not Path.of(walk(adapter, slopes, checkpoints=(1, 10, 30, 75))).matches(alone),
@@ -135,6 +137,13 @@ def _among(slopes: Array, scales: Array, lane: int, spoil: bool = False) -> Iter
 def _reads_the_loss(adapter: Adapter) -> bool:
     batch, _ = next(walk(adapter, gradients(1, unlike=False)))
     return batch.evaluations > 0
+
+
+def _is_symmetric(adapter: Adapter) -> bool:
+    """Whether opposite gradients give opposite points, to the last bit."""
+    slopes = gradients(10)
+    path, opposite = Path.of(walk(adapter, slopes)), Path.of(walk(adapter, -slopes))
+    return not path.error and path.matches(replace(opposite, points=-opposite.points))
 
 
 def _is_position_free(adapter: Adapter) -> bool:

@@ -1,5 +1,6 @@
 """Turns whatever an optimizer holds into rows of numbers, one column for each lane."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from types import ModuleType
@@ -41,6 +42,18 @@ def table(state: Mapping[str, object], parts: Sequence[Part], lanes: int) -> Arr
         filled[top : top + len(block)] = block
         top += part.width
     return filled
+
+
+def is_plainly_finite(state: Mapping[str, Any], names: Sequence[str]) -> bool:
+    """A quick check, made at nearly every step of a search. If it fails, `finite` decides."""
+    try:
+        for name in names:
+            value = state[name]
+            if not math.isfinite(value if isinstance(value, _SCALARS) else value.sum()):
+                return False
+    except (AttributeError, KeyError, RuntimeError, TypeError, OverflowError):
+        return False
+    return True
 
 
 def finite(state: Mapping[str, object], parts: Sequence[Part], lanes: int) -> NDArray[np.bool_]:

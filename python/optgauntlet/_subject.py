@@ -2,14 +2,13 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _names
-from ._adapters import adapter_class
+from ._adapters import Adapter, adapter_class
 from ._batch import Batch
 from ._errors import InputError
 from ._experiments import MOST_LANES, Traits, drivable, find_parts, find_traits
@@ -19,11 +18,42 @@ from ._setup import Setup
 from ._state import Part
 from ._values import Signature
 
+# The top of a frontier's usual grid.
+_HIGHEST_RATE = 10.0
+
+Change = tuple[str, float] | None
+"""A new value for a key, or `None` for the same optimizer in float64."""
+
+
+class Description(NamedTuple):
+    """What the native module reads."""
+
+    name: str
+    identity: str
+    values: list[tuple[str, float]]
+    facts: list[tuple[str, str]]
+    max_lanes: int
+    largest_gradient: float
+    epsilon: float
+    traits: Traits
+    concurrent: bool = False
+
+
+@dataclass
+class Examined:
+    """What experiments have found out so far."""
+
+    digests: tuple[str, str] | None = None
+    traits: Traits | None = None
+    # By the number of dimensions.
+    parts: dict[int, list[Part]] = field(default_factory=dict)
+
 
 class Subject:
-    """The native module reads these attributes and calls these methods, within a session."""
+    """The native module reads `description` and calls the methods below it, within a session."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, like: Adapter | None = None) -> None:
+        """If it is `like` an adapter, it takes a closure if that does."""
         self._setup = setup = _loaded(setup)
         kind = adapter_class(setup.optimizer, setup.values)
         called = _called(setup).removeprefix("python.")
@@ -35,16 +65,16 @@ class Subject:
             first = replace(bare, keywords=signature.keywords(whole, called))
             signature = signature.with_settings_of(first, setup.layout)
             keywords = signature.keywords(setup.values, called)
-            self.adapter = drivable(replace(bare, keywords=keywords), setup.layout, called)
+            self.adapter = drivable(replace(bare, keywords=keywords), setup.layout, called, like)
             instance = self.adapter.start(np.zeros((1, 1)))
         self._settings = instance.settings()
         self.schedulers = instance.scheduler_names()
         # All that were made from this one by changing values, by name, so each is examined once.
         self.variants: dict[str, Subject] = {}
-        self._parts: dict[int, list[Part]] = {}
+        self._remade: dict[tuple[str, Change], Subject] = {}
+        self.examined = Examined()
         self.base_name = _called(setup, instance.title())
         self.values = list(signature.numbers(keywords).items())
-        self.largest_gradient, self.epsilon = FORMATS[self.adapter.dtype]
 
     @property
     def name(self) -> str:
@@ -65,10 +95,12 @@ class Subject:
     def identity(self) -> str:
         return f"{self.name}#{''.join(self._digests)}"
 
-    @cached_property
+    @property
     def _digests(self) -> tuple[str, str]:
-        with self.adapter.session():
-            return code_digest(self.adapter), behaviour_digest(self.adapter)
+        if self.examined.digests is None:
+            with self.adapter.session():
+                self.examined.digests = code_digest(self.adapter), behaviour_digest(self.adapter)
+        return self.examined.digests
 
     def has_same_code(self) -> bool:
         """Whether this process has the code that the process which examined it had."""
@@ -77,13 +109,19 @@ class Subject:
 
     def __getstate__(self) -> dict[str, object]:
         """Examined before it is sent, so that every worker stores its rows under one identity."""
-        examined = {"_digests": self._digests, "traits": self.traits}
-        return {**vars(self), **examined, "variants": {}}
+        examined = replace(self.examined, digests=self._digests, traits=self.traits)
+        return {**vars(self), "examined": examined, "variants": {}, "_remade": {}}
 
-    @cached_property
+    @property
     def traits(self) -> Traits:
-        with self.adapter.session():
-            return find_traits(self.adapter)
+        if self.examined.traits is None:
+            with self.adapter.session():
+                self.examined.traits = find_traits(self.adapter)
+        return self.examined.traits
+
+    def learn(self, examined: Examined) -> None:
+        """Takes over what was found out about the same subject in another process."""
+        self.examined = replace(examined, parts=self.examined.parts | examined.parts)
 
     @property
     def max_lanes(self) -> int:
@@ -114,30 +152,70 @@ class Subject:
             facts["warning"] = f"it never moves one parameter laid out as a {adapter.layout}"
         return list(facts.items())
 
+    @property
+    def description(self) -> Description:
+        return Description(
+            self.name,
+            self.identity,
+            self.values,
+            self.facts,
+            self.max_lanes,
+            *FORMATS[self.adapter.dtype],
+            self.traits,
+        )
+
     def parts(self, dims: int) -> list[Part]:
-        if dims not in self._parts:
-            self._parts[dims] = find_parts(self.adapter, dims)
-        return self._parts[dims]
+        if dims not in self.examined.parts:
+            self.examined.parts[dims] = find_parts(self.adapter, dims)
+        return self.examined.parts[dims]
 
     def batch(self, dims: int, lanes: int) -> Batch:
         return Batch(self.adapter, dims, lanes, self.parts(dims))
 
     def with_value(self, key: str, value: float) -> "Subject":
-        return self._remade(values={**self._setup.values, key: value})
+        variant = self.remade((key, value))
+        if key == "lr" and variant.examined.traits is None and self._vouches_for_rate(value):
+            variant.examined.traits = self.traits
+        return variant
+
+    def _vouches_for_rate(self, rate: float) -> bool:
+        """Smaller moves wake nothing new. Larger ones may, as when a limit on their norm is met."""
+        own = dict(self.values).get("lr", 0)
+        if not (self.traits.moves and 0 < rate <= max(own, _HIGHEST_RATE)):
+            return False
+        try:
+            return rate <= own or self.remade(("lr", _HIGHEST_RATE)).traits == self.traits
+        except InputError:
+            return False
 
     def in_float64(self) -> "Subject | None":
-        return None if self.adapter.dtype == "float64" else self._remade(dtype="float64")
+        """It only replays chains, and the experiments have covered both formats."""
+        if self.adapter.dtype == "float64":
+            return None
+        twin = self.remade(None)
+        twin.examined.traits = twin.examined.traits or self.traits
+        return twin
+
+    def changed(self, change: Change) -> "Subject | None":
+        return self.in_float64() if change is None else self.with_value(*change)
+
+    def remade(self, change: Change) -> "Subject":
+        if (self.name, change) not in self._remade:
+            setup = replace(self._setup, name=self.base_name, layout=self.adapter.layout)
+            if change is None:
+                setup = replace(setup, dtype="float64")
+            else:
+                setup = replace(setup, values={**setup.values, change[0]: change[1]})
+            drives_alike = change is None or change[0] == "lr"
+            variant = Subject(setup, self.adapter if drives_alike else None)
+            variant.variants = self.variants
+            self._remade[self.name, change] = self.variants.setdefault(variant.name, variant)
+        return self._remade[self.name, change]
 
     def renamed(self, base_name: str) -> "Subject":
         twin = copy.copy(self)
         twin.base_name = base_name
         return twin
-
-    def _remade(self, **changes: Any) -> "Subject":
-        kept = replace(self._setup, name=self.base_name, layout=self.adapter.layout)
-        variant = Subject(replace(kept, **changes))
-        variant.variants = self.variants
-        return self.variants.setdefault(variant.name, variant)
 
 
 def _loaded(setup: Setup) -> Setup:

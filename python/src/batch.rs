@@ -1,69 +1,80 @@
 //! A Python `Batch`. The engine asks lane by lane, and Python answers for all lanes at once.
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
 use optgauntlet::{Batch, Error, Oracle, Result};
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
-use pyo3::prelude::*;
-use scoped_tls_hkt::{ReborrowMut, scoped_thread_local};
 
-use crate::failure::Stop;
-
-// The engine lends its oracle for one step only, so Python cannot be given it as an object.
-scoped_thread_local!(static mut STEP: for<'a> Step<'a>);
-
-struct Step<'a> {
-    oracle: &'a mut dyn Oracle,
-    shape: (usize, usize),
+/// The methods of Python's `Batch`, in the order that `_serving.py` has them.
+#[derive(Clone, Copy)]
+pub enum Method {
+    Step,
+    EvalPoints,
+    FiniteLanes,
+    State,
+    Write,
+    Checkpoint,
 }
 
-impl<'a, 'b: 'a> ReborrowMut<'a> for Step<'b> {
-    type Result = Step<'a>;
+/// Gives each lane's loss sample, and then the gradients, at some points.
+pub type Evaluate<'a> = &'a mut dyn FnMut(&[f64]) -> Vec<f64>;
 
-    fn reborrow_mut(&'a mut self) -> Step<'a> {
-        Step { oracle: self.oracle, shape: self.shape }
-    }
+/// Reaches a Python `Batch`, wherever it is.
+pub trait Transport {
+    fn call(&self, method: Method, arguments: [&[f64]; 2], evaluate: Evaluate) -> Result<Vec<f64>>;
 }
 
 pub struct PythonBatch {
-    batch: Py<PyAny>,
-    shape: (usize, usize),
+    transport: Box<dyn Transport>,
+    lanes: usize,
     has_eval_point: bool,
-    stop: Stop,
     /// The points whose evaluation points are asked for.
     x: Vec<f64>,
-    answers: Answers,
-}
-
-/// What Python has said since the state last changed.
-#[derive(Default)]
-struct Answers {
-    eval_points: Option<Vec<f64>>,
-    finite: Option<Vec<bool>>,
-    state: Option<Vec<f64>>,
+    /// What Python has said since the state last changed, by method.
+    answers: [Option<Vec<f64>>; 4],
 }
 
 impl PythonBatch {
-    pub fn new(batch: Py<PyAny>, shape: (usize, usize), has_eval_point: bool, stop: Stop) -> Self {
-        let x = vec![0.0; shape.0 * shape.1];
-        Self { batch, shape, has_eval_point, stop, x, answers: Answers::default() }
+    pub fn new(
+        transport: Box<dyn Transport>,
+        (dims, lanes): (usize, usize),
+        has_eval_point: bool,
+    ) -> Self {
+        let x = vec![0.0; dims * lanes];
+        Self { transport, lanes, has_eval_point, x, answers: Default::default() }
     }
 
-    fn calling<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
-        self.stop.calling(|py| call(self.batch.bind(py)))
+    /// Copies out one lane of a method's answer.
+    fn ask(&mut self, method: Method, lane: usize, column: &mut [f64]) -> Result<()> {
+        let known = &mut self.answers[method as usize];
+        let given: &[f64] = if matches!(method, Method::EvalPoints) { &self.x } else { &[] };
+        let table = match known.take() {
+            Some(table) => table,
+            None => self.transport.call(method, [given, &[]], &mut |_| Vec::new())?,
+        };
+        copy_lane(known.insert(table), lane, self.lanes, column);
+        Ok(())
+    }
+
+    fn change(&mut self, method: Method, numbers: &[f64]) -> Result<()> {
+        self.answers = Default::default();
+        self.transport.call(method, [numbers, &[]], &mut |_| Vec::new()).map(drop)
     }
 }
 
 impl Batch for PythonBatch {
     fn step(&mut self, x: &mut [f64], gradient: &[f64], oracle: &mut dyn Oracle) -> Result<()> {
-        self.answers = Answers::default();
-        self.x = self.calling(|batch| {
-            let py = batch.py();
-            let (x, gradient) = (array(py, x, self.shape)?, array(py, gradient, self.shape)?);
-            let arguments = (x, gradient, wrap_pyfunction!(evaluate, py)?);
-            numbers(&STEP.set(Step { oracle, shape: self.shape }, || {
-                batch.call_method1("step", arguments)
-            })?)
-        })?;
+        let (dims, lanes) = (x.len() / self.lanes, self.lanes);
+        let mut evaluate = |points: &[f64]| {
+            let (mut point, mut slope) = (vec![0.0; dims], vec![0.0; dims]);
+            let mut answers = vec![0.0; (1 + dims) * lanes];
+            for lane in 0..lanes {
+                copy_lane(points, lane, lanes, &mut point);
+                answers[lane] = oracle.evaluate(lane, &point, &mut slope);
+                let own = answers[lanes + lane..].iter_mut().step_by(lanes);
+                own.zip(&slope).for_each(|(to, slope)| *to = *slope);
+            }
+            answers
+        };
+        self.answers = Default::default();
+        self.x = self.transport.call(Method::Step, [x, gradient], &mut evaluate)?;
         x.iter_mut().zip(&self.x).for_each(|(x, moved)| *x = *moved);
         Ok(())
     }
@@ -72,93 +83,38 @@ impl Batch for PythonBatch {
         if !self.has_eval_point {
             return Ok(());
         }
-        for (known, given) in self.x[lane..].iter_mut().step_by(self.shape.1).zip(&*point) {
+        for (known, given) in self.x[lane..].iter_mut().step_by(self.lanes).zip(&*point) {
             if known.to_bits() != given.to_bits() {
-                (*known, self.answers.eval_points) = (*given, None);
+                (*known, self.answers[Method::EvalPoints as usize]) = (*given, None);
             }
         }
-        let points = match self.answers.eval_points.take() {
-            Some(points) => points,
-            None => self.calling(|batch| {
-                let x = array(batch.py(), &self.x, self.shape)?;
-                numbers(&batch.call_method1("eval_points", (x,))?)
-            })?,
-        };
-        copy_lane(self.answers.eval_points.insert(points), lane, self.shape.1, point);
-        Ok(())
+        self.ask(Method::EvalPoints, lane, point)
     }
 
     fn is_finite(&mut self, lane: usize) -> Result<bool> {
-        let finite = match self.answers.finite.take() {
-            Some(finite) => finite,
-            None => self.calling(|batch| batch.call_method0("finite_lanes")?.extract())?,
-        };
-        Ok(self.answers.finite.insert(finite)[lane])
+        // An empty answer says that every lane is.
+        let mut finite = [1.0];
+        self.ask(Method::FiniteLanes, lane, &mut finite)?;
+        Ok(finite != [0.0])
     }
 
     fn read(&mut self, lane: usize, state: &mut [f64]) -> Result<()> {
-        let table = match self.answers.state.take() {
-            Some(table) => table,
-            None => self.calling(|batch| numbers(&batch.call_method0("state")?))?,
-        };
-        copy_lane(self.answers.state.insert(table), lane, self.shape.1, state);
-        Ok(())
+        self.ask(Method::State, lane, state)
     }
 
     fn write(&mut self, _lane: usize, state: &[f64]) -> Result<()> {
-        if self.shape.1 > 1 {
+        if self.lanes > 1 {
             return Err(Error::Invalid("only a lone run's state can be written".to_owned()));
         }
-        self.answers = Answers::default();
-        self.calling(|batch| batch.call_method1("write", (state,)).map(drop))
+        self.change(Method::Write, state)
     }
 
     fn checkpoint(&mut self, lane: usize) -> Result<()> {
-        self.answers = Answers::default();
-        self.calling(|batch| batch.call_method1("checkpoint", (lane,)).map(drop))
+        self.change(Method::Checkpoint, &[lane as f64])
     }
-}
-
-type LossesAndGradients<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray2<f64>>);
-
-/// Each lane's loss sample and gradient at `points`, under the noise of the step being taken.
-#[pyfunction]
-fn evaluate<'py>(points: &Bound<'py, PyAny>) -> PyResult<LossesAndGradients<'py>> {
-    if !STEP.is_set() {
-        return Err(PyRuntimeError::new_err("a closure can only be called during its own step"));
-    }
-    let (py, points) = (points.py(), numbers(points)?);
-    STEP.with(|Step { oracle, shape: (dims, lanes) }| {
-        if points.len() != dims * lanes {
-            return Err(PyValueError::new_err("the optimizer changed the size of its parameter"));
-        }
-        let (mut point, mut slope) = (vec![0.0; dims], vec![0.0; dims]);
-        let mut gradients = vec![0.0; points.len()];
-        let evaluate_lane = |lane: usize| {
-            copy_lane(&points, lane, lanes, &mut point);
-            let loss = oracle.evaluate(lane, &point, &mut slope);
-            gradients[lane..].iter_mut().step_by(lanes).zip(&slope).for_each(|(to, x)| *to = *x);
-            loss
-        };
-        let losses = PyArray1::from_iter(py, (0..lanes).map(evaluate_lane));
-        Ok((losses, array(py, &gradients, (dims, lanes))?))
-    })
 }
 
 fn copy_lane(table: &[f64], lane: usize, lanes: usize, column: &mut [f64]) {
     let own = table.iter().skip(lane).step_by(lanes);
     column.iter_mut().zip(own).for_each(|(to, number)| *to = *number);
-}
-
-fn array<'py>(
-    py: Python<'py>,
-    numbers: &[f64],
-    shape: (usize, usize),
-) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    PyArray1::from_slice(py, numbers).reshape(shape)
-}
-
-fn numbers(array: &Bound<PyAny>) -> PyResult<Vec<f64>> {
-    let array: PyReadonlyArray2<f64> = array.extract()?;
-    Ok(array.as_array().iter().copied().collect())
 }

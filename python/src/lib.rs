@@ -2,6 +2,9 @@
 
 mod batch;
 mod failure;
+#[cfg(unix)]
+mod line;
+mod local;
 mod optimizer;
 
 use std::ffi::OsString;
@@ -88,6 +91,10 @@ fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
 mod _native {
     #[pymodule_export]
     use super::{Output, Stop, execute, main, save, sweep};
+
+    #[cfg(unix)]
+    #[pymodule_export]
+    use super::line::Line;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use optgauntlet::{Abilities, Batch, Optimizer, Pace, Part, Result, Setup, StateAccess};
 use pyo3::prelude::*;
 
-use crate::batch::PythonBatch;
+use crate::batch::{PythonBatch, Transport};
 use crate::failure::Stop;
+use crate::local::Local;
 
 pub struct PythonOptimizer {
     subject: Py<PyAny>,
@@ -24,11 +25,13 @@ struct Description {
     largest_gradient: f64,
     epsilon: f64,
     traits: Traits,
+    concurrent: bool,
 }
 
 #[derive(FromPyObject)]
 struct Traits {
     position_free: bool,
+    symmetric: bool,
     has_eval_point: bool,
     checkpoint_loses_state: bool,
 }
@@ -42,7 +45,7 @@ struct PythonPart {
 
 impl PythonOptimizer {
     pub fn setup(subject: &Bound<PyAny>, stop: &Stop) -> PyResult<Setup> {
-        let description = subject.extract()?;
+        let description = subject.getattr("description")?.extract()?;
         Ok(Arc::new(Self { subject: subject.clone().unbind(), description, stop: stop.clone() }))
     }
 
@@ -77,6 +80,8 @@ impl Optimizer for PythonOptimizer {
         abilities.pace = if max_lanes > 1 { Pace::Batched } else { Pace::OneByOne };
         abilities.state = StateAccess::Writable;
         abilities.position_free = traits.position_free;
+        abilities.symmetric = traits.symmetric;
+        abilities.concurrent = self.description.concurrent;
         abilities.checkpoints = traits.checkpoint_loses_state;
         abilities.largest_gradient = largest_gradient;
         abilities.epsilon = epsilon;
@@ -92,10 +97,17 @@ impl Optimizer for PythonOptimizer {
     }
 
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
-        let batch =
-            self.calling(|subject| Ok(subject.call_method1("batch", (dims, lanes))?.unbind()))?;
-        let has_eval_point = self.description.traits.has_eval_point;
-        Ok(Box::new(PythonBatch::new(batch, (dims, lanes), has_eval_point, self.stop.clone())))
+        let (shape, stop) = ((dims, lanes), self.stop.clone());
+        let transport = self.calling(|subject| -> PyResult<Box<dyn Transport>> {
+            let batch = subject.call_method1("batch", shape)?;
+            #[cfg(unix)]
+            if batch.hasattr("line")? {
+                let (address, handle) = (batch.extract()?, batch.unbind());
+                return Ok(Box::new(crate::line::Remote { address, handle, stop }));
+            }
+            Ok(Box::new(Local { batch: batch.unbind(), shape, stop }))
+        })?;
+        Ok(Box::new(PythonBatch::new(transport, shape, self.description.traits.has_eval_point)))
     }
 
     fn facts(&self) -> Vec<(String, String)> {

@@ -7,7 +7,7 @@ import schedulefree
 import torch
 from examples_of_optimizers import Clipped, ForgetfulWarmup, heavy_ball
 
-from optgauntlet import Setup
+from optgauntlet import Setup, attack
 from optgauntlet._subject import Subject
 
 
@@ -124,3 +124,24 @@ def test_a_checkpoint_in_one_lane_leaves_the_others_alone():
     together = ends([-1, 10, 25, 10])
     assert together == [ends([step])[0] for step in (-1, 10, 25, 10)]
     assert len(set(together)) == 3
+
+
+def capped(x, gradient, state, lr=1e-6):
+    move = lr * np.sign(gradient)
+    return x - move / max(1, np.linalg.norm(np.nan_to_num(move)))
+
+
+def lopsided(x, gradient, state):
+    return x - np.where(gradient > 0, -0.01, 0.01) * gradient
+
+
+def test_coupling_that_only_a_higher_rate_wakes_is_found_there():
+    gentle = subject(capped)
+    with gentle.adapter.session():
+        assert gentle.with_value("lr", 1e-7).max_lanes > 1
+        assert gentle.with_value("lr", 0.5).max_lanes == 1
+
+
+def test_an_optimizer_that_fails_only_on_mirrored_tests_is_run_on_them():
+    failing = attack(lopsided, tests=["quad_bowl"], budget=1).to_dict()["fails_alone"]
+    assert failing == ["quad_bowl:mirror"]

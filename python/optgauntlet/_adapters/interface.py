@@ -1,11 +1,12 @@
 """What every framework's adapter offers. Points are float64 arrays of shape (dims, lanes)."""
 
 import inspect
+import os
 import random
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -18,7 +19,16 @@ Oracle = Callable[[Array], tuple[Array, Array]]
 """Gives each lane's loss sample and gradient at a point, under the current step's noise."""
 
 # Random generators and thread counts belong to the process, so threads take turns.
-_GLOBAL_SETTINGS = threading.RLock()
+_global_settings = threading.RLock()
+
+
+def _forget_holder() -> None:
+    global _global_settings
+    _global_settings = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_holder)
 
 
 def is_transformation(source: object) -> bool:
@@ -35,6 +45,10 @@ class Instance(ABC):
     @abstractmethod
     def state(self) -> dict[str, object]:
         """Everything that the optimizer holds, by name. Lanes are the last axis of its arrays."""
+
+    def state_with(self, names: Iterable[str]) -> Mapping[str, object]:
+        """At least these entries of the state, where they exist."""
+        return self.state()
 
     @abstractmethod
     def replace(self, name: str, value: object) -> None:
@@ -89,6 +103,10 @@ class Adapter(ABC):
     @abstractmethod
     def _instance(self, x: Array) -> Instance: ...
 
+    def survives_fork(self) -> bool:
+        """Whether it works in a forked process. Whatever may call JAX does not."""
+        return "jax" not in sys.modules
+
     def versions(self) -> str:
         return ", ".join(f"{name} {sys.modules[name].__version__}" for name in self.packages)
 
@@ -100,7 +118,7 @@ class Adapter(ABC):
     @contextmanager
     def session(cls) -> Iterator[None]:
         """Surrounds any use of instances, and leaves the caller's global settings as they were."""
-        with _GLOBAL_SETTINGS, np.errstate(all="ignore"):
+        with _global_settings, np.errstate(all="ignore"):
             python_state, numpy_state = random.getstate(), np.random.get_state()
             try:
                 yield

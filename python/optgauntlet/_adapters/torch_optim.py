@@ -3,11 +3,13 @@
 import copy
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from .._formats import LAYOUTS, Array, parameter_shape
@@ -39,6 +41,10 @@ class TorchAdapter(Adapter):
             finally:
                 torch.set_num_threads(threads)
 
+    def survives_fork(self) -> bool:
+        """torch's optimizers query an accelerator, whose driver does not."""
+        return not (torch.cuda.is_available() or torch.xpu.is_available())
+
     def parameters(self) -> list[inspect.Parameter]:
         return super().parameters()[1:]
 
@@ -53,7 +59,10 @@ class TorchInstance(Instance):
         self._points = x.shape
         self._shape = parameter_shape(adapter.layout, *x.shape)
         self._dtype = getattr(torch, adapter.dtype)
+        self._shares_numpy = adapter.dtype in ("float32", "float64")
         self._parameter = torch.nn.Parameter(self._tensor(x))
+        self._viewed = self._parameter.data
+        self._view: NDArray[Any] = np.empty(0)
 
         params: Any = [self._parameter]
         if adapter.takes_model:
@@ -106,6 +115,10 @@ class TorchInstance(Instance):
     def state(self) -> dict[str, object]:
         return {name: holder[key] for name, (holder, key) in self._slots().items()}
 
+    def state_with(self, names: Iterable[str]) -> Mapping[str, object]:
+        own = getattr(self.optimizer, "state", {}).get(self._parameter)
+        return own if isinstance(own, dict) and all(name in own for name in names) else self.state()
+
     def replace(self, name: str, value: object) -> None:
         holder, key = self._slots()[name]
         holder[key] = value
@@ -154,12 +167,32 @@ class TorchInstance(Instance):
         return "_".join(type(part).__name__ for part in (self.optimizer, *self.schedulers))
 
     def _tensor(self, array: Array) -> torch.Tensor:
+        if self._shares_numpy:
+            return torch.from_numpy(array.astype(self._adapter.dtype).reshape(self._shape))
         return torch.from_numpy(array.reshape(self._shape)).to(self._dtype, copy=True)
 
+    def _memory(self) -> NDArray[Any] | None:
+        """The parameter as NumPy sees it, where it can, since NumPy's calls cost far less."""
+        parameter = self._parameter
+        if not (
+            self._shares_numpy and parameter.dtype is self._dtype and parameter.is_contiguous()
+        ):
+            return None
+        # An optimizer may give the parameter new memory.
+        if not self._view.size or parameter.data_ptr() != self._viewed.data_ptr():
+            self._viewed = parameter.data
+            self._view = self._viewed.numpy().reshape(self._points)
+        return self._view
+
     def _move_to(self, x: Array) -> None:
-        self._parameter.data.copy_(torch.from_numpy(x.reshape(self._shape)))
+        if (memory := self._memory()) is not None:
+            memory[...] = x
+        else:
+            self._parameter.data.copy_(torch.from_numpy(x.reshape(self._shape)))
 
     def _position(self) -> Array:
+        if (memory := self._memory()) is not None:
+            return memory.astype(np.float64)
         return self._parameter.data.to(torch.float64, copy=True).numpy().reshape(self._points)
 
 
