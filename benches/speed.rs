@@ -19,6 +19,8 @@ noise = "gauss_add_*"
 const WORKLOAD_OPTIMIZERS: [&str; 5] = ["sgd", "momentum", "adagrad", "rmsprop:alpha=0.9", "adam"];
 const WORKLOAD_RATES: u32 = 64;
 const WORKLOAD_RUNS: usize = 100;
+/// What is compared takes turns, since the speed of a shared machine changes by the minute.
+const ROUNDS: usize = 3;
 
 fn best_seconds(repeats: usize, mut work: impl FnMut(&str) -> Result<()>) -> Result<f64> {
     let mut best = f64::INFINITY;
@@ -45,7 +47,7 @@ fn workload(threads: usize) -> Result<f64> {
     let mut settings = Settings::default();
     settings.runs = WORKLOAD_RUNS;
     let gauntlet = Gauntlet::default().with_settings(settings)?.with_threads(threads)?;
-    let seconds = best_seconds(8, |folder| {
+    let seconds = best_seconds(5, |folder| {
         let mut database = Database::open_or_create(format!("{folder}/experiments.db"))?;
         Ok(gauntlet.bench(&mut database, &setups, &tests).map(drop)?)
     })?;
@@ -64,9 +66,9 @@ fn peer(python: &str, script: &str) -> Result<f64> {
 }
 
 /// Times the whole `bench` command, from an empty folder to saved maps.
-fn command(label: &str, repeats: usize, arguments: &[String]) -> Result<f64> {
+fn command(label: &str, arguments: &[String]) -> Result<f64> {
     let mut setups = serde_json::Value::Null;
-    let seconds = best_seconds(repeats, |folder| {
+    let seconds = best_seconds(1, |folder| {
         let all =
             ["bench", "--out", folder].into_iter().chain(arguments.iter().map(String::as_str));
         let output = cli::execute(all, &Registry::default(), Default::default())?;
@@ -106,22 +108,32 @@ fn main() -> Result<()> {
     let is_asked = |part| parts.is_empty() || parts.contains(&part);
 
     if is_asked("workload") {
-        let (one, two) = (workload(1)?, workload(2)?);
+        let [mut one, mut two, mut theirs] = [0.0_f64; 3];
+        for _ in 0..ROUNDS {
+            (one, two) = (one.max(workload(1)?), two.max(workload(2)?));
+            if let Some((python, script)) = peer_command {
+                theirs = theirs.max(peer(python, script)?);
+            }
+        }
         println!("workload: {one:.0} million run-steps a second on one thread, {two:.0} on two");
-        if let Some((python, script)) = peer_command {
-            let peer = peer(python, script)?;
-            println!("peer: {peer:.0} on one core, so ours is {:.2} times as fast", one / peer);
+        if peer_command.is_some() {
+            println!("peer: {theirs:.0} on one core, so ours is {:.2} times as fast", one / theirs);
         }
     }
     if is_asked("grid") {
-        let two = command("grid, two threads", 3, &["--threads=2".to_owned()])?;
-        let one = command("grid, one thread", 3, &["--threads=1".to_owned()])?;
-        println!("two threads are {:.2} times as fast", one / two);
+        let [mut one, mut two] = [f64::INFINITY; 2];
+        for _ in 0..ROUNDS {
+            two = two.min(command("grid, two threads", &["--threads=2".to_owned()])?);
+            one = one.min(command("grid, one thread", &["--threads=1".to_owned()])?);
+        }
+        println!(
+            "at best {two:.2} s and {one:.2} s: two threads are {:.2} times as fast",
+            one / two
+        );
     }
     if is_asked("tenfold") {
         command(
             "tenfold grid, two threads",
-            1,
             &[tenfold_grid()?, vec!["--threads=2".to_owned()]].concat(),
         )?;
     }
