@@ -216,14 +216,22 @@ impl<'a> Search<'a> {
         Ok(generation)
     }
 
+    /// Their primers are run twice, which pays best while the leaders still change.
+    fn share_at_peaks(&self) -> f64 {
+        let applies = self.options.strategy == Strategy::Guided && self.pace() == Pace::Native;
+        match self.tried {
+            _ if !applies || self.setbacks.entries.is_empty() => 0.0,
+            ..YOUNG_SEARCH => 0.3,
+            _ => 0.03,
+        }
+    }
+
     /// A share of a generation, whose last primers end where the optimizer is fastest.
     fn at_peaks(&mut self, size: usize) -> Result<Vec<Vec<Gene>>> {
-        let applies = self.options.strategy == Strategy::Guided && self.pace() == Pace::Native;
-        if !applies || self.setbacks.entries.is_empty() {
-            return Ok(Vec::new());
+        let (mut relays, share) = (Vec::new(), self.share_at_peaks());
+        if share == 0.0 {
+            return Ok(relays);
         }
-        // Their primers are run twice, which pays best while the leaders still change.
-        let (mut relays, share) = (Vec::new(), if self.tried < YOUNG_SEARCH { 0.3 } else { 0.03 });
         for _ in 0..size {
             if self.breeder.chance(share) {
                 let parent = self.breeder.early(self.setbacks.entries.len().min(PEAK_PARENTS));
@@ -237,10 +245,12 @@ impl<'a> Search<'a> {
 
     /// Varies a chain that ranks high and has not been varied much yet.
     fn offspring(&mut self) -> Option<Vec<Gene>> {
+        // The leader meets each probe as soon, however many chains are cut at peaks.
+        let next_probes = 0.45 / (1.0 - self.share_at_peaks());
         let by_setback = !self.setbacks.entries.is_empty() && self.breeder.chance(0.7);
         let entries =
             if by_setback { &mut self.setbacks.entries } else { &mut self.archive.entries };
-        if by_setback && self.tried > 64 && self.breeder.chance(0.45) {
+        if by_setback && self.tried > 64 && self.breeder.chance(next_probes) {
             return self.breeder.with_next_probe(&entries[0].genes);
         }
         let [first, second, third, mate] = [(); 4].map(|()| self.breeder.early(entries.len()));
