@@ -32,9 +32,9 @@ fn best_seconds(repeats: usize, mut work: impl FnMut(&str) -> Result<()>) -> Res
     Ok(best)
 }
 
-/// Million run-steps a second, with noise, scores and the database included. The references are
-/// computed once, so the best repeat leaves them out.
-fn workload(threads: usize) -> Result<f64> {
+/// Million run-steps a second: of the engine, which like the peer ends with each run's result, and
+/// of `bench`, which also scores and stores them. The best repeat leaves out the references.
+fn workload(threads: usize) -> Result<[f64; 2]> {
     let mut setups: Vec<Setup> = Vec::new();
     for name in WORKLOAD_OPTIMIZERS {
         let setup = Registry::default().setup(name)?;
@@ -47,11 +47,13 @@ fn workload(threads: usize) -> Result<f64> {
     let mut settings = Settings::default();
     settings.runs = WORKLOAD_RUNS;
     let gauntlet = Gauntlet::default().with_settings(settings)?.with_threads(threads)?;
-    let seconds = best_seconds(5, |folder| {
+    let swept = best_seconds(5, |_| Ok(gauntlet.sweep(&setups, &tests).map(drop)?))?;
+    let stored = best_seconds(5, |folder| {
         let mut database = Database::open_or_create(format!("{folder}/experiments.db"))?;
         Ok(gauntlet.bench(&mut database, &setups, &tests).map(drop)?)
     })?;
-    Ok((setups.len() * tests.len() * settings.runs * settings.steps) as f64 / seconds / 1e6)
+    let millions = (setups.len() * tests.len() * settings.runs * settings.steps) as f64 / 1e6;
+    Ok([millions / swept, millions / stored])
 }
 
 /// The peer's million run-steps a second on one core, once compiled.
@@ -108,16 +110,26 @@ fn main() -> Result<()> {
     let is_asked = |part| parts.is_empty() || parts.contains(&part);
 
     if is_asked("workload") {
-        let [mut one, mut two, mut theirs] = [0.0_f64; 3];
+        let (mut best, mut theirs) = ([[0.0_f64; 2]; 2], 0.0_f64);
         for _ in 0..ROUNDS {
-            (one, two) = (one.max(workload(1)?), two.max(workload(2)?));
+            for (threads, [swept, stored]) in (1..).zip(&mut best) {
+                let rates = workload(threads)?;
+                (*swept, *stored) = (swept.max(rates[0]), stored.max(rates[1]));
+            }
             if let Some((python, script)) = peer_command {
                 theirs = theirs.max(peer(python, script)?);
             }
         }
-        println!("workload: {one:.0} million run-steps a second on one thread, {two:.0} on two");
+        for (threads, [swept, stored]) in (1..).zip(best) {
+            println!(
+                "workload, threads={threads}: {swept:.0} million run-steps a second, {stored:.0} with scores and database"
+            );
+        }
         if peer_command.is_some() {
-            println!("peer: {theirs:.0} on one core, so ours is {:.2} times as fast", one / theirs);
+            println!(
+                "peer: {theirs:.0} on one core, so ours is {:.2} times as fast",
+                best[0][0] / theirs
+            );
         }
     }
     if is_asked("grid") {

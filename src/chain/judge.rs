@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Chain, Failure, Kind, Link};
 use crate::Result;
-use crate::engine::{Course, LOSS_LIMIT, Leg, Moment, Start, Terms, trace};
+use crate::engine::{Course, Leg, Limits, Moment, Start, Terms, trace};
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
 
@@ -102,7 +102,7 @@ impl<'a> Judge<'a> {
         match self.failure {
             Failure::WrongWay => terms.unlimited(),
             Failure::Blowup if self.extreme => {
-                Terms { rise_limit: LOSS_LIMIT, ..terms.unlimited() }
+                Terms { limits: Limits { fall: f64::INFINITY, ..terms.limits }, ..terms }
             }
             _ if self.extreme => terms.unlimited(),
             _ => terms,

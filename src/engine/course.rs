@@ -77,12 +77,28 @@ impl<'a> Course<'a> {
     }
 }
 
+/// What stops a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// How far the loss may rise and fall from its start.
+    pub rise: f64,
+    pub fall: f64,
+    /// The largest size of a gradient's coordinate.
+    pub gradient: f64,
+}
+
+impl Limits {
+    /// Without an early exit, which would not be vectorised.
+    #[inline(always)]
+    pub fn allow(self, rise: f64, gradient: f64) -> bool {
+        (rise <= self.rise) & (rise >= -self.fall) & (gradient.abs() <= self.gradient)
+    }
+}
+
 /// The rules by which all of an engine's courses are run.
 #[derive(Clone, Copy)]
 pub(crate) struct Terms<'a> {
-    pub rise_limit: f64,
-    pub fall_limit: f64,
-    pub largest_gradient: f64,
+    pub limits: Limits,
     /// Added to every coordinate of the first start.
     pub origin: f64,
     /// Whether parameters go back to the start between legs. If not, the next test is moved.
@@ -90,6 +106,8 @@ pub(crate) struct Terms<'a> {
     /// Whether endings have their [`Motion`].
     pub watch_motion: bool,
     pub watch_setback: bool,
+    /// Whether a stopped lane must go on meeting its true gradient while its course lasts.
+    pub follow_stopped: bool,
     /// If set, each leg's end is kept as a [`Snapshot`] with this many numbers of state.
     pub snapshot_width: Option<usize>,
     pub crew: &'a Crew,
@@ -99,13 +117,16 @@ impl<'a> Terms<'a> {
     pub fn standard(optimizer: &dyn Optimizer, crew: &'a Crew) -> Self {
         let abilities = optimizer.abilities();
         Self {
-            rise_limit: LOSS_LIMIT,
-            fall_limit: LOSS_LIMIT,
-            largest_gradient: abilities.largest_gradient,
+            limits: Limits {
+                rise: LOSS_LIMIT,
+                fall: LOSS_LIMIT,
+                gradient: abilities.largest_gradient,
+            },
             origin: 0.0,
             position_free: abilities.position_free,
             watch_motion: false,
             watch_setback: false,
+            follow_stopped: false,
             snapshot_width: None,
             crew,
         }
@@ -113,7 +134,7 @@ impl<'a> Terms<'a> {
 
     /// Only a non-finite number stops a run.
     pub fn unlimited(self) -> Self {
-        Self { rise_limit: f64::INFINITY, fall_limit: f64::INFINITY, ..self }
+        Self { limits: Limits { rise: f64::INFINITY, fall: f64::INFINITY, ..self.limits }, ..self }
     }
 
     /// Keeps snapshots, with as much state as the optimizer shows.
@@ -124,12 +145,15 @@ impl<'a> Terms<'a> {
     }
 }
 
+/// One run's state, which for most rules in one dimension needs no allocation.
+pub(crate) type State = SmallVec<[f64; 6]>;
+
 /// A run between two legs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Snapshot {
     pub x: SmallVec<[f64; 2]>,
     pub scored: SmallVec<[f64; 2]>,
-    pub state: SmallVec<[f64; 6]>,
+    pub state: State,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

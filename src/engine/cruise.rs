@@ -61,7 +61,7 @@ impl Cruise {
     }
 
     pub fn look(&mut self, x: &[f64], gradient: &mut [f64], field: &mut Field, terms: &Terms) {
-        let Terms { rise_limit, fall_limit, largest_gradient, watch_setback, .. } = *terms;
+        let Terms { limits, watch_setback, .. } = *terms;
         let given = x.chunks(HELD_LANES).zip(field.anchor.chunks(HELD_LANES));
         let changed = gradient.chunks_mut(HELD_LANES).zip(field.setbacks.chunks_mut(HELD_LANES));
         vectorised(
@@ -81,9 +81,7 @@ impl Cruise {
                     for lane in 0..HELD_LANES {
                         let rise = losses[lane] - tile.start_loss[lane];
                         let plain = (tile.taken[lane] < tile.allowed[lane])
-                            & (rise <= rise_limit)
-                            & (rise >= -fall_limit)
-                            & (slopes[lane].abs() <= largest_gradient);
+                            & limits.allow(rise, slopes[lane]);
                         served |= u64::from(plain) << lane;
                         tile.taken[lane] += if plain { 1.0 } else { 0.0 };
                         given[lane] = if plain { slopes[lane] } else { given[lane] };

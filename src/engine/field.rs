@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Terms;
+use super::{Limits, Terms};
 use crate::landscape::{Lanes, Sampler, Scratch};
 use crate::numeric::Real;
 use crate::numeric::aligned::{Aligned, LINE};
@@ -72,15 +72,13 @@ impl Field<'_> {
             loss: (!to_be_used).then_some(&mut *self.loss),
             scratch: &mut self.scratch,
             start_loss: cursor.start_loss,
-            rise_limit: terms.rise_limit,
-            fall_limit: terms.fall_limit,
-            largest_gradient: terms.largest_gradient,
+            limits: terms.limits,
         };
         if lanes.len() == 1 {
             look.take::<1>();
             return self.status[lanes.start] == RUNNING;
         }
-        look.take_all();
+        look.take_all(to_be_used && !terms.watch_setback && !terms.follow_stopped);
         self.status[lanes].contains(&RUNNING)
     }
 
@@ -105,21 +103,40 @@ struct Look<'a> {
     loss: Option<&'a mut [f64]>,
     scratch: &'a mut Scratch,
     start_loss: f64,
-    rise_limit: f64,
-    fall_limit: f64,
-    largest_gradient: f64,
+    limits: Limits,
 }
 
 impl Look<'_> {
     #[inline(never)]
-    fn take_all(mut self) {
+    fn take_all(mut self, may_glide: bool) {
         if self.sampler.test().suits_blocks() {
+            if may_glide {
+                self.glide();
+            }
             self.take_blocks::<BLOCK>();
             self.take_blocks::<LINE>();
         }
         while self.lanes.first < self.end {
             self.take::<1>();
         }
+    }
+
+    /// Takes whole vectors of lanes by a short cut, if the test has one.
+    #[inline(always)]
+    fn glide(&mut self) {
+        let Limits { rise, fall, gradient } = self.limits;
+        let glide = self.sampler.glide(rise.min(fall) - self.start_loss.abs(), gradient);
+        let Some(glide) = glide else { return };
+        let (first, count) = (self.lanes.first, (self.end - self.lanes.first) / LINE * LINE);
+        if glide.run(self.lanes, count, self.status, self.gradient, self.scratch) {
+            for lane in first..first + count {
+                self.lanes.first = lane;
+                if glide.has_strayed(self.lanes) && self.status[lane] == RUNNING {
+                    self.take::<1>();
+                }
+            }
+        }
+        self.lanes.first = first + count;
     }
 
     #[inline(always)]
@@ -139,7 +156,7 @@ impl Look<'_> {
     /// Takes the next `N` lanes.
     #[inline(always)]
     fn take<const N: usize>(&mut self) {
-        let Self { lanes, start_loss, rise_limit, fall_limit, largest_gradient, .. } = *self;
+        let Self { lanes, start_loss, limits, .. } = *self;
         let first = lanes.first;
         self.lanes.first += N;
         let [loss, steepest] = self.sampler.sample::<N>(lanes, self.gradient, self.scratch);
@@ -155,17 +172,15 @@ impl Look<'_> {
         let before = load::<N>(self.status, first);
         let mut calm = true;
         for lane in 0..N {
-            let within = (rise[lane] <= rise_limit) & (rise[lane] >= -fall_limit);
-            calm &= within & (steepest[lane].abs() <= largest_gradient) | (before[lane] != RUNNING);
+            calm &= limits.allow(rise[lane], steepest[lane]) | (before[lane] != RUNNING);
         }
         if calm {
             return;
         }
         let status = |lane: usize| {
-            let sound = (rise[lane] <= rise_limit)
-                & (ignores_gradient | (steepest[lane].abs() <= largest_gradient));
-            let now = if sound { RUNNING } else { f64::NEG_INFINITY };
-            let now = if rise[lane] < -fall_limit { fall_limit } else { now };
+            let gradient = if ignores_gradient { 0.0 } else { steepest[lane] };
+            let now = if limits.allow(rise[lane], gradient) { RUNNING } else { f64::NEG_INFINITY };
+            let now = if rise[lane] < -limits.fall { limits.fall } else { now };
             if before[lane] == RUNNING { now } else { before[lane] }
         };
         store::<N>(self.status, first, each(status));

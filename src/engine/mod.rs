@@ -11,7 +11,9 @@ pub mod stop;
 mod trace;
 mod watch;
 
-pub(crate) use course::{Course, Ending, Fate, LOSS_LIMIT, Leg, Outcome, Snapshot, Start, Terms};
+pub(crate) use course::{
+    Course, Ending, Fate, LOSS_LIMIT, Leg, Limits, Outcome, Snapshot, Start, State, Terms,
+};
 pub(crate) use crew::Crew;
 pub(crate) use dispatch::run_courses;
 pub use minimize::{Minimum, minimize};

@@ -6,7 +6,7 @@ use super::course::Motion;
 use super::cruise::Cruise;
 use super::field::{Cursor, Field, RUNNING};
 use super::watch::Watch;
-use super::{Course, Ending, Fate, Outcome, Snapshot, Start, Terms};
+use super::{Course, Ending, Fate, Outcome, Snapshot, Start, State, Terms};
 use crate::Result;
 use crate::landscape::{HELD_LANES, Scratch};
 use crate::numeric::aligned::Aligned;
@@ -80,7 +80,6 @@ impl<'a> Engine<'a> {
                 .collect(),
             x: points(),
             gradient: points(),
-
             scored: points(),
             sound: vec![true; lanes],
             outcomes: vec![Outcome::default(); courses.len()],
@@ -295,10 +294,7 @@ impl<'a> Engine<'a> {
                 let of_lane =
                     |points: &[f64]| points[lane..].iter().step_by(stride).copied().collect();
                 let (x, scored) = (of_lane(&self.x), of_lane(&self.scored));
-                let mut state = smallvec![0.0; width];
-                if width > 0 {
-                    self.batch.read(lane, &mut state)?;
-                }
+                let state = self.state(lane, width)?;
                 self.outcomes[course].snapshots.push(Snapshot { x, scored, state });
             }
         }
@@ -324,8 +320,8 @@ impl<'a> Engine<'a> {
     }
 
     /// The first `width` numbers of a lane's state, which are all of it or none.
-    pub fn state(&mut self, lane: usize, width: usize) -> Result<Vec<f64>> {
-        let mut state = vec![0.0; width];
+    pub fn state(&mut self, lane: usize, width: usize) -> Result<State> {
+        let mut state = smallvec![0.0; width];
         if width > 0 {
             self.batch.read(lane, &mut state)?;
         }

@@ -48,7 +48,7 @@ pub(crate) fn trace(
             x,
             loss,
             step_size: engine.step_length(0),
-            state: engine.state(0, width)?,
+            state: engine.state(0, width)?.into_vec(),
             link: engine.leg(0),
         });
         if !engine.step()? {

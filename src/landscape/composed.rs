@@ -41,6 +41,14 @@ pub(super) struct Rows<'a, const N: usize> {
 }
 
 impl Scratch {
+    #[inline(always)]
+    pub(super) fn columns(&mut self, length: usize) -> [&mut [f64]; 3] {
+        self.0.set_length(3 * length);
+        let (first, rest) = self.0.split_at_mut(length);
+        let (second, third) = rest.split_at_mut(length);
+        [first, second, third]
+    }
+
     /// They hold what the last evaluation of this size left.
     #[inline(always)]
     pub(super) fn rows<const N: usize>(&mut self, dims: usize) -> Rows<'_, N> {

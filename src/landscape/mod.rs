@@ -3,6 +3,8 @@
 mod composed;
 mod custom;
 mod examples;
+mod gentle;
+mod glide;
 mod held;
 mod name;
 mod noise;

@@ -1,5 +1,7 @@
 //! A test as one run meets it: under that run's noise and drift, step by step.
 
+use super::gentle::{GENTLE_LOSS, GENTLE_SLOPE};
+use super::glide::Glide;
 use super::held::Stretch;
 use super::noise::Draw;
 use super::tape::{drift_key, noise_key};
@@ -48,7 +50,7 @@ pub(crate) struct Lanes<'a> {
 
 impl Lanes<'_> {
     #[inline(always)]
-    fn points<const N: usize>(self, axis: usize, sign: f64, offset: f64) -> [f64; N] {
+    pub(super) fn points<const N: usize>(self, axis: usize, sign: f64, offset: f64) -> [f64; N] {
         let at = axis * self.stride + self.first;
         let (x, anchor) = (load::<N>(self.x, at), load::<N>(self.anchor, at));
         each(|lane| sign * (x[lane] - anchor[lane]) - offset)
@@ -167,12 +169,28 @@ impl<'a> Sampler<'a> {
             }
             return [loss, steepest];
         };
-        let (sign, scale, draw) = (self.sign, self.scale, self.axes.first_draw);
-        let (gain, shift) = (sign * scale * draw.gain, sign * draw.shift);
+        let (sign, scale, [gain, shift]) = (self.sign, self.scale, self.first_noise());
         let [height, slope] = shape.at_each(&lanes.points::<N>(0, sign, self.axes.first_offset));
         let slope = each(|lane| gain * slope[lane] + shift);
         store::<N>(gradient, lanes.first, slope);
         [each(|lane| scale * height[lane]), slope]
+    }
+
+    /// A way to the gradient alone, if the loss is sure to stay within `loss` in size on the
+    /// test's gentle range, and this step's gradient within `gradient`.
+    #[inline(always)]
+    pub fn glide(&self, loss: f64, gradient: f64) -> Option<Glide<'a>> {
+        let (shape, noise @ [gain, shift]) = (self.shape?, self.first_noise());
+        let (sign, offset) = (self.sign, self.axes.first_offset);
+        (self.scale * GENTLE_LOSS < loss && gain.abs() * GENTLE_SLOPE + shift.abs() < gradient)
+            .then(|| Glide { shape, gentle: self.test.gentle_range(shape), sign, offset, noise })
+    }
+
+    /// The gain and the shift that turn a lone shape's slope into this step's gradient.
+    #[inline(always)]
+    fn first_noise(&self) -> [f64; 2] {
+        let Draw { gain, shift } = self.axes.first_draw;
+        [self.sign * self.scale * gain, self.sign * shift]
     }
 
     #[inline(never)]

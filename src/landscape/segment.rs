@@ -50,26 +50,54 @@ impl Segment {
         self.kink && x == self.from
     }
 
+    /// Calls `work` from a place of its own for each form, so that its loops need not match.
+    #[inline(always)]
+    pub(super) fn by_form(self, work: impl FnOnce(Self)) {
+        match self.form {
+            Form::Quadratic { .. } => work(self),
+            Form::Exponential { .. } => work(self),
+            Form::Gaussian { .. } => work(self),
+        }
+    }
+
     /// The loss and the slope at `x`. The loss is NaN where `x` is not finite.
     #[inline(always)]
     pub fn at<T: Real>(&self, x: T) -> (T, T) {
-        let of = T::from;
-        let u = x - of(self.from);
+        match self.form {
+            Form::Quadratic { .. } => self.given(x, x),
+            Form::Exponential { .. } | Form::Gaussian { .. } => {
+                self.given(x, self.exponent(x).exp())
+            }
+        }
+    }
+
+    /// What a curved form takes the exponential of at `x`.
+    #[inline(always)]
+    pub(super) fn exponent<T: Real>(&self, x: T) -> T {
+        let (of, u) = (T::from, x - T::from(self.from));
+        match self.form {
+            Form::Quadratic { .. } => of(0.0),
+            Form::Exponential { rate, .. } => of(rate) * u,
+            Form::Gaussian { z0, rate, .. } => -(of(z0) + of(rate) * u).square(),
+        }
+    }
+
+    /// [`at`](Self::at), given that exponential.
+    #[inline(always)]
+    pub(super) fn given<T: Real>(&self, x: T, growth: T) -> (T, T) {
+        let (of, u) = (T::from, x - T::from(self.from));
+        let base = of(self.value) + of(0.0) * u;
         match self.form {
             Form::Quadratic { slope, curvature } => (
                 of(self.value) + u * (of(slope) + of(0.5 * curvature) * u),
                 of(slope) + of(curvature) * u,
             ),
-            Form::Exponential { slope, rate, height } => {
-                let growth = (of(rate) * u).exp();
-                let base = of(self.value) + of(0.0) * u;
+            Form::Exponential { slope, height, .. } => {
                 (base + of(height) * (growth - of(1.0)), of(slope) * growth)
             }
             Form::Gaussian { gain, z0, rate, height, bell0 } => {
                 let z = of(z0) + of(rate) * u;
-                let bell = (-z.square()).exp();
-                let base = of(self.value) + of(0.0) * u;
-                (base + of(height) * (of(bell0) - bell), of(gain) * (z * bell))
+                (base + of(height) * (of(bell0) - growth), of(gain) * (z * growth))
             }
         }
     }

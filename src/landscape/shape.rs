@@ -4,6 +4,7 @@ use super::piece::{Entry, Piece};
 use super::segment::{Form, Segment};
 use crate::error::ensure;
 use crate::numeric::block::any;
+use crate::numeric::interval::Interval;
 use crate::{Result, limits};
 
 const MOST_SCANNED: usize = 32;
@@ -93,6 +94,12 @@ impl Shape {
         &self.segments[self.index_at(x)]
     }
 
+    /// Those that hold the points of `range`, which must be known.
+    #[inline(always)]
+    pub(super) fn segments_on(&self, range: Interval) -> &[Segment] {
+        &self.segments[self.index_at(range.low)..=self.index_at(range.high)]
+    }
+
     /// Whether [`at_each`](Self::at_each), which tries every segment, beats bisection.
     pub fn suits_blocks(&self) -> bool {
         self.segments.len() <= MOST_SCANNED
@@ -134,27 +141,17 @@ impl Segment {
         x: &[f64; N],
         found: &mut [[f64; N]; 2],
     ) {
-        // Matching outside the loop gives each form a loop of its own.
-        match self.form {
-            Form::Quadratic { .. } => self.overwrite_lanes::<N, ALL>(from, x, found),
-            Form::Exponential { .. } => self.overwrite_lanes::<N, ALL>(from, x, found),
-            Form::Gaussian { .. } => self.overwrite_lanes::<N, ALL>(from, x, found),
-        }
-    }
-
-    #[inline(always)]
-    fn overwrite_lanes<const N: usize, const ALL: bool>(
-        self,
-        from: f64,
-        x: &[f64; N],
-        found: &mut [[f64; N]; 2],
-    ) {
         let kink = if self.kink && !ALL { self.from } else { f64::NAN };
-        for (lane, &x) in x.iter().enumerate() {
-            let (loss, slope) = self.at(x);
-            let slope = if x == kink { 0.0 } else { slope };
-            found[0][lane] = if ALL | (x >= from) { loss } else { found[0][lane] };
-            found[1][lane] = if ALL | (x >= from) { slope } else { found[1][lane] };
-        }
+        self.by_form(
+            #[inline(always)]
+            |segment| {
+                for (lane, &x) in x.iter().enumerate() {
+                    let (loss, slope) = segment.at(x);
+                    let slope = if x == kink { 0.0 } else { slope };
+                    found[0][lane] = if ALL | (x >= from) { loss } else { found[0][lane] };
+                    found[1][lane] = if ALL | (x >= from) { slope } else { found[1][lane] };
+                }
+            },
+        );
     }
 }

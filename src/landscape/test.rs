@@ -1,11 +1,12 @@
 //! A unit test, whatever it is made from.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::composed::Composed;
 use super::{Drift, Landscape, Noise, Recipe, Sampler, Scratch, Shape, Shapes, TableTest};
 use crate::error::ensure;
+use crate::numeric::interval::Interval;
 use crate::numeric::sampler::Key;
 use crate::{Result, Suite, limits};
 
@@ -21,6 +22,7 @@ struct Definition {
     body: Body,
     random: bool,
     suits_blocks: bool,
+    gentle_range: OnceLock<Interval>,
 }
 
 #[derive(Clone)]
@@ -112,7 +114,17 @@ impl Test {
             || matches!(&body, Body::Code(code) if code.is_noisy());
         let suits_blocks =
             !matches!(body, Body::Code(_)) && body.shapes().iter().all(Shape::suits_blocks);
-        Self(Arc::new(Definition { name, identity, recipe, start, body, random, suits_blocks }))
+        let gentle_range = OnceLock::new();
+        Self(Arc::new(Definition {
+            name,
+            identity,
+            recipe,
+            start,
+            body,
+            random,
+            suits_blocks,
+            gentle_range,
+        }))
     }
 
     /// The canonical name.
@@ -172,6 +184,12 @@ impl Test {
 
     pub(crate) fn recipe(&self) -> &Recipe {
         &self.0.recipe
+    }
+
+    /// That of `shape`, which is this test's.
+    #[inline(always)]
+    pub(super) fn gentle_range(&self, shape: &Shape) -> Interval {
+        *self.0.gentle_range.get_or_init(|| shape.gentle_range(self.0.start[0]))
     }
 
     pub(super) fn body(&self) -> &Body {

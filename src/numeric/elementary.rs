@@ -13,12 +13,36 @@ pub(crate) const EXP_UNDERFLOW: f64 = -708.0;
 
 #[inline(always)]
 pub(crate) fn exp(x: f64) -> f64 {
+    let (remainder, half_power) = reduce(x);
+    restore(remainder, half_power)
+}
+
+/// [`exp`] of every number, in two passes: one long chain of operations would not overlap with the
+/// next. `spare` is as long as `numbers`.
+#[inline(always)]
+pub(crate) fn exp_each(numbers: &mut [f64], spare: &mut [f64]) {
+    for (number, half_power) in numbers.iter_mut().zip(&mut *spare) {
+        (*number, *half_power) = reduce(*number);
+    }
+    for (number, &half_power) in numbers.iter_mut().zip(&*spare) {
+        *number = restore(*number, half_power);
+    }
+}
+
+/// Splits `x` into `r + n ln 2`, and gives `r` and half of 2^n, since 2^1024 has no bit pattern.
+#[inline(always)]
+fn reduce(x: f64) -> (f64, f64) {
     let bounded = if x > 710.0 { 710.0 } else { x };
     let bounded = if x < EXP_UNDERFLOW { 0.0 } else { bounded };
     let rounded = bounded * LOG2_E + ROUNDER;
     let twos = rounded - ROUNDER;
+    let half_power = f64::from_bits(rounded.to_bits().wrapping_add(1022) << 52);
     let r = (bounded - twos * LN_2_HIGH) - twos * LN_2_LOW;
+    (r, if x < EXP_UNDERFLOW { 0.0 } else { half_power })
+}
 
+#[inline(always)]
+fn restore(r: f64, half_power: f64) -> f64 {
     // Taylor's series to degree 13, in pairs so that the products do not wait on each other.
     let r2 = r * r;
     let r4 = r2 * r2;
@@ -27,10 +51,7 @@ pub(crate) fn exp(x: f64) -> f64 {
     let high = (1.0 / 3628800.0 + r * (1.0 / 39916800.0))
         + r2 * (1.0 / 479001600.0 + r * (1.0 / 6227020800.0));
     let series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)));
-
-    // Half the power is built, since 2^1024 has no bit pattern.
-    let half_power = f64::from_bits(rounded.to_bits().wrapping_add(1022) << 52);
-    if x < EXP_UNDERFLOW { 0.0 } else { (series + series) * half_power }
+    (series + series) * half_power
 }
 
 #[inline(always)]

@@ -7,8 +7,7 @@ use crate::Result;
 use crate::engine::{Course, Engine, Leg, run_courses};
 use crate::landscape::{Tape, Test};
 use crate::numeric::block::BLOCK;
-use crate::optimizer::Threading;
-use crate::optimizer::{Fusion, Setup};
+use crate::optimizer::{Fusion, Setup, Threading};
 
 /// How many lanes, times dimensions, are stepped together.
 const ELEMENTS: usize = 512;
@@ -24,7 +23,8 @@ impl Gauntlet {
     }
 
     /// For each test, the progress of every distinct run, by setup and then run.
-    pub(crate) fn sweep(&self, setups: &[Setup], tests: &[Test]) -> Result<Vec<Vec<f64>>> {
+    #[doc(hidden)] // Public for the speed benchmark.
+    pub fn sweep(&self, setups: &[Setup], tests: &[Test]) -> Result<Vec<Vec<f64>>> {
         let Settings { seed, steps, .. } = self.settings();
         let mut progress = tests
             .iter()

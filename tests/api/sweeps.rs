@@ -1,4 +1,6 @@
 use optgauntlet::{Database, Query, Registry, Setup};
+use proptest::prelude::*;
+use proptest::sample::select;
 
 use crate::support::*;
 
@@ -86,6 +88,43 @@ fn a_run_among_hundreds_of_lanes_has_the_bits_that_it_has_alone() {
         for row in rows {
             let alone = GAUNTLET.rerun(&row, 1, &registry, &Default::default()).unwrap();
             assert_eq!(alone.progress.to_bits(), row.progress[1].to_bits(), "{row:?}");
+        }
+    }
+}
+
+fn one_dimensional_tests() -> impl Strategy<Value = String> {
+    let any_of = |words: &'static str| select(words.split(' ').collect::<Vec<_>>());
+    let piece = any_of(
+        "line quad_bowl quad_convex exponential abs relu cliff bend gauss_bowl gauss_nonconvex laplace_bowl laplace_convex",
+    );
+    let options = (
+        any_of("normal steep saddle 0 -1e8 3e9 -1e25"),
+        any_of("noiseless gauss_add_high gauss_mul_high gauss_mul_300 maskout_high"),
+        any_of("none offset scale"),
+        any_of("false true"),
+    );
+    (proptest::collection::vec(piece, 1..5), options).prop_map(
+        |(pieces, (scale, noise, drift, mirror))| {
+            format!(
+                "{}:scale={scale},noise={noise},drift={drift},mirror={mirror}",
+                pieces.join("-")
+            )
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn lanes_that_skip_the_loss_stop_where_a_lone_run_does(name in one_dimensional_tests()) {
+        let (gauntlet, test) = (gauntlet_with(|settings| settings.runs = 1), test(&name));
+        let sweeps = ["momentum:lr=1e-6..1e9", "rprop:lr=1e-3..1e4", "sgd:lr=1e280..1e303"];
+        let setups = sweeps.map(|sweep| Registry::default().sweep(sweep).unwrap()).concat();
+        let swept = gauntlet.sweep(&setups, std::slice::from_ref(&test)).unwrap();
+        for (setup, progress) in setups.iter().zip(&swept[0]) {
+            let alone = gauntlet.run(setup, &test, 0).unwrap().progress;
+            prop_assert_eq!(alone.to_bits(), progress.to_bits(), "{}", setup.name());
         }
     }
 }

@@ -54,7 +54,7 @@ impl Flock<'_> {
     }
 
     pub fn state(&mut self, run: usize) -> Result<Vec<f64>> {
-        self.engine.state(run, self.memory.width)
+        Ok(self.engine.state(run, self.memory.width)?.into_vec())
     }
 
     pub fn checkpoint(&mut self, run: usize) -> Result<Checkpoint> {

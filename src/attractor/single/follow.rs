@@ -7,7 +7,7 @@ use super::flock::{Flock, Precision};
 use super::period::period;
 use super::record::{BLOCK, EPOCHS, Record};
 use crate::attractor::{Memory, Reason};
-use crate::engine::{Course, Engine, Fate, Leg};
+use crate::engine::{Course, Engine, Fate, Leg, Terms};
 use crate::landscape::{Landscape, Test};
 use crate::optimizer::{Pace, Setup, StateAccess};
 use crate::score::Gauntlet;
@@ -72,9 +72,9 @@ impl<'a> Pursuit<'a> {
     pub fn engine<'e>(&'e self, courses: &'e [&'e Course<'e>]) -> Result<Engine<'e>> {
         let lanes = courses.iter().map(|course| course.lanes).sum();
         let batch = self.setup.batch(self.test.dims(), lanes)?;
-        let mut terms = self.gauntlet.terms(&**self.setup);
-        terms.rise_limit += 2.0 * self.leeway;
-        terms.fall_limit += 2.0 * self.leeway;
+        let mut terms = Terms { follow_stopped: true, ..self.gauntlet.terms(&**self.setup) };
+        terms.limits.rise += 2.0 * self.leeway;
+        terms.limits.fall += 2.0 * self.leeway;
         Engine::new(batch, courses, terms)
     }
 
