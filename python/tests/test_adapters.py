@@ -27,7 +27,12 @@ NEEDS_MORE_THAN_GRADIENTS = {
     "distributedmuon": "torch.distributed",
     "demo": "einops|torch.distributed",
 }
-REQUIRED_VALUES = {"bsam": {"num_data": 100}, "ranger21": {"num_iterations": 1000}}
+REQUIRED_VALUES = {
+    "bsam": {"num_data": 100},
+    "ranger21": {"num_iterations": 1000},
+    # With the default, equal gradients give NaN on some processors, in a plain torch loop too.
+    "shampoo": {"matrix_eps": 1e-3},
+}
 
 
 def positions(optimizer, test="quad_bowl", steps=20, **options):
