@@ -22,6 +22,8 @@ pub(super) struct Cursor<'a> {
     pub clock: usize,
     pub left: usize,
     pub start_loss: f64,
+    /// How many lanes have passed a limit in this leg.
+    pub stopped: usize,
 }
 
 impl Cursor<'_> {
@@ -40,6 +42,8 @@ pub(super) struct Field<'a> {
     pub course_of_lane: Vec<usize>,
     /// A test is evaluated at the parameters minus this.
     pub anchor: Aligned,
+    /// If not, every anchor is 0.
+    pub is_anchored: bool,
     /// At the points that were last scored.
     pub loss: Aligned,
     pub status: Aligned,
@@ -60,12 +64,14 @@ impl Field<'_> {
         terms: &Terms,
         to_be_used: bool,
     ) -> bool {
-        let cursor = &self.cursors[course];
+        let cursor = &mut self.cursors[course];
         let (lanes, stride) = (cursor.lanes.clone(), self.status.len());
         let mut look = Look {
             sampler: &cursor.sampler,
             lanes: Lanes { x, anchor: &self.anchor, stride, first: lanes.start },
             end: lanes.end,
+            is_anchored: self.is_anchored,
+            stopped: &mut cursor.stopped,
             gradient,
             status: &mut self.status,
             setbacks: terms.watch_setback.then_some(&mut *self.setbacks),
@@ -76,10 +82,10 @@ impl Field<'_> {
         };
         if lanes.len() == 1 {
             look.take::<1>();
-            return self.status[lanes.start] == RUNNING;
+        } else {
+            look.take_all(to_be_used && !terms.watch_setback && !terms.follow_stopped);
         }
-        look.take_all(to_be_used && !terms.watch_setback && !terms.follow_stopped);
-        self.status[lanes].contains(&RUNNING)
+        cursor.stopped < lanes.len()
     }
 
     /// Notes the loss at the start point, on the course's landscape as it now stands.
@@ -96,6 +102,8 @@ struct Look<'a> {
     /// Those that are still to be taken, up to `end`.
     lanes: Lanes<'a>,
     end: usize,
+    is_anchored: bool,
+    stopped: &'a mut usize,
     gradient: &'a mut [f64],
     status: &'a mut [f64],
     setbacks: Option<&'a mut [f64]>,
@@ -107,36 +115,45 @@ struct Look<'a> {
 }
 
 impl Look<'_> {
+    #[inline(always)]
+    fn take_all(&mut self, may_glide: bool) {
+        if may_glide && self.lanes.first + LINE <= self.end && self.sampler.test().suits_blocks() {
+            self.glide();
+        }
+        if self.lanes.first < self.end {
+            self.take_in_full();
+        }
+    }
+
+    /// Takes whole vectors of lanes by a short cut, if the test has one.
     #[inline(never)]
-    fn take_all(mut self, may_glide: bool) {
-        if self.sampler.test().suits_blocks() {
-            if may_glide {
-                self.glide();
+    fn glide(&mut self) {
+        let Limits { rise, fall, gradient } = self.limits;
+        let glide = self.sampler.glide(rise.min(fall) - self.start_loss.abs(), gradient);
+        let Some(glide) = glide else { return };
+        let (Lanes { x, anchor, first, .. }, end) = (self.lanes, self.end);
+        let own = first..end - (end - first) % LINE;
+        let anchor = self.is_anchored.then(|| &anchor[own.clone()]);
+        let status = (*self.stopped > 0).then(|| &self.status[own.clone()]);
+        let gradient = &mut self.gradient[own.clone()];
+        if glide.run(&x[own.clone()], [anchor, status], gradient, self.scratch) {
+            while let Some(line) = glide.next_stray(self.lanes, own.end, self.status) {
+                (self.lanes.first, self.end) = (line, line + LINE);
+                self.take_in_full();
             }
+        }
+        (self.lanes.first, self.end) = (own.end, end);
+    }
+
+    #[inline(never)]
+    fn take_in_full(&mut self) {
+        if self.sampler.test().suits_blocks() {
             self.take_blocks::<BLOCK>();
             self.take_blocks::<LINE>();
         }
         while self.lanes.first < self.end {
             self.take::<1>();
         }
-    }
-
-    /// Takes whole vectors of lanes by a short cut, if the test has one.
-    #[inline(always)]
-    fn glide(&mut self) {
-        let Limits { rise, fall, gradient } = self.limits;
-        let glide = self.sampler.glide(rise.min(fall) - self.start_loss.abs(), gradient);
-        let Some(glide) = glide else { return };
-        let (first, count) = (self.lanes.first, (self.end - self.lanes.first) / LINE * LINE);
-        if glide.run(self.lanes, count, self.status, self.gradient, self.scratch) {
-            for lane in first..first + count {
-                self.lanes.first = lane;
-                if glide.has_strayed(self.lanes) && self.status[lane] == RUNNING {
-                    self.take::<1>();
-                }
-            }
-        }
-        self.lanes.first = first + count;
     }
 
     #[inline(always)]
@@ -183,7 +200,9 @@ impl Look<'_> {
             let now = if rise[lane] < -limits.fall { limits.fall } else { now };
             if before[lane] == RUNNING { now } else { before[lane] }
         };
-        store::<N>(self.status, first, each(status));
+        let after = each::<N>(status);
+        *self.stopped += (0..N).filter(|&lane| after[lane] != before[lane]).count();
+        store(self.status, first, after);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The stepping loop: courses in lanes, each on its own test, clock and anchor.
 
+use itertools::izip;
 use smallvec::smallvec;
 
 use super::course::Motion;
@@ -52,6 +53,7 @@ impl<'a> Engine<'a> {
                 clock: 0,
                 left: 0,
                 start_loss: 0.0,
+                stopped: 0,
             });
         }
         let lanes = course_of_lane.len();
@@ -66,6 +68,7 @@ impl<'a> Engine<'a> {
                 cursors,
                 course_of_lane,
                 anchor: Aligned::filled(terms.origin, dims * lanes),
+                is_anchored: terms.origin != 0.0,
                 loss: Aligned::filled(0.0, lanes),
                 status: Aligned::filled(RUNNING, lanes),
                 setbacks: Aligned::filled(0.0, lanes),
@@ -197,8 +200,9 @@ impl<'a> Engine<'a> {
             self.end_leg(course)?;
         }
         // The batch goes on stepping these lanes, and must not be fed whatever ended them.
-        for at in self.elements(course) {
-            (self.x[at], self.gradient[at]) = (0.0, 0.0);
+        let lanes = &self.field.cursors[course].lanes;
+        for points in [&mut self.x, &mut self.gradient] {
+            points.chunks_exact_mut(self.lanes).for_each(|row| row[lanes.clone()].fill(0.0));
         }
         Ok(false)
     }
@@ -240,6 +244,7 @@ impl<'a> Engine<'a> {
 
     /// Brings the parameters and the test's start together.
     fn place_next_test(&mut self, course: usize) {
+        self.field.is_anchored |= !self.terms.position_free;
         let cursor = &self.field.cursors[course];
         for (axis, start) in cursor.sampler.test().start().iter().enumerate() {
             for at in cursor.lanes.clone().map(|lane| axis * self.lanes + lane) {
@@ -256,13 +261,16 @@ impl<'a> Engine<'a> {
         let Course { legs, looped, watched_from, .. } = self.courses[course];
         let cursor = &mut self.field.cursors[course];
         let (leg, lanes) = (&legs[cursor.leg % legs.len()], cursor.lanes.clone());
-        (cursor.clock, cursor.left) = (0, leg.steps);
+        (cursor.clock, cursor.left, cursor.stopped) = (0, leg.steps, 0);
         if let Some(watch) = self.watch.as_mut().filter(|_| looped.is_none() || cursor.leg == 0) {
             lanes.clone().for_each(|lane| watch.begin(lane, *watched_from));
         }
         self.field.status[lanes.clone()].fill(RUNNING);
         self.field.measure_start(course);
-        for lane in lanes.filter(|_| leg.checkpoint || !leg.overwrite.is_empty()) {
+        if !leg.checkpoint && leg.overwrite.is_empty() {
+            return Ok(());
+        }
+        for lane in lanes {
             if leg.checkpoint {
                 self.batch.checkpoint(lane)?;
             }
@@ -299,18 +307,23 @@ impl<'a> Engine<'a> {
             }
         }
         let start_loss = self.field.cursors[course].start_loss;
-        let (statuses, losses) = (&*self.field.status, &*self.field.loss);
-        let setbacks = &mut *self.field.setbacks;
-        self.outcomes[course].endings.extend(lanes.map(|lane| {
-            let corrupt = !self.sound[lane];
-            let (fate, progress) = match statuses[lane] {
+        let Field { status, loss, setbacks, .. } = &mut self.field;
+        let (endings, own) = (&mut self.outcomes[course].endings, || lanes.clone());
+        let ends = izip!(&status[own()], &loss[own()], &self.sound[own()], &mut setbacks[own()]);
+        endings.extend(ends.map(|(&status, loss, &sound, setback)| {
+            let (fate, progress) = match status {
                 fallen if fallen > RUNNING => (Fate::Fell, fallen),
-                RUNNING if !corrupt => (Fate::Completed, start_loss - losses[lane]),
+                RUNNING if sound => (Fate::Completed, start_loss - loss),
                 _ => (Fate::BlewUp, f64::NEG_INFINITY),
             };
-            let motion = self.watch.as_mut().map_or(Motion::NONE, |watch| watch.end(lane));
-            Ending { fate, progress, setback: std::mem::take(&mut setbacks[lane]), corrupt, motion }
+            let setback = std::mem::take(setback);
+            Ending { fate, progress, setback, corrupt: !sound, motion: Motion::NONE }
         }));
+        if let Some(watch) = &mut self.watch {
+            for (ending, lane) in endings.iter_mut().rev().zip(own().rev()) {
+                ending.motion = watch.end(lane);
+            }
+        }
         Ok(self.outcomes[course].last().fate)
     }
 

@@ -5,10 +5,12 @@
 
 use super::segment::Form;
 use super::{Lanes, Scratch, Segment, Shape};
-use crate::numeric::elementary::exp_each;
+use crate::numeric::aligned::LINE;
+use crate::numeric::block::{any, each, load};
+use crate::numeric::elementary::{exp_each, is_moderate};
+use crate::numeric::extent::extent;
 use crate::numeric::interval::Interval;
-use crate::numeric::placing::Placing;
-use crate::numeric::simd::{dispatch, vectorised};
+use crate::numeric::simd::vectorised;
 
 /// One step of a test.
 #[derive(Clone, Copy)]
@@ -23,87 +25,153 @@ pub(crate) struct Glide<'a> {
 }
 
 impl Glide<'_> {
-    /// Writes the gradients of `count` lanes, a whole number of vectors, and says whether any
-    /// [has strayed](Self::has_strayed). Lanes whose `status` is not 0 are ignored, and get any
-    /// number.
+    /// Writes the gradients of lanes at `x - anchor`, a whole number of vectors, and says whether
+    /// any [has strayed](Self::next_stray). Lanes whose `status` is not 0 are ignored, and get any
+    /// number. Either list may be left out if it is all 0.
     #[inline(always)]
     pub fn run(
         &self,
-        lanes: Lanes,
-        count: usize,
-        status: &[f64],
+        x: &[f64],
+        [anchor, status]: [Option<&[f64]>; 2],
         gradient: &mut [f64],
         scratch: &mut Scratch,
     ) -> bool {
-        let (Self { sign, offset, .. }, first) = (*self, lanes.first);
-        let [x, anchor, status] = [lanes.x, lanes.anchor, status].map(|all| &all[first..][..count]);
-        let [points, growth, spare] = scratch.columns(count);
-        let Some(range) = dispatch(Placing { x, anchor, status, sign, offset, points }) else {
-            return false;
-        };
-        let known = if range.is_finite() { range } else { Interval::FINITE };
-        let segments = self.shape.segments_on(known);
         vectorised(
             #[inline(always)]
             || {
-                grow(segments, points, growth, spare);
-                self.slopes(
-                    segments,
-                    known,
-                    [points, growth],
-                    &mut gradient[first..][..count],
-                    spare,
-                );
+                let [placed, growth, spare] = scratch.columns(x.len());
+                let points = self.place(x, anchor, placed);
+                let range = range_of(points, status);
+                let known = if range.is_finite() { range } else { Interval::FINITE };
+                let segments = self.shape.segments_on(known);
+                grow(segments, known, points, growth, [spare, gradient]);
+                self.slopes(segments, [points, growth], gradient, spare);
+                !self.gentle.contains(range)
             },
-        );
-        !self.gentle.contains(range)
+        )
     }
 
-    /// Whether a lane is off the gentle range, so that it must be sampled in full.
+    /// The first line of lanes before `end` in which one with a `status` of 0 is off the gentle
+    /// range, so that the line must be sampled in full.
+    pub fn next_stray(&self, lanes: Lanes, end: usize, status: &[f64]) -> Option<usize> {
+        let Self { gentle: Interval { low, high }, sign, offset, .. } = *self;
+        vectorised(
+            #[inline(always)]
+            || {
+                for first in (lanes.first..end).step_by(LINE) {
+                    let points = Lanes { first, ..lanes }.points::<LINE>(0, sign, offset);
+                    let status = load::<LINE>(status, first);
+                    let counted: [f64; LINE] =
+                        each(|lane| if status[lane] == 0.0 { points[lane] } else { low });
+                    if any(&counted, |point| !((point >= low) & (point <= high))) {
+                        return Some(first);
+                    }
+                }
+                None
+            },
+        )
+    }
+
+    /// Where the shape is looked up.
     #[inline(always)]
-    pub fn has_strayed(&self, lane: Lanes) -> bool {
-        let [point] = lane.points(0, self.sign, self.offset);
-        !self.gentle.contains(point.into())
+    fn place<'a>(&self, x: &'a [f64], anchor: Option<&[f64]>, placed: &'a mut [f64]) -> &'a [f64] {
+        let Self { sign, offset, .. } = *self;
+        match anchor {
+            None if sign == 1.0 && offset == 0.0 => return x,
+            None => {
+                for (point, x) in placed.iter_mut().zip(x) {
+                    *point = sign * x - offset;
+                }
+            }
+            Some(anchor) => {
+                for ((point, x), anchor) in placed.iter_mut().zip(x).zip(anchor) {
+                    *point = sign * (x - anchor) - offset;
+                }
+            }
+        }
+        placed
     }
 
     #[inline(always)]
     fn slopes<'a>(
         &self,
         segments: &[Segment],
-        range: Interval,
         [points, growth]: [&[f64]; 2],
         gradient: &'a mut [f64],
         spare: &'a mut [f64],
     ) {
         let [gain, shift] = self.noise;
+        let noisy = |slope: f64| gain * slope + shift;
         let mut layers = Layers::ending_on(gradient, spare, segments.len());
         for (index, segment) in segments.iter().enumerate() {
-            let kink = if segment.kink { segment.from } else { f64::NAN };
+            let kink = segment.kink_point();
             let from = if index == 0 { f64::NEG_INFINITY } else { segment.from };
             let (below, top) = layers.next();
-            segment.by_form(
-                #[inline(always)]
-                |segment| {
-                    let given = points.iter().zip(growth);
-                    if index == 0 && !range.contains(kink.into()) {
-                        for ((&x, &growth), top) in given.zip(top) {
-                            *top = gain * segment.given(x, growth).1 + shift;
-                        }
-                        return;
-                    }
-                    for (((&x, &growth), &below), top) in given.zip(below).zip(top) {
-                        let slope = if x == kink { 0.0 } else { segment.given(x, growth).1 };
-                        *top = if x >= from { gain * slope + shift } else { below };
-                    }
-                },
-            );
+            let layer = Layer { points, growth, below, from, kink, at_kink: noisy(0.0) };
+            match segment.constant_slope() {
+                Some(slope) => layer.paint(top, |_, _| noisy(slope)),
+                None => segment.by_form(
+                    #[inline(always)]
+                    |segment| {
+                        layer.paint(
+                            top,
+                            #[inline(always)]
+                            |x, growth| noisy(segment.given(x, growth).1),
+                        );
+                    },
+                ),
+            }
         }
     }
 }
 
+/// What one segment adds to the gradients of those before it.
+#[derive(Clone, Copy)]
+struct Layer<'a> {
+    points: &'a [f64],
+    growth: &'a [f64],
+    below: &'a [f64],
+    from: f64,
+    /// NaN if there is none.
+    kink: f64,
+    at_kink: f64,
+}
+
+impl Layer<'_> {
+    #[inline(always)]
+    fn paint(self, top: &mut [f64], gradient: impl Fn(f64, f64) -> f64) {
+        let given = self.points.iter().zip(self.growth);
+        if self.from == f64::NEG_INFINITY && self.kink.is_nan() {
+            for ((&x, &growth), top) in given.zip(top) {
+                *top = gradient(x, growth);
+            }
+            return;
+        }
+        for (((&x, &growth), &below), top) in given.zip(self.below).zip(top) {
+            let own = if x == self.kink { self.at_kink } else { gradient(x, growth) };
+            *top = if x >= self.from { own } else { below };
+        }
+    }
+}
+
+#[inline(always)]
+fn range_of(points: &[f64], status: Option<&[f64]>) -> Interval {
+    let Some(status) = status else { return extent(points.iter().copied()) };
+    extent(points.iter().zip(status).map(
+        #[inline(always)]
+        |(&point, &status)| if status == 0.0 { point } else { 0.0 },
+    ))
+}
+
 /// Gives each point on a curved segment the exponential that the segment needs.
 #[inline(always)]
-fn grow<'a>(segments: &[Segment], points: &[f64], growth: &'a mut [f64], spare: &'a mut [f64]) {
+fn grow(
+    segments: &[Segment],
+    range: Interval,
+    points: &[f64],
+    growth: &mut [f64],
+    [spare, other_spare]: [&mut [f64]; 2],
+) {
     let curved =
         || segments.iter().filter(|segment| !matches!(segment.form, Form::Quadratic { .. }));
     let count = curved().count();
@@ -128,7 +196,11 @@ fn grow<'a>(segments: &[Segment], points: &[f64], growth: &'a mut [f64], spare: 
             },
         );
     }
-    exp_each(growth, spare);
+    // An exponent is largest in size at an end of the range.
+    let stays_moderate = |segment: &Segment| {
+        is_moderate(segment.exponent(range.low)) && is_moderate(segment.exponent(range.high))
+    };
+    exp_each(growth, curved().all(stays_moderate), [spare, other_spare]);
 }
 
 /// Two buffers that take turns at being painted over the other. Painting in place would compile to

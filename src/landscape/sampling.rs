@@ -183,7 +183,7 @@ impl<'a> Sampler<'a> {
         let (shape, noise @ [gain, shift]) = (self.shape?, self.first_noise());
         let (sign, offset) = (self.sign, self.axes.first_offset);
         (self.scale * GENTLE_LOSS < loss && gain.abs() * GENTLE_SLOPE + shift.abs() < gradient)
-            .then(|| Glide { shape, gentle: self.test.gentle_range(shape), sign, offset, noise })
+            .then(|| Glide { shape, gentle: self.test.gentle_range(), sign, offset, noise })
     }
 
     /// The gain and the shift that turn a lone shape's slope into this step's gradient.

@@ -50,6 +50,19 @@ impl Segment {
         self.kink && x == self.from
     }
 
+    /// The same as a number to compare with, which is NaN if there is no kink.
+    #[inline(always)]
+    pub(super) fn kink_point(&self) -> f64 {
+        if self.kink { self.from } else { f64::NAN }
+    }
+
+    /// The slope of a line, if it has the same bits at every point. That of -0 has not.
+    #[inline(always)]
+    pub(super) fn constant_slope(&self) -> Option<f64> {
+        let Form::Quadratic { slope, curvature: 0.0 } = self.form else { return None };
+        (slope != 0.0 || slope.is_sign_positive()).then_some(slope)
+    }
+
     /// Calls `work` from a place of its own for each form, so that its loops need not match.
     #[inline(always)]
     pub(super) fn by_form(self, work: impl FnOnce(Self)) {

@@ -141,7 +141,7 @@ impl Segment {
         x: &[f64; N],
         found: &mut [[f64; N]; 2],
     ) {
-        let kink = if self.kink && !ALL { self.from } else { f64::NAN };
+        let kink = if ALL { f64::NAN } else { self.kink_point() };
         self.by_form(
             #[inline(always)]
             |segment| {

@@ -186,10 +186,13 @@ impl Test {
         &self.0.recipe
     }
 
-    /// That of `shape`, which is this test's.
+    /// That of its shape, if it has just one.
     #[inline(always)]
-    pub(super) fn gentle_range(&self, shape: &Shape) -> Interval {
-        *self.0.gentle_range.get_or_init(|| shape.gentle_range(self.0.start[0]))
+    pub(super) fn gentle_range(&self) -> Interval {
+        *self.0.gentle_range.get_or_init(|| match self.shapes() {
+            [shape] => shape.gentle_range(self.0.start[0]),
+            _ => Interval::UNKNOWN,
+        })
     }
 
     pub(super) fn body(&self) -> &Body {

@@ -13,44 +13,71 @@ pub(crate) const EXP_UNDERFLOW: f64 = -708.0;
 
 #[inline(always)]
 pub(crate) fn exp(x: f64) -> f64 {
-    let (remainder, half_power) = reduce(x);
-    restore(remainder, half_power)
+    let (remainder, half_power) = reduce_any(x);
+    restore(remainder, higher_terms(remainder), half_power)
 }
 
-/// [`exp`] of every number, in two passes: one long chain of operations would not overlap with the
-/// next. `spare` is as long as `numbers`.
+/// Whether [`exp`] of it is far from both ends of the floats.
 #[inline(always)]
-pub(crate) fn exp_each(numbers: &mut [f64], spare: &mut [f64]) {
-    for (number, half_power) in numbers.iter_mut().zip(&mut *spare) {
-        (*number, *half_power) = reduce(*number);
+pub(crate) fn is_moderate(exponent: f64) -> bool {
+    exponent.abs() < -EXP_UNDERFLOW
+}
+
+/// [`exp`] of every number, in three passes: one long chain of operations would not overlap with
+/// the next. If they are `moderate`, any that [is not](is_moderate) gets a wrong answer.
+#[inline(always)]
+pub(crate) fn exp_each(numbers: &mut [f64], moderate: bool, [powers, terms]: [&mut [f64]; 2]) {
+    let pairs = numbers.iter_mut().zip(&mut *powers);
+    if moderate {
+        for (number, half_power) in pairs {
+            (*number, *half_power) = reduce(*number);
+        }
+    } else {
+        for (number, half_power) in pairs {
+            (*number, *half_power) = reduce_any(*number);
+        }
     }
-    for (number, &half_power) in numbers.iter_mut().zip(&*spare) {
-        *number = restore(*number, half_power);
+    for (term, &remainder) in terms.iter_mut().zip(&*numbers) {
+        *term = higher_terms(remainder);
+    }
+    for ((number, &term), &half_power) in numbers.iter_mut().zip(&*terms).zip(&*powers) {
+        *number = restore(*number, term, half_power);
     }
 }
 
 /// Splits `x` into `r + n ln 2`, and gives `r` and half of 2^n, since 2^1024 has no bit pattern.
 #[inline(always)]
 fn reduce(x: f64) -> (f64, f64) {
-    let bounded = if x > 710.0 { 710.0 } else { x };
-    let bounded = if x < EXP_UNDERFLOW { 0.0 } else { bounded };
-    let rounded = bounded * LOG2_E + ROUNDER;
+    let rounded = x * LOG2_E + ROUNDER;
     let twos = rounded - ROUNDER;
     let half_power = f64::from_bits(rounded.to_bits().wrapping_add(1022) << 52);
-    let r = (bounded - twos * LN_2_HIGH) - twos * LN_2_LOW;
-    (r, if x < EXP_UNDERFLOW { 0.0 } else { half_power })
+    ((x - twos * LN_2_HIGH) - twos * LN_2_LOW, half_power)
 }
 
+/// The same where the answer may overflow or underflow.
 #[inline(always)]
-fn restore(r: f64, half_power: f64) -> f64 {
-    // Taylor's series to degree 13, in pairs so that the products do not wait on each other.
+fn reduce_any(x: f64) -> (f64, f64) {
+    let (remainder, half_power) = reduce(if x > 710.0 { 710.0 } else { x });
+    let unless_underflow = |number| if x < EXP_UNDERFLOW { 0.0 } else { number };
+    (unless_underflow(remainder), unless_underflow(half_power))
+}
+
+/// `(exp(r) - 1 - r) / r²` by Taylor's series, in pairs so that the products do not wait on each
+/// other.
+#[inline(always)]
+fn higher_terms(r: f64) -> f64 {
     let r2 = r * r;
     let r4 = r2 * r2;
     let low = (1.0 / 2.0 + r * (1.0 / 6.0)) + r2 * (1.0 / 24.0 + r * (1.0 / 120.0));
     let middle = (1.0 / 720.0 + r * (1.0 / 5040.0)) + r2 * (1.0 / 40320.0 + r * (1.0 / 362880.0));
     let high = (1.0 / 3628800.0 + r * (1.0 / 39916800.0))
         + r2 * (1.0 / 479001600.0 + r * (1.0 / 6227020800.0));
-    let series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)));
+    low + r4 * (middle + r4 * high)
+}
+
+#[inline(always)]
+fn restore(r: f64, higher_terms: f64, half_power: f64) -> f64 {
+    let series = 1.0 + (r + r * r * higher_terms);
     (series + series) * half_power
 }
 

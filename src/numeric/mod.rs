@@ -3,8 +3,8 @@
 pub(crate) mod aligned;
 pub(crate) mod block;
 pub(crate) mod elementary;
+pub(crate) mod extent;
 pub(crate) mod interval;
-pub(crate) mod placing;
 mod real;
 pub(crate) mod sampler;
 pub(crate) mod simd;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::rule_batch::Timetable;
+use super::rule_batch::{Mould, Timetable};
 use super::stages::Stages;
 use super::{Batch, Oracle, RuleSetup};
 use crate::Result;
@@ -23,6 +23,8 @@ struct Group<'a> {
     rule: &'a RuleSetup,
     lanes: Vec<&'a [f64]>,
     timetable: Option<Timetable>,
+    /// For one coordinate of the lanes.
+    mould: Box<dyn Mould>,
 }
 
 impl<'a> Fusion<'a> {
@@ -62,23 +64,22 @@ impl<'a> Fusion<'a> {
     fn add(&mut self, same: &[(usize, &'a RuleSetup)], width: usize, steps: usize) {
         let lanes = (0..width).map(|lane| same[lane.min(same.len() - 1)].1.numbers()).collect_vec();
         let rule = same[0].1;
-        self.groups.push(Group { rule, timetable: (rule.make_timetable)(&lanes, steps), lanes });
+        let timetable = (rule.make_timetable)(&lanes, steps);
+        let mould = (rule.make_mould)(1, &lanes, timetable.clone());
+        self.groups.push(Group { rule, lanes, timetable, mould });
         self.lanes.extend((0..width).map(|lane| same.get(lane).map(|&(number, _)| number)));
     }
 
     /// A batch that has the lanes `copies` times over.
     pub fn batch(&self, dims: usize, copies: usize) -> Box<dyn Batch> {
-        let batch_of = |group: &Group, dims: usize, lanes: &[&[f64]]| {
-            (group.rule.make_batch)(dims, lanes, group.timetable.clone())
-        };
-        if let [only] = &self.groups[..] {
-            return batch_of(only, dims, &only.lanes.repeat(copies));
+        if let [Group { rule, lanes, timetable, .. }] = &self.groups[..] {
+            return (rule.make_mould)(dims, &lanes.repeat(copies), timetable.clone()).into_batch();
         }
         let (mut members, mut next) = (Vec::new(), 0);
         for group in self.groups.iter().cycle().take(dims * copies * self.groups.len()) {
             let elements = next..next + group.lanes.len();
             next = elements.end;
-            members.push(Member { elements, batch: batch_of(group, 1, &group.lanes) });
+            members.push(Member { elements, batch: group.mould.cast() });
         }
         Box::new(Fused(members))
     }

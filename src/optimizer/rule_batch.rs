@@ -13,7 +13,7 @@ use crate::numeric::simd::vectorised;
 const TILE: usize = 64;
 type Column = [f64; TILE];
 
-/// Consecutive elements of `x`, each with its own values, clock and state.
+/// Consecutive elements of `x`, each with its own values, state and clock.
 #[derive(Clone)]
 #[repr(align(64))]
 struct Tile<const V: usize, const P: usize> {
@@ -75,7 +75,15 @@ impl Timetable {
     }
 }
 
+/// A batch that has taken no step, and is quicker to copy than to make again.
+pub(super) trait Mould: Sync {
+    fn cast(&self) -> Box<dyn Batch>;
+    fn into_batch(self: Box<Self>) -> Box<dyn Batch>;
+}
+
 pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
+    /// The steps taken, while all elements have taken as many and the tiles' clocks stand still.
+    shared_clock: Option<f64>,
     dims: usize,
     lanes: usize,
     tiles: Vec<Tile<V, P>>,
@@ -83,7 +91,7 @@ pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
     /// For each element, the norm of its lane's gradient.
     norms: Vec<f64>,
     timetable: Option<Timetable>,
-    rule: PhantomData<R>,
+    rule: PhantomData<fn() -> R>,
 }
 
 impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
@@ -93,6 +101,7 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
         let staged = lanes.iter().any(|numbers| !Stages::at_end_of(numbers).are_off());
         let (size, tiles) = (dims * lanes.len(), (dims * lanes.len()).div_ceil(TILE));
         let mut batch = Self {
+            shared_clock: (!staged).then_some(0.0),
             dims,
             lanes: lanes.len(),
             tiles: vec![Tile { values: [BLANK; V], state: [BLANK; P], clock: BLANK }; tiles],
@@ -101,7 +110,6 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
                 if staged { tiles } else { 0 }
             ],
             norms: vec![0.0; if staged { tiles * TILE } else { 0 }],
-
             timetable: timetable.filter(|_| !staged),
             rule: PhantomData,
         };
@@ -126,6 +134,11 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
     }
 
     #[inline(always)]
+    fn clock(&self, tile: usize, slot: usize) -> f64 {
+        self.shared_clock.unwrap_or(self.tiles[tile].clock[slot])
+    }
+
+    #[inline(always)]
     fn measure_norms(&mut self, gradient: &[f64]) {
         let (norms, copies) = self.norms[..gradient.len()].split_at_mut(self.lanes);
         norms.fill(0.0);
@@ -134,6 +147,18 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
         }
         norms.iter_mut().for_each(|sum| *sum = sum.sqrt());
         copies.chunks_exact_mut(self.lanes).for_each(|row| row.copy_from_slice(norms));
+    }
+}
+
+impl<R: Rule<V, P>, const V: usize, const P: usize> Mould for RuleBatch<R, V, P> {
+    fn cast(&self) -> Box<dyn Batch> {
+        let Self { tiles, stages, norms, timetable, .. } = self;
+        let (tiles, stages, norms) = (tiles.clone(), stages.clone(), norms.clone());
+        Box::new(Self { tiles, stages, norms, timetable: timetable.clone(), ..*self })
+    }
+
+    fn into_batch(self: Box<Self>) -> Box<dyn Batch> {
+        self
     }
 }
 
@@ -153,12 +178,14 @@ fn scatter<const N: usize>(columns: &mut [Column; N], slot: usize, numbers: [f64
     }
 }
 
-/// Steps every element. `update` is told its tile's extra, and its slot there.
+/// Steps every element. `tick` gives the step's number from the element's clock. `update` is told
+/// its tile's extra, and its slot there.
 #[inline(always)]
 fn step_tiles<Extra: Copy, const V: usize, const P: usize>(
     tiles: &mut [Tile<V, P>],
     mut x: &mut [f64],
     mut gradient: &[f64],
+    tick: impl Fn(&mut f64) -> f64,
     extras: impl Iterator<Item = Extra>,
     update: impl Fn(Extra, usize, [f64; V], &mut [f64; P], Step<f64>) -> f64,
 ) {
@@ -169,7 +196,7 @@ fn step_tiles<Extra: Copy, const V: usize, const P: usize>(
                 let count = x.len().min(TILE);
                 let (own, slopes);
                 ((own, x), (slopes, gradient)) = (x.split_at_mut(count), gradient.split_at(count));
-                tile.step(own, slopes, extra, &update);
+                tile.step(own, slopes, &tick, extra, &update);
             }
         },
     );
@@ -182,12 +209,12 @@ impl<const V: usize, const P: usize> Tile<V, P> {
         &mut self,
         x: &mut [f64],
         gradient: &[f64],
+        tick: &impl Fn(&mut f64) -> f64,
         extra: Extra,
         update: &impl Fn(Extra, usize, [f64; V], &mut [f64; P], Step<f64>) -> f64,
     ) {
         for slot in 0..x.len().min(gradient.len()).min(TILE) {
-            self.clock[slot] += 1.0;
-            let (gradient, t) = (gradient[slot], self.clock[slot]);
+            let (gradient, t) = (gradient[slot], tick(&mut self.clock[slot]));
             let step = Step { x: x[slot], gradient, t, weight_decay: 0.0 };
             let mut state = gather(&self.state, slot);
             x[slot] += update(extra, slot, gather(&self.values, slot), &mut state, step);
@@ -196,64 +223,84 @@ impl<const V: usize, const P: usize> Tile<V, P> {
     }
 }
 
+#[inline(always)]
+fn own_tick(clock: &mut f64) -> f64 {
+    *clock += 1.0;
+    *clock
+}
+
+impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
+    #[inline(always)]
+    fn step_plainly(&mut self, x: &mut [f64], gradient: &[f64], tick: impl Fn(&mut f64) -> f64) {
+        step_tiles(
+            &mut self.tiles,
+            x,
+            gradient,
+            tick,
+            std::iter::repeat(()),
+            #[inline(always)]
+            |(), _, values, state, step| R::step(values, state, step),
+        );
+    }
+
+    #[inline(always)]
+    fn step_together(&mut self, x: &mut [f64], gradient: &[f64], taken: f64) {
+        self.shared_clock = Some(taken + 1.0);
+        let tick = move |_: &mut f64| taken + 1.0;
+        let timetable = self.timetable.as_ref().filter(|_| R::TIMED_FACTOR.is_some());
+        let Some(factors) = timetable.and_then(|table| table.row(taken)) else {
+            return self.step_plainly(x, gradient, tick);
+        };
+        step_tiles(
+            &mut self.tiles,
+            x,
+            gradient,
+            tick,
+            factors,
+            #[inline(always)]
+            |factors, slot, values, state, step| R::step_with(factors[slot], values, state, step),
+        );
+    }
+
+    #[inline(never)]
+    fn step_in_stages(&mut self, x: &mut [f64], gradient: &[f64]) {
+        vectorised(
+            #[inline(always)]
+            || self.measure_norms(gradient),
+        );
+        step_tiles(
+            &mut self.tiles,
+            x,
+            gradient,
+            own_tick,
+            self.stages.iter().zip(self.norms.as_chunks::<TILE>().0),
+            #[inline(always)]
+            |(StageTile { clip, weight_decay, warmup }, norms), slot, values, state, step| {
+                let weight_decay = weight_decay[slot];
+                let stages = Stages { clip: clip[slot], weight_decay, warmup: warmup[slot] };
+                stages.around::<R, V, P>(values, state, Step { weight_decay, ..step }, norms[slot])
+            },
+        );
+    }
+}
+
 impl<R: Rule<V, P>, const V: usize, const P: usize> Batch for RuleBatch<R, V, P> {
     fn step(&mut self, x: &mut [f64], gradient: &[f64], _: &mut dyn Oracle) -> Result<()> {
-        let timetable = self.timetable.as_ref().filter(|_| R::TIMED_FACTOR.is_some());
-        if let Some(factors) = timetable.and_then(|table| table.row(self.tiles[0].clock[0])) {
-            step_tiles(
-                &mut self.tiles,
-                x,
-                gradient,
-                factors,
-                #[inline(always)]
-                |factors, slot, values, state, step| {
-                    R::step_with(factors[slot], values, state, step)
-                },
-            );
-        } else if self.stages.is_empty() {
-            step_tiles(
-                &mut self.tiles,
-                x,
-                gradient,
-                std::iter::repeat(()),
-                #[inline(always)]
-                |(), _, values, state, step| R::step(values, state, step),
-            );
-        } else {
-            vectorised(
-                #[inline(always)]
-                || self.measure_norms(gradient),
-            );
-            let staging = self.stages.iter().zip(self.norms.as_chunks::<TILE>().0);
-            step_tiles(
-                &mut self.tiles,
-                x,
-                gradient,
-                staging,
-                #[inline(always)]
-                |(StageTile { clip, weight_decay, warmup }, norms), slot, values, state, step| {
-                    let weight_decay = weight_decay[slot];
-                    let stages = Stages { clip: clip[slot], weight_decay, warmup: warmup[slot] };
-                    stages.around::<R, V, P>(
-                        values,
-                        state,
-                        Step { weight_decay, ..step },
-                        norms[slot],
-                    )
-                },
-            );
+        match self.shared_clock {
+            Some(taken) => self.step_together(x, gradient, taken),
+            None if self.stages.is_empty() => self.step_plainly(x, gradient, own_tick),
+            None => self.step_in_stages(x, gradient),
         }
         Ok(())
     }
 
     fn conclude(&mut self, lanes: Range<usize>, x: &mut [f64], sound: &mut [bool]) -> Result<()> {
         for axis in 0..self.dims {
-            for lane in lanes.clone() {
-                let at = axis * self.lanes + lane;
-                let (tile, slot) = (&self.tiles[at / TILE], at % TILE);
-                let state = gather(&tile.state, slot);
-                x[at] = R::scored(state, x[at], tile.clock[slot]);
-                sound[lane] &= state.iter().all(|part| part.is_finite());
+            let elements = x.iter_mut().enumerate().skip(axis * self.lanes + lanes.start);
+            for ((at, x), sound) in elements.zip(&mut sound[lanes.clone()]) {
+                let state = gather(&self.tiles[at / TILE].state, at % TILE);
+                *x = R::scored(state, *x, self.clock(at / TILE, at % TILE));
+                *sound &= state.iter().fold(true, |all, part| all & part.is_finite());
             }
         }
         Ok(())
@@ -261,8 +308,7 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> Batch for RuleBatch<R, V, P>
 
     fn scored_point(&mut self, lane: usize, point: &mut [f64]) -> Result<()> {
         for (x, (tile, slot)) in point.iter_mut().zip(self.slots(lane)) {
-            let tile = &self.tiles[tile];
-            *x = R::scored(gather(&tile.state, slot), *x, tile.clock[slot]);
+            *x = R::scored(gather(&self.tiles[tile].state, slot), *x, self.clock(tile, slot));
         }
         Ok(())
     }
@@ -276,16 +322,18 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> Batch for RuleBatch<R, V, P>
 
     fn read(&mut self, lane: usize, state: &mut [f64]) -> Result<()> {
         for (axis, (tile, slot)) in self.slots(lane).enumerate() {
-            let tile = &self.tiles[tile];
-            for (part, column) in tile.state.iter().enumerate() {
+            for (part, column) in self.tiles[tile].state.iter().enumerate() {
                 state[part * self.dims + axis] = column[slot];
             }
-            state[P * self.dims] = tile.clock[slot];
+            state[P * self.dims] = self.clock(tile, slot);
         }
         Ok(())
     }
 
     fn write(&mut self, lane: usize, state: &[f64]) -> Result<()> {
+        if let Some(taken) = self.shared_clock.take() {
+            self.tiles.iter_mut().for_each(|tile| tile.clock.fill(taken));
+        }
         for (axis, (tile, slot)) in self.slots(lane).enumerate() {
             let tile = &mut self.tiles[tile];
             scatter(&mut tile.state, slot, from_fn(|part| state[part * self.dims + axis]));

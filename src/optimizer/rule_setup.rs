@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use super::rule_batch::{RuleBatch, Timetable};
+use super::rule_batch::{Mould, RuleBatch, Timetable};
 use super::stages::Stages;
 use super::values::Values;
 use super::{Abilities, Batch, Lifted, Optimizer, Part, Rule, Setup, State, StateAccess};
@@ -11,7 +11,7 @@ use crate::Result;
 use crate::numeric::interval::Interval;
 use crate::numeric::symbol::Symbol;
 
-type MakeBatch = fn(usize, &[&[f64]], Option<Timetable>) -> Box<dyn Batch>;
+type MakeMould = fn(usize, &[&[f64]], Option<Timetable>) -> Box<dyn Mould>;
 type MakeTimetable = fn(&[&[f64]], usize) -> Option<Timetable>;
 
 /// A rule with its values, with the rule's type erased.
@@ -21,7 +21,7 @@ pub struct RuleSetup {
     values: Values,
     state: Vec<State>,
     reads_position: bool,
-    pub(super) make_batch: MakeBatch,
+    pub(super) make_mould: MakeMould,
     pub(super) make_timetable: MakeTimetable,
     lift_to_intervals: fn(&[f64]) -> Lifted<Interval>,
     lift_to_symbols: fn(&[f64]) -> Lifted<Symbol>,
@@ -35,7 +35,7 @@ impl RuleSetup {
             values: Values::defaults(R::NAME, R::VALUES.into_iter().chain(stages)),
             state: R::STATE.to_vec(),
             reads_position: R::READS_POSITION,
-            make_batch: |dims, lanes, timetable| {
+            make_mould: |dims, lanes, timetable| {
                 Box::new(RuleBatch::<R, V, P>::new(dims, lanes, timetable))
             },
             make_timetable: Timetable::new::<R, V, P>,
@@ -95,7 +95,7 @@ impl Optimizer for RuleSetup {
     }
 
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
-        Ok((self.make_batch)(dims, &vec![self.numbers(); lanes], None))
+        Ok((self.make_mould)(dims, &vec![self.numbers(); lanes], None).into_batch())
     }
 
     fn as_rule(&self) -> Option<&RuleSetup> {

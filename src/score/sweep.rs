@@ -1,10 +1,12 @@
 //! Runs many setups on many tests.
 
+use std::sync::{Mutex, PoisonError};
+
 use itertools::Itertools;
 
 use super::{Gauntlet, Settings};
 use crate::Result;
-use crate::engine::{Course, Engine, Leg, run_courses};
+use crate::engine::{Course, Ending, Engine, Leg, run_courses};
 use crate::landscape::{Tape, Test};
 use crate::numeric::block::BLOCK;
 use crate::optimizer::{Fusion, Setup, Threading};
@@ -26,17 +28,21 @@ impl Gauntlet {
     #[doc(hidden)] // Public for the speed benchmark.
     pub fn sweep(&self, setups: &[Setup], tests: &[Test]) -> Result<Vec<Vec<f64>>> {
         let Settings { seed, steps, .. } = self.settings();
-        let mut progress = tests
-            .iter()
-            .map(|test| vec![0.0; setups.len() * self.distinct_runs(test)])
-            .collect_vec();
+        let blank = |test| Mutex::new(vec![0.0; setups.len() * self.distinct_runs(test)]);
+        let progress = tests.iter().map(blank).collect_vec();
         let by_dims = (0..tests.len()).sorted_by_key(|&test| tests[test].dims());
         let trials = by_dims
             .flat_map(|test| (0..self.distinct_runs(&tests[test])).map(move |run| (test, run)))
             .collect_vec();
-        let runs = tests.iter().map(|test| self.distinct_runs(test)).collect_vec();
-        let mut record = |(test, run): Trial, setup: usize, value: f64| {
-            progress[test][setup * runs[test] + run] = value;
+        // `lanes` says which setup each ending belongs to, if any.
+        let record = |(test, run): Trial, lanes: &[Option<usize>], endings: &[Ending]| {
+            let mut progress = progress[test].lock().unwrap_or_else(PoisonError::into_inner);
+            let (runs, progress) = (self.distinct_runs(&tests[test]), &mut progress[run..]);
+            for (setup, ending) in lanes.iter().zip(endings) {
+                if let Some(setup) = setup {
+                    progress[setup * runs] = ending.progress;
+                }
+            }
         };
 
         let rules = setups
@@ -63,24 +69,12 @@ impl Gauntlet {
                 let (courses, terms) = (courses.iter().collect_vec(), self.terms(rules[0].1));
                 let mut engine = Engine::new(fusion.batch(dims, block.len()), &courses, terms)?;
                 engine.run()?;
-                let mut values = Vec::with_capacity(block.len() * fusion.lanes.len());
-                for outcome in engine.into_outcomes() {
-                    values.extend(outcome.endings.iter().map(|ending| ending.progress));
+                for (&trial, outcome) in block.iter().zip(engine.into_outcomes()) {
+                    record(trial, &fusion.lanes, &outcome.endings);
                 }
-                Ok(values)
+                Ok(())
             };
-            let jobs = jobs.collect_vec();
-            for ((fusion, block), values) in
-                jobs.iter().zip(self.crew().each(Threading::All, &jobs, run)?)
-            {
-                for (&trial, values) in block.iter().zip(values.chunks(fusion.lanes.len())) {
-                    let runs = fusion.lanes.iter().zip(values);
-                    for (setup, &value) in runs.filter_map(|(&setup, value)| Some((setup?, value)))
-                    {
-                        record(trial, setup, value);
-                    }
-                }
-            }
+            self.crew().each(Threading::All, &jobs.collect_vec(), run)?;
         }
 
         for (index, setup) in
@@ -90,10 +84,11 @@ impl Gauntlet {
             for (&trial, outcome) in
                 trials.iter().zip(run_courses(&**setup, &courses, self.terms(&**setup))?)
             {
-                record(trial, index, outcome.last().progress);
+                record(trial, &[Some(index)], &outcome.endings);
             }
         }
-        Ok(progress)
+        let unlocked = |test: Mutex<_>| test.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(progress.into_iter().map(unlocked).collect())
     }
 
     /// One for each run, or none if they would be too large.
