@@ -8,6 +8,20 @@ const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
 const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
 /// Adding this rounds a small number to an integer, and leaves that integer in the low bits.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+/// The coefficients of the polynomial that meets `(exp(r) - 1 - r) / r²` at ten Chebyshev nodes
+/// between -ln 2 / 2 and ln 2 / 2. Taylor's series would need two more.
+const HIGHER_TERMS: [f64; 10] = [
+    0.500_000_000_000_000_1,
+    0.166_666_666_666_666_69,
+    0.041_666_666_666_624_16,
+    0.008_333_333_333_330_065,
+    0.001_388_888_891_719_841_9,
+    0.000_198_412_698_630_418_51,
+    2.480_152_131_972_762e-5,
+    2.755_726_847_827_900_4e-6,
+    2.762_007_713_646_922e-7,
+    2.510_037_679_881_25e-8,
+];
 /// Below this `exp` is taken as 0, since arithmetic on subnormal numbers is very slow.
 pub(crate) const EXP_UNDERFLOW: f64 = -708.0;
 
@@ -62,17 +76,13 @@ fn reduce_any(x: f64) -> (f64, f64) {
     (unless_underflow(remainder), unless_underflow(half_power))
 }
 
-/// `(exp(r) - 1 - r) / r²` by Taylor's series, in pairs so that the products do not wait on each
-/// other.
+/// `(exp(r) - 1 - r) / r²`, in pairs so that the products do not wait on each other.
 #[inline(always)]
 fn higher_terms(r: f64) -> f64 {
+    let pair = |degree: usize| HIGHER_TERMS[degree] + r * HIGHER_TERMS[degree + 1];
     let r2 = r * r;
     let r4 = r2 * r2;
-    let low = (1.0 / 2.0 + r * (1.0 / 6.0)) + r2 * (1.0 / 24.0 + r * (1.0 / 120.0));
-    let middle = (1.0 / 720.0 + r * (1.0 / 5040.0)) + r2 * (1.0 / 40320.0 + r * (1.0 / 362880.0));
-    let high = (1.0 / 3628800.0 + r * (1.0 / 39916800.0))
-        + r2 * (1.0 / 479001600.0 + r * (1.0 / 6227020800.0));
-    low + r4 * (middle + r4 * high)
+    (pair(0) + r2 * pair(2)) + r4 * ((pair(4) + r2 * pair(6)) + r4 * pair(8))
 }
 
 #[inline(always)]

@@ -5,8 +5,9 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::rule_batch::{Mould, Timetable};
+use super::rule_batch::RuleLanes;
 use super::stages::Stages;
+use super::timetable::Timetable;
 use super::{Batch, Oracle, RuleSetup};
 use crate::Result;
 use crate::numeric::aligned::LINE;
@@ -24,7 +25,7 @@ struct Group<'a> {
     lanes: Vec<&'a [f64]>,
     timetable: Option<Timetable>,
     /// For one coordinate of the lanes.
-    mould: Box<dyn Mould>,
+    fresh: Box<dyn RuleLanes>,
 }
 
 impl<'a> Fusion<'a> {
@@ -65,21 +66,21 @@ impl<'a> Fusion<'a> {
         let lanes = (0..width).map(|lane| same[lane.min(same.len() - 1)].1.numbers()).collect_vec();
         let rule = same[0].1;
         let timetable = (rule.make_timetable)(&lanes, steps);
-        let mould = (rule.make_mould)(1, &lanes, timetable.clone());
-        self.groups.push(Group { rule, lanes, timetable, mould });
+        let fresh = (rule.make_batch)(1, &lanes, timetable.clone());
+        self.groups.push(Group { rule, lanes, timetable, fresh });
         self.lanes.extend((0..width).map(|lane| same.get(lane).map(|&(number, _)| number)));
     }
 
     /// A batch that has the lanes `copies` times over.
     pub fn batch(&self, dims: usize, copies: usize) -> Box<dyn Batch> {
         if let [Group { rule, lanes, timetable, .. }] = &self.groups[..] {
-            return (rule.make_mould)(dims, &lanes.repeat(copies), timetable.clone()).into_batch();
+            return (rule.make_batch)(dims, &lanes.repeat(copies), timetable.clone());
         }
         let (mut members, mut next) = (Vec::new(), 0);
         for group in self.groups.iter().cycle().take(dims * copies * self.groups.len()) {
             let elements = next..next + group.lanes.len();
             next = elements.end;
-            members.push(Member { elements, batch: group.mould.cast() });
+            members.push(Member { elements, batch: group.fresh.copy() });
         }
         Box::new(Fused(members))
     }
@@ -88,17 +89,17 @@ impl<'a> Fusion<'a> {
 /// One coordinate of a group's lanes.
 struct Member {
     elements: Range<usize>,
-    batch: Box<dyn Batch>,
+    batch: Box<dyn RuleLanes>,
 }
 
 struct Fused(Vec<Member>);
 
 impl Batch for Fused {
-    /// Rules never ask the oracle, so its lane numbers need no translating.
-    fn step(&mut self, x: &mut [f64], gradient: &[f64], oracle: &mut dyn Oracle) -> Result<()> {
-        self.0.iter_mut().try_for_each(|Member { elements, batch }| {
-            batch.step(&mut x[elements.clone()], &gradient[elements.clone()], oracle)
-        })
+    fn step(&mut self, x: &mut [f64], gradient: &[f64], _: &mut dyn Oracle) -> Result<()> {
+        for Member { elements, batch } in &mut self.0 {
+            batch.advance(&mut x[elements.clone()], &gradient[elements.clone()]);
+        }
+        Ok(())
     }
 
     /// `lanes` must be whole copies.

@@ -12,6 +12,8 @@ mod rules;
 pub mod schedule;
 mod seam;
 mod stages;
+mod tile;
+mod timetable;
 mod values;
 
 pub(crate) use fused::Fusion;

@@ -3,15 +3,16 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use super::rule_batch::{Mould, RuleBatch, Timetable};
+use super::rule_batch::{RuleBatch, RuleLanes};
 use super::stages::Stages;
+use super::timetable::Timetable;
 use super::values::Values;
 use super::{Abilities, Batch, Lifted, Optimizer, Part, Rule, Setup, State, StateAccess};
 use crate::Result;
 use crate::numeric::interval::Interval;
 use crate::numeric::symbol::Symbol;
 
-type MakeMould = fn(usize, &[&[f64]], Option<Timetable>) -> Box<dyn Mould>;
+type MakeBatch = fn(usize, &[&[f64]], Option<Timetable>) -> Box<dyn RuleLanes>;
 type MakeTimetable = fn(&[&[f64]], usize) -> Option<Timetable>;
 
 /// A rule with its values, with the rule's type erased.
@@ -21,7 +22,7 @@ pub struct RuleSetup {
     values: Values,
     state: Vec<State>,
     reads_position: bool,
-    pub(super) make_mould: MakeMould,
+    pub(super) make_batch: MakeBatch,
     pub(super) make_timetable: MakeTimetable,
     lift_to_intervals: fn(&[f64]) -> Lifted<Interval>,
     lift_to_symbols: fn(&[f64]) -> Lifted<Symbol>,
@@ -35,7 +36,7 @@ impl RuleSetup {
             values: Values::defaults(R::NAME, R::VALUES.into_iter().chain(stages)),
             state: R::STATE.to_vec(),
             reads_position: R::READS_POSITION,
-            make_mould: |dims, lanes, timetable| {
+            make_batch: |dims, lanes, timetable| {
                 Box::new(RuleBatch::<R, V, P>::new(dims, lanes, timetable))
             },
             make_timetable: Timetable::new::<R, V, P>,
@@ -95,7 +96,7 @@ impl Optimizer for RuleSetup {
     }
 
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
-        Ok((self.make_mould)(dims, &vec![self.numbers(); lanes], None).into_batch())
+        Ok((self.make_batch)(dims, &vec![self.numbers(); lanes], None))
     }
 
     fn as_rule(&self) -> Option<&RuleSetup> {
