@@ -41,7 +41,7 @@ impl Glide<'_> {
             || {
                 let [placed, growth, spare] = scratch.columns(x.len());
                 let points = self.place(x, anchor, placed);
-                let range = range_of(points, status);
+                let range = extent(points, status);
                 let known = if range.is_finite() { range } else { Interval::FINITE };
                 let segments = self.shape.segments_on(known);
                 grow(segments, known, points, growth, [spare, gradient]);
@@ -152,15 +152,6 @@ impl Layer<'_> {
             *top = if x >= self.from { own } else { below };
         }
     }
-}
-
-#[inline(always)]
-fn range_of(points: &[f64], status: Option<&[f64]>) -> Interval {
-    let Some(status) = status else { return extent(points.iter().copied()) };
-    extent(points.iter().zip(status).map(
-        #[inline(always)]
-        |(&point, &status)| if status == 0.0 { point } else { 0.0 },
-    ))
 }
 
 /// Gives each point on a curved segment the exponential that the segment needs.
