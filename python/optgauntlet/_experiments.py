@@ -16,6 +16,9 @@ from ._state import Part
 
 MOST_LANES = 4096
 _ROUNDINGS = 64
+# Operations in a step, since a time would not repeat. Most optimizers do 25 to 120, L-BFGS 1,800.
+_HEAVY_OPERATIONS = 150
+_COUNTED_STEPS = 16
 
 _HINTS = {
     "does not require grad": "it needs second derivatives, and tests give only losses and slopes",
@@ -34,6 +37,7 @@ class Traits:
     has_eval_point: bool
     checkpoint_loses_state: bool
     moves: bool
+    heavy: bool
 
 
 def drivable(adapter: Adapter, layout: Layout | None, name: str, like: Adapter | None) -> Adapter:
@@ -94,12 +98,20 @@ def find_traits(adapter: Adapter) -> Traits:
     return Traits(
         coupling=None if adapter.isolates_lanes else _coupling(formats, alone),
         position_free=all(map(_is_position_free, formats)),
-        symmetric=all(map(_is_symmetric, formats)),
+        symmetric=_is_symmetric(adapter, alone)
+        and all(_is_symmetric(each, Path.of(walk(each, slopes))) for each in formats[1:]),
         has_eval_point=adapter.start(np.zeros((1, 1))).has_eval_point,
         checkpoint_loses_state=adapter.has_checkpoints
         and not Path.of(walk(adapter, slopes, checkpoints=(1, 10, 30, 75))).matches(alone),
         moves=bool(Path.of(walk(adapter, gradients(1, unlike=False))).points.any()),
+        heavy=_is_heavy(adapter),
     )
+
+
+def _is_heavy(adapter: Adapter) -> bool:
+    steps = islice(walk(adapter, gradients(1, unlike=False)), _COUNTED_STEPS)
+    path, operations = adapter.counting_operations(lambda: Path.of(steps))
+    return operations > _HEAVY_OPERATIONS * max(len(path.points), 1)
 
 
 def _coupling(formats: list[Adapter], alone: Path) -> str | None:
@@ -139,10 +151,9 @@ def _reads_the_loss(adapter: Adapter) -> bool:
     return batch.evaluations > 0
 
 
-def _is_symmetric(adapter: Adapter) -> bool:
+def _is_symmetric(adapter: Adapter, path: Path) -> bool:
     """Whether opposite gradients give opposite points, to the last bit."""
-    slopes = gradients(10)
-    path, opposite = Path.of(walk(adapter, slopes)), Path.of(walk(adapter, -slopes))
+    opposite = Path.of(walk(adapter, -gradients(10)))
     return not path.error and path.matches(replace(opposite, points=-opposite.points))
 
 

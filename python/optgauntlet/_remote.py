@@ -18,7 +18,7 @@ from ._call import Operand, call
 from ._errors import InputError
 from ._subject import Subject
 
-_BUILT_IN_SUITES = ("paper", "extras", "quick")
+_BUILT_IN_SUITES = ("paper", "extras", "quick", "tiny")
 
 
 @dataclass(frozen=True)

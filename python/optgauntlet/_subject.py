@@ -128,6 +128,13 @@ class Subject:
         return MOST_LANES if self._setup.batched and not self.traits.coupling else 1
 
     @property
+    def default_suite(self) -> str:
+        """The one that the native module chooses for its pace."""
+        if self.max_lanes > 1:
+            return "paper"
+        return "tiny" if self.traits.heavy else "quick"
+
+    @property
     def facts(self) -> list[tuple[str, str]]:
         adapter, traits = self.adapter, self.traits
         facts = {"framework": adapter.versions(), "dtype": adapter.dtype, "layout": adapter.layout}
@@ -137,7 +144,7 @@ class Subject:
             reason = traits.coupling if self._setup.batched else "that was asked for"
             facts["batching"] = (
                 f"an instance per run, since {reason}; "
-                "the default suite is `quick` and default budgets are smaller"
+                f"the default suite is `{self.default_suite}` and default budgets are smaller"
             )
         facts["position"] = "position-free" if traits.position_free else "position matters"
         if self._settings:

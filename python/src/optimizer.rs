@@ -34,6 +34,7 @@ struct Traits {
     symmetric: bool,
     has_eval_point: bool,
     checkpoint_loses_state: bool,
+    heavy: bool,
 }
 
 #[derive(FromPyObject)]
@@ -77,7 +78,11 @@ impl Optimizer for PythonOptimizer {
         let Description { max_lanes, largest_gradient, epsilon, ref traits, .. } = self.description;
         let mut abilities = Abilities::default();
         abilities.max_lanes = max_lanes;
-        abilities.pace = if max_lanes > 1 { Pace::Batched } else { Pace::OneByOne };
+        abilities.pace = match max_lanes {
+            2.. => Pace::Batched,
+            _ if traits.heavy => Pace::Heavy,
+            _ => Pace::OneByOne,
+        };
         abilities.state = StateAccess::Writable;
         abilities.position_free = traits.position_free;
         abilities.symmetric = traits.symmetric;

@@ -7,7 +7,7 @@ import schedulefree
 import torch
 from examples_of_optimizers import Clipped, ForgetfulWarmup, heavy_ball
 
-from optgauntlet import Setup, attack
+from optgauntlet import Setup, attack, bench
 from optgauntlet._subject import Subject
 
 
@@ -76,6 +76,24 @@ def test_any_coupling_gets_an_instance_per_run(optimizer):
     found = subject(optimizer)
     assert found.max_lanes == 1
     assert "instance per run" in dict(found.facts)["batching"]
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "values", "suite"),
+    [
+        (torch.optim.Adam, {}, "paper"),
+        (prodigyopt.Prodigy, {}, "quick"),
+        (torch.optim.LBFGS, {"max_iter": 1, "history_size": 2}, "quick"),
+        (torch.optim.LBFGS, {}, "tiny"),
+        (pytorch_optimizer.SpectralSphere, {}, "tiny"),
+    ],
+)
+def test_the_default_suite_shrinks_with_the_work_in_a_step(optimizer, values, suite, tmp_path):
+    assert subject(optimizer, values=values).default_suite == suite
+    brief = {"runs": 1, "steps": 1, "threads": 1, "out": tmp_path}
+    setup = Setup(optimizer, values=values)
+    assert bench(setup, **brief).to_dict()["computed"] > 0
+    assert bench(setup, suite=suite, **brief).to_dict()["computed"] == 0
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ fn weigh(
 /// Runs the probe on for ever longer, each length a little over the last.
 fn steps_to_recover(judge: &Judge, chain: &Chain, horizon: usize) -> Result<Option<usize>> {
     let Some((probe, primers)) = chain.links.split_last() else { return Ok(None) };
-    let growth = if judge.setup.abilities().pace == Pace::OneByOne { 1 } else { 10 };
+    let growth = if judge.setup.abilities().pace >= Pace::OneByOne { 1 } else { 10 };
     let longer = |&steps: &usize| (steps < horizon).then(|| horizon.min(steps + steps / growth));
     let lengths = std::iter::successors(Some(probe.steps), longer).collect_vec();
     let chains = lengths

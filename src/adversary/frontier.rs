@@ -230,7 +230,7 @@ impl Gauntlet {
         }
         let (passes_alone, rounds): (fn(&FrontierPoint) -> bool, _) = (
             |point| point.fails_alone == 0,
-            if setup.abilities().pace == Pace::OneByOne { 1 } else { 3 },
+            if setup.abilities().pace >= Pace::OneByOne { 1 } else { 3 },
         );
         for _ in (0..rounds).filter(|_| options.values.is_empty()) {
             survey.refine(passes_alone)?;

@@ -107,6 +107,8 @@ impl AttackOptions {
             (Pace::Batched, true) => 1_000.0,
             (Pace::OneByOne, false) => 1_500.0,
             (Pace::OneByOne, true) => 60.0,
+            (Pace::Heavy, false) => 300.0,
+            (Pace::Heavy, true) => 30.0,
         };
         self.budget.unwrap_or((default * self.effort).ceil() as usize)
     }

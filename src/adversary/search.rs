@@ -175,7 +175,7 @@ impl<'a> Search<'a> {
         let narrowest = match self.pace() {
             _ if self.options.strategy == Strategy::Random => self.budget / 20,
             Pace::Batched => self.budget.div_ceil(self.batched_generations()),
-            Pace::Native | Pace::OneByOne => 8,
+            Pace::Native | Pace::OneByOne | Pace::Heavy => 8,
         };
         (self.tried / 16).max(narrowest).clamp(1, WIDEST_GENERATION).min(self.budget - self.tried)
     }
@@ -331,7 +331,7 @@ impl<'a> Search<'a> {
         let most_confirmations = match self.pace() {
             Pace::Native => 24,
             Pace::Batched => 4,
-            Pace::OneByOne => 2,
+            Pace::OneByOne | Pace::Heavy => 2,
         };
         let suspects = (0..chains.len()).filter(|&index| {
             self.arena.is_random(&chains[index])

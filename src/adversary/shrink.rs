@@ -73,7 +73,7 @@ fn first_that_fails(
         .collect_vec();
     // Where every run is costly, nothing is run past the first that fails.
     let (run_together, confirmed_together) = match arena.judge.setup.abilities().pace {
-        Pace::OneByOne => (1, 1),
+        Pace::OneByOne | Pace::Heavy => (1, 1),
         Pace::Native => (if chain.extreme { 16 } else { usize::MAX }, 1),
         Pace::Batched => (usize::MAX, 2 * MOST_CONFIRMED),
     };
@@ -152,7 +152,7 @@ fn shortened(arena: &Arena, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>
         return Ok(Vec::new());
     }
     let rungs = match arena.judge.setup.abilities().pace {
-        Pace::OneByOne => 2,
+        Pace::OneByOne | Pace::Heavy => 2,
         Pace::Native if link.steps > STANDARD_STEPS => 8,
         Pace::Native | Pace::Batched => STANDARD_STEPS,
     };

@@ -76,7 +76,10 @@ impl Campaign<'_> {
         let on_pool = |(index, pool): (usize, &'p Pool)| {
             let kinds = match index {
                 _ if pool.is_extreme() => vec![(&EXTREME_FAILURES[..], extreme)],
-                0 => vec![other_failures, (&LOOP_FAILURES[..], loops)],
+                0 => [other_failures]
+                    .into_iter()
+                    .chain(loops.map(|effort| (&LOOP_FAILURES[..], effort)))
+                    .collect(),
                 _ => Vec::new(),
             };
             kinds.into_iter().flat_map(move |(failures, effort)| {
@@ -93,8 +96,9 @@ impl Campaign<'_> {
             let mut verdict = self.verdict_on(pool, effort)?;
             if index == 0 {
                 verdicts.stability = self.prove_stability(pool)?;
-                if self.options.rates && self.setup.values().iter().any(|(key, _)| key == "lr") {
-                    verdicts.rates = Some(self.compare_rates(pool, &mut verdict)?);
+                let has_rate = self.setup.values().iter().any(|(key, _)| key == "lr");
+                if let Some(effort) = self.plan.rates.filter(|_| self.options.rates && has_rate) {
+                    verdicts.rates = Some(self.compare_rates(pool, effort, &mut verdict)?);
                 }
             }
             self.prove_relays(pool, &mut verdict)?;
@@ -135,8 +139,8 @@ impl Campaign<'_> {
         Ok(())
     }
 
-    fn rates(&self, setup: &Setup, pool: &Pool) -> Result<Frontier> {
-        let attack = self.options_for(pool, Failure::Divergence, self.plan.rates);
+    fn rates(&self, setup: &Setup, pool: &Pool, effort: f64) -> Result<Frontier> {
+        let attack = self.options_for(pool, Failure::Divergence, effort);
         self.gauntlet.frontier(
             setup,
             pool,
@@ -149,9 +153,10 @@ impl Campaign<'_> {
     fn compare_rates(
         &mut self,
         pool: &Pool,
+        effort: f64,
         verdict: &mut PoolVerdict,
     ) -> Result<(Frontier, Frontier)> {
-        let own = self.rates(self.setup, pool)?;
+        let own = self.rates(self.setup, pool, effort)?;
         let rate =
             self.setup.values().into_iter().find(|(key, _)| key == "lr").map(|(_, rate)| rate);
         let missed = own
@@ -165,7 +170,7 @@ impl Campaign<'_> {
         let adam = Registry::default().setup("adam")?;
         let same = self.setup.as_rule().is_some()
             && self.setup.with_value("lr", 1e-3)?.identity() == adam.identity();
-        let beside = if same { own.clone() } else { self.rates(&adam, pool)? };
+        let beside = if same { own.clone() } else { self.rates(&adam, pool, effort)? };
         Ok((own, beside))
     }
 }

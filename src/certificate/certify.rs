@@ -19,9 +19,10 @@ use crate::score::Gauntlet;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CertifyOptions {
-    /// The tests to score and to draw pools from. By default `paper`, or `quick` for a slow optimizer.
+    /// The tests to score and to draw pools from. By default `paper`, or less for a slow optimizer.
     pub suite: Option<Suite>,
-    /// The pools to attack, by default all four. Rates, loops and repairs use the first.
+    /// The pools to attack. If none is named, all four are, or two for a very slow optimizer. Rates,
+    /// loops and repairs use the first.
     pub pools: Vec<String>,
     /// The size of every search. Its `failure` is not used.
     pub attack: AttackOptions,
@@ -45,7 +46,7 @@ impl Default for CertifyOptions {
     fn default() -> Self {
         Self {
             suite: None,
-            pools: Pool::NAMES.map(String::from).to_vec(),
+            pools: Vec::new(),
             attack: AttackOptions::default(),
             rates: true,
             repairs: true,
@@ -60,19 +61,22 @@ impl Default for CertifyOptions {
 
 impl CertifyOptions {
     /// The pools to attack, the required ones included, from the mildest.
-    pub(crate) fn checked_pools(&self) -> Result<Vec<&'static str>> {
+    pub(crate) fn checked_pools(&self, pace: Pace) -> Result<Vec<&'static str>> {
         ensure!(
             self.min_score.is_finite(),
             "--min-score must be a finite number, not {}",
             self.min_score
         );
         AttackOptions { failure: Failure::Divergence, ..self.attack.clone() }.check(false)?;
-        let given: Vec<&str> = self
+        let mut given: Vec<&str> = self
             .pools
             .iter()
             .chain(&self.require)
             .map(|name| Pool::standard_name(name))
             .try_collect()?;
+        if self.pools.is_empty() {
+            given.extend(Plan::at(pace).pools);
+        }
         if given.contains(&"extreme") {
             AttackOptions { failure: Failure::Spike, ..self.attack.clone() }.check(true)?;
         }
@@ -84,13 +88,10 @@ impl Gauntlet {
     /// Scores a setup, attacks it in every way, and looks for cures.
     pub fn certify(&self, setup: &Setup, options: &CertifyOptions) -> Result<Certificate> {
         self.require_standard_runs()?;
-        let (names, pace) = (options.checked_pools()?, setup.abilities().pace);
-        let paper = || options.suite.clone().map_or_else(|| Suite::load("paper"), Ok);
-        let suite = if pace == Pace::OneByOne && options.suite.is_none() {
-            Suite::load("quick")?
-        } else {
-            paper()?
-        };
+        let pace = setup.abilities().pace;
+        let names = options.checked_pools(pace)?;
+        let suite_or = |name: &str| options.suite.clone().map_or_else(|| Suite::load(name), Ok);
+        let suite = suite_or(pace.suite())?;
         let mut campaign = Campaign {
             gauntlet: self.remembering_scores(),
             setup,
@@ -104,8 +105,8 @@ impl Gauntlet {
         let mut pools = Vec::new();
         for name in names {
             // The mild pool is small enough for any optimizer to meet all of it.
-            let pool = if name == "mild" && pace == Pace::OneByOne {
-                self.pool(name, &paper()?)?
+            let pool = if name == "mild" && pace >= Pace::OneByOne {
+                self.pool(name, &suite_or("paper")?)?
             } else {
                 self.pool(name, &suite)?
             };
@@ -125,7 +126,8 @@ impl Gauntlet {
         let medians = scores.iter().filter_map(|score| score.median_score).collect_vec();
 
         let Verdicts { pools: verdicts, loops, stability, rates } = campaign.attack_all(&pools)?;
-        if options.rates && rates.is_none() && !pools.iter().all(Pool::is_extreme) {
+        let seeks_rates = options.rates && campaign.plan.rates.is_some();
+        if seeks_rates && rates.is_none() && !pools.iter().all(Pool::is_extreme) {
             let why = "It has no value named lr that can be varied, so no safe rates are given.";
             notes.push(why.to_owned());
         }

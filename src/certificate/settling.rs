@@ -35,6 +35,7 @@ pub(super) fn study(campaign: &Campaign, pool: &Pool, relay: &Attack) -> Result<
         Pace::Native => (48, 1_000, 32, 1 << 17),
         Pace::Batched => (96, 32, 16, 1 << 11),
         Pace::OneByOne => (4, 16, 2, 1 << 9),
+        Pace::Heavy => (2, 16, 2, 1 << 9),
     };
     let dims = LongRunOptions::default().dims_in(pool)?;
     let links = (links / dims).max(16);

@@ -29,7 +29,7 @@ pub(super) struct Arguments {
     /// Where to write the report [default: optgauntlet-NAME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Attack only these pools [default: mild, noisy, full and extreme]
+    /// Attack only these pools [default: mild, noisy, full and extreme; fewer for a very slow optimizer]
     #[arg(long, value_delimiter = ',')]
     pool: Vec<String>,
     /// Use only tests that match, with * and ? as wildcards
@@ -72,7 +72,7 @@ impl Arguments {
                 [] => context.chosen_suite.clone(),
                 patterns => Some(context.suite()?.filtered(patterns)?),
             },
-            pools: if self.pool.is_empty() { CertifyOptions::default().pools } else { self.pool },
+            pools: self.pool,
             attack: self.size.options(),
             rates: !self.no_rates,
             repairs: !self.no_repairs,
@@ -87,7 +87,9 @@ impl Arguments {
             baseline: self.baseline.map(StoredCertificate::load).transpose()?,
             ..CertifyOptions::default()
         };
-        options.checked_pools()?;
+        setups
+            .iter()
+            .try_for_each(|setup| options.checked_pools(setup.abilities().pace).map(drop))?;
         let name = if setups.len() == 1 {
             files::safe_name(&self.optimizers[0])
         } else {

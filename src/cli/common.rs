@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::progress;
-use crate::{Gauntlet, Pace, Registry, Result, Settings, Setup, Suite};
+use crate::{Gauntlet, Registry, Result, Settings, Setup, Suite};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -18,7 +18,7 @@ pub(super) struct Common {
     /// How many threads to use, which changes no result [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
-    /// paper, extras, quick or a TOML file [default: paper, or quick for a slow optimizer]
+    /// paper, extras, quick, tiny or a TOML file [default: paper, or a smaller one for a slow optimizer]
     #[arg(long, global = true)]
     suite: Option<PathBuf>,
 }
@@ -92,10 +92,7 @@ impl Context<'_> {
 
     /// The suite to score this setup on.
     pub fn suite_for(&self, setup: &Setup) -> Result<Suite> {
-        match (&self.chosen_suite, setup.abilities().pace) {
-            (None, Pace::OneByOne) => Suite::load("quick"),
-            _ => self.suite(),
-        }
+        self.chosen_suite.clone().map_or_else(|| Suite::load(setup.abilities().pace.suite()), Ok)
     }
 
     /// A suite that knows the names of tests, which is quicker to get than the default one.

@@ -21,7 +21,7 @@ pub(crate) fn run_courses(
     let lanes: usize = courses.iter().map(|course| course.lanes).sum();
     let elements = match abilities.pace {
         Pace::Native => NATIVE_ELEMENTS.min(lanes.div_ceil(terms.crew.threads()).max(16)),
-        Pace::Batched | Pace::OneByOne => BATCHED_ELEMENTS,
+        Pace::Batched | Pace::OneByOne | Pace::Heavy => BATCHED_ELEMENTS,
     };
 
     // Courses of like length share a batch, so that its lanes stay full to the end.

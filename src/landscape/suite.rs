@@ -13,10 +13,12 @@ use crate::{Error, Result, files, limits};
 
 type Load = fn() -> Result<Suite>;
 
-const BUILT_IN: [(&str, Load); 3] = [
+const BUILT_IN: [(&str, Load); 4] = [
     ("paper", Suite::paper),
     ("extras", || Suite::from_toml("extras", include_str!("suites/extras.toml"))),
-    ("quick", Suite::quick),
+    // The strides share no factor with the length of a family's lists, so they favour no value.
+    ("quick", || Suite::sample("quick", 19)),
+    ("tiny", || Suite::sample("tiny", 19 * 11)),
 ];
 
 /// Tests that every suite can name without defining them.
@@ -59,7 +61,7 @@ impl Default for Suite {
 }
 
 impl Suite {
-    /// A built-in suite (`paper`, `extras` or `quick`), or else the TOML file at this path.
+    /// A built-in suite (`paper`, `extras`, `quick` or `tiny`), or else the TOML file at this path.
     pub fn load(name: impl AsRef<Path>) -> Result<Self> {
         let path = name.as_ref();
         let name = path.to_string_lossy();
@@ -81,13 +83,11 @@ impl Suite {
 
     /// An even sample of the paper's tests, so that shares of colours carry over, and the two
     /// bowls that results are most often read against.
-    fn quick() -> Result<Self> {
-        // Shares no factor with the length of any family's lists, so it meets all their values.
-        const STRIDE: usize = 19;
-        let mut suite = Self { name: "quick".to_owned(), ..Self::paper()? };
+    fn sample(name: &str, stride: usize) -> Result<Self> {
+        let mut suite = Self { name: name.to_owned(), ..Self::paper()? };
         let mut positions = 0..;
         suite.tests.retain(|name, _| {
-            positions.next().is_some_and(|position| position % STRIDE == 0)
+            positions.next().is_some_and(|position| position % stride == 0)
                 || ["quad_bowl", "quad_bowl:noise=gauss_add_normal"].contains(&name.as_str())
         });
         Ok(suite)

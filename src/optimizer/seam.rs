@@ -137,6 +137,7 @@ pub enum StateAccess {
 
 /// How costly an optimizer's steps are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Pace {
     /// Compiled code, run on every thread in narrow batches.
     Native,
@@ -144,6 +145,20 @@ pub enum Pace {
     Batched,
     /// Each lane costs a call. It gets the `quick` suite and small budgets.
     OneByOne,
+    /// Each lane costs a call some ten times as dear, such as one with an inner loop. It gets the
+    /// `tiny` suite, and a certificate leaves out the costliest analyses.
+    Heavy,
+}
+
+impl Pace {
+    /// The suite that is used unless another is given.
+    pub(crate) fn suite(self) -> &'static str {
+        match self {
+            Self::Native | Self::Batched => "paper",
+            Self::OneByOne => "quick",
+            Self::Heavy => "tiny",
+        }
+    }
 }
 
 /// A named part of one run's state.

@@ -102,7 +102,7 @@ impl Gauntlet {
 
     fn score_afresh(&self, setup: &Setup, tests: &[Test]) -> Result<Vec<Score>> {
         let references = self.references(tests)?;
-        let chunk_size = if setup.abilities().pace == Pace::OneByOne { 20 } else { 1_000 };
+        let chunk_size = if setup.abilities().pace >= Pace::OneByOne { 20 } else { 1_000 };
         let mut scores = Vec::with_capacity(tests.len());
         for chunk in tests.chunks(chunk_size) {
             self.report("Scoring each test", scores.len(), tests.len());

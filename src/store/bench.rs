@@ -150,6 +150,7 @@ impl Gauntlet {
             Pace::Native => 1,
             Pace::Batched => 10,
             Pace::OneByOne => 2_000,
+            Pace::Heavy => 20_000,
         };
         let Settings { runs, steps, .. } = self.settings();
         let by_time = NATIVE_STEPS / setups.iter().map(cost).sum::<usize>() / runs / steps;

@@ -126,3 +126,24 @@ fn what_a_wide_batch_shrinks_in_few_rounds_is_minimal_for_its_twin() {
         }
     }
 }
+
+#[test]
+fn a_heavy_optimizer_gets_a_small_certificate_unless_more_is_asked_for() {
+    let heavy: Setup = Arc::new(Opaque { tolerates: f64::INFINITY, pace: Pace::Heavy });
+    let mut options = CertifyOptions::default();
+    let usual = GAUNTLET.certify(&heavy, &options).unwrap();
+    assert_eq!(usual.suite, "tiny");
+    assert_eq!(usual.pools.keys().collect::<Vec<_>>(), ["mild", "extreme"]);
+    assert!(usual.loops.is_empty() && usual.rates.is_none());
+    assert!(
+        matches!(&usual.notes[..], [only] if only.contains("very costly")),
+        "{:?}",
+        usual.notes
+    );
+    let found = &usual.pools["mild"].relay.counterexample.as_ref().unwrap().chain;
+    assert!(GAUNTLET.replay(&setup("momentum:lr=0.01"), found).unwrap().is_counterexample());
+
+    options.require = vec!["noisy".to_owned()];
+    let required = GAUNTLET.certify(&heavy, &options).unwrap();
+    assert_eq!(required.pools.keys().collect::<Vec<_>>(), ["mild", "noisy", "extreme"]);
+}

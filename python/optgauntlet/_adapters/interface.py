@@ -9,11 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from .._formats import Array, Dtype, Layout
+
+T = TypeVar("T")
 
 Oracle = Callable[[Array], tuple[Array, Array]]
 """Gives each lane's loss sample and gradient at a point, under the current step's noise."""
@@ -106,6 +108,10 @@ class Adapter(ABC):
     def survives_fork(self) -> bool:
         """Whether it works in a forked process. Whatever may call JAX does not."""
         return "jax" not in sys.modules
+
+    def counting_operations(self, work: Callable[[], T]) -> tuple[T, int]:
+        """What `work` returns, and how many tensor operations it did, or 0 if that is unknown."""
+        return work(), 0
 
     def versions(self) -> str:
         return ", ".join(f"{name} {sys.modules[name].__version__}" for name in self.packages)

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.optim.lr_scheduler import ReduceLROnPlateau
+from torch.overrides import TorchFunctionMode
 
 from .._formats import LAYOUTS, Array, parameter_shape
-from .interface import Adapter, Instance, Oracle
+from .interface import Adapter, Instance, Oracle, T
 
 _NOT_STATE = frozenset({"state", "param_groups", "defaults", "params"})
 _Slot = tuple[dict[Any, Any], object]
@@ -45,12 +46,27 @@ class TorchAdapter(Adapter):
         """torch's optimizers query an accelerator, whose driver does not."""
         return not (torch.cuda.is_available() or torch.xpu.is_available())
 
+    def counting_operations(self, work: Callable[[], T]) -> tuple[T, int]:
+        counter = _OperationCounter()
+        with counter:
+            return work(), counter.count
+
     def parameters(self) -> list[inspect.Parameter]:
         return super().parameters()[1:]
 
     @property
     def takes_model(self) -> bool:
         return next(iter(inspect.signature(self.source).parameters), None) == "model"
+
+
+class _OperationCounter(TorchFunctionMode):
+    count = 0
+
+    def __torch_function__(
+        self, func: Callable[..., T], types: object, args: Iterable[object] = (), kwargs: Any = None
+    ) -> T:
+        self.count += 1
+        return func(*args, **(kwargs or {}))
 
 
 class TorchInstance(Instance):

@@ -59,7 +59,7 @@ impl LongRunOptions {
             (Pace::Native, 2..=3) => (32, 1_000),
             (Pace::Native, _) => (16, (8_000 / dims).clamp(FEWEST_LINKS, 1_000)),
             (Pace::Batched, _) => (128, 120),
-            (Pace::OneByOne, _) => (4, 32),
+            (Pace::OneByOne | Pace::Heavy, _) => (4, 32),
         };
         let runs = self.runs.unwrap_or(affordable_runs(setup, runs));
         let links = self.links.unwrap_or(links.min(limits::LINK_ENDS.most / runs));

@@ -75,7 +75,7 @@ impl Relays<'_> {
         let lines = [line(usual)?, line(steep)?];
 
         let (before, after) = ((links / 20) as u64, (links / 2) as u64);
-        let pairs = if abilities.pace == Pace::OneByOne { 1 } else { runs / 2 };
+        let pairs = if abilities.pace >= Pace::OneByOne { 1 } else { runs / 2 };
         let pairs = pairs.min(abilities.max_lanes).clamp(1, 64) as u64;
         let [calm, shocked] = lines.each_ref().map(|line| {
             let course = |run: u64| {

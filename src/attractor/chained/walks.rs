@@ -73,7 +73,7 @@ impl Relays<'_> {
         let held = links * (32 + 2 * dims + self.readings.memory.width);
         let together = match setup.abilities().pace {
             Pace::Native | Pace::Batched => runs.div_ceil((runs * held).div_ceil(MOST_HELD)),
-            Pace::OneByOne => 1,
+            Pace::OneByOne | Pace::Heavy => 1,
         };
         let mut walks = Vec::with_capacity(runs);
         for chunk in (0..runs as u64).collect_vec().chunks(together) {

@@ -132,7 +132,7 @@ impl BasinsOptions {
                 if dims <= 32 { (starts, steps) } else { (8, steps.max(2_048)) }
             }
             (Pace::Batched, _) => (32, 1 << 15),
-            (Pace::OneByOne, _) => (4, 1 << 11),
+            (Pace::OneByOne | Pace::Heavy, _) => (4, 1 << 11),
         }
     }
 }

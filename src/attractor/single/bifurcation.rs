@@ -127,7 +127,7 @@ impl BifurcationOptions {
             low < high && (high - low).is_finite(),
             "--between needs a lower and a higher finite number, not {low},{high}"
         );
-        let count = [64, 12, 6][setup.abilities().pace as usize];
+        let count = [64, 12, 6, 6][setup.abilities().pace as usize];
         let value = |index: u32| match f64::from(index) / f64::from(count - 1) {
             share if spans_decades(low, high) => low * libm::pow(high / low, share),
             share => low + share * (high - low),
@@ -149,10 +149,10 @@ impl Gauntlet {
         let (values, pace) = (options.grid(setup)?, setup.abilities().pace);
         let steps = match pace {
             Pace::Native => ((1 << 16) / test.dims()).max(2_048) >> u8::from(test.is_random()),
-            Pace::Batched | Pace::OneByOne => 2_048,
+            Pace::Batched | Pace::OneByOne | Pace::Heavy => 2_048,
         };
         let runs = BasinsOptions {
-            starts: options.runs.starts.or(Some(if pace == Pace::OneByOne { 1 } else { 7 })),
+            starts: options.runs.starts.or(Some(if pace >= Pace::OneByOne { 1 } else { 7 })),
             steps: options.runs.steps.or(Some(steps)),
             ..options.runs.clone()
         };

@@ -86,7 +86,7 @@ impl<'a> Pursuit<'a> {
             Pace::Native => starts
                 .len()
                 .div_ceil((starts.len() * self.test.dims()).div_ceil(96).next_multiple_of(2)),
-            Pace::Batched | Pace::OneByOne => (4_096 / self.test.dims()).max(1),
+            Pace::Batched | Pace::OneByOne | Pace::Heavy => (4_096 / self.test.dims()).max(1),
         };
         let size = size.min(abilities.max_lanes);
         let flocks = starts.chunks(size).zip((0..).step_by(size)).collect_vec();
