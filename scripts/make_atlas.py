@@ -21,8 +21,7 @@ ATLAS = Path(__file__).parents[1] / "reports"
 WITH_A_REPORT = "adam"
 # The rest of a certificate would repeat the built-in twin's, at several times the cost.
 OF_TORCH = {"pool": ["mild", "extreme"], "no_repairs": True, "no_attractors": True}
-LEFT_OUT = ["Optimizer", "SparseAdam", "LBFGS"]
-SLOW = "Muon"
+LEFT_OUT = ["Optimizer", "SparseAdam"]
 
 
 def command(*arguments: str | Path) -> str:
@@ -62,16 +61,12 @@ def of_torch(part: Path, scratch: Path) -> None:
         for name, value in sorted(vars(torch.optim).items())
         if isinstance(value, type) and name not in LEFT_OUT
     }
-    certify_each({name: dense[name] for name in dense if name != SLOW}, scratch, **OF_TORCH)
-    mild = json.loads(command("list", "tests", "--pool", "mild", "--json"))["tests"]
-    briefly = {"tests": mild, "budget": 30, "no_rates": True}
-    certify_each({SLOW: dense[SLOW]}, scratch, **OF_TORCH, **briefly)
+    certify_each(dense, scratch, **OF_TORCH)
     publish(list(dense), scratch, part)
     with (part / "README.md").open("a") as page:
         page.write(
-            f"\nMade with torch {torch.__version__}. {SLOW} is slow, so it was scored on the mild "
-            "tests only, with 30 chains a search and no safe rates. LBFGS is slower still, and is "
-            "left out.\n"
+            f"\nMade with torch {torch.__version__}. Adafactor, Muon and LBFGS need an instance "
+            "for each run, so they get [smaller searches](../../docs/certify.md#slow-optimizers).\n"
         )
 
 

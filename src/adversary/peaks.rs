@@ -20,7 +20,7 @@ pub(super) fn cut_at_peaks(arena: &Arena, relays: &mut [Vec<Gene>]) -> Result<()
     let outcomes =
         run_courses(&**arena.judge.setup, &relays.iter().map(primers).collect_vec(), terms)?;
     for (genes, outcome) in relays.iter_mut().zip(outcomes) {
-        let peak = outcome.last().motion.peak;
+        let peak = outcome.motion.peak;
         if let [.., primer, probe] = &mut genes[..]
             && peak != 0.0
         {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::failure::WRONG_WAY_BELOW;
 use super::{Case, Failure, Judge, Link, Replay};
 use crate::Result;
-use crate::engine::{Course, Ending, Fate, Leg, run_courses};
+use crate::engine::{Course, Fate, Leg, Outcome, run_courses};
 use crate::error::ensure;
 use crate::landscape::{Drift, Piece, Shapes, Test};
 
@@ -81,11 +81,11 @@ pub(super) fn check(failure: Failure, links: &[Link]) -> Result<()> {
 }
 
 /// The largest distance from a bowl's minimum while watched, over the distance at the start.
-fn distance_ratio(ending: &Ending, bowl: &Test) -> f64 {
+fn distance_ratio(outcome: &Outcome, bowl: &Test) -> f64 {
     let minimum = direction(bowl) * BOWL_RADIUS;
-    match ending.fate {
+    match outcome.last().fate {
         Fate::BlewUp => f64::INFINITY,
-        _ => (ending.motion.highest - minimum).max(minimum - ending.motion.lowest) / BOWL_RADIUS,
+        _ => (outcome.motion.highest - minimum).max(minimum - outcome.motion.lowest) / BOWL_RADIUS,
     }
 }
 
@@ -104,14 +104,13 @@ impl Judge<'_> {
     pub(super) fn judge_loops(&self, cases: &[Case]) -> Result<Vec<Replay>> {
         let courses = cases.iter().map(|case| self.course(case)).collect_vec();
         let outcomes = run_courses(&**self.setup, &courses, self.terms_for(cases, false, false))?;
-        let replay = |(case, outcome): (&Case, crate::engine::Outcome)| {
-            let ending = outcome.last();
+        let replay = |(case, outcome): (&Case, Outcome)| {
             let (score, failed) = if self.failure == Failure::Resonance {
-                let ratio = distance_ratio(ending, &case.links[0].test);
+                let ratio = distance_ratio(&outcome, &case.links[0].test);
                 (ratio, ratio > 1.0)
             } else {
                 let downhill =
-                    -tilt(case.links).0.signum() * ending.motion.net / ending.motion.travel;
+                    -tilt(case.links).0.signum() * outcome.motion.net / outcome.motion.travel;
                 (if downhill.is_nan() { 0.0 } else { downhill }, downhill < WRONG_WAY_BELOW)
             };
             let margin = self.failure.margin(score);
@@ -151,7 +150,7 @@ impl Judge<'_> {
         let unsettled = bowls
             .iter()
             .zip(outcomes)
-            .filter(|(bowl, outcome)| distance_ratio(outcome.last(), bowl) > SETTLED_WITHIN);
+            .filter(|(bowl, outcome)| distance_ratio(outcome, bowl) > SETTLED_WITHIN);
         Ok(unsettled.map(|(bowl, _)| bowl.clone()).collect())
     }
 }

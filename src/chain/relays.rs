@@ -29,9 +29,7 @@ impl Judge<'_> {
             .collect_vec();
         let mut fresh = run_courses(&**self.setup, &wanted.concat(), self.terms())?.into_iter();
         let judged = izip!(&outcomes, references, wanted).map(|(outcome, reference, wanted)| {
-            let controls =
-                fresh.by_ref().take(wanted.len()).map(|control| *control.last()).collect_vec();
-            self.compare(outcome, &controls, reference)
+            self.compare(outcome, &fresh.by_ref().take(wanted.len()).collect_vec(), reference)
         });
         Ok(judged.collect())
     }
@@ -49,8 +47,7 @@ impl Judge<'_> {
         let replay = |case: &Case| {
             let (chain, controls) = (&outcomes[next], &outcomes[next + 1..]);
             next += 1 + case.links.len();
-            let controls = controls[..chain.endings.len()].iter().map(|control| *control.last());
-            self.compare(chain, &controls.collect_vec(), 1.0)
+            self.compare(chain, &controls[..chain.endings.len()], 1.0)
         };
         Ok(cases.iter().map(replay).collect())
     }
@@ -122,15 +119,15 @@ impl Judge<'_> {
         }
     }
 
-    fn compare(&self, outcome: &Outcome, controls: &[Ending], reference: f64) -> Replay {
+    fn compare(&self, outcome: &Outcome, controls: &[Outcome], reference: f64) -> Replay {
         let probe = outcome.last();
         let score = probe.progress / reference;
-        let control_score = controls.last().map(|control| control.progress / reference);
+        let control_score = controls.last().map(|control| control.last().progress / reference);
         let replay = Replay {
             failed: self.fails(outcome.endings.iter(), reference),
             score,
             control_score,
-            control_failed: self.fails(controls.iter(), reference),
+            control_failed: self.fails(controls.iter().map(Outcome::last), reference),
             links_run: outcome.endings.len(),
             raised: outcome.raised.clone(),
             margin: score,
@@ -150,7 +147,7 @@ impl Judge<'_> {
             Failure::Spike => {
                 let usual =
                     controls.iter().map(|control| control.motion.largest_step).fold(0.0, f64::max);
-                let step = probe.motion.largest_step;
+                let step = outcome.motion.largest_step;
                 let ratio = if step == usual { f64::from(step > 0.0) } else { step / usual };
                 Replay {
                     failed: ratio > SPIKE_RATIO,

@@ -103,7 +103,7 @@ pub(crate) struct Terms<'a> {
     pub origin: f64,
     /// Whether parameters go back to the start between legs. If not, the next test is moved.
     pub position_free: bool,
-    /// Whether endings have their [`Motion`].
+    /// Whether outcomes have their [`Motion`].
     pub watch_motion: bool,
     pub watch_setback: bool,
     /// Whether a stopped lane must go on meeting its true gradient while its course lasts.
@@ -176,17 +176,11 @@ pub(crate) struct Ending {
     /// Whether finite gradients left a parameter or the state non-finite, or raised an error.
     /// Exact in courses of one lane only.
     pub corrupt: bool,
-    pub motion: Motion,
 }
 
 impl Ending {
-    pub(super) const RAISED: Self = Self {
-        fate: Fate::BlewUp,
-        progress: f64::NEG_INFINITY,
-        setback: 0.0,
-        corrupt: true,
-        motion: Motion::NONE,
-    };
+    pub(super) const RAISED: Self =
+        Self { fate: Fate::BlewUp, progress: f64::NEG_INFINITY, setback: 0.0, corrupt: true };
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -215,6 +209,12 @@ impl Motion {
     };
 }
 
+impl Default for Motion {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
 /// What became of a course.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outcome {
@@ -222,6 +222,8 @@ pub(crate) struct Outcome {
     pub endings: Vec<Ending>,
     /// One beside each ending, if the terms ask. The ending of a raised error has none.
     pub snapshots: Vec<Snapshot>,
+    /// That of the last ending, if the terms ask.
+    pub motion: Motion,
     /// The error that the optimizer raised in its last leg.
     pub raised: Option<String>,
 }

@@ -81,7 +81,7 @@ fn run_together(
             }
             (None, Err(Error::Raised(message))) if lanes == 1 => {
                 let endings = vec![Ending::RAISED];
-                return Ok(vec![Outcome { endings, snapshots: Vec::new(), raised: Some(message) }]);
+                return Ok(vec![Outcome { endings, raised: Some(message), ..Outcome::default() }]);
             }
             (_, Ok(()) | Err(Error::Raised(_))) => {}
             (_, Err(error)) => return Err(error),
@@ -109,7 +109,7 @@ fn run_together(
             }
             whole.endings.append(&mut part.endings);
             whole.snapshots.append(&mut part.snapshots);
-            whole.raised = whole.raised.or(part.raised);
+            (whole.motion, whole.raised) = (part.motion, whole.raised.or(part.raised));
         }
     }
     Ok(vec![whole])

@@ -136,7 +136,7 @@ impl<'a> Engine<'a> {
         let mut outcome = self.outcomes.swap_remove(0);
         outcome.endings.truncate(self.courses[0].legs.len() - 1);
         outcome.endings.push(Ending::RAISED);
-        Outcome { raised: Some(message), ..outcome }
+        Outcome { raised: Some(message), motion: Motion::NONE, ..outcome }
     }
 
     /// Readies a course for its next step, on this leg or the next. Returns false if it is over.
@@ -317,12 +317,10 @@ impl<'a> Engine<'a> {
                 _ => (Fate::BlewUp, f64::NEG_INFINITY),
             };
             let setback = std::mem::take(setback);
-            Ending { fate, progress, setback, corrupt: !sound, motion: Motion::NONE }
+            Ending { fate, progress, setback, corrupt: !sound }
         }));
         if let Some(watch) = &mut self.watch {
-            for (ending, lane) in endings.iter_mut().rev().zip(own().rev()) {
-                ending.motion = watch.end(lane);
-            }
+            own().for_each(|lane| self.outcomes[course].motion = watch.end(lane));
         }
         Ok(self.outcomes[course].last().fate)
     }

@@ -102,11 +102,25 @@ impl Glide<'_> {
     ) {
         let [gain, shift] = self.noise;
         let noisy = |slope: f64| gain * slope + shift;
-        let mut layers = Layers::ending_on(gradient, spare, segments.len());
-        for (index, segment) in segments.iter().enumerate() {
+        // A plain line that comes first needs no layer of its own.
+        let (ground, painted) = match segments {
+            [first, _, ..]
+                if !first.kink
+                    && let Some(slope) = first.constant_slope() =>
+            {
+                (Some(noisy(slope)), &segments[1..])
+            }
+            _ => (None, segments),
+        };
+        let mut layers = Layers::ending_on(gradient, spare, painted.len());
+        for (index, segment) in painted.iter().enumerate() {
             let kink = segment.kink_point();
-            let from = if index == 0 { f64::NEG_INFINITY } else { segment.from };
             let (below, top) = layers.next();
+            let (below, from) = match (index, ground) {
+                (0, None) => (Below::Level(f64::NAN), f64::NEG_INFINITY),
+                (0, Some(level)) => (Below::Level(level), segment.from),
+                _ => (Below::Layer(below), segment.from),
+            };
             let layer = Layer { points, growth, below, from, kink, at_kink: noisy(0.0) };
             match segment.constant_slope() {
                 Some(slope) => layer.paint(top, |_, _| noisy(slope)),
@@ -130,27 +144,46 @@ impl Glide<'_> {
 struct Layer<'a> {
     points: &'a [f64],
     growth: &'a [f64],
-    below: &'a [f64],
+    below: Below<'a>,
     from: f64,
     /// NaN if there is none.
     kink: f64,
     at_kink: f64,
 }
 
+#[derive(Clone, Copy)]
+enum Below<'a> {
+    Level(f64),
+    Layer(&'a [f64]),
+}
+
 impl Layer<'_> {
     #[inline(always)]
     fn paint(self, top: &mut [f64], gradient: impl Fn(f64, f64) -> f64) {
-        let given = self.points.iter().zip(self.growth);
-        if self.from == f64::NEG_INFINITY && self.kink.is_nan() {
-            for ((&x, &growth), top) in given.zip(top) {
-                *top = gradient(x, growth);
+        let lanes = self.points.iter().zip(self.growth).zip(top);
+        match self.below {
+            _ if self.from == f64::NEG_INFINITY && self.kink.is_nan() => {
+                for ((&x, &growth), top) in lanes {
+                    *top = gradient(x, growth);
+                }
             }
-            return;
+            Below::Level(below) => {
+                for ((&x, &growth), top) in lanes {
+                    *top = self.choose(x, gradient(x, growth), below);
+                }
+            }
+            Below::Layer(below) => {
+                for (((&x, &growth), top), &below) in lanes.zip(below) {
+                    *top = self.choose(x, gradient(x, growth), below);
+                }
+            }
         }
-        for (((&x, &growth), &below), top) in given.zip(self.below).zip(top) {
-            let own = if x == self.kink { self.at_kink } else { gradient(x, growth) };
-            *top = if x >= self.from { own } else { below };
-        }
+    }
+
+    #[inline(always)]
+    fn choose(self, x: f64, own: f64, below: f64) -> f64 {
+        let own = if x == self.kink { self.at_kink } else { own };
+        if x >= self.from { own } else { below }
     }
 }
 
