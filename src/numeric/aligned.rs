@@ -5,6 +5,10 @@ use std::ops::{Deref, DerefMut, Range};
 /// How many numbers fill a cache line, and the widest vector.
 pub(crate) const LINE: usize = 8;
 
+/// Longer buffers begin on a multiple of this many numbers, as the columns of a rule's state do. A
+/// load then never waits for a recent store whose address merely ends in the same 12 bits.
+pub(crate) const COLUMN: usize = 64;
+
 #[derive(Default)]
 pub(crate) struct Aligned {
     store: Vec<f64>,
@@ -13,8 +17,9 @@ pub(crate) struct Aligned {
 
 impl Aligned {
     pub fn filled(value: f64, length: usize) -> Self {
-        let store = vec![value; length + LINE];
-        let first = store.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
+        let unit = if length < COLUMN { LINE } else { COLUMN };
+        let store = vec![value; length + unit];
+        let first = store.as_ptr().align_offset(unit * size_of::<f64>()).min(unit);
         Self { store, used: first..first + length }
     }
 

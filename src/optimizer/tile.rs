@@ -1,15 +1,16 @@
 //! The values and state of a rule's elements, in columns that a loop steps as vectors.
 
 use super::Step;
+use crate::numeric::aligned::COLUMN;
 use crate::numeric::simd::vectorised;
 
-pub(super) const TILE: usize = 64;
+pub(super) const TILE: usize = COLUMN;
 pub(super) type Column = [f64; TILE];
 pub(super) const BLANK: Column = [0.0; TILE];
 
 /// Consecutive elements of `x`, each with its own values and state.
 #[derive(Clone)]
-#[repr(align(64))]
+#[repr(align(512))] // A column.
 pub(super) struct Tile<const V: usize, const P: usize> {
     pub values: [Column; V],
     pub state: [Column; P],
