@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Limits, Terms};
+use super::{Course, Limits, Terms};
 use crate::landscape::{Lanes, Sampler, Scratch};
 use crate::numeric::Real;
 use crate::numeric::aligned::{Aligned, LINE};
@@ -26,7 +26,12 @@ pub(super) struct Cursor<'a> {
     pub stopped: usize,
 }
 
-impl Cursor<'_> {
+impl<'a> Cursor<'a> {
+    pub fn new(lanes: Range<usize>, course: &Course<'a>) -> Self {
+        let sampler = course.legs[0].sampler(0);
+        Self { lanes, sampler, leg: 0, earlier: 0, clock: 0, left: 0, start_loss: 0.0, stopped: 0 }
+    }
+
     #[inline(always)]
     pub fn count_steps(&mut self, steps: usize) {
         (self.clock, self.left) = (self.clock + steps, self.left - steps);

@@ -45,16 +45,7 @@ impl<'a> Engine<'a> {
         for (index, course) in courses.iter().enumerate() {
             let lanes = course_of_lane.len()..course_of_lane.len() + course.lanes;
             course_of_lane.resize(lanes.end, index);
-            cursors.push(Cursor {
-                lanes,
-                sampler: course.legs[0].sampler(0),
-                leg: 0,
-                earlier: 0,
-                clock: 0,
-                left: 0,
-                start_loss: 0.0,
-                stopped: 0,
-            });
+            cursors.push(Cursor::new(lanes, course));
         }
         let lanes = course_of_lane.len();
         let points = || Aligned::filled(0.0, dims * lanes);
@@ -75,20 +66,37 @@ impl<'a> Engine<'a> {
                 scratch: Scratch::default(),
                 point: vec![0.0; dims],
             },
-            cruise: Cruise::of(courses),
+            cruise: None,
             watch: terms.watch_motion.then(|| Watch::new(dims, lanes)),
-            live: courses
-                .chunks(HELD_LANES)
-                .map(|tile| u32::MAX >> (HELD_LANES - tile.len()))
-                .collect(),
+            live: Vec::new(),
             x: points(),
             gradient: points(),
             scored: points(),
             sound: vec![true; lanes],
             outcomes: vec![Outcome::default(); courses.len()],
         };
-        (0..courses.len()).try_for_each(|course| engine.set_out(course))?;
+        engine.begin()?;
         Ok(engine)
+    }
+
+    /// Follows fresh courses of one leg with more such, of the same lanes, which costs less than a
+    /// new engine. The batch must be one of rules, and the terms keep no snapshots.
+    pub fn reuse_for(&mut self, courses: &'a [&'a Course<'a>]) -> Result<()> {
+        self.batch.reset()?;
+        self.courses = courses;
+        for (cursor, course) in self.field.cursors.iter_mut().zip(courses) {
+            *cursor = Cursor::new(cursor.lanes.clone(), course);
+        }
+        self.outcomes.iter_mut().for_each(|outcome| outcome.endings.clear());
+        self.begin()
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        let tiles = self.courses.chunks(HELD_LANES);
+        self.live.clear();
+        self.live.extend(tiles.map(|tile| u32::MAX >> (HELD_LANES - tile.len())));
+        self.cruise = Cruise::of(self.courses);
+        (0..self.courses.len()).try_for_each(|course| self.set_out(course))
     }
 
     /// Takes one step in every course that has not ended. Returns false once all have.
@@ -125,6 +133,10 @@ impl<'a> Engine<'a> {
     pub fn run(&mut self) -> Result<()> {
         while self.step()? {}
         Ok(())
+    }
+
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.outcomes
     }
 
     pub fn into_outcomes(self) -> Vec<Outcome> {

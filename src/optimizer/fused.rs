@@ -24,8 +24,6 @@ struct Group<'a> {
     rule: &'a RuleSetup,
     lanes: Vec<&'a [f64]>,
     timetable: Option<Timetable>,
-    /// For one coordinate of the lanes.
-    fresh: Box<dyn RuleLanes>,
 }
 
 impl<'a> Fusion<'a> {
@@ -65,22 +63,23 @@ impl<'a> Fusion<'a> {
     fn add(&mut self, same: &[(usize, &'a RuleSetup)], width: usize, steps: usize) {
         let lanes = (0..width).map(|lane| same[lane.min(same.len() - 1)].1.numbers()).collect_vec();
         let rule = same[0].1;
-        let timetable = (rule.make_timetable)(&lanes, steps);
-        let fresh = (rule.make_batch)(1, &lanes, timetable.clone());
-        self.groups.push(Group { rule, lanes, timetable, fresh });
+        self.groups.push(Group { rule, timetable: (rule.make_timetable)(&lanes, steps), lanes });
         self.lanes.extend((0..width).map(|lane| same.get(lane).map(|&(number, _)| number)));
     }
 
     /// A batch that has the lanes `copies` times over.
     pub fn batch(&self, dims: usize, copies: usize) -> Box<dyn Batch> {
-        if let [Group { rule, lanes, timetable, .. }] = &self.groups[..] {
-            return (rule.make_batch)(dims, &lanes.repeat(copies), timetable.clone());
+        let batch_of = |group: &Group, dims: usize, lanes: &[&[f64]]| {
+            (group.rule.make_batch)(dims, lanes, group.timetable.clone())
+        };
+        if let [only] = &self.groups[..] {
+            return batch_of(only, dims, &only.lanes.repeat(copies));
         }
         let (mut members, mut next) = (Vec::new(), 0);
         for group in self.groups.iter().cycle().take(dims * copies * self.groups.len()) {
             let elements = next..next + group.lanes.len();
             next = elements.end;
-            members.push(Member { elements, batch: group.fresh.copy() });
+            members.push(Member { elements, batch: batch_of(group, 1, &group.lanes) });
         }
         Box::new(Fused(members))
     }
@@ -100,6 +99,10 @@ impl Batch for Fused {
             batch.advance(&mut x[elements.clone()], &gradient[elements.clone()]);
         }
         Ok(())
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        self.0.iter_mut().try_for_each(|member| member.batch.reset())
     }
 
     /// `lanes` must be whole copies.

@@ -12,12 +12,9 @@ use crate::Result;
 use crate::numeric::simd::vectorised;
 
 /// What a sweep asks of a batch of any rule.
-pub(super) trait RuleLanes: Batch + Sync {
+pub(super) trait RuleLanes: Batch {
     /// [`Batch::step`], which for a rule needs no oracle and cannot fail.
     fn advance(&mut self, x: &mut [f64], gradient: &[f64]);
-
-    /// Quicker than making the batch again.
-    fn copy(&self) -> Box<dyn RuleLanes>;
 }
 
 /// A tile's stages, kept apart since most batches have none.
@@ -33,6 +30,9 @@ pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
     dims: usize,
     lanes: usize,
     tiles: Vec<Tile<V, P>>,
+    /// Set if the lanes differ in their first value at most, as in a sweep of rates. The rest then
+    /// stay in registers.
+    shared: Option<[f64; V]>,
     steps: f64,
     /// How many more steps than that each element has taken. Empty until state is written, unless
     /// there are stages.
@@ -41,7 +41,7 @@ pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
     /// For each element, the norm of its lane's gradient.
     norms: Vec<f64>,
     timetable: Option<Timetable>,
-    rule: PhantomData<fn() -> R>,
+    rule: PhantomData<R>,
 }
 
 impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
@@ -54,6 +54,14 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
             dims,
             lanes: lanes.len(),
             tiles: vec![Tile { values: [BLANK; V], state: [BLANK; P] }; tiles],
+            shared: lanes
+                .first()
+                .filter(|first| {
+                    lanes
+                        .iter()
+                        .all(|own| (1..V).all(|at| own[at].to_bits() == first[at].to_bits()))
+                })
+                .map(|numbers| from_fn(|index| numbers[index])),
             steps: 0.0,
             leads: vec![BLANK; staged_tiles],
             stages: vec![
@@ -143,8 +151,8 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleLanes for RuleBatch<R, V
             return self.step_by_own_clocks(x, gradient);
         }
         let timetable = self.timetable.as_ref().filter(|_| R::TIMED_FACTOR.is_some());
-        match timetable.and_then(|table| table.row(self.steps - 1.0)) {
-            Some(factors) => step_tiles(
+        match (timetable.and_then(|table| table.row(self.steps - 1.0)), self.shared) {
+            (Some(factors), _) => step_tiles(
                 &mut self.tiles,
                 (x, gradient, self.steps),
                 factors,
@@ -153,7 +161,17 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleLanes for RuleBatch<R, V
                     R::step_with(factors[slot], values, state, step)
                 },
             ),
-            None => step_tiles(
+            (None, Some(shared)) => step_tiles(
+                &mut self.tiles,
+                (x, gradient, self.steps),
+                std::iter::repeat(shared),
+                #[inline(always)]
+                |mut values, _, own, state, step| {
+                    values[..V.min(1)].copy_from_slice(&own[..V.min(1)]);
+                    R::step(values, state, step)
+                },
+            ),
+            (None, None) => step_tiles(
                 &mut self.tiles,
                 (x, gradient, self.steps),
                 std::iter::repeat(()),
@@ -162,22 +180,20 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleLanes for RuleBatch<R, V
             ),
         }
     }
-
-    fn copy(&self) -> Box<dyn RuleLanes> {
-        Box::new(Self {
-            tiles: self.tiles.clone(),
-            leads: self.leads.clone(),
-            stages: self.stages.clone(),
-            norms: self.norms.clone(),
-            timetable: self.timetable.clone(),
-            ..*self
-        })
-    }
 }
 
 impl<R: Rule<V, P>, const V: usize, const P: usize> Batch for RuleBatch<R, V, P> {
     fn step(&mut self, x: &mut [f64], gradient: &[f64], _: &mut dyn Oracle) -> Result<()> {
         self.advance(x, gradient);
+        Ok(())
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        self.steps = 0.0;
+        self.leads.fill(BLANK);
+        for Tile { values, state } in &mut self.tiles {
+            (0..TILE).for_each(|slot| scatter(state, slot, R::start(gather(values, slot))));
+        }
         Ok(())
     }
 

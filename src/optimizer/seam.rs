@@ -211,6 +211,12 @@ pub trait Batch {
         Ok(())
     }
 
+    /// Puts every lane back to before its first step. Only rules need it.
+    #[doc(hidden)]
+    fn reset(&mut self) -> Result<()> {
+        Err(Error::Invalid("this optimizer's state cannot be reset".to_owned()))
+    }
+
     /// Copies out a lane's state, laid out as [`Optimizer::parts`] says.
     fn read(&mut self, _lane: usize, _state: &mut [f64]) -> Result<()> {
         Ok(())

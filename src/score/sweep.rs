@@ -13,10 +13,25 @@ use crate::optimizer::{Fusion, Setup, Threading};
 
 /// How many lanes, times dimensions, are stepped together.
 const ELEMENTS: usize = 512;
+const JOBS_A_THREAD: usize = 16;
+const MOST_ROUNDS: usize = 32;
 const MOST_TAPED: usize = 1 << 20;
 
 /// One run of one test, by its index.
 type Trial = (usize, usize);
+
+/// Cuts trials into jobs, each with how many of its trials run together. A job has several such
+/// rounds, unless that would leave the threads few jobs each.
+fn share_out(
+    trials: &[Trial],
+    together: usize,
+    threads: usize,
+) -> impl Iterator<Item = (&[Trial], usize)> {
+    let (whole, rest) = trials.split_at(trials.len() / together * together);
+    let rounds = (whole.len() / together / (JOBS_A_THREAD * threads)).clamp(1, MOST_ROUNDS);
+    let jobs = whole.chunks(rounds * together).map(move |job| (job, together));
+    jobs.chain((!rest.is_empty()).then_some((rest, rest.len())))
+}
 
 impl Gauntlet {
     /// How many runs of a test differ: without noise or drift, one stands for all.
@@ -60,17 +75,25 @@ impl Gauntlet {
             let most_lanes = ELEMENTS.div_ceil(dims).next_multiple_of(BLOCK);
             let fusions = Fusion::arrange(&rules, most_lanes, steps);
             let jobs = fusions.iter().flat_map(|fusion| {
-                trials.chunks(most_lanes / fusion.lanes.len()).map(move |block| (fusion, block))
+                let jobs =
+                    share_out(trials, most_lanes / fusion.lanes.len(), self.crew().threads());
+                jobs.map(move |(trials, together)| (fusion, trials, together))
             });
             // Each trial gets a lane for every setup, so that they share its test and its draws.
-            let run = |&(fusion, block): &(&Fusion, &[Trial])| {
-                let courses = block.iter().map(|&trial| course(trial, fusion.lanes.len()));
+            let run = |&(fusion, trials, together): &(&Fusion, &[Trial], usize)| {
+                let courses = trials.iter().map(|&trial| course(trial, fusion.lanes.len()));
                 let courses = courses.collect_vec();
                 let (courses, terms) = (courses.iter().collect_vec(), self.terms(rules[0].1));
-                let mut engine = Engine::new(fusion.batch(dims, block.len()), &courses, terms)?;
-                engine.run()?;
-                for (&trial, outcome) in block.iter().zip(engine.into_outcomes()) {
-                    record(trial, &fusion.lanes, &outcome.endings);
+                let batch = fusion.batch(dims, together);
+                let mut engine = Engine::new(batch, &courses[..together], terms)?;
+                for first in (0..trials.len()).step_by(together) {
+                    if first > 0 {
+                        engine.reuse_for(&courses[first..][..together])?;
+                    }
+                    engine.run()?;
+                    for (&trial, outcome) in trials[first..].iter().zip(engine.outcomes()) {
+                        record(trial, &fusion.lanes, &outcome.endings);
+                    }
                 }
                 Ok(())
             };
