@@ -92,6 +92,31 @@ fn a_run_among_hundreds_of_lanes_has_the_bits_that_it_has_alone() {
     }
 }
 
+#[test]
+fn a_run_owes_nothing_to_the_runs_that_its_lanes_held_before() {
+    const RUNS: usize = 400;
+    let gauntlet = gauntlet_with(|settings| settings.runs = RUNS).with_threads(1).unwrap();
+    let sweeps = [
+        "rprop:lr=1e-4..1@8",
+        "averaged:lr=1e-4..1e4",
+        "adagrad:lr=1e-4..1,initial_accumulator_value=0/2",
+        "momentum:lr=1e-4..1e4,warmup=1/9",
+    ];
+    let sweeps = sweeps.map(|sweep| Registry::default().sweep(sweep).unwrap());
+    let tests = ["cliff:noise=gauss_add_high,drift=offset", "quad_bowl@2:noise=maskout_low"];
+    for (setups, test) in
+        itertools::iproduct!([sweeps[0].clone(), sweeps.concat()], tests.map(test))
+    {
+        let swept = gauntlet.sweep(&setups, std::slice::from_ref(&test)).unwrap();
+        for (setup, progress) in setups.iter().zip(swept[0].chunks(RUNS)) {
+            for run in (0..RUNS).rev().step_by(17) {
+                let alone = gauntlet.run(setup, &test, run as u64).unwrap().progress;
+                assert_eq!(alone.to_bits(), progress[run].to_bits(), "{} {run}", setup.name());
+            }
+        }
+    }
+}
+
 fn one_dimensional_tests() -> impl Strategy<Value = String> {
     let any_of = |words: &'static str| select(words.split(' ').collect::<Vec<_>>());
     let piece = any_of(
