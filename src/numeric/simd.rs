@@ -25,5 +25,11 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
             (self.0)()
         }
     }
-    ARCH.dispatch(Work(work))
+    dispatch(Work(work))
+}
+
+/// The same for work that is written with explicit vectors.
+#[inline(always)]
+pub(crate) fn dispatch<W: WithSimd>(work: W) -> W::Output {
+    ARCH.dispatch(work)
 }
