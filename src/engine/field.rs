@@ -69,13 +69,58 @@ impl Field<'_> {
         terms: &Terms,
         to_be_used: bool,
     ) -> bool {
-        let cursor = &mut self.cursors[course];
-        let (lanes, stride) = (cursor.lanes.clone(), self.status.len());
-        let mut look = Look {
+        let lanes = self.cursors[course].lanes.clone();
+        if lanes.len() == 1 {
+            self.in_full(course, lanes.clone(), x, gradient, terms, to_be_used).take::<1>();
+        } else {
+            let may_glide = to_be_used && !terms.watch_setback && !terms.follow_stopped;
+            let next = if may_glide { self.glide(course, x, gradient, terms) } else { lanes.start };
+            if next < lanes.end {
+                self.in_full(course, next..lanes.end, x, gradient, terms, to_be_used).take_all();
+            }
+        }
+        self.cursors[course].stopped < lanes.len()
+    }
+
+    /// Takes whole vectors of a course's lanes by a short cut, if its test has one. Returns the
+    /// first lane that is left.
+    #[inline(never)]
+    fn glide(&mut self, course: usize, x: &[f64], gradient: &mut [f64], terms: &Terms) -> usize {
+        let Cursor { ref lanes, ref sampler, start_loss, stopped, .. } = self.cursors[course];
+        let (own, limits) = (lanes.start..lanes.end - lanes.len() % LINE, terms.limits);
+        if own.is_empty() || !sampler.test().suits_blocks() {
+            return own.start;
+        }
+        let loss = limits.rise.min(limits.fall) - start_loss.abs();
+        let Some(glide) = sampler.glide(loss, limits.gradient) else { return own.start };
+        let anchor = self.is_anchored.then(|| &self.anchor[own.clone()]);
+        let status = (stopped > 0).then(|| &self.status[own.clone()]);
+        let slopes = &mut gradient[own.clone()];
+        if glide.run(&x[own.clone()], [anchor, status], slopes, &mut self.scratch) {
+            let mut look = self.in_full(course, own.clone(), x, gradient, terms, true);
+            while let Some(line) = glide.next_stray(look.lanes, own.end, look.status) {
+                (look.lanes.first, look.end) = (line, line + LINE);
+                look.take_all();
+            }
+        }
+        own.end
+    }
+
+    #[inline(always)]
+    fn in_full<'a>(
+        &'a mut self,
+        course: usize,
+        lanes: Range<usize>,
+        x: &'a [f64],
+        gradient: &'a mut [f64],
+        terms: &Terms,
+        to_be_used: bool,
+    ) -> Look<'a> {
+        let (cursor, stride) = (&mut self.cursors[course], self.status.len());
+        Look {
             sampler: &cursor.sampler,
             lanes: Lanes { x, anchor: &self.anchor, stride, first: lanes.start },
             end: lanes.end,
-            is_anchored: self.is_anchored,
             stopped: &mut cursor.stopped,
             gradient,
             status: &mut self.status,
@@ -84,13 +129,7 @@ impl Field<'_> {
             scratch: &mut self.scratch,
             start_loss: cursor.start_loss,
             limits: terms.limits,
-        };
-        if lanes.len() == 1 {
-            look.take::<1>();
-        } else {
-            look.take_all(to_be_used && !terms.watch_setback && !terms.follow_stopped);
         }
-        cursor.stopped < lanes.len()
     }
 
     /// Notes the loss at the start point, on the course's landscape as it now stands.
@@ -101,13 +140,12 @@ impl Field<'_> {
     }
 }
 
-/// One evaluation of a course's lanes.
+/// One evaluation of a course's lanes, with their losses.
 struct Look<'a> {
     sampler: &'a Sampler<'a>,
     /// Those that are still to be taken, up to `end`.
     lanes: Lanes<'a>,
     end: usize,
-    is_anchored: bool,
     stopped: &'a mut usize,
     gradient: &'a mut [f64],
     status: &'a mut [f64],
@@ -120,38 +158,8 @@ struct Look<'a> {
 }
 
 impl Look<'_> {
-    #[inline(always)]
-    fn take_all(&mut self, may_glide: bool) {
-        if may_glide && self.lanes.first + LINE <= self.end && self.sampler.test().suits_blocks() {
-            self.glide();
-        }
-        if self.lanes.first < self.end {
-            self.take_in_full();
-        }
-    }
-
-    /// Takes whole vectors of lanes by a short cut, if the test has one.
     #[inline(never)]
-    fn glide(&mut self) {
-        let Limits { rise, fall, gradient } = self.limits;
-        let glide = self.sampler.glide(rise.min(fall) - self.start_loss.abs(), gradient);
-        let Some(glide) = glide else { return };
-        let (Lanes { x, anchor, first, .. }, end) = (self.lanes, self.end);
-        let own = first..end - (end - first) % LINE;
-        let anchor = self.is_anchored.then(|| &anchor[own.clone()]);
-        let status = (*self.stopped > 0).then(|| &self.status[own.clone()]);
-        let gradient = &mut self.gradient[own.clone()];
-        if glide.run(&x[own.clone()], [anchor, status], gradient, self.scratch) {
-            while let Some(line) = glide.next_stray(self.lanes, own.end, self.status) {
-                (self.lanes.first, self.end) = (line, line + LINE);
-                self.take_in_full();
-            }
-        }
-        (self.lanes.first, self.end) = (own.end, end);
-    }
-
-    #[inline(never)]
-    fn take_in_full(&mut self) {
+    fn take_all(&mut self) {
         if self.sampler.test().suits_blocks() {
             self.take_blocks::<BLOCK>();
             self.take_blocks::<LINE>();

@@ -160,21 +160,25 @@ enum Below<'a> {
 impl Layer<'_> {
     #[inline(always)]
     fn paint(self, top: &mut [f64], gradient: impl Fn(f64, f64) -> f64) {
-        let lanes = self.points.iter().zip(self.growth).zip(top);
+        // By index, since a zip leaves a check in some loops that keeps their ends from vectors.
+        let lanes = 0..top.len();
+        let (points, growth) = (&self.points[lanes.clone()], &self.growth[lanes.clone()]);
+        let own = |lane: usize| gradient(points[lane], growth[lane]);
         match self.below {
             _ if self.from == f64::NEG_INFINITY && self.kink.is_nan() => {
-                for ((&x, &growth), top) in lanes {
-                    *top = gradient(x, growth);
+                for lane in lanes {
+                    top[lane] = own(lane);
                 }
             }
             Below::Level(below) => {
-                for ((&x, &growth), top) in lanes {
-                    *top = self.choose(x, gradient(x, growth), below);
+                for lane in lanes {
+                    top[lane] = self.choose(points[lane], own(lane), below);
                 }
             }
             Below::Layer(below) => {
-                for (((&x, &growth), top), &below) in lanes.zip(below) {
-                    *top = self.choose(x, gradient(x, growth), below);
+                let below = &below[lanes.clone()];
+                for lane in lanes {
+                    top[lane] = self.choose(points[lane], own(lane), below[lane]);
                 }
             }
         }

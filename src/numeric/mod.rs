@@ -11,6 +11,7 @@ pub(crate) mod simd;
 pub(crate) mod statistics;
 pub(crate) mod symbol;
 pub(crate) mod text;
+pub(crate) mod wide;
 
 pub use real::Real;
 pub use statistics::Rate;

@@ -33,3 +33,15 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 pub(crate) fn dispatch<W: WithSimd>(work: W) -> W::Output {
     ARCH.dispatch(work)
 }
+
+/// Does `work` as [`vectorised`] does, but only with AVX-512. Returns whether it was done.
+#[inline(always)]
+pub(crate) fn with_avx512(work: impl FnOnce()) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    if let Arch::V4(simd) = *ARCH {
+        simd.vectorize(work);
+        return true;
+    }
+    drop(work);
+    false
+}

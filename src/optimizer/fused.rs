@@ -40,7 +40,10 @@ impl<'a> Fusion<'a> {
             by_rule.entry((setup.rule, clips)).or_default().push((number, setup));
         }
         let (mut mixed, mut apart) = (Vec::<Self>::new(), Vec::new());
-        for (&(_, clips), same) in &mut by_rule {
+        // Roots are slow but keep little of a processor busy, so it runs a cheap rule beside them.
+        let (slow, cheap): (Vec<_>, Vec<_>) =
+            by_rule.into_iter().partition(|(_, same)| same[0].1.takes_root);
+        for ((_, clips), mut same) in slow.into_iter().interleave(cheap) {
             // Neighbours with like rates tend to be on the same part of a test.
             let rate = |setup: &RuleSetup| setup.numbers()[0];
             same.sort_by(|a, b| rate(a.1).total_cmp(&rate(b.1)));

@@ -5,6 +5,7 @@ mod fused;
 mod grid;
 mod lifted;
 mod registry;
+mod roots;
 mod rule;
 mod rule_batch;
 mod rule_setup;

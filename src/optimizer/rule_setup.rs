@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
+use super::roots::takes_root;
 use super::rule_batch::{RuleBatch, RuleLanes};
 use super::stages::Stages;
 use super::timetable::Timetable;
@@ -22,6 +23,7 @@ pub struct RuleSetup {
     values: Values,
     state: Vec<State>,
     reads_position: bool,
+    pub(super) takes_root: bool,
     pub(super) make_batch: MakeBatch,
     pub(super) make_timetable: MakeTimetable,
     lift_to_intervals: fn(&[f64]) -> Lifted<Interval>,
@@ -36,6 +38,7 @@ impl RuleSetup {
             values: Values::defaults(R::NAME, R::VALUES.into_iter().chain(stages)),
             state: R::STATE.to_vec(),
             reads_position: R::READS_POSITION,
+            takes_root: takes_root::<R, V, P>(),
             make_batch: |dims, lanes, timetable| {
                 Box::new(RuleBatch::<R, V, P>::new(dims, lanes, timetable))
             },
