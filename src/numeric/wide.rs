@@ -1,7 +1,8 @@
 //! Eight numbers as one [`Real`], whose square root leaves the processor's divider free.
 //!
 //! Most adaptive rules take a root and then divide, and one slow unit does both. With AVX-512 the
-//! root comes from Newton's method instead. An exact test confirms its every bit.
+//! root comes from Newton's method instead. An exact test confirms its every bit. This pays on
+//! Intel's processors only: AMD's divider is the faster way there.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 

@@ -3,7 +3,7 @@
 use super::{Rule, Step};
 use crate::numeric::aligned::{COLUMN, LINE};
 use crate::numeric::block::{load, store};
-use crate::numeric::simd::{vectorised, with_avx512};
+use crate::numeric::simd::{vectorised, with_intel_avx512};
 use crate::numeric::wide::Wide;
 
 pub(super) const TILE: usize = COLUMN;
@@ -63,7 +63,7 @@ pub(super) fn step_wide<R: Rule<V, P>, const V: usize, const P: usize>(
     (x, gradient, t): (&mut [f64], &[f64], f64),
 ) -> bool {
     let ((x, []), (gradient, [])) = (x.as_chunks_mut(), gradient.as_chunks()) else { return false };
-    with_avx512(
+    with_intel_avx512(
         #[inline(always)]
         move || {
             let lines = x.chunks_mut(TILE / LINE).zip(gradient.chunks(TILE / LINE));
