@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::arena::Gene;
+use super::space::Gene;
 
 const MOST_ENTRIES: usize = 400;
 const MOST_PER_PROBE: usize = 5;

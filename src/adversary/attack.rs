@@ -6,10 +6,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arena::Arena;
 use super::finding::{self, establish};
 use super::sample::Sample;
 use super::search::Search;
+use super::space::SearchSpace;
 use super::{AttackOptions, Counterexample, Finding, Strategy};
 use crate::Result;
 use crate::chain::{Chain, Failure, Judge, Pool};
@@ -99,7 +99,7 @@ impl Gauntlet {
         options.check(pool.is_extreme())?;
         let judge =
             Judge { gauntlet: self, setup, failure: options.failure, extreme: pool.is_extreme() };
-        let arena = Arena::new(judge, pool, options)?;
+        let space = SearchSpace::new(judge, pool, options)?;
         let mut attack = Attack {
             optimizer: setup.name(),
             pool: pool.name().to_owned(),
@@ -108,42 +108,42 @@ impl Gauntlet {
             exhaustive: false,
             strategy: options.strategy,
             links: options.links,
-            max_steps: arena.max_steps,
+            max_steps: space.max_steps,
             budget: options.chains(pool, setup.abilities().pace),
             evaluations: 0,
             chains_tried: 0,
             worst_score: None,
-            fails_alone: arena.fails_alone.clone(),
+            fails_alone: space.fails_alone.clone(),
             fails_alone_elsewhere: Vec::new(),
-            tests_used: arena.entrants.len() / 2,
-            median_score: arena.median_score,
+            tests_used: space.usable.len() / 2,
+            median_score: space.median_score,
             random_failures: None,
             counterexample: None,
             worst: None,
             findings: Vec::new(),
             leads: Vec::new(),
         };
-        if arena.is_open()
+        if space.is_open()
             && (!options.stop_at_first
-                || arena.fails_alone.is_empty()
+                || space.fails_alone.is_empty()
                 || options.failure != Failure::Divergence)
         {
-            attack.search(&arena, options)?;
+            attack.search(&space, options)?;
         }
         Ok(attack)
     }
 }
 
 impl Attack {
-    fn search(&mut self, arena: &Arena, options: &AttackOptions) -> Result<()> {
-        let (judge, mut search) = (&arena.judge, Search::new(arena, options, self.budget));
+    fn search(&mut self, space: &SearchSpace, options: &AttackOptions) -> Result<()> {
+        let (judge, mut search) = (&space.judge, Search::new(space, options, self.budget));
         search.run()?;
-        let mut sample = Sample::draw(arena, options, self.budget)?;
+        let mut sample = Sample::draw(space, options, self.budget)?;
         let mut found = search
             .counterexamples
             .entries
             .iter()
-            .map(|entry| arena.chain(&entry.genes))
+            .map(|entry| space.chain(&entry.genes))
             .collect_vec();
         if found.is_empty() {
             found = std::mem::take(&mut sample.typical);
@@ -159,7 +159,7 @@ impl Attack {
             self.worst = Some(Counterexample::new(judge, worst.chain.clone(), &worst.replay));
             if !options.stop_at_first {
                 judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);
-                self.findings = finding::distinct(arena, &worst, &found[rank..], &sample.typical)?;
+                self.findings = finding::distinct(space, &worst, &found[rank..], &sample.typical)?;
             }
         }
         self.counterexample = self
@@ -190,13 +190,13 @@ impl Attack {
             found_scores.min_by(|&a, &b| self.failure.margin(a).total_cmp(&self.failure.margin(b)));
         self.worst_score = worst_found.or(search.worst);
         self.fails_alone_elsewhere =
-            search.fails_elsewhere.iter().map(|&test| arena.entrants[test].test.clone()).collect();
+            search.fails_elsewhere.iter().map(|&test| space.usable[test].test.clone()).collect();
         let nearest = search
             .archive
             .entries
             .iter()
             .unique_by(|entry| entry.probe())
-            .map(|entry| arena.chain(&entry.genes));
+            .map(|entry| space.chain(&entry.genes));
         self.leads = self
             .worst
             .iter()

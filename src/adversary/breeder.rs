@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
-use super::arena::{Arena, Gene};
+use super::space::{Gene, SearchSpace};
 use crate::chain::{Failure, Kind};
 use crate::numeric::Real;
 use crate::numeric::sampler::below;
@@ -53,7 +53,7 @@ struct Group {
 }
 
 pub(crate) struct Breeder<'a> {
-    arena: &'a Arena<'a>,
+    space: &'a SearchSpace<'a>,
     groups: Vec<Group>,
     probes: Vec<usize>,
     checkpoints: bool,
@@ -65,32 +65,32 @@ pub(crate) struct Breeder<'a> {
 }
 
 impl<'a> Breeder<'a> {
-    /// The arena must be open.
-    pub fn new(arena: &'a Arena<'a>, random: Pcg64Mcg) -> Self {
-        let entrants = &arena.entrants;
-        let tests = || (0..entrants.len()).step_by(2);
+    /// The space must be open.
+    pub fn new(space: &'a SearchSpace<'a>, random: Pcg64Mcg) -> Self {
+        let usable = &space.usable;
+        let tests = || (0..usable.len()).step_by(2);
         let group = |dims: usize| {
-            let members = || tests().filter(|&test| entrants[test].test.dims() == dims);
-            let loudness = |&test: &usize| entrants[test].loudness.iter().sum::<f64>();
+            let members = || tests().filter(|&test| usable[test].test.dims() == dims);
+            let loudness = |&test: &usize| usable[test].loudness.iter().sum::<f64>();
             Group {
                 dims,
                 by_loudness: members()
                     .sorted_by(|a, b| loudness(a).total_cmp(&loudness(b)))
                     .collect(),
-                has_noiseless: members().any(|test| !entrants[test].test.is_random()),
+                has_noiseless: members().any(|test| !usable[test].test.is_random()),
                 probes: members()
-                    .filter(|&test| entrants[test].may_probe)
-                    .sorted_by(|&a, &b| entrants[b].fragility.total_cmp(&entrants[a].fragility))
+                    .filter(|&test| usable[test].may_probe)
+                    .sorted_by(|&a, &b| usable[b].fragility.total_cmp(&usable[a].fragility))
                     .collect(),
             }
         };
         Self {
-            arena,
-            groups: tests().map(|test| entrants[test].test.dims()).unique().map(group).collect(),
-            probes: (0..entrants.len()).filter(|&test| entrants[test].may_probe).collect(),
-            checkpoints: arena.judge.setup.abilities().checkpoints,
-            has_one_long_link: arena.judge.extreme
-                && arena.judge.setup.abilities().pace != Pace::Native,
+            space,
+            groups: tests().map(|test| usable[test].test.dims()).unique().map(group).collect(),
+            probes: (0..usable.len()).filter(|&test| usable[test].may_probe).collect(),
+            checkpoints: space.judge.setup.abilities().checkpoints,
+            has_one_long_link: space.judge.extreme
+                && space.judge.setup.abilities().pace != Pace::Native,
             turns: 0,
             random,
         }
@@ -111,7 +111,7 @@ impl<'a> Breeder<'a> {
     }
 
     fn group_of(&self, test: usize) -> usize {
-        let dims = self.arena.entrants[test].test.dims();
+        let dims = self.space.usable[test].test.dims();
         self.groups.iter().position(|group| group.dims == dims).unwrap_or_default()
     }
 
@@ -121,7 +121,7 @@ impl<'a> Breeder<'a> {
 
     /// Gives the probe its length and every noisy link new draws. None if it is not allowed.
     fn finish(&mut self, mut genes: Vec<Gene>) -> Option<Vec<Gene>> {
-        if self.arena.has_standard_probe() {
+        if self.space.has_standard_probe() {
             genes.last_mut()?.steps = STANDARD_STEPS;
         }
         if self.has_one_long_link {
@@ -132,24 +132,24 @@ impl<'a> Breeder<'a> {
         }
         let shared_side = genes.first()?.test & 1;
         for gene in &mut genes {
-            gene.stream = self.arena.stream_for(gene.test, &mut self.random);
-            if self.arena.judge.failure == Failure::Resonance {
+            gene.stream = self.space.stream_for(gene.test, &mut self.random);
+            if self.space.judge.failure == Failure::Resonance {
                 gene.test = gene.test & !1 | shared_side;
             }
         }
-        self.arena.allows(&genes).then_some(genes)
+        self.space.allows(&genes).then_some(genes)
     }
 
     /// A chain whose length, tests and steps are each uniform.
     pub fn uniform(&mut self) -> Option<Vec<Gene>> {
-        let (fewest, most) = self.arena.links.clone().into_inner();
+        let (fewest, most) = self.space.links.clone().into_inner();
         let (length, probe) =
             (fewest + self.below(most - fewest + 1), self.below(self.probes.len()));
         let (probe, mut genes) = (self.probes[probe], Vec::with_capacity(length));
         let group = self.group_of(probe);
         for position in 1..=length {
             let test = if position == length { probe } else { self.any_test(group) };
-            let steps = 1 + self.below(self.arena.max_steps);
+            let steps = 1 + self.below(self.space.max_steps);
             genes.push(self.gene(test, steps));
         }
         self.finish(genes)
@@ -159,7 +159,7 @@ impl<'a> Breeder<'a> {
     pub fn informed(&mut self) -> Option<Vec<Gene>> {
         let anchor = self.below(self.probes.len());
         let group = self.group_of(self.probes[anchor]);
-        let (fewest, most) = self.arena.links.clone().into_inner();
+        let (fewest, most) = self.space.links.clone().into_inner();
         let shortest = fewest.max(most.min(2));
         let extra =
             self.early(most + 1 - shortest).max(usize::from(most > shortest && self.chance(0.3)));
@@ -171,7 +171,7 @@ impl<'a> Breeder<'a> {
         while genes.len() < length {
             let mut test = self.test_by_loudness(group, loud);
             if genes.len() == 1 && self.chance(0.9) {
-                test = self.facing(test, -self.arena.entrants[probe].direction);
+                test = self.facing(test, -self.space.usable[probe].direction);
             }
             let steps = if genes.len() > 1 && self.chance(0.9) {
                 self.longest()
@@ -203,7 +203,7 @@ impl<'a> Breeder<'a> {
         let probes = &self.groups[self.group_of(parent[last].test)].probes;
         genes[last].test = self.facing(
             probes[self.turns % probes.len()],
-            self.arena.entrants[parent[last].test].direction,
+            self.space.usable[parent[last].test].direction,
         );
         self.turns += 1;
         self.finish(genes)
@@ -215,7 +215,7 @@ impl<'a> Breeder<'a> {
         let group = self.group_of(parent[last].test);
         if self.chance(0.6) {
             let test = self.any_test(group);
-            if genes.len() < *self.arena.links.end() && self.chance(0.5) {
+            if genes.len() < *self.space.links.end() && self.chance(0.5) {
                 genes.insert(last, self.gene(test, 1));
             } else {
                 genes[last - 1].test = test;
@@ -229,9 +229,9 @@ impl<'a> Breeder<'a> {
     fn change(&mut self, genes: &mut Vec<Gene>, mate: &[Gene]) {
         let last = genes.len() - 1;
         let group = self.group_of(genes[last].test);
-        let free = if self.arena.has_standard_probe() { last.max(1) } else { last + 1 };
+        let free = if self.space.has_standard_probe() { last.max(1) } else { last + 1 };
         let link = self.below(free);
-        let has_room = genes.len() < *self.arena.links.end();
+        let has_room = genes.len() < *self.space.links.end();
         let mut pick =
             self.random.random::<f64>() * CHANGES.iter().map(|(_, weight)| weight).sum::<f64>();
         let chosen = CHANGES.iter().find(|(_, weight)| {
@@ -274,13 +274,13 @@ impl<'a> Breeder<'a> {
                 let other = self.below(free);
                 genes[link] = genes[other];
             }
-            Change::Drop if genes.len() > *self.arena.links.start() => drop(genes.remove(link)),
+            Change::Drop if genes.len() > *self.space.links.start() => drop(genes.remove(link)),
             Change::Splice => {
                 let (kept, lent) =
                     (1 + self.below(last.max(1)), 1 + self.below((mate.len() - 1).max(1)));
                 let turn = usize::from(
-                    self.arena.entrants[mate[mate.len() - 1].test].direction
-                        != self.arena.entrants[genes[last].test].direction,
+                    self.space.usable[mate[mate.len() - 1].test].direction
+                        != self.space.usable[genes[last].test].direction,
                 );
                 genes.truncate(kept);
                 genes.extend(
@@ -288,7 +288,7 @@ impl<'a> Breeder<'a> {
                         .iter()
                         .map(|gene| Gene { test: gene.test ^ turn, ..*gene }),
                 );
-                genes.drain(..genes.len().saturating_sub(*self.arena.links.end()));
+                genes.drain(..genes.len().saturating_sub(*self.space.links.end()));
             }
             Change::LongLink => {
                 let link = if self.chance(0.7) { free - 1 } else { link };
@@ -307,11 +307,11 @@ impl<'a> Breeder<'a> {
     }
 
     fn facing(&self, test: usize, direction: f64) -> usize {
-        if self.arena.entrants[test].direction == direction { test } else { test ^ 1 }
+        if self.space.usable[test].direction == direction { test } else { test ^ 1 }
     }
 
     fn mostly_facing_as(&mut self, test: usize, model: usize) -> usize {
-        self.facing(test, self.arena.entrants[model].direction) ^ usize::from(self.chance(0.15))
+        self.facing(test, self.space.usable[model].direction) ^ usize::from(self.chance(0.15))
     }
 
     /// Half the time a test without noise is taken instead, since its chains need no confirming.
@@ -319,7 +319,7 @@ impl<'a> Breeder<'a> {
         let insists = self.groups[group].has_noiseless && self.chance(0.5);
         let mut test = draw(self);
         for _ in 0..if insists { 30 } else { 0 } {
-            if !self.arena.entrants[test].test.is_random() {
+            if !self.space.usable[test].test.is_random() {
                 break;
             }
             test = draw(self);
@@ -353,13 +353,13 @@ impl<'a> Breeder<'a> {
 
     /// Of a few other tests drawn at random, the one whose gradients are most like this one's.
     fn neighbour(&mut self, test: usize) -> usize {
-        let (group, entrants) = (self.group_of(test), &self.arena.entrants);
+        let (group, usable) = (self.group_of(test), &self.space.usable);
         let count = self.groups[group].by_loudness.len();
         let distance = |other: usize| {
-            let gaps = entrants[test]
+            let gaps = usable[test]
                 .loudness
                 .iter()
-                .zip(entrants[other].loudness)
+                .zip(usable[other].loudness)
                 .map(|(a, b)| (a - b).abs());
             if other / 2 == test / 2 {
                 f64::INFINITY
@@ -373,12 +373,12 @@ impl<'a> Breeder<'a> {
     }
 
     fn longest(&self) -> usize {
-        self.arena.max_steps
+        self.space.max_steps
     }
 
     fn any_steps(&mut self) -> usize {
         match self.below(4) {
-            0 if self.arena.judge.failure.kind() == Kind::Relay => self.longest(),
+            0 if self.space.judge.failure.kind() == Kind::Relay => self.longest(),
             1 => 1 + self.below(self.longest()),
             _ => 1 + self.early(self.longest()),
         }

@@ -5,10 +5,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Counterexample;
-use super::arena::Arena;
 use super::confirm::{Confirmation, Seeds, confirm};
 use super::explain::explain;
 use super::shrink::shrink;
+use super::space::SearchSpace;
 use crate::Result;
 use crate::chain::{Case, Chain, Controls, Failure, Judge, Link, Replay, STALL_CONTROL};
 use crate::optimizer::Pace;
@@ -68,12 +68,12 @@ pub(super) fn establish(judge: &Judge, chain: Chain) -> Result<Option<Establishe
 /// One finding for each mechanism among `chains`, which come worst first, and `typical` ones.
 /// `worst` is the first of `chains`.
 pub(super) fn distinct(
-    arena: &Arena,
+    space: &SearchSpace,
     worst: &Established,
     chains: &[Chain],
     typical: &[Chain],
 ) -> Result<Vec<Finding>> {
-    let judge = &arena.judge;
+    let judge = &space.judge;
     let most = if judge.setup.abilities().pace == Pace::Native { MOST_FINDINGS } else { 1 };
     let (mut findings, mut examined): (Vec<Finding>, Vec<String>) = Default::default();
     let by_probe = chains.iter().unique_by(|chain| {
@@ -96,7 +96,7 @@ pub(super) fn distinct(
             continue;
         }
         examined.push(mechanism);
-        let established = match establish(judge, shrink(arena, chain.clone(), replay.links_run)?)? {
+        let established = match establish(judge, shrink(space, chain.clone(), replay.links_run)?)? {
             None => establish(judge, chain.clone())?,
             shrunk => shrunk,
         };

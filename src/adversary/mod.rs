@@ -1,7 +1,6 @@
 //! The search for counterexamples, and what is done with those it finds.
 
 mod archive;
-mod arena;
 mod attack;
 mod breeder;
 mod confirm;
@@ -15,9 +14,9 @@ mod prefixes;
 mod sample;
 mod search;
 mod shrink;
+mod space;
 mod trials;
 
-pub(crate) use arena::{Arena, Entrant, Gene};
 pub use attack::{Attack, Verdict};
 pub(crate) use breeder::Breeder;
 pub use confirm::Confirmation;
@@ -26,4 +25,5 @@ pub use finding::Finding;
 pub(crate) use frontier::best_of;
 pub use frontier::{Frontier, FrontierOptions, FrontierPoint, SafeRange};
 pub use options::{AttackOptions, Strategy};
+pub(crate) use space::{Gene, SearchSpace, UsableTest};
 pub(crate) use trials::Trials;

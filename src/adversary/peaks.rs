@@ -5,27 +5,27 @@
 
 use itertools::Itertools;
 
-use super::arena::{Arena, Gene};
+use super::space::{Gene, SearchSpace};
 use crate::Result;
-use crate::engine::{Course, Terms, run_courses};
+use crate::engine::{Episode, RunConfig, run_episodes};
 
 /// Ends each relay's last primer just after its largest step, and turns the probe against that.
-pub(super) fn cut_at_peaks(arena: &Arena, relays: &mut [Vec<Gene>]) -> Result<()> {
+pub(super) fn cut_at_peaks(space: &SearchSpace, relays: &mut [Vec<Gene>]) -> Result<()> {
     let primers = |genes: &Vec<Gene>| {
-        let mut legs = genes[..genes.len() - 1].iter().map(|gene| arena.leg(gene)).collect_vec();
-        legs[genes.len() - 2].steps = arena.max_steps;
-        Course::fresh(legs)
+        let mut legs = genes[..genes.len() - 1].iter().map(|gene| space.leg(gene)).collect_vec();
+        legs[genes.len() - 2].steps = space.max_steps;
+        Episode::fresh(legs)
     };
-    let terms = Terms { watch_motion: true, ..arena.judge.terms() };
+    let config = RunConfig { watch_motion: true, ..space.judge.config() };
     let outcomes =
-        run_courses(&**arena.judge.setup, &relays.iter().map(primers).collect_vec(), terms)?;
+        run_episodes(&**space.judge.setup, &relays.iter().map(primers).collect_vec(), config)?;
     for (genes, outcome) in relays.iter_mut().zip(outcomes) {
         let peak = outcome.motion.peak;
         if let [.., primer, probe] = &mut genes[..]
             && peak != 0.0
         {
-            primer.steps = (peak.abs() as usize + 1).min(arena.max_steps);
-            probe.test ^= usize::from(arena.entrants[probe.test].direction != peak.signum());
+            primer.steps = (peak.abs() as usize + 1).min(space.max_steps);
+            probe.test ^= usize::from(space.usable[probe.test].direction != peak.signum());
         }
     }
     Ok(())

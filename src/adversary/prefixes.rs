@@ -3,10 +3,10 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::arena::{Arena, Gene};
+use super::space::{Gene, SearchSpace};
 use super::trials::{Trial, digest};
 use crate::Result;
-use crate::engine::{Course, Fate, Snapshot, Start, run_courses};
+use crate::engine::{Episode, Fate, Snapshot, Start, run_episodes};
 use crate::numeric::aligned::LINE;
 use crate::numeric::sampler::Key;
 
@@ -15,7 +15,7 @@ const MOST_REMEMBERED: usize = 2_000_000;
 const PROBE_LANES: usize = 128;
 
 pub(super) struct Prefixes<'a> {
-    arena: &'a Arena<'a>,
+    space: &'a SearchSpace<'a>,
     /// The run after each prefix met so far, or none if it blew up.
     primed: FxHashMap<u64, Option<Snapshot>>,
     remembered: usize,
@@ -38,14 +38,14 @@ fn cell_of(state: &[f64]) -> u64 {
 }
 
 impl<'a> Prefixes<'a> {
-    pub fn new(arena: &'a Arena<'a>, threads: usize) -> Self {
-        Self { arena, primed: FxHashMap::default(), remembered: 0, room: MOST_REMEMBERED / threads }
+    pub fn new(space: &'a SearchSpace<'a>, threads: usize) -> Self {
+        Self { space, primed: FxHashMap::default(), remembered: 0, room: MOST_REMEMBERED / threads }
     }
 
     /// Gives none for a chain whose primer blows up.
     pub fn run(&mut self, chains: &[&[Gene]]) -> Result<Vec<Option<Trial>>> {
         let keys = self.prime(chains)?;
-        let judge = &self.arena.judge;
+        let judge = &self.space.judge;
         let probe = |index: usize| &chains[index][chains[index].len() - 1];
         let mut ready = keys
             .iter()
@@ -58,25 +58,25 @@ impl<'a> Prefixes<'a> {
         let snapshots = ready.iter().map(|&(_, snapshot)| snapshot).collect_vec();
 
         // Lanes that share a probe and its draws are evaluated as vectors.
-        let (mut courses, mut rest) = (Vec::new(), &snapshots[..]);
+        let (mut episodes, mut rest) = (Vec::new(), &snapshots[..]);
         for lanes in ready.chunk_by(|a, b| probe(a.0) == probe(b.0)).flat_map(|same| {
             let (whole, rest) = same.split_at(same.len() / LINE * LINE);
             whole.chunks(PROBE_LANES).chain(rest.chunks(1))
         }) {
             let start = Start::Resumed(rest.split_off(..lanes.len()).unwrap_or_default());
-            courses.push(Course {
+            episodes.push(Episode {
                 lanes: lanes.len(),
                 start,
-                ..Course::fresh(vec![self.arena.leg(probe(lanes[0].0))])
+                ..Episode::fresh(vec![self.space.leg(probe(lanes[0].0))])
             });
         }
-        let outcomes = run_courses(&**judge.setup, &courses, judge.terms())?;
+        let outcomes = run_episodes(&**judge.setup, &episodes, judge.config())?;
 
         let mut trials = vec![None; chains.len()];
         for ((index, snapshot), ending) in
             ready.into_iter().zip(outcomes.iter().flat_map(|outcome| &outcome.endings))
         {
-            let reference = self.arena.entrants[probe(index).test].reference;
+            let reference = self.space.usable[probe(index).test].reference;
             let (score, setback) = (ending.progress / reference, ending.setback / reference);
             let (failed, state_cell) = (judge.fails_at(score), cell_of(&snapshot.state));
             trials[index] = Some(Trial {
@@ -114,20 +114,20 @@ impl<'a> Prefixes<'a> {
             .values()
             .map(|&primers| (primers, prefix_keys(primers).zip(1..).filter_map(known).last()))
             .collect_vec();
-        let courses = resumed.iter().map(|(primers, from)| Course {
+        let episodes = resumed.iter().map(|(primers, from)| Episode {
             start: from.as_ref().map_or(Start::Fresh, |(_, snapshot)| Start::Resumed(snapshot)),
-            ..Course::fresh(
+            ..Episode::fresh(
                 primers[from.map_or(0, |(length, _)| length)..]
                     .iter()
-                    .map(|gene| self.arena.leg(gene))
+                    .map(|gene| self.space.leg(gene))
                     .collect(),
             )
         });
-        let judge = &self.arena.judge;
-        let outcomes = run_courses(
+        let judge = &self.space.judge;
+        let outcomes = run_episodes(
             &**judge.setup,
-            &courses.collect_vec(),
-            judge.terms().with_snapshots(&**judge.setup, 1),
+            &episodes.collect_vec(),
+            judge.config().with_snapshots(&**judge.setup, 1),
         )?;
 
         let skipped = resumed

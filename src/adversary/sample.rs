@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::AttackOptions;
-use super::arena::Arena;
 use super::breeder::Breeder;
+use super::space::SearchSpace;
 use super::trials::Trials;
 use crate::Result;
 use crate::chain::Chain;
@@ -26,26 +26,26 @@ pub(super) struct Sample {
 
 impl Sample {
     /// Its size is a share of the search's budget.
-    pub fn draw(arena: &Arena, options: &AttackOptions, budget: usize) -> Result<Self> {
-        let (judge, mut sample) = (&arena.judge, Self::default());
+    pub fn draw(space: &SearchSpace, options: &AttackOptions, budget: usize) -> Result<Self> {
+        let (judge, mut sample) = (&space.judge, Self::default());
         let too_costly = judge.extreme && judge.setup.abilities().pace != Pace::Native;
         if options.stop_at_first || too_costly {
             return Ok(sample);
         }
         let count = (budget / if judge.extreme { 20 } else { 4 }).clamp(1, MOST_CHAINS);
         let key = Key::new(judge.gauntlet.settings().seed).named("random chains");
-        let mut breeder = Breeder::new(arena, key.generator());
+        let mut breeder = Breeder::new(space, key.generator());
         let chains = (0..40 * count).filter_map(|_| breeder.uniform()).take(count);
         let (mut failures, mut tried) = (0, 0);
         for chains in &chains.chunks(10_000) {
             judge.gauntlet.report("Trying random chains", tried, count);
             let chains = chains.collect_vec();
-            for (genes, trial) in chains.iter().zip(Trials::new(arena).run(&chains)?) {
+            for (genes, trial) in chains.iter().zip(Trials::new(space).run(&chains)?) {
                 tried += 1;
                 failures += usize::from(trial.failed);
-                if trial.failed && sample.typical.len() < MOST_TYPICAL && !arena.is_random(genes) {
+                if trial.failed && sample.typical.len() < MOST_TYPICAL && !space.is_random(genes) {
                     sample.first_failure.get_or_insert(tried);
-                    sample.typical.push(arena.chain(genes));
+                    sample.typical.push(space.chain(genes));
                 }
             }
         }

@@ -4,11 +4,11 @@ use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashSet;
 
 use super::archive::{Archive, Entry};
-use super::arena::{Arena, Gene};
 use super::breeder::Breeder;
 use super::confirm::{self, Seeds};
 use super::peaks::cut_at_peaks;
 use super::prefixes::prefix_keys;
+use super::space::{Gene, SearchSpace};
 use super::trials::{Trial, Trials};
 use super::{AttackOptions, Strategy};
 use crate::Result;
@@ -34,7 +34,7 @@ const TRUSTED_RANKS: usize = 12;
 const FREE_LANES: usize = 3_000;
 
 pub(super) struct Search<'a> {
-    arena: &'a Arena<'a>,
+    space: &'a SearchSpace<'a>,
     options: &'a AttackOptions,
     trials: Trials<'a>,
     breeder: Breeder<'a>,
@@ -59,13 +59,13 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(arena: &'a Arena<'a>, options: &'a AttackOptions, budget: usize) -> Self {
-        let key = Key::new(arena.judge.gauntlet.settings().seed).named("search");
+    pub fn new(space: &'a SearchSpace<'a>, options: &'a AttackOptions, budget: usize) -> Self {
+        let key = Key::new(space.judge.gauntlet.settings().seed).named("search");
         Self {
-            arena,
+            space,
             options,
-            trials: Trials::new(arena),
-            breeder: Breeder::new(arena, key.generator()),
+            trials: Trials::new(space),
+            breeder: Breeder::new(space, key.generator()),
             seen: FxHashSet::default(),
             confirmations: 0,
             budget,
@@ -88,12 +88,12 @@ impl<'a> Search<'a> {
             return self.enumerate();
         }
         let mut opening =
-            self.options.hints.iter().filter_map(|hint| self.arena.genes(hint)).collect_vec();
-        if self.options.strategy == Strategy::Guided && *self.arena.links.start() == 1 {
+            self.options.hints.iter().filter_map(|hint| self.space.genes(hint)).collect_vec();
+        if self.options.strategy == Strategy::Guided && *self.space.links.start() == 1 {
             opening.extend(self.lone_links());
         }
         opening.truncate(self.budget);
-        if self.pace() == Pace::Batched && *self.arena.links.start() > 1 {
+        if self.pace() == Pace::Batched && *self.space.links.start() > 1 {
             opening.extend(self.breed(self.generation_size().saturating_sub(opening.len()))?);
         }
         self.try_chains(opening)?;
@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
     }
 
     fn pace(&self) -> Pace {
-        self.arena.judge.setup.abilities().pace
+        self.space.judge.setup.abilities().pace
     }
 
     fn is_over(&self) -> bool {
@@ -119,30 +119,30 @@ impl<'a> Search<'a> {
 
     /// The number of chains, if they are noiseless two-link relays that the budget can cover.
     fn small_space(&self) -> Option<usize> {
-        let (arena, abilities) = (self.arena, self.arena.judge.setup.abilities());
-        let plain = arena.has_standard_probe() && arena.links == (2..=2) && !abilities.checkpoints;
-        let noiseless = arena.entrants.iter().all(|entrant| !entrant.test.is_random());
-        let by_dims = arena.entrants.iter().counts_by(|entrant| entrant.test.dims());
-        let probes = arena.entrants.iter().filter(|entrant| entrant.may_probe);
+        let (space, abilities) = (self.space, self.space.judge.setup.abilities());
+        let plain = space.has_standard_probe() && space.links == (2..=2) && !abilities.checkpoints;
+        let noiseless = space.usable.iter().all(|usable| !usable.test.is_random());
+        let by_dims = space.usable.iter().counts_by(|usable| usable.test.dims());
+        let probes = space.usable.iter().filter(|usable| usable.may_probe);
         let size = probes
             .map(|probe| by_dims[&probe.test.dims()])
             .sum::<usize>()
-            .saturating_mul(arena.max_steps);
+            .saturating_mul(space.max_steps);
         let cheap = self.options.budget.is_none()
             && !self.options.stop_at_first
             && abilities.pace == Pace::Native;
-        let cheap = cheap && abilities.own_clocks && arena.max_steps <= STANDARD_STEPS;
+        let cheap = cheap && abilities.own_clocks && space.max_steps <= STANDARD_STEPS;
         (plain && noiseless && size <= if cheap { SMALL_SPACE } else { self.budget })
             .then_some(size)
     }
 
     fn enumerate(&mut self) -> Result<()> {
-        let (arena, tests) = (self.arena, 0..self.arena.entrants.len());
+        let (space, tests) = (self.space, 0..self.space.usable.len());
         let gene = |test, steps| Gene { test, steps, stream: 0, checkpoint: false };
-        let pairs = iproduct!(tests.clone(), 1..=arena.max_steps, tests);
+        let pairs = iproduct!(tests.clone(), 1..=space.max_steps, tests);
         let chains = pairs
             .map(|(primer, steps, probe)| vec![gene(primer, steps), gene(probe, STANDARD_STEPS)]);
-        for generation in &chains.filter(|genes| arena.allows(genes)).chunks(4 * WIDEST_GENERATION)
+        for generation in &chains.filter(|genes| space.allows(genes)).chunks(4 * WIDEST_GENERATION)
         {
             if self.is_over() {
                 return Ok(());
@@ -155,8 +155,8 @@ impl<'a> Search<'a> {
 
     /// Each test alone, for a standard run.
     fn lone_links(&self) -> Vec<Vec<Gene>> {
-        let steps = STANDARD_STEPS.min(self.arena.max_steps);
-        let tests = (0..self.arena.entrants.len()).step_by(2);
+        let steps = STANDARD_STEPS.min(self.space.max_steps);
+        let tests = (0..self.space.usable.len()).step_by(2);
         let lone = tests
             .map(|test| vec![Gene { test, steps, stream: 0, checkpoint: false }])
             .collect_vec();
@@ -182,7 +182,7 @@ impl<'a> Search<'a> {
 
     /// What a batched search costs is its generations, more than its chains.
     fn batched_generations(&self) -> usize {
-        let long = self.arena.judge.extreme || self.options.failure.kind() == Kind::Loop;
+        let long = self.space.judge.extreme || self.options.failure.kind() == Kind::Loop;
         match (long, self.options.stop_at_first) {
             (true, true) => 1,
             (true, false) => 2,
@@ -238,7 +238,7 @@ impl<'a> Search<'a> {
                 relays.extend(self.breeder.with_new_primer(&self.setbacks.entries[parent].genes));
             }
         }
-        cut_at_peaks(self.arena, &mut relays)?;
+        cut_at_peaks(self.space, &mut relays)?;
         relays.retain(|genes| self.seen.insert(prefix_keys(genes).last().unwrap_or_default()));
         Ok(relays)
     }
@@ -267,14 +267,14 @@ impl<'a> Search<'a> {
 
     fn try_chains(&mut self, chains: Vec<Vec<Gene>>) -> Result<()> {
         let task = format!("Searching for {}", self.options.failure);
-        self.arena.judge.gauntlet.report(&task, self.tried, self.budget);
+        self.space.judge.gauntlet.report(&task, self.tried, self.budget);
         let mut trials = self.trials.run(&chains)?;
         let before = self.tried;
         self.tried += chains.len();
         for (genes, trial) in chains.iter().zip(&trials) {
             let probe = genes[genes.len() - 1].test;
             let by_place =
-                !self.arena.judge.setup.abilities().position_free && !self.arena.is_random(genes);
+                !self.space.judge.setup.abilities().position_free && !self.space.is_random(genes);
             if trial.control_failed
                 && by_place
                 && self.options.failure == Failure::Divergence
@@ -284,12 +284,12 @@ impl<'a> Search<'a> {
             }
         }
         for (genes, trial) in chains.iter().zip(&mut trials) {
-            trial.margin = self.arena.urgency(&genes[genes.len() - 1], trial.margin);
+            trial.margin = self.space.urgency(&genes[genes.len() - 1], trial.margin);
         }
         self.discount_luck(&chains, &mut trials)?;
 
         if let Some(index) = trials.iter().position(|trial| trial.failed) {
-            let noisy = self.arena.is_random(&chains[index]);
+            let noisy = self.space.is_random(&chains[index]);
             self.first_failure.get_or_insert(if noisy { self.tried } else { before + index + 1 });
         }
         let telling =
@@ -311,7 +311,7 @@ impl<'a> Search<'a> {
         self.counterexamples.merge(failing.map(|(genes, trial)| entry((genes.clone(), trial))));
         let bar = self.setbacks.full_bar().min(0.0);
         let thrown = chains.iter().zip(&trials).filter(|(genes, trial)| {
-            -trial.setback < bar && trial.margin < f64::INFINITY && !self.arena.is_random(genes)
+            -trial.setback < bar && trial.margin < f64::INFINITY && !self.space.is_random(genes)
         });
         let thrown = thrown
             .map(|(genes, trial)| Entry { margin: -trial.setback, ..entry((genes.clone(), trial)) })
@@ -327,14 +327,14 @@ impl<'a> Search<'a> {
     /// Among many noisy chains some look bad by luck. The worst are run again on other draws and
     /// ranked by those, and only one that is confirmed counts as failing.
     fn discount_luck(&mut self, chains: &[Vec<Gene>], trials: &mut [Trial]) -> Result<()> {
-        let (judge, bar) = (&self.arena.judge, self.archive.bar(TRUSTED_RANKS));
+        let (judge, bar) = (&self.space.judge, self.archive.bar(TRUSTED_RANKS));
         let most_confirmations = match self.pace() {
             Pace::Native => 24,
             Pace::Batched => 4,
             Pace::OneByOne | Pace::Heavy => 2,
         };
         let suspects = (0..chains.len()).filter(|&index| {
-            self.arena.is_random(&chains[index])
+            self.space.is_random(&chains[index])
                 && (trials[index].failed || trials[index].margin < bar)
         });
         let suspects = suspects
@@ -348,13 +348,13 @@ impl<'a> Search<'a> {
             trials[index] = Trial { margin: f64::INFINITY, failed: false, ..trials[index] };
         }
         let links =
-            retested.iter().map(|&index| self.arena.chain(&chains[index]).links).collect_vec();
+            retested.iter().map(|&index| self.space.chain(&chains[index]).links).collect_vec();
         self.tried += retested.len() * Seeds::Retest.count();
         for ((&index, links), retest) in
             retested.iter().zip(&links).zip(confirm::retest(judge, &links)?)
         {
             let trial = &mut trials[index];
-            let margin = self.arena.urgency(&chains[index][links.len() - 1], retest.margin);
+            let margin = self.space.urgency(&chains[index][links.len() - 1], retest.margin);
             let is_news =
                 margin < self.counterexamples.bar(1) && self.confirmations < most_confirmations;
             trial.failed &= retest.is_promising && is_news;

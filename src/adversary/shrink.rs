@@ -2,8 +2,8 @@
 
 use itertools::{Itertools, iproduct};
 
-use super::arena::Arena;
 use super::confirm::{Seeds, confirm_each};
+use super::space::SearchSpace;
 use crate::Result;
 use crate::chain::{Case, Chain, Controls, Link, milder_than};
 use crate::optimizer::Pace;
@@ -13,7 +13,7 @@ use crate::score::STANDARD_STEPS;
 const MOST_CONFIRMED: usize = 6;
 
 /// The chains that one pass would put in a chain's place by changing one link, the best first.
-type Pass = fn(&Arena, &Chain, usize) -> Result<Vec<Vec<Link>>>;
+type Pass = fn(&SearchSpace, &Chain, usize) -> Result<Vec<Vec<Link>>>;
 
 const PASSES: [Pass; 4] = [dropped, plainer, milder, shortened];
 
@@ -22,15 +22,15 @@ type Move = (usize, usize);
 
 /// Applies the passes in order, to each link from the back, until none changes anything. Only
 /// `links_run` of the links ran.
-pub(super) fn shrink(arena: &Arena, mut chain: Chain, links_run: usize) -> Result<Chain> {
+pub(super) fn shrink(space: &SearchSpace, mut chain: Chain, links_run: usize) -> Result<Chain> {
     if links_run < chain.links.len() {
         let cut = with_standard_probe(&chain, chain.links[..links_run].to_vec());
-        if let Some((_, shorter)) = first_that_fails(arena, &chain, vec![((0, 0), cut)])? {
+        if let Some((_, shorter)) = first_that_fails(space, &chain, vec![((0, 0), cut)])? {
             chain = shorter;
         }
     }
     let mut last_move = (0, chain.links.len() - 1);
-    while let Some(simpler) = simplified(arena, &chain, last_move)? {
+    while let Some(simpler) = simplified(space, &chain, last_move)? {
         (last_move, chain) = simpler;
     }
     let renumbered =
@@ -42,19 +42,19 @@ pub(super) fn shrink(arena: &Arena, mut chain: Chain, links_run: usize) -> Resul
 }
 
 /// Tries every move once, from `first` on.
-fn simplified(arena: &Arena, chain: &Chain, first: Move) -> Result<Option<(Move, Chain)>> {
+fn simplified(space: &SearchSpace, chain: &Chain, first: Move) -> Result<Option<(Move, Chain)>> {
     let mut moves = iproduct!(0..PASSES.len(), (0..chain.links.len()).rev()).collect_vec();
     let made = moves.partition_point(|&(pass, link)| (pass, first.1) < (first.0, link));
     moves.rotate_left(made);
     // A wide batch tries them all for the price of one.
-    let is_batched = arena.judge.setup.abilities().pace == Pace::Batched;
+    let is_batched = space.judge.setup.abilities().pace == Pace::Batched;
     for some in moves.chunks(if is_batched { moves.len() } else { 1 }) {
         let mut candidates = Vec::new();
         for &(pass, link) in some {
-            let chains = PASSES[pass](arena, chain, link)?;
+            let chains = PASSES[pass](space, chain, link)?;
             candidates.extend(chains.into_iter().map(|links| ((pass, link), links)));
         }
-        if let Some(simpler) = first_that_fails(arena, chain, candidates)? {
+        if let Some(simpler) = first_that_fails(space, chain, candidates)? {
             return Ok(Some(simpler));
         }
     }
@@ -62,17 +62,17 @@ fn simplified(arena: &Arena, chain: &Chain, first: Move) -> Result<Option<(Move,
 }
 
 fn first_that_fails(
-    arena: &Arena,
+    space: &SearchSpace,
     chain: &Chain,
     candidates: Vec<(Move, Vec<Link>)>,
 ) -> Result<Option<(Move, Chain)>> {
     let candidates = candidates
         .into_iter()
         .map(|(made_by, links)| (made_by, chain.with_links(links)))
-        .filter(|(_, chain)| chain.links.len() >= *arena.links.start() && chain.check().is_ok())
+        .filter(|(_, chain)| chain.links.len() >= *space.links.start() && chain.check().is_ok())
         .collect_vec();
     // Where every run is costly, nothing is run past the first that fails.
-    let (run_together, confirmed_together) = match arena.judge.setup.abilities().pace {
+    let (run_together, confirmed_together) = match space.judge.setup.abilities().pace {
         Pace::OneByOne | Pace::Heavy => (1, 1),
         Pace::Native => (if chain.extreme { 16 } else { usize::MAX }, 1),
         Pace::Batched => (usize::MAX, 2 * MOST_CONFIRMED),
@@ -80,7 +80,7 @@ fn first_that_fails(
     let mut confirmed = 0;
     for group in candidates.chunks(run_together) {
         let cases = group.iter().map(|(_, chain)| Case::of(&chain.links)).collect_vec();
-        let replays = arena.judge.judge(&cases, Controls::AsNeeded)?;
+        let replays = space.judge.judge(&cases, Controls::AsNeeded)?;
         let failing = group.iter().zip(replays).filter(|(_, replay)| replay.is_counterexample());
         let failing = failing.map(|(candidate, _)| candidate).collect_vec();
         let spread = failing
@@ -91,7 +91,7 @@ fn first_that_fails(
             spread.split_at(spread.iter().take_while(|(_, chain)| chain.is_random()).count());
         for some in noisy.chunks(confirmed_together) {
             let chains = some.iter().map(|(_, chain)| &chain.links[..]).collect_vec();
-            let confirmations = confirm_each(&arena.judge, &chains, Seeds::Search)?;
+            let confirmations = confirm_each(&space.judge, &chains, Seeds::Search)?;
             if let Some(holding) = confirmations.iter().position(|each| each.holds()) {
                 return Ok(Some(some[holding].clone()));
             }
@@ -117,17 +117,17 @@ fn replaced(chain: &Chain, index: usize, link: Link) -> Vec<Link> {
     links
 }
 
-fn dropped(_: &Arena, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
+fn dropped(_: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
     let mut links = chain.links.clone();
     links.remove(index);
     Ok(vec![with_standard_probe(chain, links)])
 }
 
 /// Without its checkpoint, or without its noise.
-fn plainer(arena: &Arena, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
+fn plainer(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
     let link = &chain.links[index];
     let quiet = link.test.is_random().then(|| link.test.noiseless());
-    let quiet = quiet.filter(|test| !test.is_random() && arena.place_of(test).is_some());
+    let quiet = quiet.filter(|test| !test.is_random() && space.place_of(test).is_some());
     let links = [
         link.checkpoint.then(|| Link { checkpoint: false, ..link.clone() }),
         quiet.map(|test| Link { test, ..link.clone() }),
@@ -135,7 +135,7 @@ fn plainer(arena: &Arena, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>>
     Ok(links.into_iter().flatten().map(|link| replaced(chain, index, link)).collect())
 }
 
-fn milder(_: &Arena, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
+fn milder(_: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
     let link = &chain.links[index];
     let tests = if chain.extreme { milder_than(&link.test)? } else { Vec::new() };
     Ok(tests
@@ -146,12 +146,12 @@ fn milder(_: &Arena, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
 
 /// Every shorter length of a link of standard length. Of a long or costly one, a ladder of lengths
 /// that closes in on the present one.
-fn shortened(arena: &Arena, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
+fn shortened(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
     let link = &chain.links[index];
     if chain.has_standard_probe() && index + 1 == chain.links.len() {
         return Ok(Vec::new());
     }
-    let rungs = match arena.judge.setup.abilities().pace {
+    let rungs = match space.judge.setup.abilities().pace {
         Pace::OneByOne | Pace::Heavy => 2,
         Pace::Native if link.steps > STANDARD_STEPS => 8,
         Pace::Native | Pace::Batched => STANDARD_STEPS,

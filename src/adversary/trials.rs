@@ -6,8 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use itertools::Itertools;
 use rustc_hash::FxBuildHasher;
 
-use super::arena::{Arena, Gene};
 use super::prefixes::{Prefixes, prefix_keys};
+use super::space::{Gene, SearchSpace};
 use crate::Result;
 use crate::chain::{Case, Controls, Failure, Replay};
 use crate::optimizer::StateAccess;
@@ -31,7 +31,7 @@ pub(crate) struct Trial {
 }
 
 pub(crate) struct Trials<'a> {
-    arena: &'a Arena<'a>,
+    space: &'a SearchSpace<'a>,
     /// One for each thread, which takes the chains that begin in certain ways.
     shares: Vec<Mutex<Prefixes<'a>>>,
 }
@@ -41,16 +41,16 @@ pub(super) fn digest(item: impl Hash) -> u64 {
 }
 
 impl<'a> Trials<'a> {
-    pub fn new(arena: &'a Arena<'a>) -> Self {
-        let threads = arena.judge.gauntlet.crew().threads();
+    pub fn new(space: &'a SearchSpace<'a>) -> Self {
+        let threads = space.judge.gauntlet.workers().threads();
         Self {
-            arena,
-            shares: (0..threads).map(|_| Mutex::new(Prefixes::new(arena, threads))).collect(),
+            space,
+            shares: (0..threads).map(|_| Mutex::new(Prefixes::new(space, threads))).collect(),
         }
     }
 
     pub fn run(&mut self, chains: &[Vec<Gene>]) -> Result<Vec<Trial>> {
-        let (arena, judge) = (self.arena, &self.arena.judge);
+        let (space, judge) = (self.space, &self.space.judge);
         let abilities = judge.setup.abilities();
         let by_score =
             matches!(judge.failure, Failure::Divergence | Failure::Stall | Failure::Blowup);
@@ -63,11 +63,11 @@ impl<'a> Trials<'a> {
 
         // Screening has shown that a noiseless probe's control passes, unless its place matters.
         for (trial, genes) in trials.iter_mut().zip(chains) {
-            let screened = abilities.position_free && !arena.is_random(&genes[genes.len() - 1..]);
+            let screened = abilities.position_free && !space.is_random(&genes[genes.len() - 1..]);
             trial.take_if(|trial| trial.failed && !screened);
         }
         let open = trials.iter().positions(Option::is_none).collect_vec();
-        let links = open.iter().map(|&index| arena.chain(&chains[index]).links).collect_vec();
+        let links = open.iter().map(|&index| space.chain(&chains[index]).links).collect_vec();
         let cases = links.iter().map(|links| Case::of(links)).collect_vec();
         for (index, replay) in open.into_iter().zip(judge.judge(&cases, Controls::AsNeeded)?) {
             let last_primer = chains[index].iter().rev().nth(1).map(|primer| primer.test);
@@ -77,7 +77,7 @@ impl<'a> Trials<'a> {
     }
 
     fn run_from_prefixes(&self, chains: &[Vec<Gene>]) -> Result<Vec<Option<Trial>>> {
-        let judge = &self.arena.judge;
+        let judge = &self.space.judge;
         let count = if chains.len() < WORTH_SHARING { 1 } else { self.shares.len() };
         let mut shared = vec![Vec::new(); count];
         for (index, genes) in chains.iter().enumerate() {
@@ -85,7 +85,7 @@ impl<'a> Trials<'a> {
             shared[beginning as usize % count].push(index);
         }
         let jobs = self.shares.iter().zip(&shared).collect_vec();
-        let results = judge.gauntlet.crew().each(
+        let results = judge.gauntlet.workers().each(
             judge.setup.abilities().threading(),
             &jobs,
             |(share, own)| {

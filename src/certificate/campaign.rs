@@ -44,13 +44,14 @@ impl Campaign<'_> {
         if threading == Threading::All {
             aside.gauntlet = aside.gauntlet.quietly();
         }
-        let (crew, search) = (aside.gauntlet.crew(), |&(pool, failure, effort): &(&Pool, _, _)| {
-            aside.gauntlet.attack(aside.setup, pool, &aside.options_for(pool, failure, effort))
-        });
-        let (verdicts, attacks) = crew.both(
+        let (workers, search) =
+            (aside.gauntlet.workers(), |&(pool, failure, effort): &(&Pool, _, _)| {
+                aside.gauntlet.attack(aside.setup, pool, &aside.options_for(pool, failure, effort))
+            });
+        let (verdicts, attacks) = workers.both(
             threading,
             || self.attack_for_divergence(pools),
-            || crew.each(threading, &searches, search),
+            || workers.each(threading, &searches, search),
         );
         let (mut verdicts, mut extreme) = (verdicts?, Vec::new());
         for ((pool, failure, _), attack) in searches.into_iter().zip(attacks?) {

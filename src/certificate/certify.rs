@@ -159,7 +159,7 @@ impl Gauntlet {
         };
         let studied = pools.first().filter(|pool| options.attractors && !pool.is_extreme());
         let study = |pool: &Pool| settling::study(&campaign, pool, &certificate.pools[0].relay);
-        let (repairs, settling) = self.crew().both(
+        let (repairs, settling) = self.workers().both(
             setup.abilities().threading(),
             || options.repairs.then(|| repairs::try_cures(&campaign, &pools, &certificate)),
             || studied.map(study),

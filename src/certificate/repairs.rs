@@ -135,14 +135,16 @@ pub(super) fn try_cures(
     let searches = cures.iter().cartesian_product(&checks).collect_vec();
     let (done, threading) = (AtomicUsize::new(0), campaign.setup.abilities().threading());
     // Searches that run side by side would each score the pool before any had remembered it.
-    campaign.gauntlet.crew().each(threading, &cures, |(_, cured)| {
+    campaign.gauntlet.workers().each(threading, &cures, |(_, cured)| {
         let scored = pools.iter().take(1).filter(|pool| !pool.is_extreme());
         scored
             .map(|pool| campaign.gauntlet.quietly().score_both_ways(cured, pool.tests()))
             .collect::<Result<Vec<_>>>()
     })?;
-    let attacks =
-        campaign.gauntlet.crew().each(threading, &searches, |((_, cured), (pool, original))| {
+    let attacks = campaign.gauntlet.workers().each(
+        threading,
+        &searches,
+        |((_, cured), (pool, original))| {
             campaign.gauntlet.report(
                 "Trying cures",
                 done.fetch_add(1, Ordering::Relaxed),
@@ -157,7 +159,8 @@ pub(super) fn try_cures(
             let options = campaign.options_for(pool, original.failure, effort * share);
             let options = AttackOptions { stop_at_first: true, ..options };
             campaign.gauntlet.quietly().attack(cured, pool, &options)
-        })?;
+        },
+    )?;
 
     let originals = checks.iter().map(|(_, original)| *original).collect_vec();
     let repairs = cures.into_iter().zip(attacks.chunks(checks.len()));

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Chain, Failure, Kind, Link};
 use crate::Result;
-use crate::engine::{Course, Leg, Limits, Moment, Start, Terms, trace};
+use crate::engine::{Episode, Leg, Limits, Moment, RunConfig, Start, trace};
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
 
@@ -92,38 +92,43 @@ impl<'a> Judge<'a> {
         Ok(self.judge(&[Case::of(links)], Controls::Always)?.swap_remove(0))
     }
 
-    pub fn terms(&self) -> Terms<'a> {
+    pub fn config(&self) -> RunConfig<'a> {
         let watch_motion = self.failure == Failure::Spike || self.failure.kind() == Kind::Loop;
-        let terms = Terms {
+        let config = RunConfig {
             watch_motion,
             watch_setback: self.failure == Failure::Divergence,
-            ..self.gauntlet.terms(&**self.setup)
+            ..self.gauntlet.config(&**self.setup)
         };
         match self.failure {
-            Failure::WrongWay => terms.unlimited(),
+            Failure::WrongWay => config.unlimited(),
             Failure::Blowup if self.extreme => {
-                Terms { limits: Limits { fall: f64::INFINITY, ..terms.limits }, ..terms }
+                RunConfig { limits: Limits { fall: f64::INFINITY, ..config.limits }, ..config }
             }
-            _ if self.extreme => terms.unlimited(),
-            _ => terms,
+            _ if self.extreme => config.unlimited(),
+            _ => config,
         }
     }
 
     /// With snapshots of the state if `of_state` or a case needs them, and else of the place if asked.
-    pub(super) fn terms_for(&self, cases: &[Case], of_state: bool, of_place: bool) -> Terms<'a> {
+    pub(super) fn config_for(
+        &self,
+        cases: &[Case],
+        of_state: bool,
+        of_place: bool,
+    ) -> RunConfig<'a> {
         match of_state || cases.iter().any(|case| !case.overwrite.is_empty()) {
-            true => self.terms().with_snapshots(&**self.setup, 1),
-            false => Terms { snapshot_width: of_place.then_some(0), ..self.terms() },
+            true => self.config().with_snapshots(&**self.setup, 1),
+            false => RunConfig { snapshot_width: of_place.then_some(0), ..self.config() },
         }
     }
 
-    pub fn course<'c>(&self, case: &Case<'c>) -> Course<'c> {
+    pub fn episode<'c>(&self, case: &Case<'c>) -> Episode<'c> {
         let seed = self.gauntlet.settings().seed;
         let mut legs: Vec<Leg> = case.links.iter().map(|link| link.leg(seed, case.run)).collect();
         match self.failure.kind() {
             Kind::Relay => {
                 legs[case.links.len() - 1].overwrite = case.overwrite;
-                Course::fresh(legs)
+                Episode::fresh(legs)
             }
             Kind::Loop => {
                 legs[0].overwrite = case.overwrite;
@@ -134,21 +139,21 @@ impl<'a> Judge<'a> {
 
     /// The chain step by step.
     pub fn trace_alone(&self, links: &[Link]) -> Result<Vec<Moment>> {
-        Ok(trace(&**self.setup, &self.course(&Case::of(links)), self.terms())?.0)
+        Ok(trace(&**self.setup, &self.episode(&Case::of(links)), self.config())?.0)
     }
 
     /// The chain step by step, and for a relay each link's control.
     pub fn trace(&self, links: &[Link]) -> Result<(Vec<Moment>, Vec<Vec<Moment>>)> {
-        let course = self.course(&Case::of(links));
-        let (moments, outcome) = trace(&**self.setup, &course, self.terms())?;
+        let episode = self.episode(&Case::of(links));
+        let (moments, outcome) = trace(&**self.setup, &episode, self.config())?;
         let mut controls = Vec::new();
         if self.failure.kind() == Kind::Relay {
             for index in 0..outcome.endings.len() {
                 let control = self.control(
-                    course.legs[index],
+                    episode.legs[index],
                     index.checked_sub(1).and_then(|before| outcome.snapshots.get(before)),
                 );
-                controls.push(trace(&**self.setup, &control, self.terms())?.0);
+                controls.push(trace(&**self.setup, &control, self.config())?.0);
             }
         }
         Ok((moments, controls))
@@ -159,10 +164,10 @@ impl<'a> Judge<'a> {
         &self,
         leg: Leg<'c>,
         before: Option<&'c crate::engine::Snapshot>,
-    ) -> Course<'c> {
+    ) -> Episode<'c> {
         let place = before.filter(|_| !self.setup.abilities().position_free);
         let start = place.map_or(Start::Fresh, |snapshot| Start::At(&snapshot.scored));
-        Course { start, ..Course::fresh(vec![Leg { checkpoint: false, overwrite: &[], ..leg }]) }
+        Episode { start, ..Episode::fresh(vec![Leg { checkpoint: false, overwrite: &[], ..leg }]) }
     }
 }
 

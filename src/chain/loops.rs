@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::failure::WRONG_WAY_BELOW;
 use super::{Case, Failure, Judge, Link, Replay};
 use crate::Result;
-use crate::engine::{Course, Fate, Leg, Outcome, run_courses};
+use crate::engine::{Episode, Fate, Leg, Outcome, run_episodes};
 use crate::error::ensure;
 use crate::landscape::{Drift, Piece, Shapes, Test};
 
@@ -90,20 +90,21 @@ fn distance_ratio(outcome: &Outcome, bowl: &Test) -> f64 {
 }
 
 impl Judge<'_> {
-    pub(super) fn looped<'c>(&self, legs: Vec<Leg<'c>>) -> Course<'c> {
+    pub(super) fn looped<'c>(&self, legs: Vec<Leg<'c>>) -> Episode<'c> {
         let period: usize = legs.iter().map(|leg| leg.steps).sum();
         let periods = LOOP_STEPS / period;
         let watched = if self.failure == Failure::Resonance { 1 } else { periods / 2 };
-        Course {
+        Episode {
             looped: Some(periods * period),
             watched_from: (periods - watched) * period,
-            ..Course::fresh(legs)
+            ..Episode::fresh(legs)
         }
     }
 
     pub(super) fn judge_loops(&self, cases: &[Case]) -> Result<Vec<Replay>> {
-        let courses = cases.iter().map(|case| self.course(case)).collect_vec();
-        let outcomes = run_courses(&**self.setup, &courses, self.terms_for(cases, false, false))?;
+        let episodes = cases.iter().map(|case| self.episode(case)).collect_vec();
+        let outcomes =
+            run_episodes(&**self.setup, &episodes, self.config_for(cases, false, false))?;
         let replay = |(case, outcome): (&Case, Outcome)| {
             let (score, failed) = if self.failure == Failure::Resonance {
                 let ratio = distance_ratio(&outcome, &case.links[0].test);
@@ -141,12 +142,12 @@ impl Judge<'_> {
     /// The bowls on which the setup does not close in on the minimum even alone.
     pub fn unsettled(&self, bowls: &[Test]) -> Result<Vec<Test>> {
         let seed = self.gauntlet.settings().seed;
-        let alone = |bowl| Course {
+        let alone = |bowl| Episode {
             watched_from: LOOP_STEPS - SETTLED_STEPS,
-            ..Course::fresh(vec![Leg::new(bowl, LOOP_STEPS, (seed, 0, 0))])
+            ..Episode::fresh(vec![Leg::new(bowl, LOOP_STEPS, (seed, 0, 0))])
         };
         let outcomes =
-            run_courses(&**self.setup, &bowls.iter().map(alone).collect_vec(), self.terms())?;
+            run_episodes(&**self.setup, &bowls.iter().map(alone).collect_vec(), self.config())?;
         let unsettled = bowls
             .iter()
             .zip(outcomes)

@@ -5,29 +5,29 @@ use itertools::{Itertools, izip};
 use super::failure::SPIKE_RATIO;
 use super::{Case, Controls, Failure, Judge, Replay, STALL_CONTROL, STALLED_BELOW};
 use crate::Result;
-use crate::engine::{Course, Ending, Fate, Outcome, Terms, run_courses};
+use crate::engine::{Ending, Episode, Fate, Outcome, RunConfig, run_episodes};
 use crate::error::ensure;
 use crate::optimizer::Pace;
 
 impl Judge<'_> {
     pub(super) fn judge_relays(&self, cases: &[Case], controls: Controls) -> Result<Vec<Replay>> {
         let abilities = self.setup.abilities();
-        let terms =
-            self.terms_for(cases, self.failure == Failure::Nonfinite, !abilities.position_free);
+        let config =
+            self.config_for(cases, self.failure == Failure::Nonfinite, !abilities.position_free);
         let is_wide = abilities.pace == Pace::Batched && cases.len() > 1;
         if self.failure == Failure::Spike && self.extreme && abilities.position_free && is_wide {
-            return self.judge_beside_controls(cases, terms);
+            return self.judge_beside_controls(cases, config);
         }
-        let courses = cases.iter().map(|case| self.course(case)).collect_vec();
-        let outcomes = run_courses(&**self.setup, &courses, terms)?;
+        let episodes = cases.iter().map(|case| self.episode(case)).collect_vec();
+        let outcomes = run_episodes(&**self.setup, &episodes, config)?;
         let references = self.probe_references(cases, &outcomes)?;
 
-        let wanted = izip!(&courses, &outcomes, &references)
-            .map(|(course, outcome, reference)| {
-                self.controls_of(course, outcome, *reference, controls)
+        let wanted = izip!(&episodes, &outcomes, &references)
+            .map(|(episode, outcome, reference)| {
+                self.controls_of(episode, outcome, *reference, controls)
             })
             .collect_vec();
-        let mut fresh = run_courses(&**self.setup, &wanted.concat(), self.terms())?.into_iter();
+        let mut fresh = run_episodes(&**self.setup, &wanted.concat(), self.config())?.into_iter();
         let judged = izip!(&outcomes, references, wanted).map(|(outcome, reference, wanted)| {
             self.compare(outcome, &fresh.by_ref().take(wanted.len()).collect_vec(), reference)
         });
@@ -36,14 +36,14 @@ impl Judge<'_> {
 
     /// Spares a wide batch a second pass as long as the first. Every link must have a control, whose
     /// place must not matter, and no reference.
-    fn judge_beside_controls(&self, cases: &[Case], terms: Terms) -> Result<Vec<Replay>> {
+    fn judge_beside_controls(&self, cases: &[Case], config: RunConfig) -> Result<Vec<Replay>> {
         let with_controls = |case| {
-            let chain = self.course(case);
+            let chain = self.episode(case);
             let controls = chain.legs.iter().map(|&leg| self.control(leg, None)).collect_vec();
             std::iter::once(chain).chain(controls)
         };
-        let courses = cases.iter().flat_map(with_controls).collect_vec();
-        let (outcomes, mut next) = (run_courses(&**self.setup, &courses, terms)?, 0);
+        let episodes = cases.iter().flat_map(with_controls).collect_vec();
+        let (outcomes, mut next) = (run_episodes(&**self.setup, &episodes, config)?, 0);
         let replay = |case: &Case| {
             let (chain, controls) = (&outcomes[next], &outcomes[next + 1..]);
             next += 1 + case.links.len();
@@ -74,13 +74,13 @@ impl Judge<'_> {
 
     fn controls_of<'c>(
         &self,
-        course: &Course<'c>,
+        episode: &Episode<'c>,
         outcome: &'c Outcome,
         reference: f64,
         controls: Controls,
-    ) -> Vec<Course<'c>> {
+    ) -> Vec<Episode<'c>> {
         let probe = outcome.endings.len() - 1;
-        let alone = course.legs.len() == 1 && (self.extreme || course.legs[0].checkpoint);
+        let alone = episode.legs.len() == 1 && (self.extreme || episode.legs[0].checkpoint);
         let first = match self.failure {
             Failure::Spike => 0,
             _ if alone => return Vec::new(),
@@ -94,7 +94,7 @@ impl Judge<'_> {
         };
         let before =
             |index: usize| index.checked_sub(1).and_then(|before| outcome.snapshots.get(before));
-        (first..=probe).map(|index| self.control(course.legs[index], before(index))).collect()
+        (first..=probe).map(|index| self.control(episode.legs[index], before(index))).collect()
     }
 
     /// Whether these endings, the last of which is a probe's, show the failure by themselves.

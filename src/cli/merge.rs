@@ -25,7 +25,7 @@ impl Arguments {
         let (mut database, mut added) = (Database::open_or_create(&self.db)?, 0);
         for (index, source) in self.sources.iter().enumerate() {
             gauntlet.report("Merging", index, self.sources.len());
-            gauntlet.crew().check_interrupt()?;
+            gauntlet.workers().check_interrupt()?;
             added += database.merge(&Database::open(source)?)?;
         }
         let experiments = database.experiments()?;

@@ -103,7 +103,7 @@ impl Arguments {
             if self.rerun.map_or(count <= limits::PRINTED_ROWS.most, |wanted| count == wanted) {
                 rows.push(row);
             }
-            context.gauntlet.crew().check_interrupt()
+            context.gauntlet.workers().check_interrupt()
         })?;
         if let Some(wanted) = self.rerun {
             ensure!(wanted > 0, "--rerun counts rows from 1");

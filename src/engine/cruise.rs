@@ -4,7 +4,7 @@
 //! are evaluated together, and only the others one by one. No result depends on it.
 
 use super::field::Field;
-use super::{Course, Terms};
+use super::{Episode, RunConfig};
 use crate::landscape::{HELD_LANES, HeldLanes};
 use crate::numeric::Real;
 use crate::numeric::block::each;
@@ -27,11 +27,13 @@ struct Tile {
 pub(super) struct Cruise(Vec<Tile>);
 
 impl Cruise {
-    pub fn of(courses: &[&Course]) -> Option<Self> {
-        let suits = |course: &&Course| course.lanes == 1 && course.legs[0].test.dims() == 1;
-        let has_use = |course: &&Course| course.legs.iter().any(|leg| !leg.test.is_random());
-        (courses.len() >= FEWEST_LANES && courses.iter().all(suits) && courses.iter().any(has_use))
-            .then(|| Self(vec![Tile::default(); courses.len().div_ceil(HELD_LANES)]))
+    pub fn of(episodes: &[&Episode]) -> Option<Self> {
+        let suits = |episode: &&Episode| episode.lanes == 1 && episode.legs[0].test.dims() == 1;
+        let has_use = |episode: &&Episode| episode.legs.iter().any(|leg| !leg.test.is_random());
+        (episodes.len() >= FEWEST_LANES
+            && episodes.iter().all(suits)
+            && episodes.iter().any(has_use))
+        .then(|| Self(vec![Tile::default(); episodes.len().div_ceil(HELD_LANES)]))
     }
 
     /// Takes on a lane that has just been evaluated at `x`, if its test allows.
@@ -60,8 +62,8 @@ impl Cruise {
         self.0[tile].served
     }
 
-    pub fn look(&mut self, x: &[f64], gradient: &mut [f64], field: &mut Field, terms: &Terms) {
-        let Terms { limits, watch_setback, .. } = *terms;
+    pub fn look(&mut self, x: &[f64], gradient: &mut [f64], field: &mut Field, config: &RunConfig) {
+        let RunConfig { limits, watch_setback, .. } = *config;
         let given = x.chunks(HELD_LANES).zip(field.anchor.chunks(HELD_LANES));
         let changed = gradient.chunks_mut(HELD_LANES).zip(field.setbacks.chunks_mut(HELD_LANES));
         vectorised(

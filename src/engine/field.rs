@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Course, Limits, Terms};
+use super::{Episode, Limits, RunConfig};
 use crate::landscape::{Lanes, Sampler, Scratch};
 use crate::numeric::Real;
 use crate::numeric::aligned::{Aligned, LINE};
@@ -10,7 +10,7 @@ use crate::numeric::block::{BLOCK, each, load, store};
 use crate::numeric::simd::vectorised;
 use crate::optimizer::Oracle;
 
-/// Where a course has got to.
+/// Where an episode has got to.
 pub(super) struct Cursor<'a> {
     pub lanes: Range<usize>,
     pub sampler: Sampler<'a>,
@@ -27,8 +27,8 @@ pub(super) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(lanes: Range<usize>, course: &Course<'a>) -> Self {
-        let sampler = course.legs[0].sampler(0);
+    pub fn new(lanes: Range<usize>, episode: &Episode<'a>) -> Self {
+        let sampler = episode.legs[0].sampler(0);
         Self { lanes, sampler, leg: 0, earlier: 0, clock: 0, left: 0, start_loss: 0.0, stopped: 0 }
     }
 
@@ -44,7 +44,7 @@ pub(super) const RUNNING: f64 = 0.0;
 /// Arrays of points are laid out by coordinate and then lane.
 pub(super) struct Field<'a> {
     pub cursors: Vec<Cursor<'a>>,
-    pub course_of_lane: Vec<usize>,
+    pub episode_of_lane: Vec<usize>,
     /// A test is evaluated at the parameters minus this.
     pub anchor: Aligned,
     /// If not, every anchor is 0.
@@ -58,36 +58,43 @@ pub(super) struct Field<'a> {
 }
 
 impl Field<'_> {
-    /// Evaluates a course at `x`, and stops lanes whose loss is past a limit. A gradient is judged
+    /// Evaluates an episode at `x`, and stops lanes whose loss is past a limit. A gradient is judged
     /// only if it is `to_be_used`. Returns whether any lane is still running.
     #[inline(always)]
     pub fn look(
         &mut self,
-        course: usize,
+        episode: usize,
         x: &[f64],
         gradient: &mut [f64],
-        terms: &Terms,
+        config: &RunConfig,
         to_be_used: bool,
     ) -> bool {
-        let lanes = self.cursors[course].lanes.clone();
+        let lanes = self.cursors[episode].lanes.clone();
         if lanes.len() == 1 {
-            self.in_full(course, lanes.clone(), x, gradient, terms, to_be_used).take::<1>();
+            self.in_full(episode, lanes.clone(), x, gradient, config, to_be_used).take::<1>();
         } else {
-            let may_glide = to_be_used && !terms.watch_setback && !terms.follow_stopped;
-            let next = if may_glide { self.glide(course, x, gradient, terms) } else { lanes.start };
+            let may_glide = to_be_used && !config.watch_setback && !config.follow_stopped;
+            let next =
+                if may_glide { self.glide(episode, x, gradient, config) } else { lanes.start };
             if next < lanes.end {
-                self.in_full(course, next..lanes.end, x, gradient, terms, to_be_used).take_all();
+                self.in_full(episode, next..lanes.end, x, gradient, config, to_be_used).take_all();
             }
         }
-        self.cursors[course].stopped < lanes.len()
+        self.cursors[episode].stopped < lanes.len()
     }
 
-    /// Takes whole vectors of a course's lanes by a short cut, if its test has one. Returns the
+    /// Takes whole vectors of an episode's lanes by a short cut, if its test has one. Returns the
     /// first lane that is left.
     #[inline(never)]
-    fn glide(&mut self, course: usize, x: &[f64], gradient: &mut [f64], terms: &Terms) -> usize {
-        let Cursor { ref lanes, ref sampler, start_loss, stopped, .. } = self.cursors[course];
-        let (own, limits) = (lanes.start..lanes.end - lanes.len() % LINE, terms.limits);
+    fn glide(
+        &mut self,
+        episode: usize,
+        x: &[f64],
+        gradient: &mut [f64],
+        config: &RunConfig,
+    ) -> usize {
+        let Cursor { ref lanes, ref sampler, start_loss, stopped, .. } = self.cursors[episode];
+        let (own, limits) = (lanes.start..lanes.end - lanes.len() % LINE, config.limits);
         if own.is_empty() || !sampler.test().suits_blocks() {
             return own.start;
         }
@@ -97,7 +104,7 @@ impl Field<'_> {
         let status = (stopped > 0).then(|| &self.status[own.clone()]);
         let slopes = &mut gradient[own.clone()];
         if glide.run(&x[own.clone()], [anchor, status], slopes, &mut self.scratch) {
-            let mut look = self.in_full(course, own.clone(), x, gradient, terms, true);
+            let mut look = self.in_full(episode, own.clone(), x, gradient, config, true);
             while let Some(line) = glide.next_stray(look.lanes, own.end, look.status) {
                 (look.lanes.first, look.end) = (line, line + LINE);
                 look.take_all();
@@ -109,14 +116,14 @@ impl Field<'_> {
     #[inline(always)]
     fn in_full<'a>(
         &'a mut self,
-        course: usize,
+        episode: usize,
         lanes: Range<usize>,
         x: &'a [f64],
         gradient: &'a mut [f64],
-        terms: &Terms,
+        config: &RunConfig,
         to_be_used: bool,
     ) -> Look<'a> {
-        let (cursor, stride) = (&mut self.cursors[course], self.status.len());
+        let (cursor, stride) = (&mut self.cursors[episode], self.status.len());
         Look {
             sampler: &cursor.sampler,
             lanes: Lanes { x, anchor: &self.anchor, stride, first: lanes.start },
@@ -124,23 +131,23 @@ impl Field<'_> {
             stopped: &mut cursor.stopped,
             gradient,
             status: &mut self.status,
-            setbacks: terms.watch_setback.then_some(&mut *self.setbacks),
+            setbacks: config.watch_setback.then_some(&mut *self.setbacks),
             loss: (!to_be_used).then_some(&mut *self.loss),
             scratch: &mut self.scratch,
             start_loss: cursor.start_loss,
-            limits: terms.limits,
+            limits: config.limits,
         }
     }
 
-    /// Notes the loss at the start point, on the course's landscape as it now stands.
-    pub fn measure_start(&mut self, course: usize) {
-        let cursor = &mut self.cursors[course];
+    /// Notes the loss at the start point, on the episode's landscape as it now stands.
+    pub fn measure_start(&mut self, episode: usize) {
+        let cursor = &mut self.cursors[episode];
         let start = cursor.sampler.test().start();
         cursor.start_loss = cursor.sampler.sample_one(start, &mut self.point, &mut self.scratch);
     }
 }
 
-/// One evaluation of a course's lanes, with their losses.
+/// One evaluation of an episode's lanes, with their losses.
 struct Look<'a> {
     sampler: &'a Sampler<'a>,
     /// Those that are still to be taken, up to `end`.
@@ -226,7 +233,7 @@ impl Oracle for Field<'_> {
             gradient.fill(f64::NAN);
             return f64::NAN;
         }
-        let sampler = &self.cursors[self.course_of_lane[lane]].sampler;
+        let sampler = &self.cursors[self.episode_of_lane[lane]].sampler;
         if let &[x] = point {
             // With the count known, the loops fold away.
             let point = [x - self.anchor[lane]];

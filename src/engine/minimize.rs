@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::stop::{Iterate, Reason, StopRule};
-use super::{Course, Crew, Engine, Leg, Terms};
+use super::{Engine, Episode, Leg, RunConfig, Workers};
 use crate::Result;
 use crate::error::ensure;
 use crate::landscape::{Landscape, Test};
@@ -64,10 +64,10 @@ pub fn minimize(
         (optimizer.clone(), 1.0)
     };
 
-    let course = Course::fresh(vec![Leg::new(&test, usize::MAX, (0, 0, 0))]);
-    let (courses, crew) = ([&course], Crew::default());
-    let terms = Terms::standard(&*optimizer, &crew).unlimited();
-    let mut engine = Engine::new(optimizer.batch(start.len(), 1)?, &courses, terms)?;
+    let episode = Episode::fresh(vec![Leg::new(&test, usize::MAX, (0, 0, 0))]);
+    let (episodes, workers) = ([&episode], Workers::default());
+    let config = RunConfig::standard(&*optimizer, &workers).unlimited();
+    let mut engine = Engine::new(optimizer.batch(start.len(), 1)?, &episodes, config)?;
     let (mut steps, mut largest_move) = (0, f64::INFINITY);
     loop {
         let (x, loss) = engine.scored_in_test(0)?;

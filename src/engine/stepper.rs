@@ -1,13 +1,13 @@
-//! The stepping loop: courses in lanes, each on its own test, clock and anchor.
+//! The stepping loop: episodes in lanes, each on its own test, clock and anchor.
 
 use itertools::izip;
 use smallvec::smallvec;
 
-use super::course::Motion;
 use super::cruise::Cruise;
+use super::episode::Motion;
 use super::field::{Cursor, Field, RUNNING};
 use super::watch::Watch;
-use super::{Course, Ending, Fate, Outcome, Snapshot, Start, State, Terms};
+use super::{Ending, Episode, Fate, Outcome, RunConfig, Snapshot, Start, State};
 use crate::Result;
 use crate::landscape::{HELD_LANES, Scratch};
 use crate::numeric::aligned::Aligned;
@@ -16,14 +16,14 @@ use crate::optimizer::Batch;
 /// Arrays of points are laid out by coordinate and then lane.
 pub(crate) struct Engine<'a> {
     batch: Box<dyn Batch>,
-    courses: &'a [&'a Course<'a>],
-    terms: Terms<'a>,
+    episodes: &'a [&'a Episode<'a>],
+    config: RunConfig<'a>,
     dims: usize,
     lanes: usize,
     field: Field<'a>,
     cruise: Option<Cruise>,
     watch: Option<Watch>,
-    /// A bit for each course that has not ended, in tiles as the cruise has them.
+    /// A bit for each episode that has not ended, in tiles as the cruise has them.
     live: Vec<u32>,
     x: Aligned,
     gradient: Aligned,
@@ -34,32 +34,32 @@ pub(crate) struct Engine<'a> {
 }
 
 impl<'a> Engine<'a> {
-    /// `batch` has a lane for each of the courses' lanes, and their tests have one dimension count.
+    /// `batch` has a lane for each of the episodes' lanes, and their tests have one dimension count.
     pub fn new(
         batch: Box<dyn Batch>,
-        courses: &'a [&'a Course<'a>],
-        terms: Terms<'a>,
+        episodes: &'a [&'a Episode<'a>],
+        config: RunConfig<'a>,
     ) -> Result<Self> {
-        let dims = courses[0].legs[0].test.dims();
-        let (mut cursors, mut course_of_lane) = (Vec::with_capacity(courses.len()), Vec::new());
-        for (index, course) in courses.iter().enumerate() {
-            let lanes = course_of_lane.len()..course_of_lane.len() + course.lanes;
-            course_of_lane.resize(lanes.end, index);
-            cursors.push(Cursor::new(lanes, course));
+        let dims = episodes[0].legs[0].test.dims();
+        let (mut cursors, mut episode_of_lane) = (Vec::with_capacity(episodes.len()), Vec::new());
+        for (index, episode) in episodes.iter().enumerate() {
+            let lanes = episode_of_lane.len()..episode_of_lane.len() + episode.lanes;
+            episode_of_lane.resize(lanes.end, index);
+            cursors.push(Cursor::new(lanes, episode));
         }
-        let lanes = course_of_lane.len();
+        let lanes = episode_of_lane.len();
         let points = || Aligned::filled(0.0, dims * lanes);
         let mut engine = Self {
             batch,
-            courses,
-            terms,
+            episodes,
+            config,
             dims,
             lanes,
             field: Field {
                 cursors,
-                course_of_lane,
-                anchor: Aligned::filled(terms.origin, dims * lanes),
-                is_anchored: terms.origin != 0.0,
+                episode_of_lane,
+                anchor: Aligned::filled(config.origin, dims * lanes),
+                is_anchored: config.origin != 0.0,
                 loss: Aligned::filled(0.0, lanes),
                 status: Aligned::filled(RUNNING, lanes),
                 setbacks: Aligned::filled(0.0, lanes),
@@ -67,43 +67,43 @@ impl<'a> Engine<'a> {
                 point: vec![0.0; dims],
             },
             cruise: None,
-            watch: terms.watch_motion.then(|| Watch::new(dims, lanes)),
+            watch: config.watch_motion.then(|| Watch::new(dims, lanes)),
             live: Vec::new(),
             x: points(),
             gradient: points(),
             scored: points(),
             sound: vec![true; lanes],
-            outcomes: vec![Outcome::default(); courses.len()],
+            outcomes: vec![Outcome::default(); episodes.len()],
         };
         engine.begin()?;
         Ok(engine)
     }
 
-    /// Follows fresh courses of one leg with more such, of the same lanes, which costs less than a
-    /// new engine. The batch must be one of rules, and the terms keep no snapshots.
-    pub fn reuse_for(&mut self, courses: &'a [&'a Course<'a>]) -> Result<()> {
+    /// Follows fresh episodes of one leg with more such, of the same lanes, which costs less than a
+    /// new engine. The batch must be one of rules, and the config keep no snapshots.
+    pub fn reuse_for(&mut self, episodes: &'a [&'a Episode<'a>]) -> Result<()> {
         self.batch.reset()?;
-        self.courses = courses;
-        for (cursor, course) in self.field.cursors.iter_mut().zip(courses) {
-            *cursor = Cursor::new(cursor.lanes.clone(), course);
+        self.episodes = episodes;
+        for (cursor, episode) in self.field.cursors.iter_mut().zip(episodes) {
+            *cursor = Cursor::new(cursor.lanes.clone(), episode);
         }
         self.outcomes.iter_mut().for_each(|outcome| outcome.endings.clear());
         self.begin()
     }
 
     fn begin(&mut self) -> Result<()> {
-        let tiles = self.courses.chunks(HELD_LANES);
+        let tiles = self.episodes.chunks(HELD_LANES);
         self.live.clear();
         self.live.extend(tiles.map(|tile| u32::MAX >> (HELD_LANES - tile.len())));
-        self.cruise = Cruise::of(self.courses);
-        (0..self.courses.len()).try_for_each(|course| self.set_out(course))
+        self.cruise = Cruise::of(self.episodes);
+        (0..self.episodes.len()).try_for_each(|episode| self.set_out(episode))
     }
 
-    /// Takes one step in every course that has not ended. Returns false once all have.
+    /// Takes one step in every episode that has not ended. Returns false once all have.
     pub fn step(&mut self) -> Result<bool> {
-        self.terms.crew.check_interrupt()?;
+        self.config.workers.check_interrupt()?;
         if let Some(cruise) = &mut self.cruise {
-            cruise.look(&self.x, &mut self.gradient, &mut self.field, &self.terms);
+            cruise.look(&self.x, &mut self.gradient, &mut self.field, &self.config);
         }
         for tile in 0..self.live.len() {
             let served = self.cruise.as_ref().map_or(0, |cruise| cruise.served(tile));
@@ -116,7 +116,7 @@ impl<'a> Engine<'a> {
                 }
             }
         }
-        if self.live.iter().all(|&courses| courses == 0) {
+        if self.live.iter().all(|&episodes| episodes == 0) {
             return Ok(false);
         }
         if let Some(watch) = &mut self.watch {
@@ -129,7 +129,7 @@ impl<'a> Engine<'a> {
         Ok(true)
     }
 
-    /// Runs every course to its end.
+    /// Runs every episode to its end.
     pub fn run(&mut self) -> Result<()> {
         while self.step()? {}
         Ok(())
@@ -146,99 +146,99 @@ impl<'a> Engine<'a> {
     /// The outcome of a lone lane whose optimizer raised an error.
     pub fn into_raised(mut self, message: String) -> Outcome {
         let mut outcome = self.outcomes.swap_remove(0);
-        outcome.endings.truncate(self.courses[0].legs.len() - 1);
+        outcome.endings.truncate(self.episodes[0].legs.len() - 1);
         outcome.endings.push(Ending::RAISED);
         Outcome { raised: Some(message), motion: Motion::NONE, ..outcome }
     }
 
-    /// Readies a course for its next step, on this leg or the next. Returns false if it is over.
+    /// Readies an episode for its next step, on this leg or the next. Returns false if it is over.
     #[inline(always)]
-    fn attend(&mut self, course: usize) -> Result<bool> {
+    fn attend(&mut self, episode: usize) -> Result<bool> {
         if let Some(cruise) = &mut self.cruise {
-            self.field.cursors[course].count_steps(cruise.release(course));
+            self.field.cursors[episode].count_steps(cruise.release(episode));
         }
-        let goes_on = self.ready(course) || self.move_on(course)?;
+        let goes_on = self.ready(episode) || self.move_on(episode)?;
         if let Some(cruise) = self.cruise.as_mut().filter(|_| goes_on) {
-            cruise.admit(course, self.x[course], &self.field);
+            cruise.admit(episode, self.x[episode], &self.field);
         }
         Ok(goes_on)
     }
 
-    /// Evaluates a course for its next step, unless its leg is over.
+    /// Evaluates an episode for its next step, unless its leg is over.
     #[inline(always)]
-    fn ready(&mut self, course: usize) -> bool {
-        let cursor = &mut self.field.cursors[course];
+    fn ready(&mut self, episode: usize) -> bool {
+        let cursor = &mut self.field.cursors[episode];
         if cursor.left == 0 {
             return false;
         }
         if cursor.sampler.reach(cursor.clock) {
-            self.field.measure_start(course);
+            self.field.measure_start(episode);
         }
-        let running = self.field.look(course, &self.x, &mut self.gradient, &self.terms, true);
+        let running = self.field.look(episode, &self.x, &mut self.gradient, &self.config, true);
         if running {
-            self.field.cursors[course].count_steps(1);
+            self.field.cursors[episode].count_steps(1);
         }
         running
     }
 
-    /// Ends a course's leg and readies the next. Returns false if the course is over.
+    /// Ends an episode's leg and readies the next. Returns false if the episode is over.
     #[inline(never)]
-    fn move_on(&mut self, course: usize) -> Result<bool> {
-        let Course { legs, looped, .. } = self.courses[course];
+    fn move_on(&mut self, episode: usize) -> Result<bool> {
+        let Episode { legs, looped, .. } = self.episodes[episode];
         loop {
-            let cursor = &self.field.cursors[course];
+            let cursor = &self.field.cursors[episode];
             let goes_on = match looped {
                 Some(steps) => cursor.left == 0 && cursor.earlier + cursor.clock < *steps,
                 None => {
-                    self.end_leg(course)? != Fate::BlewUp
-                        && self.field.cursors[course].leg + 1 < legs.len()
+                    self.end_leg(episode)? != Fate::BlewUp
+                        && self.field.cursors[episode].leg + 1 < legs.len()
                 }
             };
             if !goes_on {
                 break;
             }
-            let cursor = &mut self.field.cursors[course];
+            let cursor = &mut self.field.cursors[episode];
             (cursor.leg, cursor.earlier) = (cursor.leg + 1, cursor.earlier + cursor.clock);
             cursor.sampler = legs[cursor.leg % legs.len()].sampler(cursor.leg / legs.len());
             if looped.is_none() {
-                self.place_next_test(course);
+                self.place_next_test(episode);
             }
-            self.begin_leg(course)?;
-            if self.ready(course) {
+            self.begin_leg(episode)?;
+            if self.ready(episode) {
                 return Ok(true);
             }
         }
         if looped.is_some() {
-            self.end_leg(course)?;
+            self.end_leg(episode)?;
         }
         // The batch goes on stepping these lanes, and must not be fed whatever ended them.
-        let lanes = &self.field.cursors[course].lanes;
+        let lanes = &self.field.cursors[episode].lanes;
         for points in [&mut self.x, &mut self.gradient] {
             points.chunks_exact_mut(self.lanes).for_each(|row| row[lanes.clone()].fill(0.0));
         }
         Ok(false)
     }
 
-    /// Where a course's lanes lie in the arrays of points.
-    fn elements(&self, course: usize) -> impl Iterator<Item = usize> + use<> {
-        let (lanes, stride) = (self.field.cursors[course].lanes.clone(), self.lanes);
+    /// Where an episode's lanes lie in the arrays of points.
+    fn elements(&self, episode: usize) -> impl Iterator<Item = usize> + use<> {
+        let (lanes, stride) = (self.field.cursors[episode].lanes.clone(), self.lanes);
         (0..self.dims).flat_map(move |axis| axis * stride + lanes.start..axis * stride + lanes.end)
     }
 
-    fn set_out(&mut self, course: usize) -> Result<()> {
-        let (lanes, stride) = (self.field.cursors[course].lanes.clone(), self.lanes);
-        let start = self.courses[course].legs[0].test.start();
-        match self.courses[course].start {
+    fn set_out(&mut self, episode: usize) -> Result<()> {
+        let (lanes, stride) = (self.field.cursors[episode].lanes.clone(), self.lanes);
+        let start = self.episodes[episode].legs[0].test.start();
+        match self.episodes[episode].start {
             Start::Fresh => {
                 for (row, start) in self.x.chunks_exact_mut(stride).zip(start) {
-                    row[lanes.clone()].fill(start + self.terms.origin);
+                    row[lanes.clone()].fill(start + self.config.origin);
                 }
             }
             Start::At(point) => {
-                for at in self.elements(course) {
+                for at in self.elements(episode) {
                     (self.x[at], self.scored[at]) = (point[at / stride], point[at / stride]);
                 }
-                self.place_next_test(course);
+                self.place_next_test(episode);
             }
             Start::Resumed(snapshots) => {
                 for (lane, snapshot) in lanes.zip(snapshots) {
@@ -248,20 +248,20 @@ impl<'a> Engine<'a> {
                         self.scored[axis * stride + lane] = snapshot.scored[axis];
                     }
                 }
-                self.place_next_test(course);
+                self.place_next_test(episode);
             }
         }
-        self.begin_leg(course)
+        self.begin_leg(episode)
     }
 
     /// Brings the parameters and the test's start together.
-    fn place_next_test(&mut self, course: usize) {
-        self.field.is_anchored |= !self.terms.position_free;
-        let cursor = &self.field.cursors[course];
+    fn place_next_test(&mut self, episode: usize) {
+        self.field.is_anchored |= !self.config.position_free;
+        let cursor = &self.field.cursors[episode];
         for (axis, start) in cursor.sampler.test().start().iter().enumerate() {
             for at in cursor.lanes.clone().map(|lane| axis * self.lanes + lane) {
-                if self.terms.position_free {
-                    self.x[at] = start + self.terms.origin;
+                if self.config.position_free {
+                    self.x[at] = start + self.config.origin;
                 } else {
                     self.field.anchor[at] = self.scored[at] - start;
                 }
@@ -269,16 +269,16 @@ impl<'a> Engine<'a> {
         }
     }
 
-    fn begin_leg(&mut self, course: usize) -> Result<()> {
-        let Course { legs, looped, watched_from, .. } = self.courses[course];
-        let cursor = &mut self.field.cursors[course];
+    fn begin_leg(&mut self, episode: usize) -> Result<()> {
+        let Episode { legs, looped, watched_from, .. } = self.episodes[episode];
+        let cursor = &mut self.field.cursors[episode];
         let (leg, lanes) = (&legs[cursor.leg % legs.len()], cursor.lanes.clone());
         (cursor.clock, cursor.left, cursor.stopped) = (0, leg.steps, 0);
         if let Some(watch) = self.watch.as_mut().filter(|_| looped.is_none() || cursor.leg == 0) {
             lanes.clone().for_each(|lane| watch.begin(lane, *watched_from));
         }
         self.field.status[lanes.clone()].fill(RUNNING);
-        self.field.measure_start(course);
+        self.field.measure_start(episode);
         if !leg.checkpoint && leg.overwrite.is_empty() {
             return Ok(());
         }
@@ -286,7 +286,7 @@ impl<'a> Engine<'a> {
             if leg.checkpoint {
                 self.batch.checkpoint(lane)?;
             }
-            if let (Some(width), false) = (self.terms.snapshot_width, leg.overwrite.is_empty()) {
+            if let (Some(width), false) = (self.config.snapshot_width, leg.overwrite.is_empty()) {
                 let mut state = self.state(lane, width)?;
                 leg.overwrite.iter().for_each(|&(index, number)| state[index] = number);
                 self.batch.write(lane, &state)?;
@@ -296,8 +296,8 @@ impl<'a> Engine<'a> {
     }
 
     /// Records how each lane ended the leg, and returns the fate of the last.
-    fn end_leg(&mut self, course: usize) -> Result<Fate> {
-        let (lanes, stride) = (self.field.cursors[course].lanes.clone(), self.lanes);
+    fn end_leg(&mut self, episode: usize) -> Result<Fate> {
+        let (lanes, stride) = (self.field.cursors[episode].lanes.clone(), self.lanes);
         self.sound[lanes.clone()].fill(true);
         for axis in 0..self.dims {
             let row = axis * stride + lanes.start..axis * stride + lanes.end;
@@ -307,20 +307,20 @@ impl<'a> Engine<'a> {
             }
         }
         self.batch.conclude(lanes.clone(), &mut self.scored, &mut self.sound)?;
-        self.field.look(course, &self.scored, &mut self.gradient, &self.terms, false);
+        self.field.look(episode, &self.scored, &mut self.gradient, &self.config, false);
 
-        if let Some(width) = self.terms.snapshot_width {
+        if let Some(width) = self.config.snapshot_width {
             for lane in lanes.clone() {
                 let of_lane =
                     |points: &[f64]| points[lane..].iter().step_by(stride).copied().collect();
                 let (x, scored) = (of_lane(&self.x), of_lane(&self.scored));
                 let state = self.state(lane, width)?;
-                self.outcomes[course].snapshots.push(Snapshot { x, scored, state });
+                self.outcomes[episode].snapshots.push(Snapshot { x, scored, state });
             }
         }
-        let start_loss = self.field.cursors[course].start_loss;
+        let start_loss = self.field.cursors[episode].start_loss;
         let Field { status, loss, setbacks, .. } = &mut self.field;
-        let (endings, own) = (&mut self.outcomes[course].endings, || lanes.clone());
+        let (endings, own) = (&mut self.outcomes[episode].endings, || lanes.clone());
         let ends = izip!(&status[own()], &loss[own()], &self.sound[own()], &mut setbacks[own()]);
         endings.extend(ends.map(|(&status, loss, &sound, setback)| {
             let (fate, progress) = match status {
@@ -332,9 +332,9 @@ impl<'a> Engine<'a> {
             Ending { fate, progress, setback, corrupt: !sound }
         }));
         if let Some(watch) = &mut self.watch {
-            own().for_each(|lane| self.outcomes[course].motion = watch.end(lane));
+            own().for_each(|lane| self.outcomes[episode].motion = watch.end(lane));
         }
-        Ok(self.outcomes[course].last().fate)
+        Ok(self.outcomes[episode].last().fate)
     }
 
     /// The Euclidean length of a lane's last step, or 0 if motion is not watched.
@@ -371,14 +371,14 @@ impl<'a> Engine<'a> {
         self.batch.scored_point(lane, &mut point)?;
         let anchor = self.field.anchor[lane..].iter().step_by(self.lanes);
         point.iter_mut().zip(anchor).for_each(|(x, anchor)| *x -= anchor);
-        let Field { cursors, course_of_lane, scratch, point: spare, .. } = &mut self.field;
-        let loss = cursors[course_of_lane[lane]].sampler.sample_one(&point, spare, scratch);
+        let Field { cursors, episode_of_lane, scratch, point: spare, .. } = &mut self.field;
+        let loss = cursors[episode_of_lane[lane]].sampler.sample_one(&point, spare, scratch);
         Ok((point, loss))
     }
 
-    /// Which of its legs a course is on.
-    pub fn leg(&self, course: usize) -> usize {
-        self.field.cursors[course].leg % self.courses[course].legs.len()
+    /// Which of its legs an episode is on.
+    pub fn leg(&self, episode: usize) -> usize {
+        self.field.cursors[episode].leg % self.episodes[episode].legs.len()
     }
 
     /// All lanes' parameters, which may be changed between steps.

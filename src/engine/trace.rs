@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Course, Engine, Outcome, Terms};
+use super::{Engine, Episode, Outcome, RunConfig};
 use crate::optimizer::Optimizer;
 use crate::{Error, Result, limits};
 
@@ -26,19 +26,19 @@ pub struct Moment {
     pub link: usize,
 }
 
-/// Runs a course of one lane, from step 0 until it ends or the optimizer raises an error.
+/// Runs an episode of one lane, from step 0 until it ends or the optimizer raises an error.
 pub(crate) fn trace(
     optimizer: &dyn Optimizer,
-    course: &Course,
-    terms: Terms,
+    episode: &Episode,
+    config: RunConfig,
 ) -> Result<(Vec<Moment>, Outcome)> {
-    let dims = course.legs[0].test.dims();
-    let terms = Terms { watch_motion: true, ..terms }.with_snapshots(optimizer, dims);
-    let width = terms.snapshot_width.unwrap_or(0);
-    limits::TRACED_NUMBERS.check(course.steps().saturating_mul(dims + width))?;
+    let dims = episode.legs[0].test.dims();
+    let config = RunConfig { watch_motion: true, ..config }.with_snapshots(optimizer, dims);
+    let width = config.snapshot_width.unwrap_or(0);
+    limits::TRACED_NUMBERS.check(episode.steps().saturating_mul(dims + width))?;
 
-    let courses = [course];
-    let mut engine = Engine::new(optimizer.batch(dims, 1)?, &courses, terms)?;
+    let episodes = [episode];
+    let mut engine = Engine::new(optimizer.batch(dims, 1)?, &episodes, config)?;
     let mut moments = Vec::new();
     let mut record = || loop {
         let (step, (x, loss)) = (moments.len(), engine.scored_in_test(0)?);

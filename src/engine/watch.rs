@@ -1,6 +1,6 @@
 //! Measures how each lane moves.
 
-use super::course::Motion;
+use super::episode::Motion;
 use super::field::RUNNING;
 use crate::numeric::Real;
 use crate::numeric::aligned::LINE;

@@ -53,8 +53,8 @@ impl Rotation {
         let matrix = if transposed { &self.columns } else { &self.rows };
         for (weights, product) in matrix.iter().zip(into) {
             let mut sums = [0.0; N];
-            for (weight, terms) in weights.iter().zip(from) {
-                sums = each(|lane| sums[lane] + weight * terms[lane]);
+            for (weight, config) in weights.iter().zip(from) {
+                sums = each(|lane| sums[lane] + weight * config[lane]);
             }
             *product = sums;
         }

@@ -83,7 +83,7 @@ impl Gauntlet {
         let curvatures = curvatures_of(pool).filter(|_| frontier.failure == Failure::Resonance);
         let Some(curvatures) = curvatures else { return Ok(None) };
         let visit = |value: f64| {
-            self.crew().check_interrupt()?;
+            self.workers().check_interrupt()?;
             self.stability_at(&setup.with_value(&frontier.key, value)?, value, curvatures)
         };
         let mut points = Vec::new();

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::Gauntlet;
-use crate::engine::{Course, Leg, run_courses};
+use crate::engine::{Episode, Leg, run_episodes};
 use crate::error::ensure;
 use crate::landscape::Test;
 use crate::optimizer::{Abilities, Batch, Optimizer, Oracle, Pace, Setup, StateAccess};
@@ -67,8 +67,8 @@ impl Gauntlet {
                 epsilon,
                 parting: Arc::default(),
             };
-            let course = Course::fresh(vec![Leg::new(test, steps, (seed, 0, 0))]);
-            let outcome = run_courses(&pair, &[course], self.terms(&pair))?.swap_remove(0);
+            let episode = Episode::fresh(vec![Leg::new(test, steps, (seed, 0, 0))]);
+            let outcome = run_episodes(&pair, &[episode], self.config(&pair))?.swap_remove(0);
             if let Some(message) = outcome.raised {
                 return Err(Error::Raised(message));
             }

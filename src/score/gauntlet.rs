@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Reference, Score};
-use crate::engine::{Crew, Terms};
+use crate::engine::{RunConfig, Workers};
 use crate::error::ensure;
 use crate::optimizer::Optimizer;
 use crate::{Result, limits};
@@ -78,7 +78,7 @@ pub struct Gauntlet {
     /// Kept for as long as no setup or test can be edited: within one certificate.
     pub(super) scores: Option<Arc<Mutex<HashMap<ScoreKey, Score>>>>,
     listener: Option<Arc<Listener>>,
-    crew: Crew,
+    workers: Workers,
 }
 
 impl Gauntlet {
@@ -98,12 +98,12 @@ impl Gauntlet {
 
     /// Ends any analysis with [`Error::Interrupted`](crate::Error) once `flag` is set.
     pub fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
-        Self { crew: Crew { interrupt: flag, ..self.crew }, ..self }
+        Self { workers: Workers { interrupt: flag, ..self.workers }, ..self }
     }
 
     /// Works on this many threads of its own, not on rayon's global pool. No result depends on it.
     pub fn with_threads(self, threads: usize) -> Result<Self> {
-        Ok(Self { crew: self.crew.with_threads(threads)?, ..self })
+        Ok(Self { workers: self.workers.with_threads(threads)?, ..self })
     }
 
     /// Its settings.
@@ -126,12 +126,12 @@ impl Gauntlet {
         }
     }
 
-    pub(crate) fn crew(&self) -> &Crew {
-        &self.crew
+    pub(crate) fn workers(&self) -> &Workers {
+        &self.workers
     }
 
-    pub(crate) fn terms(&self, optimizer: &dyn Optimizer) -> Terms<'_> {
-        Terms { origin: self.settings.origin, ..Terms::standard(optimizer, &self.crew) }
+    pub(crate) fn config(&self, optimizer: &dyn Optimizer) -> RunConfig<'_> {
+        RunConfig { origin: self.settings.origin, ..RunConfig::standard(optimizer, &self.workers) }
     }
 
     pub(crate) fn require_standard_runs(&self) -> Result<()> {

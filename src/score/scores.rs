@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Colour, Gauntlet, Reference, Settings};
 use crate::Result;
-use crate::engine::{Course, Fate, Leg, Moment, trace};
+use crate::engine::{Episode, Fate, Leg, Moment, trace};
 use crate::landscape::Test;
 use crate::numeric::statistics::median;
 use crate::optimizer::{Pace, Setup};
@@ -120,8 +120,8 @@ impl Gauntlet {
     /// Records run number `run` of a test, which is the run that scores are made from.
     pub fn run(&self, setup: &Setup, test: &Test, run: u64) -> Result<Run> {
         let Settings { seed, steps, .. } = self.settings();
-        let course = Course::fresh(vec![Leg::new(test, steps, (seed, run, 0))]);
-        let (trajectory, outcome) = trace(&**setup, &course, self.terms(&**setup))?;
+        let episode = Episode::fresh(vec![Leg::new(test, steps, (seed, run, 0))]);
+        let (trajectory, outcome) = trace(&**setup, &episode, self.config(&**setup))?;
         let reference = self.references(std::slice::from_ref(test))?[0];
         let ending = *outcome.last();
         let stopped = match (ending.fate, outcome.raised) {

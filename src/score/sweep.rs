@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Gauntlet, Settings};
 use crate::Result;
-use crate::engine::{Course, Ending, Engine, Leg, run_courses};
+use crate::engine::{Ending, Engine, Episode, Leg, run_episodes};
 use crate::landscape::{Tape, Test};
 use crate::numeric::block::BLOCK;
 use crate::optimizer::{Fusion, Setup, Threading};
@@ -66,9 +66,9 @@ impl Gauntlet {
             .filter_map(|(index, setup)| Some((index, setup.as_rule()?)))
             .collect_vec();
         let tapes = self.tapes(tests)?;
-        let course = |(test, run): Trial, lanes: usize| {
+        let episode = |(test, run): Trial, lanes: usize| {
             let leg = Leg::new(&tests[test], steps, (seed, run as u64, 0));
-            Course { lanes, ..Course::fresh(vec![Leg { tape: tapes.get(run), ..leg }]) }
+            Episode { lanes, ..Episode::fresh(vec![Leg { tape: tapes.get(run), ..leg }]) }
         };
         for trials in trials.chunk_by(|a, b| tests[a.0].dims() == tests[b.0].dims()) {
             let dims = tests[trials[0].0].dims();
@@ -76,19 +76,19 @@ impl Gauntlet {
             let fusions = Fusion::arrange(&rules, most_lanes, steps);
             let jobs = fusions.iter().flat_map(|fusion| {
                 let jobs =
-                    share_out(trials, most_lanes / fusion.lanes.len(), self.crew().threads());
+                    share_out(trials, most_lanes / fusion.lanes.len(), self.workers().threads());
                 jobs.map(move |(trials, together)| (fusion, trials, together))
             });
             // Each trial gets a lane for every setup, so that they share its test and its draws.
             let run = |&(fusion, trials, together): &(&Fusion, &[Trial], usize)| {
-                let courses = trials.iter().map(|&trial| course(trial, fusion.lanes.len()));
-                let courses = courses.collect_vec();
-                let (courses, terms) = (courses.iter().collect_vec(), self.terms(rules[0].1));
+                let episodes = trials.iter().map(|&trial| episode(trial, fusion.lanes.len()));
+                let episodes = episodes.collect_vec();
+                let (episodes, config) = (episodes.iter().collect_vec(), self.config(rules[0].1));
                 let batch = fusion.batch(dims, together);
-                let mut engine = Engine::new(batch, &courses[..together], terms)?;
+                let mut engine = Engine::new(batch, &episodes[..together], config)?;
                 for first in (0..trials.len()).step_by(together) {
                     if first > 0 {
-                        engine.reuse_for(&courses[first..][..together])?;
+                        engine.reuse_for(&episodes[first..][..together])?;
                     }
                     engine.run()?;
                     for (&trial, outcome) in trials[first..].iter().zip(engine.outcomes()) {
@@ -97,15 +97,15 @@ impl Gauntlet {
                 }
                 Ok(())
             };
-            self.crew().each(Threading::All, &jobs.collect_vec(), run)?;
+            self.workers().each(Threading::All, &jobs.collect_vec(), run)?;
         }
 
         for (index, setup) in
             setups.iter().enumerate().filter(|(_, setup)| setup.as_rule().is_none())
         {
-            let courses = trials.iter().map(|&trial| course(trial, 1)).collect_vec();
+            let episodes = trials.iter().map(|&trial| episode(trial, 1)).collect_vec();
             for (&trial, outcome) in
-                trials.iter().zip(run_courses(&**setup, &courses, self.terms(&**setup))?)
+                trials.iter().zip(run_episodes(&**setup, &episodes, self.config(&**setup))?)
             {
                 record(trial, &[Some(index)], &outcome.endings);
             }
@@ -122,6 +122,6 @@ impl Gauntlet {
             return Ok(Vec::new());
         };
         let tape = |&run: &u64| Ok(Tape::new(Leg::key(seed, run, 0), steps, dims));
-        self.crew().each(Threading::All, &(0..runs as u64).collect_vec(), tape)
+        self.workers().each(Threading::All, &(0..runs as u64).collect_vec(), tape)
     }
 }

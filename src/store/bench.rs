@@ -130,7 +130,7 @@ impl Gauntlet {
             self.report("Running the benchmark", first, count);
             let stretch = first..count.min(first + stride);
             let gaps = self.recall(database, &plan, stretch.clone(), &mut benchmark)?;
-            let (written, fresh) = self.crew().both(
+            let (written, fresh) = self.workers().both(
                 threading,
                 || store(database, &unwritten),
                 || self.fill(&plan, stretch, &gaps, &mut benchmark),
@@ -201,7 +201,7 @@ impl Gauntlet {
             let setups = missing.iter().map(|&setup| plan.setups[setup].clone()).collect_vec();
             let tests = positions.iter().map(|&test| benchmark.tests[test].clone()).collect_vec();
             let swept = positions.iter().copied().zip(self.sweep(&setups, &tests)?).collect_vec();
-            let judged = self.crew().each(Threading::All, &swept, |(test, progress)| {
+            let judged = self.workers().each(Threading::All, &swept, |(test, progress)| {
                 let judge = |runs| benchmark.references[*test].judge(runs, &benchmark.settings);
                 let judgements = progress.chunks(progress.len() / missing.len()).map(judge);
                 Ok(missing

@@ -140,7 +140,7 @@ impl LongRun {
         let walks = relays.walk(runs, links)?;
         let scales = (0..self.parts.len()).map(|at| Scale::fitted(&walks, at)).collect_vec();
         gauntlet.report("Mapping the state", runs, runs);
-        let (shock, (attractors, graph)) = gauntlet.crew().both(
+        let (shock, (attractors, graph)) = gauntlet.workers().both(
             abilities.threading(),
             || if hidden { Ok(None) } else { relays.shock(&scales, runs, links) },
             || {

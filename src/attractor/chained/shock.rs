@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::cells::Scale;
 use super::walks::Relays;
-use crate::engine::{Course, Engine, Leg};
+use crate::engine::{Engine, Episode, Leg};
 use crate::landscape::Test;
 use crate::numeric::statistics::median_of;
 use crate::numeric::text::rounded;
@@ -78,20 +78,20 @@ impl Relays<'_> {
         let pairs = if abilities.pace >= Pace::OneByOne { 1 } else { runs / 2 };
         let pairs = pairs.min(abilities.max_lanes).clamp(1, 64) as u64;
         let [calm, shocked] = lines.each_ref().map(|line| {
-            let course = |run: u64| {
+            let episode = |run: u64| {
                 let (early, late) =
                     (self.legs(run, 0..before), self.legs(run, before..before + after));
-                Course::fresh(early.chain([Leg::new(line, 1, (0, 0, 0))]).chain(late).collect())
+                Episode::fresh(early.chain([Leg::new(line, 1, (0, 0, 0))]).chain(late).collect())
             };
-            (0..pairs).map(course).collect_vec()
+            (0..pairs).map(episode).collect_vec()
         });
-        let courses = [calm.iter().collect_vec(), shocked.iter().collect_vec()];
-        let engine = |courses| {
+        let episodes = [calm.iter().collect_vec(), shocked.iter().collect_vec()];
+        let engine = |episodes| {
             let batch = self.setup.batch(self.dims(), pairs as usize)?;
-            Engine::new(batch, courses, self.gauntlet.terms(&**self.setup).unlimited())
+            Engine::new(batch, episodes, self.gauntlet.config(&**self.setup).unlimited())
         };
         let follow = || {
-            let engines = [engine(&courses[0])?, engine(&courses[1])?];
+            let engines = [engine(&episodes[0])?, engine(&episodes[1])?];
             let mut twins = Twins { relays: self, scales, engines, pairs: pairs as usize };
             twins.follow(before as usize, after as usize * STANDARD_STEPS - 1, steep)
         };

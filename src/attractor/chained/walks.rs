@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::readings::Readings;
 use crate::Result;
 use crate::attractor::Reason;
-use crate::engine::{Course, Fate, Leg, Outcome, run_courses};
+use crate::engine::{Episode, Fate, Leg, Outcome, run_episodes};
 use crate::landscape::Test;
 use crate::numeric::sampler::Key;
 use crate::optimizer::{Pace, Setup};
@@ -69,7 +69,7 @@ impl Relays<'_> {
 
     pub fn walk(&self, runs: usize, links: usize) -> Result<Vec<Walk>> {
         let (setup, dims) = (&**self.setup, self.dims());
-        let terms = self.gauntlet.terms(setup).with_snapshots(setup, dims);
+        let config = self.gauntlet.config(setup).with_snapshots(setup, dims);
         let held = links * (32 + 2 * dims + self.readings.memory.width);
         let together = match setup.abilities().pace {
             Pace::Native | Pace::Batched => runs.div_ceil((runs * held).div_ceil(MOST_HELD)),
@@ -78,8 +78,8 @@ impl Relays<'_> {
         let mut walks = Vec::with_capacity(runs);
         for chunk in (0..runs as u64).collect_vec().chunks(together) {
             self.gauntlet.report("Running long relays", walks.len(), runs);
-            let course = |&run: &u64| Course::fresh(self.legs(run, 0..links as u64).collect());
-            let outcomes = run_courses(setup, &chunk.iter().map(course).collect_vec(), terms)?;
+            let episode = |&run: &u64| Episode::fresh(self.legs(run, 0..links as u64).collect());
+            let outcomes = run_episodes(setup, &chunk.iter().map(episode).collect_vec(), config)?;
             walks.extend(chunk.iter().zip(outcomes).map(|(&run, outcome)| self.keep(run, outcome)));
         }
         Ok(walks)

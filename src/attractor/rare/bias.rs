@@ -104,10 +104,10 @@ impl<'a> Bias<'a> {
 
     fn options(&self, choice: Choice) -> usize {
         match choice {
-            Choice::Length => self.stock.arena.links.clone().count(),
+            Choice::Length => self.stock.space.links.clone().count(),
             Choice::Probe => self.probes.len(),
             Choice::Primer(dims, _) => 2 * self.stock.primers.by_dims[&dims].len(),
-            Choice::Steps(_) => self.stock.arena.max_steps,
+            Choice::Steps(_) => self.stock.space.max_steps,
         }
     }
 
@@ -116,7 +116,7 @@ impl<'a> Bias<'a> {
         let (stock, probe) = (self.stock, relay[relay.len() - 1].test);
         let dims = stock.dims(probe);
         let mut choices = vec![
-            (Choice::Length, relay.len() - stock.arena.links.start()),
+            (Choice::Length, relay.len() - stock.space.links.start()),
             (Choice::Probe, self.first_probes[&dims] + stock.probes.place(probe)),
         ];
         for (back, gene) in relay.iter().rev().enumerate() {
@@ -126,7 +126,7 @@ impl<'a> Bias<'a> {
                     side * stock.primers.by_dims[&dims].len() + stock.primers.place(gene.test);
                 choices.push((Choice::Primer(dims, back), option));
             }
-            if back > 0 || !stock.arena.has_standard_probe() {
+            if back > 0 || !stock.space.has_standard_probe() {
                 choices.push((Choice::Steps(back), gene.steps - 1));
             }
         }
@@ -141,7 +141,7 @@ impl<'a> Bias<'a> {
             Some(chances) => chances.draw(strength, random),
             None => below(random, self.options(choice)),
         };
-        let length = stock.arena.links.start() + choose(Choice::Length);
+        let length = stock.space.links.start() + choose(Choice::Length);
         let probe = self.probes[choose(Choice::Probe)] + mirrored;
         let (dims, row) = (stock.dims(probe), &stock.primers.by_dims[&stock.dims(probe)]);
         let gene = |back: usize| {
@@ -152,12 +152,12 @@ impl<'a> Bias<'a> {
                 let test = row[option % row.len()];
                 test + usize::from(stock.are_opposed(test, probe) != (option >= row.len()))
             };
-            let standard = back == 0 && stock.arena.has_standard_probe();
+            let standard = back == 0 && stock.space.has_standard_probe();
             let steps = if standard { STANDARD_STEPS } else { 1 + choose(Choice::Steps(back)) };
             Gene { test, steps, stream: 0, checkpoint: false }
         };
         let mut genes = (0..length).rev().map(gene).collect_vec();
-        genes.iter_mut().for_each(|gene| gene.stream = stock.arena.stream_for(gene.test, random));
+        genes.iter_mut().for_each(|gene| gene.stream = stock.space.stream_for(gene.test, random));
         genes
     }
 

@@ -25,22 +25,22 @@ impl Stock<'_> {
     }
 
     fn change(&self, genes: &mut Vec<Gene>, random: &mut Pcg64Mcg) {
-        let (length, last, most_steps) = (genes.len(), genes.len() - 1, self.arena.max_steps);
+        let (length, last, most_steps) = (genes.len(), genes.len() - 1, self.space.max_steps);
         let link = below(random, length);
-        let timed = below(random, length - usize::from(self.arena.has_standard_probe()));
+        let timed = below(random, length - usize::from(self.space.has_standard_probe()));
         match below(random, 10) {
             0 | 1 => genes[link] = self.with_other_test(genes[link], link == last, false, random),
             2 | 3 => genes[link] = self.with_other_test(genes[link], link == last, true, random),
             4 => genes[last] = self.with_other_test(genes[last], true, true, random),
             5 => genes[timed].steps = 1 + below(random, most_steps),
             6 => genes[timed].steps = 1 + near(random, genes[timed].steps - 1, most_steps),
-            7 if length < *self.arena.links.end() => {
+            7 if length < *self.space.links.end() => {
                 let model = Gene { steps: 1 + below(random, most_steps), ..genes[link] };
                 genes.insert(link, self.with_other_test(model, false, false, random));
             }
-            8 if length > *self.arena.links.start() => drop(genes.remove(below(random, last))),
+            8 if length > *self.space.links.start() => drop(genes.remove(below(random, last))),
             9 if link < last => genes[..=link].iter_mut().for_each(|gene| gene.test ^= 1),
-            9 => genes[timed].stream = self.arena.stream_for(genes[timed].test, random),
+            9 => genes[timed].stream = self.space.stream_for(genes[timed].test, random),
             _ => {}
         }
     }
@@ -61,6 +61,6 @@ impl Stock<'_> {
         } else {
             row[below(random, row.len())] + below(random, 2)
         };
-        Gene { test, stream: self.arena.stream_for(test, random), ..gene }
+        Gene { test, stream: self.space.stream_for(test, random), ..gene }
     }
 }

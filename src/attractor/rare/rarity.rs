@@ -7,7 +7,7 @@ use super::rows::Stock;
 use super::runner::Runner;
 use super::splitting::MOST_LEVELS;
 use crate::Result;
-use crate::adversary::{Arena, AttackOptions, Strategy};
+use crate::adversary::{AttackOptions, SearchSpace, Strategy};
 use crate::attractor::Interval;
 use crate::chain::{Failure, Judge, Kind, Pool};
 use crate::error::ensure;
@@ -83,15 +83,15 @@ impl Gauntlet {
         options.check_for_rarity(pool.is_extreme())?;
         let (failure, pace) = (options.failure, setup.abilities().pace);
         let judge = Judge { gauntlet: self, setup, failure, extreme: pool.is_extreme() };
-        let arena = Arena::new(judge, pool, options)?;
+        let space = SearchSpace::new(judge, pool, options)?;
         let mut rarity = Rarity {
             optimizer: setup.name(),
             pool: pool.name().to_owned(),
             failure,
             links: options.links,
-            max_steps: arena.max_steps,
-            tests_used: arena.entrants.len() / 2,
-            fails_alone: arena.fails_alone.clone(),
+            max_steps: space.max_steps,
+            tests_used: space.usable.len() / 2,
+            fails_alone: space.fails_alone.clone(),
             chains_tried: 0,
             probability: None,
             interval: None,
@@ -100,10 +100,10 @@ impl Gauntlet {
             effective_failures: None,
             depth: None,
         };
-        if arena.is_open() {
+        if space.is_open() {
             let effort = options.effort * if pace == Pace::Native { EFFORT } else { 1.0 };
             let budget = AttackOptions { effort, ..options.clone() }.chains(pool, pace);
-            rarity.estimate(&mut Runner::new(&Stock::new(&arena), budget), options.strategy)?;
+            rarity.estimate(&mut Runner::new(&Stock::new(&space), budget), options.strategy)?;
         }
         Ok(rarity)
     }

@@ -1,9 +1,9 @@
-//! The arena's tests in orders that put like ones together.
+//! The space's tests in orders that put like ones together.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::adversary::{Arena, Entrant};
+use crate::adversary::{SearchSpace, UsableTest};
 
 /// A row of tests for each dimension count, without mirrors.
 pub(super) struct Rows {
@@ -12,12 +12,12 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    fn new(entrants: &[Entrant], likeness: impl Fn(&Entrant) -> Option<f64>) -> Self {
-        let tests = (0..entrants.len()).step_by(2);
-        let ranked = tests.filter_map(|test| Some((test, likeness(&entrants[test])?)));
+    fn new(usable: &[UsableTest], likeness: impl Fn(&UsableTest) -> Option<f64>) -> Self {
+        let tests = (0..usable.len()).step_by(2);
+        let ranked = tests.filter_map(|test| Some((test, likeness(&usable[test])?)));
         let (mut by_dims, mut places) = (FxHashMap::default(), FxHashMap::default());
         for (test, _) in ranked.sorted_by(|a, b| a.1.total_cmp(&b.1)) {
-            let row: &mut Vec<usize> = by_dims.entry(entrants[test].test.dims()).or_default();
+            let row: &mut Vec<usize> = by_dims.entry(usable[test].test.dims()).or_default();
             places.insert(test, row.len());
             row.push(test);
         }
@@ -32,25 +32,25 @@ impl Rows {
 
 /// What relays are made from.
 pub(super) struct Stock<'a> {
-    pub arena: &'a Arena<'a>,
+    pub space: &'a SearchSpace<'a>,
     pub primers: Rows,
     pub probes: Rows,
 }
 
 impl<'a> Stock<'a> {
-    pub fn new(arena: &'a Arena<'a>) -> Self {
+    pub fn new(space: &'a SearchSpace<'a>) -> Self {
         Self {
-            arena,
-            primers: Rows::new(&arena.entrants, |test| Some(test.loudness.iter().sum())),
-            probes: Rows::new(&arena.entrants, |test| test.may_probe.then_some(test.fragility)),
+            space,
+            primers: Rows::new(&space.usable, |test| Some(test.loudness.iter().sum())),
+            probes: Rows::new(&space.usable, |test| test.may_probe.then_some(test.fragility)),
         }
     }
 
     pub fn dims(&self, test: usize) -> usize {
-        self.arena.entrants[test].test.dims()
+        self.space.usable[test].test.dims()
     }
 
     pub fn are_opposed(&self, test: usize, other: usize) -> bool {
-        self.arena.entrants[test].direction != self.arena.entrants[other].direction
+        self.space.usable[test].direction != self.space.usable[other].direction
     }
 }

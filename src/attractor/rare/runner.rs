@@ -25,13 +25,13 @@ pub(super) struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    /// The arena must be open.
+    /// The space must be open.
     pub fn new(stock: &'a Stock<'a>, budget: usize) -> Self {
-        let key = Key::new(stock.arena.judge.gauntlet.settings().seed).named("rarity");
+        let key = Key::new(stock.space.judge.gauntlet.settings().seed).named("rarity");
         Self {
             stock,
             random: key.child(0).generator(),
-            breeder: Breeder::new(stock.arena, key.child(1).generator()),
+            breeder: Breeder::new(stock.space, key.child(1).generator()),
             budget,
             tried: 0,
             uniform: 0,
@@ -45,11 +45,11 @@ impl<'a> Runner<'a> {
 
     /// How far each relay is from failing.
     pub fn distances(&mut self, relays: &[Vec<Gene>]) -> Result<Vec<f64>> {
-        let arena = self.stock.arena;
-        arena.judge.gauntlet.report("Trying random relays", self.tried, self.budget);
+        let space = self.stock.space;
+        space.judge.gauntlet.report("Trying random relays", self.tried, self.budget);
         self.tried += relays.len();
-        let distances = relays.iter().zip(Trials::new(arena).run(relays)?).map(|(genes, trial)| {
-            match arena.urgency(&genes[genes.len() - 1], trial.margin) {
+        let distances = relays.iter().zip(Trials::new(space).run(relays)?).map(|(genes, trial)| {
+            match space.urgency(&genes[genes.len() - 1], trial.margin) {
                 _ if trial.failed => FAILED,
                 urgency if urgency.is_nan() => f64::INFINITY,
                 // A probe that is thrown back and recovers gives no warning in its score.

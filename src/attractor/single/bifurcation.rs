@@ -166,18 +166,19 @@ impl Gauntlet {
             Ok(Branch { value, attractors: basins.attractors, own_start })
         };
         let mut branches = Vec::new();
-        for round in values.chunks(4 * self.crew().threads()) {
+        for round in values.chunks(4 * self.workers().threads()) {
             self.report("Varying the value", branches.len(), values.len());
-            branches.extend(
-                self.crew()
-                    .each(setup.abilities().threading(), round, |&value| branch(value, &runs))?,
-            );
+            branches.extend(self.workers().each(
+                setup.abilities().threading(),
+                round,
+                |&value| branch(value, &runs),
+            )?);
         }
 
         let decided = branches.iter().filter(|branch| branch.label().0 != Behaviour::Undecided);
         let brackets = decided.tuple_windows().filter(|(a, b)| a.label() != b.label());
         let alone = BasinsOptions { at: vec![test.start().to_vec()], ..runs.clone() };
-        let changes = self.crew().each(
+        let changes = self.workers().each(
             setup.abilities().threading(),
             &brackets.take(MOST_CHANGES).collect_vec(),
             |&(a, b)| narrow(a, b, |value| Ok(branch(value, &alone)?.label())),

@@ -7,7 +7,7 @@ use super::flock::{Flock, Precision};
 use super::period::period;
 use super::record::{BLOCK, EPOCHS, Record};
 use crate::attractor::{Memory, Reason};
-use crate::engine::{Course, Engine, Fate, Leg, Terms};
+use crate::engine::{Engine, Episode, Fate, Leg, RunConfig};
 use crate::landscape::{Landscape, Test};
 use crate::optimizer::{Pace, Setup, StateAccess};
 use crate::score::Gauntlet;
@@ -57,25 +57,25 @@ impl<'a> Pursuit<'a> {
         }
     }
 
-    /// Runs that never end. Without noise they share one course, and are evaluated as vectors.
-    pub fn courses(&self, first: u64, runs: usize, stream: u64) -> Vec<Course<'a>> {
-        let course = |run: u64, lanes: usize| {
+    /// Runs that never end. Without noise they share one episode, and are evaluated as vectors.
+    pub fn episodes(&self, first: u64, runs: usize, stream: u64) -> Vec<Episode<'a>> {
+        let episode = |run: u64, lanes: usize| {
             let leg = Leg::new(self.test, usize::MAX, (self.gauntlet.settings().seed, run, stream));
-            Course { lanes, ..Course::fresh(vec![leg]) }
+            Episode { lanes, ..Episode::fresh(vec![leg]) }
         };
         match self.test.is_random() {
-            true => (first..).take(runs).map(|run| course(run, 1)).collect(),
-            false => vec![course(0, runs)],
+            true => (first..).take(runs).map(|run| episode(run, 1)).collect(),
+            false => vec![episode(0, runs)],
         }
     }
 
-    pub fn engine<'e>(&'e self, courses: &'e [&'e Course<'e>]) -> Result<Engine<'e>> {
-        let lanes = courses.iter().map(|course| course.lanes).sum();
+    pub fn engine<'e>(&'e self, episodes: &'e [&'e Episode<'e>]) -> Result<Engine<'e>> {
+        let lanes = episodes.iter().map(|episode| episode.lanes).sum();
         let batch = self.setup.batch(self.test.dims(), lanes)?;
-        let mut terms = Terms { follow_stopped: true, ..self.gauntlet.terms(&**self.setup) };
-        terms.limits.rise += 2.0 * self.leeway;
-        terms.limits.fall += 2.0 * self.leeway;
-        Engine::new(batch, courses, terms)
+        let mut config = RunConfig { follow_stopped: true, ..self.gauntlet.config(&**self.setup) };
+        config.limits.rise += 2.0 * self.leeway;
+        config.limits.fall += 2.0 * self.leeway;
+        Engine::new(batch, episodes, config)
     }
 
     /// What becomes of each start.
@@ -91,10 +91,12 @@ impl<'a> Pursuit<'a> {
         let size = size.min(abilities.max_lanes);
         let flocks = starts.chunks(size).zip((0..).step_by(size)).collect_vec();
         let mut ends = Vec::with_capacity(starts.len());
-        for round in flocks.chunks(4 * self.gauntlet.crew().threads()) {
+        for round in flocks.chunks(4 * self.gauntlet.workers().threads()) {
             self.gauntlet.report("Following each start", ends.len(), starts.len());
             let follow = |&(starts, first): &(_, u64)| self.follow_apart(starts, first);
-            ends.extend(self.gauntlet.crew().each(abilities.threading(), round, follow)?.concat());
+            ends.extend(
+                self.gauntlet.workers().each(abilities.threading(), round, follow)?.concat(),
+            );
         }
         Ok(ends)
     }
@@ -114,10 +116,10 @@ impl<'a> Pursuit<'a> {
 
     fn follow_together(&self, starts: &[Vec<f64>], first: u64) -> Result<Vec<End>> {
         let (runs, dims) = (starts.len(), self.test.dims());
-        let courses = self.courses(first, runs, 0);
-        let courses = courses.iter().collect_vec();
+        let episodes = self.episodes(first, runs, 0);
+        let episodes = episodes.iter().collect_vec();
         let mut flock = Flock {
-            engine: self.engine(&courses)?,
+            engine: self.engine(&episodes)?,
             memory: &self.memory,
             record: Record::new(starts, self.budget, self.window),
             precision: self.precision,

@@ -58,7 +58,7 @@ impl Pursuit<'_> {
         };
         let bounded = groups.iter().filter(|group| ends[group[0]].kind.is_attractor());
         let bounded = bounded.take(most_groups).collect_vec();
-        let measured = self.gauntlet.crew().each(abilities.threading(), &bounded, |group| {
+        let measured = self.gauntlet.workers().each(abilities.threading(), &bounded, |group| {
             let count = if ends[group[0]].period.is_some() { 1 } else { lanes };
             let some = group.iter().take(count).map(|&run| &ends[run]).collect_vec();
             self.exponents(&some, group[0] as u64)

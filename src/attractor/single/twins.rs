@@ -52,10 +52,10 @@ impl Pursuit<'_> {
     /// The exponent per step where each of these runs ended, which must be one run unless they can
     /// be resumed. It is -inf if a twin lands exactly on its run, and none if either fails.
     pub(super) fn exponents(&self, ends: &[&End], first: u64) -> Result<Vec<Option<f64>>> {
-        let courses = self.courses(first, ends.len(), 1);
-        let courses = courses.iter().collect_vec();
+        let episodes = self.episodes(first, ends.len(), 1);
+        let episodes = episodes.iter().collect_vec();
         let measure = || {
-            let (runs, twins) = (self.engine(&courses)?, self.engine(&courses)?);
+            let (runs, twins) = (self.engine(&episodes)?, self.engine(&episodes)?);
             let small = libm::cbrt(self.precision.epsilon);
             Pairs { pursuit: self, runs, twins, lanes: ends.len(), small }.measure(ends)
         };

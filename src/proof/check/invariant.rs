@@ -98,8 +98,8 @@ impl Invariant {
         let cells = numbered.flat_map(|(layer, cells)| cells.iter().map(move |cell| (layer, cell)));
         let mut work = 0;
         for cells in cells.collect_vec().chunks(1024) {
-            let works = gauntlet.crew().each(Threading::All, cells, |&(layer, cell)| {
-                gauntlet.crew().check_interrupt()?;
+            let works = gauntlet.workers().each(Threading::All, cells, |&(layer, cell)| {
+                gauntlet.workers().check_interrupt()?;
                 let next = &self.layers[(layer + 1).min(self.layers.len() - 1)];
                 Ok(self.stays_in(next, machine, cell, self.gradients).map_err(|gradient| {
                     Error::Invalid(format!(

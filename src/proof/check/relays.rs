@@ -103,13 +103,13 @@ pub(crate) fn check_relays(
     let invariant = Invariant::read(&proof.states, &machine)?;
     let work = AtomicUsize::new(invariant.check(gauntlet, &machine)?);
     let spend = |more: usize| {
-        gauntlet.crew().check_interrupt()?;
+        gauntlet.workers().check_interrupt()?;
         limits::PROOF_WORK.check(work.fetch_add(more, Ordering::Relaxed).saturating_add(more))
     };
     let probes = brief.probes(gauntlet)?;
     let jobs = izip!(&probes, &proof.cases).collect_vec();
     // Errors are gathered in order, so that the reason given does not depend on the threads.
-    let results = gauntlet.crew().each(Threading::All, &jobs, |(probe, cases)| {
+    let results = gauntlet.workers().each(Threading::All, &jobs, |(probe, cases)| {
         let result = check_cases(&machine, &invariant, probe, cases, spend);
         Ok(result.map_err(|error| error.within(format!("on `{}`", probe.test))))
     })?;

@@ -49,6 +49,6 @@ impl<'a> Budget<'a> {
     fn spend(&mut self, work: usize) -> Result<()> {
         self.spent += work;
         self.gauntlet.report("Searching for a proof", self.spent.min(self.size), self.size);
-        self.gauntlet.crew().check_interrupt()
+        self.gauntlet.workers().check_interrupt()
     }
 }

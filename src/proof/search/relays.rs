@@ -166,7 +166,7 @@ impl Prover<'_, '_> {
                 return Ok(Err(Setback::Unfinished(None)));
             }
             let run = |probe: &Probe| Ok(probe.run(&self.machine, state, &[]));
-            let outcomes = self.gauntlet.crew().each(Threading::All, &self.probes, run)?;
+            let outcomes = self.gauntlet.workers().each(Threading::All, &self.probes, run)?;
             self.budget.spend(outcomes.iter().map(|outcome| outcome.work).sum())?;
             if let Some(probe) =
                 outcomes.iter().position(|outcome| !outcome.passes(Interval::FINITE))
@@ -180,12 +180,13 @@ impl Prover<'_, '_> {
 
     /// Works on all tests in rounds, so that one that cannot pass is found early.
     fn split(&mut self, invariant: &Invariant) -> Result<Result<Vec<Vec<Case>>, Setback>> {
-        let (cells, crew) = (invariant.cells(), self.gauntlet.crew());
+        let (cells, workers) = (invariant.cells(), self.gauntlet.workers());
         let ground =
             Ground { machine: &self.machine, gradients: invariant.gradients, grain: &self.grain };
-        let mut trees = crew.each(Threading::All, &self.probes.iter().collect_vec(), |&probe| {
-            Ok(Mutex::new(Tree::new(&ground, probe, &cells)))
-        })?;
+        let mut trees =
+            workers.each(Threading::All, &self.probes.iter().collect_vec(), |&probe| {
+                Ok(Mutex::new(Tree::new(&ground, probe, &cells)))
+            })?;
         // A third is kept back for a finer attempt.
         let reserve = if self.is_last { 0 } else { self.budget.left() / 3 };
         let (mut share, mut paid) = (10_000, 0);
@@ -203,8 +204,8 @@ impl Prover<'_, '_> {
             }
             share =
                 (2 * share).min((self.budget.left() - reserve) / open.len() + 1).min(20_000_000);
-            let results = crew.each(Threading::All, &open, |&index| {
-                crew.check_interrupt()?;
+            let results = workers.each(Threading::All, &open, |&index| {
+                workers.check_interrupt()?;
                 Ok(trees[index].lock().unwrap_or_else(PoisonError::into_inner).grow(&cells, share))
             })?;
             if let Some((probe, Err(halt))) =

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Crew;
+use super::Workers;
 use crate::landscape::{Sampler, Tape, Test};
 use crate::numeric::sampler::Key;
 use crate::optimizer::{Optimizer, StateAccess};
@@ -20,7 +20,7 @@ pub(crate) struct Leg<'a> {
     pub tape: Option<&'a Tape>,
     /// Whether it begins with a checkpoint's save and load.
     pub checkpoint: bool,
-    /// Numbers of the state to replace as it begins, by index. The terms must keep snapshots.
+    /// Numbers of the state to replace as it begins, by index. The config must keep snapshots.
     pub overwrite: &'a [(usize, f64)],
 }
 
@@ -44,10 +44,10 @@ impl<'a> Leg<'a> {
     }
 }
 
-/// Neighbouring lanes that run the same legs in turn, keeping their state. A course of several
+/// Neighbouring lanes that run the same legs in turn, keeping their state. An episode of several
 /// lanes has one leg, since each lane would end an earlier one at a step of its own.
 #[derive(Clone)]
-pub(crate) struct Course<'a> {
+pub(crate) struct Episode<'a> {
     pub lanes: usize,
     pub legs: Vec<Leg<'a>>,
     pub start: Start<'a>,
@@ -67,7 +67,7 @@ pub(crate) enum Start<'a> {
     Resumed(&'a [&'a Snapshot]),
 }
 
-impl<'a> Course<'a> {
+impl<'a> Episode<'a> {
     pub fn fresh(legs: Vec<Leg<'a>>) -> Self {
         Self { lanes: 1, legs, start: Start::Fresh, looped: None, watched_from: 0 }
     }
@@ -95,9 +95,9 @@ impl Limits {
     }
 }
 
-/// The rules by which all of an engine's courses are run.
+/// The rules by which all of an engine's episodes are run.
 #[derive(Clone, Copy)]
-pub(crate) struct Terms<'a> {
+pub(crate) struct RunConfig<'a> {
     pub limits: Limits,
     /// Added to every coordinate of the first start.
     pub origin: f64,
@@ -106,15 +106,15 @@ pub(crate) struct Terms<'a> {
     /// Whether outcomes have their [`Motion`].
     pub watch_motion: bool,
     pub watch_setback: bool,
-    /// Whether a stopped lane must go on meeting its true gradient while its course lasts.
+    /// Whether a stopped lane must go on meeting its true gradient while its episode lasts.
     pub follow_stopped: bool,
     /// If set, each leg's end is kept as a [`Snapshot`] with this many numbers of state.
     pub snapshot_width: Option<usize>,
-    pub crew: &'a Crew,
+    pub workers: &'a Workers,
 }
 
-impl<'a> Terms<'a> {
-    pub fn standard(optimizer: &dyn Optimizer, crew: &'a Crew) -> Self {
+impl<'a> RunConfig<'a> {
+    pub fn standard(optimizer: &dyn Optimizer, workers: &'a Workers) -> Self {
         let abilities = optimizer.abilities();
         Self {
             limits: Limits {
@@ -128,7 +128,7 @@ impl<'a> Terms<'a> {
             watch_setback: false,
             follow_stopped: false,
             snapshot_width: None,
-            crew,
+            workers,
         }
     }
 
@@ -171,10 +171,10 @@ pub(crate) struct Ending {
     pub fate: Fate,
     /// The loss at the start point minus the loss at the scored point: -inf after a blow-up.
     pub progress: f64,
-    /// The most that the loss stood above its start, if the terms ask.
+    /// The most that the loss stood above its start, if the config asks.
     pub setback: f64,
     /// Whether finite gradients left a parameter or the state non-finite, or raised an error.
-    /// Exact in courses of one lane only.
+    /// Exact in episodes of one lane only.
     pub corrupt: bool,
 }
 
@@ -215,14 +215,14 @@ impl Default for Motion {
     }
 }
 
-/// What became of a course.
+/// What became of an episode.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Outcome {
     /// One for each lane of each leg that ran, so never empty.
     pub endings: Vec<Ending>,
-    /// One beside each ending, if the terms ask. The ending of a raised error has none.
+    /// One beside each ending, if the config asks. The ending of a raised error has none.
     pub snapshots: Vec<Snapshot>,
-    /// That of the last ending, if the terms ask.
+    /// That of the last ending, if the config asks.
     pub motion: Motion,
     /// The error that the optimizer raised in its last leg.
     pub raised: Option<String>,

@@ -11,13 +11,13 @@ use crate::optimizer::Threading;
 use crate::{Error, Result, limits};
 
 #[derive(Clone, Default)]
-pub(crate) struct Crew {
+pub(crate) struct Workers {
     /// None for rayon's global pool.
     pub pool: Option<Arc<ThreadPool>>,
     pub interrupt: Arc<AtomicBool>,
 }
 
-impl Crew {
+impl Workers {
     pub fn with_threads(self, threads: usize) -> Result<Self> {
         ensure!(threads > 0, "--threads must be at least 1");
         limits::THREADS.check(threads)?;

@@ -15,7 +15,7 @@ use crate::numeric::Real;
 use crate::numeric::statistics::median_of;
 use crate::score::{STANDARD_STEPS, Score};
 
-/// A link whose test is a place in the arena. A test's mirror is its neighbour, at `test ^ 1`.
+/// A link whose test is a place in the search space. A test's mirror is its neighbour, at `test ^ 1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Gene {
     pub test: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Gene {
     pub checkpoint: bool,
 }
 
-pub(crate) struct Entrant {
+pub(crate) struct UsableTest {
     pub test: Test,
     /// 1 where there is none.
     pub reference: f64,
@@ -39,9 +39,9 @@ pub(crate) struct Entrant {
     pub fragility: f64,
 }
 
-pub(crate) struct Arena<'a> {
+pub(crate) struct SearchSpace<'a> {
     pub judge: Judge<'a>,
-    pub entrants: Vec<Entrant>,
+    pub usable: Vec<UsableTest>,
     pub fails_alone: Vec<Test>,
     /// Over the whole pool, the tests that fail alone included.
     pub median_score: Option<f64>,
@@ -50,12 +50,12 @@ pub(crate) struct Arena<'a> {
     standard_probe: bool,
 }
 
-impl<'a> Arena<'a> {
+impl<'a> SearchSpace<'a> {
     /// Runs every test of the pool alone, mirrored too, and leaves out those that fail.
     pub fn new(judge: Judge<'a>, pool: &Pool, options: &AttackOptions) -> Result<Self> {
-        let mut arena = Self {
+        let mut space = Self {
             judge,
-            entrants: Vec::new(),
+            usable: Vec::new(),
             fails_alone: Vec::new(),
             median_score: None,
             links: options.fewest_links(pool.is_extreme())..=options.links,
@@ -68,7 +68,7 @@ impl<'a> Arena<'a> {
             .has_standard_probe(),
         };
         if pool.is_extreme() {
-            pool.tests().iter().try_for_each(|test| arena.admit(test, None, true))?;
+            pool.tests().iter().try_for_each(|test| space.admit(test, None, true))?;
         } else if judge.failure.kind() == Kind::Loop {
             let family = pool
                 .tests()
@@ -77,15 +77,15 @@ impl<'a> Arena<'a> {
                 .cloned()
                 .collect_vec();
             if judge.failure == Failure::Resonance {
-                arena.fails_alone = judge.unsettled(&family)?;
+                space.fails_alone = judge.unsettled(&family)?;
             }
             let settled =
-                family.iter().filter(|test| !arena.fails_alone.contains(test)).collect_vec();
-            settled.into_iter().try_for_each(|test| arena.admit(test, None, true))?;
+                family.iter().filter(|test| !space.fails_alone.contains(test)).collect_vec();
+            settled.into_iter().try_for_each(|test| space.admit(test, None, true))?;
         } else {
-            arena.screen(pool)?;
+            space.screen(pool)?;
         }
-        Ok(arena)
+        Ok(space)
     }
 
     fn screen(&mut self, pool: &Pool) -> Result<()> {
@@ -129,7 +129,7 @@ impl<'a> Arena<'a> {
         for (test, direction) in
             [(test.clone(), gradient[0].signum()), (test.mirrored(), -gradient[0].signum())]
         {
-            self.entrants.push(Entrant {
+            self.usable.push(UsableTest {
                 test,
                 reference,
                 fresh_score,
@@ -150,7 +150,7 @@ impl<'a> Arena<'a> {
             Failure::Stall => STALLED_BELOW,
             _ => f64::NEG_INFINITY,
         };
-        match self.entrants[probe.test].fresh_score {
+        match self.usable[probe.test].fresh_score {
             Some(fresh) if threshold.is_finite() && margin > threshold => {
                 (margin - threshold) / (fresh - threshold).max(1e-3)
             }
@@ -161,7 +161,7 @@ impl<'a> Arena<'a> {
 
     /// Whether any chain can be made.
     pub fn is_open(&self) -> bool {
-        self.entrants.iter().any(|entrant| entrant.may_probe)
+        self.usable.iter().any(|usable| usable.may_probe)
     }
 
     /// Whether the last link must run the standard number of steps.
@@ -170,13 +170,13 @@ impl<'a> Arena<'a> {
     }
 
     pub fn is_random(&self, genes: &[Gene]) -> bool {
-        genes.iter().any(|gene| self.entrants[gene.test].test.is_random())
+        genes.iter().any(|gene| self.usable[gene.test].test.is_random())
     }
 
     /// Streams are kept for links that draw from them. The others show their position.
     pub fn chain(&self, genes: &[Gene]) -> Chain {
         let link = |(gene, position): (&Gene, u64)| {
-            let test = self.entrants[gene.test].test.clone();
+            let test = self.usable[gene.test].test.clone();
             let stream = if test.is_random() { gene.stream } else { position };
             Link { test, steps: gene.steps, stream, checkpoint: gene.checkpoint }
         };
@@ -189,19 +189,19 @@ impl<'a> Arena<'a> {
 
     /// New draws for a test that has any.
     pub fn stream_for(&self, test: usize, random: &mut Pcg64Mcg) -> u64 {
-        if self.entrants[test].test.is_random() { random.random::<u32>().into() } else { 0 }
+        if self.usable[test].test.is_random() { random.random::<u32>().into() } else { 0 }
     }
 
     pub fn leg(&self, gene: &Gene) -> Leg<'_> {
         let draws = (self.judge.gauntlet.settings().seed, 0, gene.stream);
         Leg {
             checkpoint: gene.checkpoint,
-            ..Leg::new(&self.entrants[gene.test].test, gene.steps, draws)
+            ..Leg::new(&self.usable[gene.test].test, gene.steps, draws)
         }
     }
 
     pub fn place_of(&self, test: &Test) -> Option<usize> {
-        self.entrants.iter().position(|entrant| entrant.test == *test)
+        self.usable.iter().position(|usable| usable.test == *test)
     }
 
     /// The genes of a chain, if the search could have made it.
@@ -221,14 +221,14 @@ impl<'a> Arena<'a> {
 
     pub fn allows(&self, genes: &[Gene]) -> bool {
         let Some((probe, primers)) = genes.split_last() else { return false };
-        let dims = |gene: &Gene| self.entrants[gene.test].test.dims();
+        let dims = |gene: &Gene| self.usable[gene.test].test.dims();
         let probe_steps = if self.has_standard_probe() {
             STANDARD_STEPS..=STANDARD_STEPS
         } else {
             1..=self.max_steps
         };
         self.links.contains(&genes.len())
-            && self.entrants[probe.test].may_probe
+            && self.usable[probe.test].may_probe
             && probe_steps.contains(&probe.steps)
             && primers.iter().all(|primer| {
                 (1..=self.max_steps).contains(&primer.steps) && dims(primer) == dims(probe)
