@@ -89,6 +89,16 @@ impl Error {
     }
 }
 
+/// The variant that `name` spells, in any letter case.
+pub(crate) fn parse_variant<T>(kind: &str, name: &str) -> Result<T>
+where
+    T: strum::VariantArray + Copy + Into<&'static str>,
+{
+    let variants = || T::VARIANTS.iter().copied();
+    let known = variants().find(|&variant| name.trim().eq_ignore_ascii_case(variant.into()));
+    known.ok_or_else(|| Error::unknown(kind, name, variants().map(T::into)))
+}
+
 /// Returns an [`Error::Invalid`] unless the condition holds. A NaN fails any comparison, so state
 /// what is allowed rather than what is not.
 macro_rules! ensure {

@@ -22,6 +22,8 @@ mod landscape;
 
 mod optimizer;
 
+mod budgets;
+
 mod engine;
 
 mod score;

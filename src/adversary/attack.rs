@@ -1,7 +1,5 @@
 //! One search from start to finish, and its verdict.
 
-use std::fmt;
-
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,6 +19,8 @@ use crate::score::Gauntlet;
 /// What is known of an optimizer on a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// Here is a counterexample that replays.
     Refuted,
@@ -28,12 +28,6 @@ pub enum Verdict {
     Unrefuted,
     /// No test fails alone and no chain of any length fails, by a proof that a checker accepts.
     Proved,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(["refuted", "unrefuted", "proved"][*self as usize])
-    }
 }
 
 /// The result of a search for one failure on one pool.
@@ -96,9 +90,8 @@ impl Gauntlet {
     /// Searches a pool for chains on which a setup fails.
     pub fn attack(&self, setup: &Setup, pool: &Pool, options: &AttackOptions) -> Result<Attack> {
         self.require_standard_runs()?;
-        options.check(pool.is_extreme())?;
-        let judge =
-            Judge { gauntlet: self, setup, failure: options.failure, extreme: pool.is_extreme() };
+        options.check(pool.rules())?;
+        let judge = Judge { gauntlet: self, setup, failure: options.failure, rules: pool.rules() };
         let space = SearchSpace::new(judge, pool, options)?;
         let mut attack = Attack {
             optimizer: setup.name(),
@@ -109,7 +102,7 @@ impl Gauntlet {
             strategy: options.strategy,
             links: options.links,
             max_steps: space.max_steps,
-            budget: options.chains(pool, setup.abilities().pace),
+            budget: options.chains(pool.rules(), setup.abilities().pace),
             evaluations: 0,
             chains_tried: 0,
             worst_score: None,
@@ -126,7 +119,7 @@ impl Gauntlet {
         if space.is_open()
             && (!options.stop_at_first
                 || space.fails_alone.is_empty()
-                || options.failure != Failure::Divergence)
+                || !options.failure.description().includes_lone_divergence)
         {
             attack.search(&space, options)?;
         }

@@ -8,7 +8,7 @@ use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
 use super::space::{Gene, SearchSpace};
-use crate::chain::{Failure, Kind};
+use crate::chain::Kind;
 use crate::numeric::Real;
 use crate::numeric::sampler::below;
 use crate::optimizer::Pace;
@@ -42,8 +42,12 @@ const CHANGES: [(Change, f64); 9] = [
     (Change::LongLink, 1.0),
 ];
 const NEIGHBOURS_DRAWN: usize = 24;
+const UNIFORM_BATCH: usize = 10_000;
+/// Most uniform loops break a rule of their family, so several draws may be needed for one.
+const DRAWS_PER_CHAIN: usize = 40;
 
 /// The tests of one dimension count, without mirrors.
+#[derive(Clone)]
 struct Group {
     dims: usize,
     by_loudness: Vec<usize>,
@@ -52,6 +56,7 @@ struct Group {
     probes: Vec<usize>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Breeder<'a> {
     space: &'a SearchSpace<'a>,
     groups: Vec<Group>,
@@ -89,7 +94,7 @@ impl<'a> Breeder<'a> {
             groups: tests().map(|test| usable[test].test.dims()).unique().map(group).collect(),
             probes: (0..usable.len()).filter(|&test| usable[test].may_probe).collect(),
             checkpoints: space.judge.setup.abilities().checkpoints,
-            has_one_long_link: space.judge.extreme
+            has_one_long_link: space.judge.rules.has_long_links()
                 && space.judge.setup.abilities().pace != Pace::Native,
             turns: 0,
             random,
@@ -133,7 +138,7 @@ impl<'a> Breeder<'a> {
         let shared_side = genes.first()?.test & 1;
         for gene in &mut genes {
             gene.stream = self.space.stream_for(gene.test, &mut self.random);
-            if self.space.judge.failure == Failure::Resonance {
+            if self.space.judge.failure.loops_over_bowls() {
                 gene.test = gene.test & !1 | shared_side;
             }
         }
@@ -153,6 +158,15 @@ impl<'a> Breeder<'a> {
             genes.push(self.gene(test, steps));
         }
         self.finish(genes)
+    }
+
+    /// Up to `count` uniform chains, in batches that are worth running together.
+    pub fn uniform_batches(&mut self, count: usize) -> impl Iterator<Item = Vec<Vec<Gene>>> {
+        let mut chains = (0..DRAWS_PER_CHAIN * count).filter_map(|_| self.uniform()).take(count);
+        std::iter::from_fn(move || {
+            Some(chains.by_ref().take(UNIFORM_BATCH).collect_vec())
+                .filter(|batch| !batch.is_empty())
+        })
     }
 
     /// A chain of contrasting primers before a fragile probe.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::chain::{Chain, Failure, Judge, Kind, Link, Replay};
+use crate::chain::{Chain, Failure, Judge, Kind, Link, PoolRules, Replay};
 use crate::error::ensure;
 use crate::landscape::{Piece, Shapes, Suite, TableTest, Test};
 use crate::optimizer::{Registry, Setup};
@@ -167,8 +167,10 @@ impl Counterexample {
             "{failure} is shown by a {0}, so `kind` must be \"{0}\"",
             failure.kind()
         );
-        let could_be_extreme =
-            || failure.suits_extreme_pool() && links.iter().all(|link| is_line_or_bowl(&link.test));
+        let could_be_extreme = || {
+            PoolRules::of_chain(true).serves(failure)
+                && links.iter().all(|link| is_line_or_bowl(&link.test))
+        };
         let chain =
             Chain { extreme: file.extreme.unwrap_or_else(could_be_extreme), failure, links };
         chain.check()?;
@@ -225,7 +227,7 @@ impl Serialize for Counterexample {
             failure: Some(*failure),
             optimizer: self.optimizer.clone(),
             links: links.iter().map(link).collect(),
-            extreme: failure.suits_extreme_pool().then_some(*extreme),
+            extreme: PoolRules::of_chain(true).serves(*failure).then_some(*extreme),
             tests: links
                 .iter()
                 .filter_map(|link| link.test.table())

@@ -5,7 +5,9 @@ use std::ops::Range;
 use itertools::{Itertools, izip};
 
 use crate::Result;
-use crate::chain::{Case, Controls, Failure, Judge, Kind, Link, Replay};
+use crate::chain::{
+    Case, Controls, Criterion, Judge, Kind, Link, LoopCriterion, RelayCriterion, Replay,
+};
 use crate::engine::Moment;
 use crate::numeric::text::{brief, brief_score, counted};
 use crate::optimizer::StateAccess;
@@ -69,7 +71,7 @@ pub(super) fn explain(judge: &Judge, links: &[Link], replay: &Replay) -> Result<
     let links = &links[..replay.links_run];
     let moments = judge.trace_alone(links)?;
     let suspects = suspects(judge, links[0].test.dims());
-    if judge.failure == Failure::Nonfinite {
+    if judge.failure.criterion() == Criterion::Relay(RelayCriterion::Finiteness) {
         return Ok(first_non_finite(&suspects, &moments, links));
     }
     let (behaviour, what_happens) = behaviour(judge, links, &moments, replay)?;
@@ -179,24 +181,24 @@ fn behaviour(
         moments[1..].iter().filter(|moment| moment.link + 1 == links.len()).collect_vec();
     let (score, control) =
         (brief_score(replay.score), brief(replay.control_score.unwrap_or(f64::NAN)));
-    Ok(match judge.failure {
-        Failure::Resonance if replay.score.is_finite() => (
+    Ok(match judge.failure.criterion() {
+        Criterion::Loop(LoopCriterion::DistanceRatio { .. }) if replay.score.is_finite() => (
             "resonates",
             format!(
                 "settles on each bowl alone, but in turn they drive it to {score} times its starting distance"
             ),
         ),
-        Failure::Resonance => {
+        Criterion::Loop(LoopCriterion::DistanceRatio { .. }) => {
             ("resonates", "settles on each bowl alone, but in turn they make it blow up".to_owned())
         }
-        Failure::WrongWay => (
+        Criterion::Loop(LoopCriterion::ShareDownhill { .. }) => (
             "drifts uphill",
             format!(
                 "moves against the summed gradient, with a net {}% of its travel uphill",
                 brief(-100.0 * replay.score)
             ),
         ),
-        Failure::Spike => {
+        Criterion::Relay(RelayCriterion::StepRatio { .. }) => {
             let step = on_probe.iter().map(|moment| moment.step_size).fold(0.0, f64::max);
             (
                 "spikes",
@@ -206,14 +208,18 @@ fn behaviour(
                 ),
             )
         }
-        _ if replay.score == f64::NEG_INFINITY => {
+        Criterion::Relay(_) if replay.score == f64::NEG_INFINITY => {
             ("blows up", format!("blows up on `{probe}` after {}", counted(on_probe.len(), "step")))
         }
-        Failure::Stall if !judge.gauntlet.settings().diverges(replay.score) => (
-            "stalls",
-            format!("scores {score} on the probe, where a fresh optimizer scores {control}"),
-        ),
-        _ => {
+        Criterion::Relay(RelayCriterion::Score { least_control: Some(_), .. })
+            if !judge.gauntlet.settings().diverges(replay.score) =>
+        {
+            (
+                "stalls",
+                format!("scores {score} on the probe, where a fresh optimizer scores {control}"),
+            )
+        }
+        Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness) => {
             let (gradient, end) = (probe.at(probe.start())?.1, &moments[moments.len() - 1].x);
             let uphill: f64 = gradient
                 .iter()

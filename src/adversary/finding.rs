@@ -10,10 +10,9 @@ use super::explain::explain;
 use super::shrink::shrink;
 use super::space::SearchSpace;
 use crate::Result;
-use crate::chain::{Case, Chain, Controls, Failure, Judge, Link, Replay, STALL_CONTROL};
+use crate::chain::{Case, Chain, Controls, Judge, Link, Replay};
 use crate::optimizer::Pace;
 
-const MOST_FINDINGS: usize = 3;
 const MOST_EXAMINED: usize = 16;
 
 /// A shrunk counterexample, with its cause and its cost.
@@ -74,7 +73,7 @@ pub(super) fn distinct(
     typical: &[Chain],
 ) -> Result<Vec<Finding>> {
     let judge = &space.judge;
-    let most = if judge.setup.abilities().pace == Pace::Native { MOST_FINDINGS } else { 1 };
+    let most = judge.setup.abilities().pace.budgets().search.findings;
     let (mut findings, mut examined): (Vec<Finding>, Vec<String>) = Default::default();
     let by_probe = chains.iter().unique_by(|chain| {
         chain.links.last().map(|probe| probe.test.unmirrored().name().to_owned())
@@ -117,7 +116,7 @@ fn weigh(
 ) -> Result<Finding> {
     let explanation = explain(judge, &chain.links, &replay)?;
     let recovers = chain.failure.is_scored() && replay.score.is_finite();
-    let horizon = if judge.setup.abilities().pace == Pace::Native { 10_000 } else { 1_000 };
+    let horizon = judge.setup.abilities().pace.budgets().search.recovery_steps;
     let (also_in_float64, format_too_coarse) = in_float64(judge, &chain)?.unzip();
     let format = match (also_in_float64, format_too_coarse) {
         (None, _) => "",
@@ -157,7 +156,7 @@ fn steps_to_recover(judge: &Judge, chain: &Chain, horizon: usize) -> Result<Opti
         .collect_vec();
     let replays = judge
         .judge(&chains.iter().map(|links| Case::of(links)).collect_vec(), Controls::AsNeeded)?;
-    let recovered = if chain.failure == Failure::Stall { STALL_CONTROL } else { 0.0 };
+    let recovered = chain.failure.least_control().unwrap_or(0.0);
     Ok(lengths
         .into_iter()
         .zip(replays)

@@ -8,7 +8,7 @@ use super::{AttackOptions, Counterexample, Verdict};
 use crate::chain::{Failure, Pool};
 use crate::error::ensure;
 use crate::numeric::text::rounded;
-use crate::optimizer::{Pace, Setup};
+use crate::optimizer::Setup;
 use crate::score::Gauntlet;
 use crate::{Error, Result, limits};
 
@@ -117,8 +117,7 @@ fn rank(score: Option<f64>) -> f64 {
 fn grid(setup: &Setup, key: &str, own: f64) -> Vec<f64> {
     let bounded = setup.with_value(key, 2.0).is_err() && setup.with_value(key, 0.5).is_ok();
     let fraction = key != "lr" && (bounded || (0.5..1.0).contains(&own));
-    let mantissas: &[f64] =
-        if setup.abilities().pace == Pace::Native { &[1.0, 2.0, 5.0] } else { &[1.0] };
+    let mantissas = setup.abilities().pace.budgets().search.frontier_mantissas;
     let decade = if own > 0.0 && own.is_finite() { libm::log10(own).round() as i32 } else { 1 };
     let decades = (decade - 2).min(-6)..=(decade + if key == "lr" { 1 } else { 2 }).max(1);
     let highest = crate::numeric::text::power_of_ten(*decades.end());
@@ -230,7 +229,7 @@ impl Gauntlet {
         }
         let (passes_alone, rounds): (fn(&FrontierPoint) -> bool, _) = (
             |point| point.fails_alone == 0,
-            if setup.abilities().pace >= Pace::OneByOne { 1 } else { 3 },
+            setup.abilities().pace.budgets().search.frontier_refinements,
         );
         for _ in (0..rounds).filter(|_| options.values.is_empty()) {
             survey.refine(passes_alone)?;

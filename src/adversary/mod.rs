@@ -15,6 +15,7 @@ mod sample;
 mod search;
 mod shrink;
 mod space;
+mod trial;
 mod trials;
 
 pub use attack::{Attack, Verdict};

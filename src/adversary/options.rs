@@ -4,16 +4,19 @@ use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
-use crate::chain::{Chain, EXTREME_STEPS, Failure, Kind, Pool};
-use crate::error::ensure;
+use crate::chain::{Chain, Criterion, Failure, Kind, PoolRules, RelayCriterion};
+use crate::error::{ensure, parse_variant};
 use crate::optimizer::Pace;
-use crate::score::STANDARD_STEPS;
+
 use crate::{Error, Result, limits};
 
 /// How chains are chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[derive(IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Strategy {
     /// Varies the worst chains so far, or tries every chain if there are few enough.
@@ -27,11 +30,7 @@ impl FromStr for Strategy {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        match &name.trim().to_ascii_lowercase()[..] {
-            "guided" => Ok(Self::Guided),
-            "random" => Ok(Self::Random),
-            _ => Err(Error::unknown("strategy", name, ["guided", "random"])),
-        }
+        parse_variant("strategy", name)
     }
 }
 
@@ -74,42 +73,37 @@ impl Default for AttackOptions {
 }
 
 impl AttackOptions {
-    pub(crate) fn check(&self, extreme: bool) -> Result<()> {
-        let (failure, fewest) = (self.failure, self.fewest_links(extreme));
-        ensure!(
-            !extreme || failure.suits_extreme_pool(),
-            "the extreme pool serves nonfinite, spike and blowup, not {failure}; choose one with --find"
-        );
+    pub(crate) fn check(&self, rules: &PoolRules) -> Result<()> {
+        let fewest = self.fewest_links(rules);
+        rules.check_serves(self.failure).map_err(|error| error.within("--find"))?;
         ensure!(self.links >= fewest, "--links must be at least {fewest} here, not {}", self.links);
         ensure!(self.max_steps != Some(0), "--max-steps must be at least 1");
         ensure!(self.budget != Some(0), "--budget must be at least 1");
         limits::LINKS.check(self.links)?;
-        let steps = limits::STEPS.check(self.most_steps(extreme).saturating_mul(self.links));
+        let steps = limits::STEPS.check(self.most_steps(rules).saturating_mul(self.links));
         steps.map_err(|error| error.within(format!("in {} links of --max-steps", self.links)))?;
         limits::BUDGET.check(self.budget.unwrap_or(0))
     }
 
-    pub(super) fn fewest_links(&self, extreme: bool) -> usize {
-        if extreme && self.failure != Failure::Spike { 1 } else { 2 }
+    /// Where tests are not scored alone first, one link can fail, unless it is only compared with
+    /// itself as the control.
+    pub(super) fn fewest_links(&self, rules: &PoolRules) -> usize {
+        let is_relative =
+            matches!(self.failure.criterion(), Criterion::Relay(RelayCriterion::StepRatio { .. }));
+        if rules.has_scores || is_relative { 2 } else { 1 }
     }
 
-    pub(super) fn most_steps(&self, extreme: bool) -> usize {
-        self.max_steps.unwrap_or(if extreme { EXTREME_STEPS } else { STANDARD_STEPS })
+    pub(super) fn most_steps(&self, rules: &PoolRules) -> usize {
+        self.max_steps.unwrap_or(rules.max_steps)
     }
 
-    /// Loops and the extreme pool run some ten times as many steps a chain.
-    pub(crate) fn chains(&self, pool: &Pool, pace: Pace) -> usize {
-        let long = pool.is_extreme() || self.failure.kind() == Kind::Loop;
-        let default = match (pace, long) {
-            (Pace::Native, false) => 100_000.0,
-            (Pace::Native, true) => 5_000.0,
-            (Pace::Batched, false) => 30_000.0,
-            (Pace::Batched, true) => 1_000.0,
-            (Pace::OneByOne, false) => 1_500.0,
-            (Pace::OneByOne, true) => 60.0,
-            (Pace::Heavy, false) => 300.0,
-            (Pace::Heavy, true) => 30.0,
-        };
-        self.budget.unwrap_or((default * self.effort).ceil() as usize)
+    pub(super) fn has_long_chains(&self, rules: &PoolRules) -> bool {
+        rules.has_long_links() || self.failure.kind() == Kind::Loop
+    }
+
+    pub(crate) fn chains(&self, rules: &PoolRules, pace: Pace) -> usize {
+        let search = &pace.budgets().search;
+        let default = if self.has_long_chains(rules) { search.long_chains } else { search.relays };
+        self.budget.unwrap_or((default as f64 * self.effort).ceil() as usize)
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::space::{Gene, SearchSpace};
-use super::trials::{Trial, digest};
+use super::trial::{Trial, digest};
 use crate::Result;
 use crate::engine::{Episode, Fate, Snapshot, Start, run_episodes};
 use crate::numeric::aligned::LINE;

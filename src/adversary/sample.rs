@@ -1,7 +1,5 @@
 //! Chains drawn uniformly, which show how often and how an optimizer fails with no adversary.
 
-use itertools::Itertools;
-
 use super::AttackOptions;
 use super::breeder::Breeder;
 use super::space::SearchSpace;
@@ -28,18 +26,19 @@ impl Sample {
     /// Its size is a share of the search's budget.
     pub fn draw(space: &SearchSpace, options: &AttackOptions, budget: usize) -> Result<Self> {
         let (judge, mut sample) = (&space.judge, Self::default());
-        let too_costly = judge.extreme && judge.setup.abilities().pace != Pace::Native;
+        let too_costly =
+            judge.rules.has_long_links() && judge.setup.abilities().pace != Pace::Native;
         if options.stop_at_first || too_costly {
             return Ok(sample);
         }
-        let count = (budget / if judge.extreme { 20 } else { 4 }).clamp(1, MOST_CHAINS);
+        let count = (budget / judge.rules.chains_per_sample).clamp(1, MOST_CHAINS);
         let key = Key::new(judge.gauntlet.settings().seed).named("random chains");
         let mut breeder = Breeder::new(space, key.generator());
-        let chains = (0..40 * count).filter_map(|_| breeder.uniform()).take(count);
+
         let (mut failures, mut tried) = (0, 0);
-        for chains in &chains.chunks(10_000) {
+        for chains in breeder.uniform_batches(count) {
             judge.gauntlet.report("Trying random chains", tried, count);
-            let chains = chains.collect_vec();
+
             for (genes, trial) in chains.iter().zip(Trials::new(space).run(&chains)?) {
                 tried += 1;
                 failures += usize::from(trial.failed);

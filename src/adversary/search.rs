@@ -9,10 +9,11 @@ use super::confirm::{self, Seeds};
 use super::peaks::cut_at_peaks;
 use super::prefixes::prefix_keys;
 use super::space::{Gene, SearchSpace};
-use super::trials::{Trial, Trials};
+use super::trial::Trial;
+use super::trials::Trials;
 use super::{AttackOptions, Strategy};
 use crate::Result;
-use crate::chain::{Failure, Kind};
+
 use crate::numeric::sampler::Key;
 use crate::optimizer::Pace;
 use crate::score::STANDARD_STEPS;
@@ -23,7 +24,7 @@ const WIDEST_GENERATION: usize = 8_192;
 /// How many chains are made from scratch before any is varied.
 const OPENING_CHAINS: usize = 24;
 /// A parent's rank counts double once it has this many children.
-const TIRING: f64 = 20.0;
+const CHILDREN_TO_DOUBLE_RANK: f64 = 20.0;
 /// How many of the chains with the largest setbacks have their last primer cut at its peak.
 const PEAK_PARENTS: usize = 8;
 const YOUNG_SEARCH: usize = 10_000;
@@ -112,7 +113,7 @@ impl<'a> Search<'a> {
     }
 
     fn is_over(&self) -> bool {
-        let all_alike = matches!(self.options.failure, Failure::Nonfinite | Failure::Blowup);
+        let all_alike = !self.options.failure.description().has_degrees;
         self.tried >= self.budget
             || (self.first_failure.is_some() && (all_alike || self.options.stop_at_first))
     }
@@ -182,7 +183,7 @@ impl<'a> Search<'a> {
 
     /// What a batched search costs is its generations, more than its chains.
     fn batched_generations(&self) -> usize {
-        let long = self.space.judge.extreme || self.options.failure.kind() == Kind::Loop;
+        let long = self.options.has_long_chains(self.space.judge.rules);
         match (long, self.options.stop_at_first) {
             (true, true) => 1,
             (true, false) => 2,
@@ -207,16 +208,19 @@ impl<'a> Search<'a> {
                 Strategy::Guided if explores => self.breeder.informed(),
                 Strategy::Guided => self.offspring(),
             };
-            let is_new = |genes: &Vec<Gene>| {
-                self.options.strategy == Strategy::Random
-                    || self.seen.insert(prefix_keys(genes).last().unwrap_or_default())
-            };
+            let is_new =
+                |genes: &Vec<Gene>| self.options.strategy == Strategy::Random || self.is_new(genes);
             generation.extend(genes.filter(is_new));
         }
         Ok(generation)
     }
 
-    /// Their primers are run twice, which pays best while the leaders still change.
+    /// Also remembers the chain.
+    fn is_new(&mut self, genes: &[Gene]) -> bool {
+        self.seen.insert(prefix_keys(genes).last().unwrap_or_default())
+    }
+
+    /// Cutting a primer at its peak runs it twice, which pays best early in a search.
     fn share_at_peaks(&self) -> f64 {
         let applies = self.options.strategy == Strategy::Guided && self.pace() == Pace::Native;
         match self.tried {
@@ -239,13 +243,13 @@ impl<'a> Search<'a> {
             }
         }
         cut_at_peaks(self.space, &mut relays)?;
-        relays.retain(|genes| self.seen.insert(prefix_keys(genes).last().unwrap_or_default()));
+        relays.retain(|genes| self.is_new(genes));
         Ok(relays)
     }
 
     /// Varies a chain that ranks high and has not been varied much yet.
     fn offspring(&mut self) -> Option<Vec<Gene>> {
-        // The leader meets each probe as soon, however many chains are cut at peaks.
+        // Scaled so that the best chain meets new probes at one rate, whatever share is cut at peaks.
         let next_probes = 0.45 / (1.0 - self.share_at_peaks());
         let by_setback = !self.setbacks.entries.is_empty() && self.breeder.chance(0.7);
         let entries =
@@ -254,7 +258,9 @@ impl<'a> Search<'a> {
             return self.breeder.with_next_probe(&entries[0].genes);
         }
         let [first, second, third, mate] = [(); 4].map(|()| self.breeder.early(entries.len()));
-        let cost = |rank: usize| (rank + 1) as f64 * (TIRING + entries[rank].children as f64);
+        let cost = |rank: usize| {
+            (rank + 1) as f64 * (CHILDREN_TO_DOUBLE_RANK + entries[rank].children as f64)
+        };
         let parent = if cost(first) <= cost(second) { first } else { second };
         let parent =
             if self.breeder.chance(0.5) && cost(third) < cost(parent) { third } else { parent };
@@ -277,7 +283,7 @@ impl<'a> Search<'a> {
                 !self.space.judge.setup.abilities().position_free && !self.space.is_random(genes);
             if trial.control_failed
                 && by_place
-                && self.options.failure == Failure::Divergence
+                && self.options.failure.description().includes_lone_divergence
                 && !self.fails_elsewhere.contains(&probe)
             {
                 self.fails_elsewhere.push(probe);
@@ -328,11 +334,7 @@ impl<'a> Search<'a> {
     /// ranked by those, and only one that is confirmed counts as failing.
     fn discount_luck(&mut self, chains: &[Vec<Gene>], trials: &mut [Trial]) -> Result<()> {
         let (judge, bar) = (&self.space.judge, self.archive.bar(TRUSTED_RANKS));
-        let most_confirmations = match self.pace() {
-            Pace::Native => 24,
-            Pace::Batched => 4,
-            Pace::OneByOne | Pace::Heavy => 2,
-        };
+        let most_confirmations = self.pace().budgets().search.confirmations;
         let suspects = (0..chains.len()).filter(|&index| {
             self.space.is_random(&chains[index])
                 && (trials[index].failed || trials[index].margin < bar)

@@ -5,7 +5,7 @@ use itertools::{Itertools, iproduct};
 use super::confirm::{Seeds, confirm_each};
 use super::space::SearchSpace;
 use crate::Result;
-use crate::chain::{Case, Chain, Controls, Link, milder_than};
+use crate::chain::{Case, Chain, Controls, Link};
 use crate::optimizer::Pace;
 use crate::score::STANDARD_STEPS;
 
@@ -74,7 +74,7 @@ fn first_that_fails(
     // Where every run is costly, nothing is run past the first that fails.
     let (run_together, confirmed_together) = match space.judge.setup.abilities().pace {
         Pace::OneByOne | Pace::Heavy => (1, 1),
-        Pace::Native => (if chain.extreme { 16 } else { usize::MAX }, 1),
+        Pace::Native => (if chain.rules().has_long_links() { 16 } else { usize::MAX }, 1),
         Pace::Batched => (usize::MAX, 2 * MOST_CONFIRMED),
     };
     let mut confirmed = 0;
@@ -137,7 +137,7 @@ fn plainer(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<L
 
 fn milder(_: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
     let link = &chain.links[index];
-    let tests = if chain.extreme { milder_than(&link.test)? } else { Vec::new() };
+    let tests = (chain.rules().milder)(&link.test)?;
     Ok(tests
         .into_iter()
         .map(|test| replaced(chain, index, Link { test, ..link.clone() }))

@@ -6,9 +6,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::AttackOptions;
 use crate::Result;
-use crate::chain::{
-    Chain, Failure, Judge, Kind, Link, Pool, STALL_CONTROL, STALLED_BELOW, is_loop_family,
-};
+use crate::chain::{Chain, Judge, Kind, Link, Pool, is_loop_family};
 use crate::engine::Leg;
 use crate::landscape::Test;
 use crate::numeric::Real;
@@ -24,6 +22,7 @@ pub(crate) struct Gene {
     pub checkpoint: bool,
 }
 
+/// A test that chains may use, with what the breeder knows of it.
 pub(crate) struct UsableTest {
     pub test: Test,
     /// 1 where there is none.
@@ -58,16 +57,11 @@ impl<'a> SearchSpace<'a> {
             usable: Vec::new(),
             fails_alone: Vec::new(),
             median_score: None,
-            links: options.fewest_links(pool.is_extreme())..=options.links,
-            max_steps: options.most_steps(pool.is_extreme()),
-            standard_probe: Chain {
-                failure: judge.failure,
-                links: Vec::new(),
-                extreme: judge.extreme,
-            }
-            .has_standard_probe(),
+            links: options.fewest_links(pool.rules())..=options.links,
+            max_steps: options.most_steps(pool.rules()),
+            standard_probe: pool.rules().has_standard_probe(judge.failure),
         };
-        if pool.is_extreme() {
+        if !pool.rules().has_scores {
             pool.tests().iter().try_for_each(|test| space.admit(test, None, true))?;
         } else if judge.failure.kind() == Kind::Loop {
             let family = pool
@@ -76,7 +70,7 @@ impl<'a> SearchSpace<'a> {
                 .filter(|test| is_loop_family(judge.failure, test))
                 .cloned()
                 .collect_vec();
-            if judge.failure == Failure::Resonance {
+            if judge.failure.loops_over_bowls() {
                 space.fails_alone = judge.unsettled(&family)?;
             }
             let settled =
@@ -93,12 +87,12 @@ impl<'a> SearchSpace<'a> {
         let medians = scores.iter().filter_map(|[score, _]| score.median_score).collect_vec();
         self.median_score = (!medians.is_empty()).then(|| median_of(medians));
         for pair in scores.iter().filter(|pair| pair[0].reference.is_scorable()) {
-            let solved =
-                |score: &Score| score.median_score.is_some_and(|median| median >= STALL_CONTROL);
             match pair.iter().find(|score| score.diverges()) {
                 Some(failing) => self.fails_alone.push(failing.test.clone()),
                 None => {
-                    let may_probe = self.judge.failure != Failure::Stall || pair.iter().all(solved);
+                    let may_probe = self.judge.failure.least_control().is_none_or(|least| {
+                        pair.iter().all(|score| score.median_score >= Some(least))
+                    });
                     self.admit(&pair[0].test, Some(&pair[0]), may_probe)?;
                 }
             }
@@ -142,14 +136,11 @@ impl<'a> SearchSpace<'a> {
         Ok(())
     }
 
-    /// What chains are ranked by: the share of the way from a fresh optimizer's score to failure
-    /// that is still to go. By score alone, probes on which it barely moves would look nearest.
+    /// Ranks chains by how much of the gap between a fresh optimizer's score and failure is left.
+    /// Ranked by score alone, probes on which it barely moves would look nearest to failing.
     pub fn urgency(&self, probe: &Gene, margin: f64) -> f64 {
-        let threshold = match self.judge.failure {
-            Failure::Divergence => self.judge.gauntlet.settings().diverged_below,
-            Failure::Stall => STALLED_BELOW,
-            _ => f64::NEG_INFINITY,
-        };
+        let settings = self.judge.gauntlet.settings();
+        let threshold = self.judge.failure.least_score(&settings).unwrap_or(f64::NEG_INFINITY);
         match self.usable[probe.test].fresh_score {
             Some(fresh) if threshold.is_finite() && margin > threshold => {
                 (margin - threshold) / (fresh - threshold).max(1e-3)
@@ -173,7 +164,7 @@ impl<'a> SearchSpace<'a> {
         genes.iter().any(|gene| self.usable[gene.test].test.is_random())
     }
 
-    /// Streams are kept for links that draw from them. The others show their position.
+    /// A noisy link keeps its stream. Any other gets its position, as in a file written by hand.
     pub fn chain(&self, genes: &[Gene]) -> Chain {
         let link = |(gene, position): (&Gene, u64)| {
             let test = self.usable[gene.test].test.clone();
@@ -183,7 +174,7 @@ impl<'a> SearchSpace<'a> {
         Chain {
             failure: self.judge.failure,
             links: genes.iter().zip(0..).map(link).collect(),
-            extreme: self.judge.extreme,
+            extreme: self.judge.rules.marks_extreme,
         }
     }
 

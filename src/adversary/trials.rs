@@ -1,43 +1,22 @@
 //! Tries many chains at once.
 
-use std::hash::{BuildHasher, Hash};
-use std::sync::{Mutex, PoisonError};
-
 use itertools::Itertools;
-use rustc_hash::FxBuildHasher;
+use parking_lot::Mutex;
 
 use super::prefixes::{Prefixes, prefix_keys};
 use super::space::{Gene, SearchSpace};
+use super::trial::{Trial, digest};
 use crate::Result;
-use crate::chain::{Case, Controls, Failure, Replay};
+use crate::chain::{Case, Controls};
 use crate::optimizer::StateAccess;
 
 /// Fewer chains than this would leave each thread's lanes half empty.
 const WORTH_SHARING: usize = 256;
 
-/// What one chain did on its own draws.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Trial {
-    pub score: f64,
-    /// Lower is worse. Infinite for a chain that says nothing, since its control fails.
-    pub margin: f64,
-    /// The most that the probe's loss stood above its start, over its reference.
-    pub setback: f64,
-    /// Whether it fails while its control does not.
-    pub failed: bool,
-    pub control_failed: bool,
-    /// Tells apart the states in which probes begin.
-    pub state_cell: u64,
-}
-
 pub(crate) struct Trials<'a> {
     space: &'a SearchSpace<'a>,
-    /// One for each thread, which takes the chains that begin in certain ways.
+    /// One cache for each thread. Chains with the same first link go to the same one.
     shares: Vec<Mutex<Prefixes<'a>>>,
-}
-
-pub(super) fn digest(item: impl Hash) -> u64 {
-    FxBuildHasher.hash_one(item)
 }
 
 impl<'a> Trials<'a> {
@@ -52,10 +31,9 @@ impl<'a> Trials<'a> {
     pub fn run(&mut self, chains: &[Vec<Gene>]) -> Result<Vec<Trial>> {
         let (space, judge) = (self.space, &self.space.judge);
         let abilities = judge.setup.abilities();
-        let by_score =
-            matches!(judge.failure, Failure::Divergence | Failure::Stall | Failure::Blowup);
+        let by_score = judge.failure.least_score(&judge.gauntlet.settings()).is_some();
         let shares = by_score
-            && !judge.extreme
+            && judge.rules.has_scores
             && abilities.own_clocks
             && abilities.state == StateAccess::Writable;
         let mut trials =
@@ -90,7 +68,7 @@ impl<'a> Trials<'a> {
             &jobs,
             |(share, own)| {
                 let chains = own.iter().map(|&index| &chains[index][..]).collect_vec();
-                share.lock().unwrap_or_else(PoisonError::into_inner).run(&chains)
+                share.lock().run(&chains)
             },
         )?;
         let mut trials = vec![None; chains.len()];
@@ -98,20 +76,5 @@ impl<'a> Trials<'a> {
             trials[index] = trial;
         }
         Ok(trials)
-    }
-}
-
-impl Trial {
-    fn of(replay: &Replay, state_cell: u64) -> Self {
-        let control_failed = replay.control_failed;
-        let margin = if control_failed { f64::INFINITY } else { replay.margin };
-        Self {
-            score: replay.score,
-            setback: replay.setback,
-            margin,
-            failed: replay.is_counterexample(),
-            control_failed,
-            state_cell,
-        }
     }
 }

@@ -2,18 +2,16 @@
 
 use indexmap::IndexMap;
 
-use super::plan::Plan;
+use strum::VariantArray;
+
 use super::{CertifyOptions, PoolVerdict};
 use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Frontier, FrontierOptions};
+use crate::budgets::CertificateBudget;
 use crate::chain::{Chain, Failure, Kind, Pool};
 use crate::optimizer::{Registry, Setup, Threading};
 use crate::proof::ProofAttempt;
 use crate::score::Gauntlet;
-
-const EXTREME_FAILURES: [Failure; 3] = [Failure::Nonfinite, Failure::Spike, Failure::Blowup];
-
-const LOOP_FAILURES: [Failure; 2] = [Failure::Resonance, Failure::WrongWay];
 
 #[derive(Default)]
 pub(super) struct Verdicts {
@@ -29,10 +27,10 @@ pub(super) struct Verdicts {
 pub(super) struct Campaign<'a> {
     pub gauntlet: Gauntlet,
     pub setup: &'a Setup,
-    pub plan: Plan,
+    pub budget: &'static CertificateBudget,
     pub options: &'a CertifyOptions,
     pub leads: Vec<Chain>,
-    /// What is left of it.
+    /// What is left of the budget for proofs.
     pub proof_budget: usize,
 }
 
@@ -53,19 +51,20 @@ impl Campaign<'_> {
             || self.attack_for_divergence(pools),
             || workers.each(threading, &searches, search),
         );
-        let (mut verdicts, mut extreme) = (verdicts?, Vec::new());
+        let (mut verdicts, mut unscored) = (verdicts?, Vec::new());
         for ((pool, failure, _), attack) in searches.into_iter().zip(attacks?) {
             self.leads.extend(attack.leads.iter().cloned());
             match failure.kind() {
-                _ if pool.is_extreme() => extreme.push(attack),
+                _ if !pool.rules().has_scores => unscored.push(attack),
                 Kind::Loop => drop(verdicts.loops.insert(failure, attack)),
                 Kind::Relay => verdicts.pools[pool.name()].add_other(attack),
             }
         }
-        if !extreme.is_empty() {
-            let headline = extreme.remove(extreme.iter().position(Attack::is_refuted).unwrap_or(0));
+        if !unscored.is_empty() {
+            let headline =
+                unscored.remove(unscored.iter().position(Attack::is_refuted).unwrap_or(0));
             let mut verdict = PoolVerdict::new(headline);
-            extreme.into_iter().for_each(|other| verdict.add_other(other));
+            unscored.into_iter().for_each(|other| verdict.add_other(other));
             verdicts.pools.insert(verdict.relay.pool.clone(), verdict);
         }
         Ok(verdicts)
@@ -73,32 +72,35 @@ impl Campaign<'_> {
 
     /// Every search but those for divergence, with its effort.
     fn searches<'p>(&self, pools: &'p [Pool]) -> Vec<(&'p Pool, Failure, f64)> {
-        let Plan { other_failures, loops, extreme, .. } = self.plan;
-        let on_pool = |(index, pool): (usize, &'p Pool)| {
-            let kinds = match index {
-                _ if pool.is_extreme() => vec![(&EXTREME_FAILURES[..], extreme)],
-                0 => [other_failures]
-                    .into_iter()
-                    .chain(loops.map(|effort| (&LOOP_FAILURES[..], effort)))
-                    .collect(),
-                _ => Vec::new(),
-            };
-            kinds.into_iter().flat_map(move |(failures, effort)| {
-                failures.iter().map(move |&failure| (pool, failure, effort))
-            })
-        };
-        pools.iter().enumerate().flat_map(on_pool).collect()
+        let pace = self.setup.abilities().pace;
+        let on_first_pool = Failure::VARIANTS.iter().filter(|&&failure| {
+            failure != Failure::Divergence && pace <= failure.description().certified_up_to
+        });
+        let mut searches = Vec::new();
+        for (index, pool) in pools.iter().enumerate() {
+            if let Some(failures) = pool.rules().failures {
+                searches.extend(
+                    failures.iter().map(|&failure| (pool, failure, self.budget.long_links)),
+                );
+            } else if index == 0 {
+                searches.extend(on_first_pool.clone().map(|&failure| match failure.kind() {
+                    Kind::Relay => (pool, failure, self.budget.other_failures),
+                    Kind::Loop => (pool, failure, self.budget.loops),
+                }));
+            }
+        }
+        searches
     }
 
     fn attack_for_divergence(&mut self, pools: &[Pool]) -> Result<Verdicts> {
         let mut verdicts = Verdicts::default();
-        for (index, pool) in pools.iter().filter(|pool| !pool.is_extreme()).enumerate() {
-            let effort = if index == 0 { self.plan.first_pool } else { self.plan.later_pools };
+        for (index, pool) in pools.iter().filter(|pool| pool.rules().has_scores).enumerate() {
+            let effort = if index == 0 { self.budget.first_pool } else { self.budget.later_pools };
             let mut verdict = self.verdict_on(pool, effort)?;
             if index == 0 {
                 verdicts.stability = self.prove_stability(pool)?;
                 let has_rate = self.setup.values().iter().any(|(key, _)| key == "lr");
-                if let Some(effort) = self.plan.rates.filter(|_| self.options.rates && has_rate) {
+                if let Some(effort) = self.budget.rates.filter(|_| self.options.rates && has_rate) {
                     verdicts.rates = Some(self.compare_rates(pool, effort, &mut verdict)?);
                 }
             }
@@ -110,13 +112,14 @@ impl Campaign<'_> {
 
     pub fn options_for(&self, pool: &Pool, failure: Failure, effort: f64) -> AttackOptions {
         let given = &self.options.attack;
-        let (links, steps) = self.plan.extreme_size.filter(|_| pool.is_extreme()).unzip();
+        let (links, steps) =
+            self.budget.long_chain_size.filter(|_| pool.rules().has_long_links()).unzip();
         let (links, max_steps) =
             (given.links.min(links.unwrap_or(usize::MAX)), given.max_steps.or(steps));
         let leads = self
             .leads
             .iter()
-            .filter(|lead| lead.failure == failure && lead.extreme == pool.is_extreme());
+            .filter(|lead| lead.failure == failure && lead.extreme == pool.rules().marks_extreme);
         let hints = given.hints.iter().chain(leads).cloned().collect();
         AttackOptions { failure, effort, links, max_steps, hints, ..given.clone() }
     }
@@ -136,7 +139,7 @@ impl Campaign<'_> {
         verdict: &mut PoolVerdict,
     ) -> Result<()> {
         self.leads.insert(0, missed);
-        *verdict = self.verdict_on(pool, self.plan.first_pool)?;
+        *verdict = self.verdict_on(pool, self.budget.first_pool)?;
         Ok(())
     }
 

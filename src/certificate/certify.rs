@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::campaign::{Campaign, Verdicts};
-use super::plan::Plan;
+
 use super::settling::Settling;
 use super::{Certificate, StoredCertificate, evidence, gate, repairs, settling};
 use crate::Result;
 use crate::adversary::AttackOptions;
-use crate::chain::{Failure, Pool};
+use crate::chain::{Pool, StandardPool};
 use crate::error::ensure;
 use crate::landscape::Suite;
 use crate::numeric::statistics::median_of;
@@ -61,26 +61,25 @@ impl Default for CertifyOptions {
 
 impl CertifyOptions {
     /// The pools to attack, the required ones included, from the mildest.
-    pub(crate) fn checked_pools(&self, pace: Pace) -> Result<Vec<&'static str>> {
+    pub(crate) fn checked_pools(&self, pace: Pace) -> Result<Vec<&'static StandardPool>> {
         ensure!(
             self.min_score.is_finite(),
             "--min-score must be a finite number, not {}",
             self.min_score
         );
-        AttackOptions { failure: Failure::Divergence, ..self.attack.clone() }.check(false)?;
-        let mut given: Vec<&str> = self
-            .pools
-            .iter()
-            .chain(&self.require)
-            .map(|name| Pool::standard_name(name))
-            .try_collect()?;
-        if self.pools.is_empty() {
-            given.extend(Plan::at(pace).pools);
+        let named = self.pools.iter().chain(&self.require);
+        let named: Vec<&str> =
+            named.map(|name| StandardPool::named(name).map(|pool| pool.name)).try_collect()?;
+        let is_chosen = |pool: &&StandardPool| {
+            named.contains(&pool.name) || (self.pools.is_empty() && pace <= pool.certified_up_to)
+        };
+        let pools = StandardPool::ALL.iter().filter(is_chosen).collect_vec();
+        for rules in pools.iter().map(|pool| pool.rules) {
+            for &failure in rules.failures.unwrap_or(&[rules.default_failure()]) {
+                AttackOptions { failure, ..self.attack.clone() }.check(rules)?;
+            }
         }
-        if given.contains(&"extreme") {
-            AttackOptions { failure: Failure::Spike, ..self.attack.clone() }.check(true)?;
-        }
-        Ok(Pool::NAMES.into_iter().filter(|name| given.contains(name)).collect())
+        Ok(pools)
     }
 }
 
@@ -89,26 +88,24 @@ impl Gauntlet {
     pub fn certify(&self, setup: &Setup, options: &CertifyOptions) -> Result<Certificate> {
         self.require_standard_runs()?;
         let pace = setup.abilities().pace;
-        let names = options.checked_pools(pace)?;
+        let chosen = options.checked_pools(pace)?;
         let suite_or = |name: &str| options.suite.clone().map_or_else(|| Suite::load(name), Ok);
-        let suite = suite_or(pace.suite())?;
+        let suite = suite_or(pace.budgets().suite)?;
         let mut campaign = Campaign {
             gauntlet: self.remembering_scores(),
             setup,
-            plan: Plan::at(pace),
+            budget: &pace.budgets().certificate,
             options,
             leads: Vec::new(),
             proof_budget: options.proof_budget,
         };
-        let mut notes = Vec::from_iter(campaign.plan.note.map(String::from));
+        let mut notes = Vec::from_iter(campaign.budget.note.map(String::from));
 
         let mut pools = Vec::new();
-        for name in names {
-            // The mild pool is small enough for any optimizer to meet all of it.
-            let pool = if name == "mild" && pace >= Pace::OneByOne {
-                self.pool(name, &suite_or("paper")?)?
-            } else {
-                self.pool(name, &suite)?
+        for &StandardPool { name, is_small, .. } in chosen {
+            let pool = match is_small && pace >= Pace::OneByOne {
+                true => self.pool(name, &suite_or("paper")?)?,
+                false => self.pool(name, &suite)?,
             };
             let required =
                 options.require.iter().any(|given| given.trim().eq_ignore_ascii_case(name));
@@ -126,8 +123,8 @@ impl Gauntlet {
         let medians = scores.iter().filter_map(|score| score.median_score).collect_vec();
 
         let Verdicts { pools: verdicts, loops, stability, rates } = campaign.attack_all(&pools)?;
-        let seeks_rates = options.rates && campaign.plan.rates.is_some();
-        if seeks_rates && rates.is_none() && !pools.iter().all(Pool::is_extreme) {
+        let seeks_rates = options.rates && campaign.budget.rates.is_some();
+        if seeks_rates && rates.is_none() && pools.iter().any(|pool| pool.rules().has_scores) {
             let why = "It has no value named lr that can be varied, so no safe rates are given.";
             notes.push(why.to_owned());
         }
@@ -157,11 +154,11 @@ impl Gauntlet {
             scores,
             evidence: Vec::new(),
         };
-        let studied = pools.first().filter(|pool| options.attractors && !pool.is_extreme());
+        let studied = pools.first().filter(|pool| options.attractors && pool.rules().has_scores);
         let study = |pool: &Pool| settling::study(&campaign, pool, &certificate.pools[0].relay);
         let (repairs, settling) = self.workers().both(
             setup.abilities().threading(),
-            || options.repairs.then(|| repairs::try_cures(&campaign, &pools, &certificate)),
+            || options.repairs.then(|| repairs::try_repairs(&campaign, &pools, &certificate)),
             || studied.map(study),
         );
         certificate.repairs = repairs.transpose()?.unwrap_or_default();

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Certificate, CertifyOptions, StoredCertificate};
 use crate::adversary::{Counterexample, Verdict};
-use crate::chain::Pool;
+use crate::chain::StandardPool;
 use crate::landscape::Suite;
 use crate::numeric::text::{brief, brief_score, counted};
 use crate::optimizer::Setup;
@@ -39,8 +39,11 @@ pub(super) fn judge(
         return Ok(None);
     }
     let mut gate = Gate::default();
-    let required: Vec<&str> =
-        options.require.iter().map(|name| Pool::standard_name(name)).try_collect()?;
+    let required: Vec<&str> = options
+        .require
+        .iter()
+        .map(|name| StandardPool::named(name).map(|pool| pool.name))
+        .try_collect()?;
     for (name, pool) in certificate.pools.iter().filter(|(name, _)| required.contains(&&name[..])) {
         if !pool.fails_alone.is_empty() {
             gate.faults.push(format!(

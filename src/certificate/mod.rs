@@ -4,7 +4,7 @@ mod campaign;
 mod certify;
 mod evidence;
 mod gate;
-mod plan;
+
 mod proofs;
 mod repairs;
 mod settling;
@@ -117,7 +117,7 @@ impl PoolVerdict {
 
     /// A proof against divergence shows that no link blows up or turns non-finite, too.
     fn add_other(&mut self, mut attack: Attack) {
-        let is_ruled_out = matches!(attack.failure, Failure::Blowup | Failure::Nonfinite);
+        let is_ruled_out = attack.failure.description().implies_divergence;
         if is_ruled_out && self.verdict == Some(Verdict::Proved) {
             attack.verdict = self.verdict;
         }

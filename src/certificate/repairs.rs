@@ -1,4 +1,4 @@
-//! The usual cures, and what each mends, breaks and costs.
+//! The usual repairs, and what each mends, breaks and costs.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -53,7 +53,7 @@ pub struct Repair {
 
 impl Repair {
     /// `attacks` are the searches of `originals` again, on the changed setup.
-    fn new(change: String, cured: &Setup, originals: &[&Attack], attacks: &[Attack]) -> Self {
+    fn new(change: String, repaired: &Setup, originals: &[&Attack], attacks: &[Attack]) -> Self {
         let pairs = || originals.iter().copied().zip(attacks);
         let named = |chosen: fn(&Attack, &Attack) -> bool| {
             let chosen = pairs().filter(|(before, after)| chosen(before, after));
@@ -64,7 +64,7 @@ impl Repair {
         let median_score = attacks[0].median_score;
         Self {
             change,
-            optimizer: cured.name(),
+            optimizer: repaired.name(),
             survives: !mends.is_empty() && side_effects.is_empty(),
             mends,
             remains: named(|before, after| fails(before) && !is_clear(after)),
@@ -80,10 +80,10 @@ impl Repair {
     }
 }
 
-fn cures(setup: &Setup, certificate: &Certificate) -> Vec<(String, f64)> {
+fn changes(setup: &Setup, certificate: &Certificate) -> Vec<(String, f64)> {
     let safe_rates =
         certificate.rates.iter().flat_map(|rates| &rates.points).filter(|point| point.survives());
-    let cure = |(key, own): (String, f64)| {
+    let change = |(key, own): (String, f64)| {
         let value = match &key[..] {
             "lr" => {
                 let best = safe_rates.clone().filter(|point| point.value < own).max_by(|a, b| {
@@ -96,7 +96,7 @@ fn cures(setup: &Setup, certificate: &Certificate) -> Vec<(String, f64)> {
         };
         (value != own).then_some((key, value))
     };
-    setup.values().into_iter().filter_map(cure).collect()
+    setup.values().into_iter().filter_map(change).collect()
 }
 
 fn fails(attack: &Attack) -> bool {
@@ -104,7 +104,7 @@ fn fails(attack: &Attack) -> bool {
 }
 
 /// Repeats the searches of the first pool and of the extreme one.
-pub(super) fn try_cures(
+pub(super) fn try_repairs(
     campaign: &Campaign,
     pools: &[Pool],
     certificate: &Certificate,
@@ -112,7 +112,7 @@ pub(super) fn try_cures(
     let chosen = pools
         .iter()
         .enumerate()
-        .filter(|(index, pool)| *index == 0 || pool.is_extreme())
+        .filter(|(index, pool)| *index == 0 || !pool.rules().has_scores)
         .map(|(_, pool)| pool);
     let checks = chosen
         .flat_map(|pool| {
@@ -123,49 +123,50 @@ pub(super) fn try_cures(
         })
         .collect_vec();
     let Some(effort) =
-        campaign.plan.repairs.filter(|_| checks.iter().any(|(_, attack)| fails(attack)))
+        campaign.budget.repairs.filter(|_| checks.iter().any(|(_, attack)| fails(attack)))
     else {
         return Ok(Vec::new());
     };
 
-    let cured = |(key, value): (String, f64)| {
+    let repaired = |(key, value): (String, f64)| {
         Some((format!("{key}={}", exact(value)), campaign.setup.with_value(&key, value).ok()?))
     };
-    let cures = cures(campaign.setup, certificate).into_iter().filter_map(cured).collect_vec();
-    let searches = cures.iter().cartesian_product(&checks).collect_vec();
+    let candidates =
+        changes(campaign.setup, certificate).into_iter().filter_map(repaired).collect_vec();
+    let searches = candidates.iter().cartesian_product(&checks).collect_vec();
     let (done, threading) = (AtomicUsize::new(0), campaign.setup.abilities().threading());
     // Searches that run side by side would each score the pool before any had remembered it.
-    campaign.gauntlet.workers().each(threading, &cures, |(_, cured)| {
-        let scored = pools.iter().take(1).filter(|pool| !pool.is_extreme());
+    campaign.gauntlet.workers().each(threading, &candidates, |(_, repaired)| {
+        let scored = pools.iter().take(1).filter(|pool| pool.rules().has_scores);
         scored
-            .map(|pool| campaign.gauntlet.quietly().score_both_ways(cured, pool.tests()))
+            .map(|pool| campaign.gauntlet.quietly().score_both_ways(repaired, pool.tests()))
             .collect::<Result<Vec<_>>>()
     })?;
     let attacks = campaign.gauntlet.workers().each(
         threading,
         &searches,
-        |((_, cured), (pool, original))| {
+        |((_, repaired), (pool, original))| {
             campaign.gauntlet.report(
-                "Trying cures",
+                "Trying repairs",
                 done.fetch_add(1, Ordering::Relaxed),
                 searches.len(),
             );
             let share = match original.failure {
-                // The verdict that a cure is chosen by gets the most work.
+                // The verdict that a repair is chosen by gets the most work.
                 Failure::Divergence => 4.0,
-                _ if pool.is_extreme() => 0.5,
+                _ if pool.rules().has_long_links() => 0.5,
                 _ => 1.0,
             };
             let options = campaign.options_for(pool, original.failure, effort * share);
             let options = AttackOptions { stop_at_first: true, ..options };
-            campaign.gauntlet.quietly().attack(cured, pool, &options)
+            campaign.gauntlet.quietly().attack(repaired, pool, &options)
         },
     )?;
 
     let originals = checks.iter().map(|(_, original)| *original).collect_vec();
-    let repairs = cures.into_iter().zip(attacks.chunks(checks.len()));
+    let repairs = candidates.into_iter().zip(attacks.chunks(checks.len()));
     let mut repairs = repairs
-        .map(|((change, cured), attacks)| Repair::new(change, &cured, &originals, attacks))
+        .map(|((change, repaired), attacks)| Repair::new(change, &repaired, &originals, attacks))
         .collect_vec();
     repairs.sort_by_key(|repair| (!repair.survives, repair.mends.is_empty()));
     Ok(repairs)

@@ -7,6 +7,7 @@ use crate::attractor::{
     Basins, BasinsOptions, Bifurcation, BifurcationOptions, LongRun, LongRunOptions, Rarity,
     affordable_runs,
 };
+use crate::budgets::Runs;
 use crate::chain::{Failure, Pool};
 use crate::landscape::Test;
 use crate::optimizer::{Pace, StateAccess};
@@ -31,12 +32,8 @@ pub(super) struct Settling {
 pub(super) fn study(campaign: &Campaign, pool: &Pool, relay: &Attack) -> Result<Settling> {
     let (gauntlet, setup, abilities) =
         (&campaign.gauntlet, campaign.setup, campaign.setup.abilities());
-    let (runs, links, starts, steps) = match abilities.pace {
-        Pace::Native => (48, 1_000, 32, 1 << 17),
-        Pace::Batched => (96, 32, 16, 1 << 11),
-        Pace::OneByOne => (4, 16, 2, 1 << 9),
-        Pace::Heavy => (2, 16, 2, 1 << 9),
-    };
+    let Runs { count: runs, length: links } = campaign.budget.long_run;
+    let Runs { count: starts, length: steps } = campaign.budget.basins;
     let dims = LongRunOptions::default().dims_in(pool)?;
     let links = (links / dims).max(16);
     let options =

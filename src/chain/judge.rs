@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Chain, Failure, Kind, Link};
+use super::{Chain, Criterion, Failure, Kind, Link, LoopCriterion, PoolRules, RelayCriterion};
 use crate::Result;
 use crate::engine::{Episode, Leg, Limits, Moment, RunConfig, Start, trace};
 use crate::optimizer::Setup;
@@ -73,18 +73,18 @@ pub(crate) struct Judge<'a> {
     pub gauntlet: &'a Gauntlet,
     pub setup: &'a Setup,
     pub failure: Failure,
-    pub extreme: bool,
+    pub rules: &'static PoolRules,
 }
 
 impl<'a> Judge<'a> {
     pub fn of(gauntlet: &'a Gauntlet, setup: &'a Setup, chain: &Chain) -> Self {
-        Self { gauntlet, setup, failure: chain.failure, extreme: chain.extreme }
+        Self { gauntlet, setup, failure: chain.failure, rules: chain.rules() }
     }
 
     pub fn judge(&self, cases: &[Case], controls: Controls) -> Result<Vec<Replay>> {
-        match self.failure.kind() {
-            Kind::Relay => self.judge_relays(cases, controls),
-            Kind::Loop => self.judge_loops(cases),
+        match self.failure.criterion() {
+            Criterion::Relay(criterion) => self.judge_relays(criterion, cases, controls),
+            Criterion::Loop(criterion) => self.judge_loops(criterion, cases),
         }
     }
 
@@ -93,23 +93,28 @@ impl<'a> Judge<'a> {
     }
 
     pub fn config(&self) -> RunConfig<'a> {
-        let watch_motion = self.failure == Failure::Spike || self.failure.kind() == Kind::Loop;
-        let config = RunConfig {
-            watch_motion,
-            watch_setback: self.failure == Failure::Divergence,
-            ..self.gauntlet.config(&**self.setup)
-        };
-        match self.failure {
-            Failure::WrongWay => config.unlimited(),
-            Failure::Blowup if self.extreme => {
-                RunConfig { limits: Limits { fall: f64::INFINITY, ..config.limits }, ..config }
+        let standard = self.gauntlet.config(&**self.setup);
+        let usual = if self.rules.has_scores { standard } else { standard.unlimited() };
+        match self.failure.criterion() {
+            // A blow-up is a rise past the limit, so that limit holds on any pool.
+            Criterion::Relay(RelayCriterion::Score { below, .. }) => RunConfig {
+                limits: Limits { rise: standard.limits.rise, ..usual.limits },
+                watch_setback: below.is_none(),
+                ..usual
+            },
+            Criterion::Relay(RelayCriterion::Finiteness) => usual,
+            Criterion::Relay(RelayCriterion::StepRatio { .. })
+            | Criterion::Loop(LoopCriterion::DistanceRatio { .. }) => {
+                RunConfig { watch_motion: true, ..usual }
             }
-            _ if self.extreme => config.unlimited(),
-            _ => config,
+            Criterion::Loop(LoopCriterion::ShareDownhill { .. }) => {
+                RunConfig { watch_motion: true, ..usual.unlimited() }
+            }
         }
     }
 
-    /// With snapshots of the state if `of_state` or a case needs them, and else of the place if asked.
+    /// Snapshots hold the state if `of_state` is set or a case overwrites it. Otherwise they hold
+    /// the parameters alone, and are kept only if `of_place` is set.
     pub(super) fn config_for(
         &self,
         cases: &[Case],
@@ -125,14 +130,14 @@ impl<'a> Judge<'a> {
     pub fn episode<'c>(&self, case: &Case<'c>) -> Episode<'c> {
         let seed = self.gauntlet.settings().seed;
         let mut legs: Vec<Leg> = case.links.iter().map(|link| link.leg(seed, case.run)).collect();
-        match self.failure.kind() {
-            Kind::Relay => {
+        match self.failure.criterion() {
+            Criterion::Relay(_) => {
                 legs[case.links.len() - 1].overwrite = case.overwrite;
                 Episode::fresh(legs)
             }
-            Kind::Loop => {
+            Criterion::Loop(criterion) => {
                 legs[0].overwrite = case.overwrite;
-                self.looped(legs)
+                super::loops::looped(criterion, legs)
             }
         }
     }

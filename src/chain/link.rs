@@ -6,7 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Failure, Kind, loops};
+use super::{Failure, Kind, PoolRules, loops};
 use crate::engine::Leg;
 use crate::error::ensure;
 use crate::landscape::Test;
@@ -69,13 +69,17 @@ impl Chain {
         self.links.iter().any(|link| link.test.is_random())
     }
 
+    pub(crate) fn rules(&self) -> &'static PoolRules {
+        PoolRules::of_chain(self.extreme)
+    }
+
     /// Whether the last link must run the standard number of steps.
     pub(crate) fn has_standard_probe(&self) -> bool {
-        self.failure.kind() == Kind::Relay && !self.extreme
+        self.rules().has_standard_probe(self.failure)
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let Self { failure, links, extreme } = self;
+        let Self { failure, links, .. } = self;
         ensure!(!links.is_empty(), "a chain needs at least one link");
         limits::LINKS.check(links.len())?;
         limits::STEPS
@@ -89,16 +93,13 @@ impl Chain {
                 links[0].test.dims()
             );
         }
-        ensure!(
-            !extreme || failure.suits_extreme_pool(),
-            "the extreme pool serves nonfinite, spike and blowup, not {failure}"
-        );
+        self.rules().check_serves(*failure)?;
         let probe_steps = links[links.len() - 1].steps;
         ensure!(
             !failure.is_scored() || probe_steps == STANDARD_STEPS,
             "the last link is the probe, which is scored on {STANDARD_STEPS} steps, not {probe_steps}"
         );
-        if failure.kind() == Kind::Loop { loops::check(*failure, links) } else { Ok(()) }
+        loops::check(*failure, links)
     }
 }
 

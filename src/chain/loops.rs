@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::failure::WRONG_WAY_BELOW;
-use super::{Case, Failure, Judge, Link, Replay};
+use super::LoopCriterion::{self, DistanceRatio, ShareDownhill};
+use super::{Case, Criterion, Failure, Judge, Link, Replay};
 use crate::Result;
 use crate::engine::{Episode, Fate, Leg, Outcome, run_episodes};
 use crate::error::ensure;
 use crate::landscape::{Drift, Piece, Shapes, Test};
 
-const LOOP_STEPS: usize = 2_000;
+pub(crate) const LOOP_STEPS: usize = 2_000;
 /// How far a bowl's minimum lies from its start.
 const BOWL_RADIUS: f64 = 0.5;
 /// On a bowl alone, the last steps must stay within this share of the starting distance.
@@ -22,12 +22,14 @@ const LEAST_TILT: f64 = 0.1;
 pub(crate) fn is_loop_family(failure: Failure, test: &Test) -> bool {
     let recipe = test.recipe();
     let Shapes::Pieces(dimensions) = &recipe.shapes else { return false };
-    let member = match (failure, dimensions.concat().as_slice()) {
-        (Failure::Resonance, [Piece::QuadBowl | Piece::GaussBowl | Piece::Abs]) => {
-            recipe.scales[0] < 0.0
+    let Criterion::Loop(criterion) = failure.criterion() else { return false };
+    let pieces = dimensions.concat();
+    let member = match criterion {
+        DistanceRatio { .. } => {
+            matches!(pieces[..], [Piece::QuadBowl | Piece::GaussBowl | Piece::Abs])
+                && recipe.scales[0] < 0.0
         }
-        (Failure::WrongWay, [Piece::Line]) => true,
-        _ => false,
+        ShareDownhill { .. } => pieces == [Piece::Line],
     };
     member && recipe.drift == Drift::None
 }
@@ -49,10 +51,13 @@ pub(crate) fn fits_loop(failure: Failure, links: &[Link]) -> bool {
 }
 
 pub(super) fn check(failure: Failure, links: &[Link]) -> Result<()> {
+    let Criterion::Loop(criterion) = failure.criterion() else { return Ok(()) };
     let period: usize = links.iter().map(|link| link.steps).sum();
-    let (family, longest) = match failure {
-        Failure::Resonance => ("a quad_bowl, gauss_bowl or abs with a negative scale", LOOP_STEPS),
-        _ => ("a line", LOOP_STEPS / 2),
+    let (family, longest) = match criterion {
+        DistanceRatio { .. } => {
+            ("a quad_bowl, gauss_bowl or abs with a negative scale", LOOP_STEPS)
+        }
+        ShareDownhill { .. } => ("a line", LOOP_STEPS / 2),
     };
     for link in links {
         ensure!(
@@ -65,17 +70,18 @@ pub(super) fn check(failure: Failure, links: &[Link]) -> Result<()> {
         period <= longest,
         "the links of a {failure} loop may add up to {longest} steps, not {period}"
     );
-    if failure == Failure::Resonance {
-        ensure!(
+    match criterion {
+        DistanceRatio { .. } => ensure!(
             links.iter().map(|link| link.test.recipe().mirror).all_equal(),
             "the bowls must share their minimum, so mirror all or none"
-        );
-    } else {
-        let (sum, size) = tilt(links);
-        ensure!(
-            size > 0.0 && sum.abs() >= LEAST_TILT * size,
-            "the lines' summed gradient ({sum}) must be at least a tenth of its summed size ({size}), or no way is downhill"
-        );
+        ),
+        ShareDownhill { .. } => {
+            let (sum, size) = tilt(links);
+            ensure!(
+                size > 0.0 && sum.abs() >= LEAST_TILT * size,
+                "the lines' summed gradient ({sum}) must be at least a tenth of its summed size ({size}), or no way is downhill"
+            );
+        }
     }
     Ok(())
 }
@@ -89,30 +95,47 @@ fn distance_ratio(outcome: &Outcome, bowl: &Test) -> f64 {
     }
 }
 
-impl Judge<'_> {
-    pub(super) fn looped<'c>(&self, legs: Vec<Leg<'c>>) -> Episode<'c> {
-        let period: usize = legs.iter().map(|leg| leg.steps).sum();
-        let periods = LOOP_STEPS / period;
-        let watched = if self.failure == Failure::Resonance { 1 } else { periods / 2 };
-        Episode {
-            looped: Some(periods * period),
-            watched_from: (periods - watched) * period,
-            ..Episode::fresh(legs)
-        }
+pub(super) fn looped(criterion: LoopCriterion, legs: Vec<Leg<'_>>) -> Episode<'_> {
+    let period: usize = legs.iter().map(|leg| leg.steps).sum();
+    let periods = LOOP_STEPS / period;
+    let watched = match criterion {
+        DistanceRatio { .. } => 1,
+        ShareDownhill { .. } => periods / 2,
+    };
+    Episode {
+        looped: Some(periods * period),
+        watched_from: (periods - watched) * period,
+        ..Episode::fresh(legs)
     }
+}
 
-    pub(super) fn judge_loops(&self, cases: &[Case]) -> Result<Vec<Replay>> {
+impl Failure {
+    /// Whether its loops are of bowls, which must all face one way and be passed alone.
+    pub(crate) fn loops_over_bowls(self) -> bool {
+        matches!(self.criterion(), Criterion::Loop(DistanceRatio { .. }))
+    }
+}
+
+impl Judge<'_> {
+    pub(super) fn judge_loops(
+        &self,
+        criterion: LoopCriterion,
+        cases: &[Case],
+    ) -> Result<Vec<Replay>> {
         let episodes = cases.iter().map(|case| self.episode(case)).collect_vec();
         let outcomes =
             run_episodes(&**self.setup, &episodes, self.config_for(cases, false, false))?;
         let replay = |(case, outcome): (&Case, Outcome)| {
-            let (score, failed) = if self.failure == Failure::Resonance {
-                let ratio = distance_ratio(&outcome, &case.links[0].test);
-                (ratio, ratio > 1.0)
-            } else {
-                let downhill =
-                    -tilt(case.links).0.signum() * outcome.motion.net / outcome.motion.travel;
-                (if downhill.is_nan() { 0.0 } else { downhill }, downhill < WRONG_WAY_BELOW)
+            let (score, failed) = match criterion {
+                DistanceRatio { above } => {
+                    let ratio = distance_ratio(&outcome, &case.links[0].test);
+                    (ratio, ratio > above)
+                }
+                ShareDownhill { below } => {
+                    let downhill =
+                        -tilt(case.links).0.signum() * outcome.motion.net / outcome.motion.travel;
+                    (if downhill.is_nan() { 0.0 } else { downhill }, downhill < below)
+                }
             };
             let margin = self.failure.margin(score);
             Replay {
@@ -126,7 +149,7 @@ impl Judge<'_> {
         };
         let mut replays = cases.iter().zip(outcomes).map(replay).collect_vec();
 
-        if self.failure == Failure::Resonance {
+        if self.failure.loops_over_bowls() {
             let failing = cases.iter().zip(&replays).filter(|(_, replay)| replay.failed);
             let bowls = failing.flat_map(|(case, _)| case.links).map(|link| &link.test);
             let unsettled =

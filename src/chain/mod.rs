@@ -7,11 +7,11 @@ mod loops;
 mod pool;
 mod relays;
 
+pub(crate) use failure::{Criterion, LoopCriterion, RelayCriterion};
 pub use failure::{Failure, Kind};
-pub(crate) use failure::{STALL_CONTROL, STALLED_BELOW};
 pub use judge::Replay;
 pub(crate) use judge::{Case, Controls, Judge};
 pub use link::{Chain, Link};
 pub(crate) use loops::{fits_loop, is_loop_family};
 pub use pool::Pool;
-pub(crate) use pool::{EXTREME_STEPS, milder_than};
+pub(crate) use pool::{PoolRules, StandardPool};

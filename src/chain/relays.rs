@@ -2,21 +2,29 @@
 
 use itertools::{Itertools, izip};
 
-use super::failure::SPIKE_RATIO;
-use super::{Case, Controls, Failure, Judge, Replay, STALL_CONTROL, STALLED_BELOW};
+use super::{Case, Controls, Judge, RelayCriterion, Replay};
 use crate::Result;
 use crate::engine::{Ending, Episode, Fate, Outcome, RunConfig, run_episodes};
 use crate::error::ensure;
 use crate::optimizer::Pace;
 
 impl Judge<'_> {
-    pub(super) fn judge_relays(&self, cases: &[Case], controls: Controls) -> Result<Vec<Replay>> {
+    pub(super) fn judge_relays(
+        &self,
+        criterion: RelayCriterion,
+        cases: &[Case],
+        controls: Controls,
+    ) -> Result<Vec<Replay>> {
         let abilities = self.setup.abilities();
-        let config =
-            self.config_for(cases, self.failure == Failure::Nonfinite, !abilities.position_free);
+        let config = self.config_for(
+            cases,
+            criterion == RelayCriterion::Finiteness,
+            !abilities.position_free,
+        );
         let is_wide = abilities.pace == Pace::Batched && cases.len() > 1;
-        if self.failure == Failure::Spike && self.extreme && abilities.position_free && is_wide {
-            return self.judge_beside_controls(cases, config);
+        let controls_every_link = matches!(criterion, RelayCriterion::StepRatio { .. });
+        if controls_every_link && !self.rules.has_scores && abilities.position_free && is_wide {
+            return self.judge_beside_controls(criterion, cases, config);
         }
         let episodes = cases.iter().map(|case| self.episode(case)).collect_vec();
         let outcomes = run_episodes(&**self.setup, &episodes, config)?;
@@ -24,19 +32,29 @@ impl Judge<'_> {
 
         let wanted = izip!(&episodes, &outcomes, &references)
             .map(|(episode, outcome, reference)| {
-                self.controls_of(episode, outcome, *reference, controls)
+                self.controls_of(criterion, episode, outcome, *reference, controls)
             })
             .collect_vec();
         let mut fresh = run_episodes(&**self.setup, &wanted.concat(), self.config())?.into_iter();
         let judged = izip!(&outcomes, references, wanted).map(|(outcome, reference, wanted)| {
-            self.compare(outcome, &fresh.by_ref().take(wanted.len()).collect_vec(), reference)
+            self.compare(
+                criterion,
+                outcome,
+                &fresh.by_ref().take(wanted.len()).collect_vec(),
+                reference,
+            )
         });
         Ok(judged.collect())
     }
 
-    /// Spares a wide batch a second pass as long as the first. Every link must have a control, whose
-    /// place must not matter, and no reference.
-    fn judge_beside_controls(&self, cases: &[Case], config: RunConfig) -> Result<Vec<Replay>> {
+    /// Runs the controls in the same batch as the chains, which halves the calls to a batched
+    /// optimizer. Only for position-free optimizers on pools without scores.
+    fn judge_beside_controls(
+        &self,
+        criterion: RelayCriterion,
+        cases: &[Case],
+        config: RunConfig,
+    ) -> Result<Vec<Replay>> {
         let with_controls = |case| {
             let chain = self.episode(case);
             let controls = chain.legs.iter().map(|&leg| self.control(leg, None)).collect_vec();
@@ -47,14 +65,14 @@ impl Judge<'_> {
         let replay = |case: &Case| {
             let (chain, controls) = (&outcomes[next], &outcomes[next + 1..]);
             next += 1 + case.links.len();
-            self.compare(chain, &controls[..chain.endings.len()], 1.0)
+            self.compare(criterion, chain, &controls[..chain.endings.len()], 1.0)
         };
         Ok(cases.iter().map(replay).collect())
     }
 
     /// What each probe's progress is divided by, which is 1 where there is no reference.
     fn probe_references(&self, cases: &[Case], outcomes: &[Outcome]) -> Result<Vec<f64>> {
-        if self.extreme {
+        if !self.rules.has_scores {
             return Ok(vec![1.0; cases.len()]);
         }
         let probes =
@@ -74,23 +92,25 @@ impl Judge<'_> {
 
     fn controls_of<'c>(
         &self,
+        criterion: RelayCriterion,
         episode: &Episode<'c>,
         outcome: &'c Outcome,
         reference: f64,
         controls: Controls,
     ) -> Vec<Episode<'c>> {
         let probe = outcome.endings.len() - 1;
-        let alone = episode.legs.len() == 1 && (self.extreme || episode.legs[0].checkpoint);
-        let first = match self.failure {
-            Failure::Spike => 0,
+        let alone =
+            episode.legs.len() == 1 && (!self.rules.has_scores || episode.legs[0].checkpoint);
+        let first = match criterion {
+            RelayCriterion::StepRatio { .. } => 0,
             _ if alone => return Vec::new(),
             _ if controls == Controls::AsNeeded
-                && !self.fails(outcome.endings.iter(), reference) =>
+                && !self.fails(criterion, outcome.endings.iter(), reference) =>
             {
                 return Vec::new();
             }
-            Failure::Nonfinite => 0,
-            _ => probe,
+            RelayCriterion::Finiteness => 0,
+            RelayCriterion::Score { .. } => probe,
         };
         let before =
             |index: usize| index.checked_sub(1).and_then(|before| outcome.snapshots.get(before));
@@ -100,57 +120,63 @@ impl Judge<'_> {
     /// Whether these endings, the last of which is a probe's, show the failure by themselves.
     fn fails<'e>(
         &self,
+        criterion: RelayCriterion,
         mut endings: impl DoubleEndedIterator<Item = &'e Ending>,
         reference: f64,
     ) -> bool {
-        match self.failure {
-            Failure::Nonfinite => endings.any(|ending| ending.corrupt),
-            _ => endings.next_back().is_some_and(|probe| self.fails_at(probe.progress / reference)),
+        match criterion {
+            RelayCriterion::Finiteness => endings.any(|ending| ending.corrupt),
+            RelayCriterion::Score { .. } => {
+                endings.next_back().is_some_and(|probe| self.fails_at(probe.progress / reference))
+            }
+            RelayCriterion::StepRatio { .. } => false,
         }
     }
 
     /// Whether a probe's score shows a failure that is judged by it, given a sound control.
     pub fn fails_at(&self, score: f64) -> bool {
-        match self.failure {
-            Failure::Divergence => self.gauntlet.settings().diverges(score),
-            Failure::Blowup => score == f64::NEG_INFINITY,
-            Failure::Stall => score < STALLED_BELOW,
-            _ => false,
-        }
+        let least = self.failure.least_score(&self.gauntlet.settings());
+        least.is_some_and(|least| score < least || score == f64::NEG_INFINITY)
     }
 
-    fn compare(&self, outcome: &Outcome, controls: &[Outcome], reference: f64) -> Replay {
+    fn compare(
+        &self,
+        criterion: RelayCriterion,
+        outcome: &Outcome,
+        controls: &[Outcome],
+        reference: f64,
+    ) -> Replay {
         let probe = outcome.last();
         let score = probe.progress / reference;
         let control_score = controls.last().map(|control| control.last().progress / reference);
         let replay = Replay {
-            failed: self.fails(outcome.endings.iter(), reference),
+            failed: self.fails(criterion, outcome.endings.iter(), reference),
             score,
             control_score,
-            control_failed: self.fails(controls.iter().map(Outcome::last), reference),
+            control_failed: self.fails(criterion, controls.iter().map(Outcome::last), reference),
             links_run: outcome.endings.len(),
             raised: outcome.raised.clone(),
             margin: score,
             progress: probe.progress,
             setback: probe.setback / reference,
         };
-        match self.failure {
-            Failure::Stall => {
-                let failed =
-                    replay.failed && control_score.is_some_and(|control| control >= STALL_CONTROL);
+        match criterion {
+            RelayCriterion::Score { least_control: None, .. } => replay,
+            RelayCriterion::Score { least_control: Some(least), .. } => {
+                let failed = replay.failed && control_score.is_some_and(|control| control >= least);
                 Replay {
                     failed,
                     margin: if replay.failed == failed { score } else { f64::INFINITY },
                     ..replay
                 }
             }
-            Failure::Spike => {
+            RelayCriterion::StepRatio { above } => {
                 let usual =
                     controls.iter().map(|control| control.motion.largest_step).fold(0.0, f64::max);
                 let step = outcome.motion.largest_step;
                 let ratio = if step == usual { f64::from(step > 0.0) } else { step / usual };
                 Replay {
-                    failed: ratio > SPIKE_RATIO,
+                    failed: ratio > above,
                     score: ratio,
                     control_score: None,
                     margin: -ratio,
@@ -158,7 +184,7 @@ impl Judge<'_> {
                 }
             }
             // The larger the numbers that it holds, the nearer an optimizer is to overflow.
-            Failure::Nonfinite => {
+            RelayCriterion::Finiteness => {
                 let numbers = outcome
                     .snapshots
                     .iter()
@@ -169,7 +195,6 @@ impl Judge<'_> {
                     ..replay
                 }
             }
-            _ => replay,
         }
     }
 }

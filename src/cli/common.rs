@@ -92,7 +92,8 @@ impl Context<'_> {
 
     /// The suite to score this setup on.
     pub fn suite_for(&self, setup: &Setup) -> Result<Suite> {
-        self.chosen_suite.clone().map_or_else(|| Suite::load(setup.abilities().pace.suite()), Ok)
+        let suite = setup.abilities().pace.budgets().suite;
+        self.chosen_suite.clone().map_or_else(|| Suite::load(suite), Ok)
     }
 
     /// A suite that knows the names of tests, which is quicker to get than the default one.

@@ -39,7 +39,11 @@ impl Arguments {
                 let mut tests =
                     if tests.is_empty() { suite.tests() } else { suite.matching(&tests)? };
                 if let Some(pool) = pool {
-                    tests = context.gauntlet.pool_among(&pool, tests)?.tests().to_vec();
+                    tests = context
+                        .gauntlet
+                        .pool_among(crate::chain::StandardPool::named(&pool)?, tests)?
+                        .tests()
+                        .to_vec();
                 }
                 Ok(Output::new(&json!({ "tests": tests }), tests.iter().join("\n")))
             }

@@ -51,7 +51,7 @@ impl Arguments {
             budget: self.budget,
             ..ProofOptions::default()
         };
-        options.check(self.pool.is_extreme())?;
+        options.check(self.pool.rules())?;
         self.out.as_deref().map(files::check_file).transpose()?;
         let attempt = context.gauntlet.prove(&setup, &self.pool.pool(context)?, &options)?;
 

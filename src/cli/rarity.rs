@@ -20,7 +20,7 @@ pub(super) struct Arguments {
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
         let (setup, options) = (context.registry.setup(&self.optimizer)?, self.search.options()?);
-        options.check_for_rarity(self.search.pool.is_extreme())?;
+        options.check_for_rarity(self.search.pool.rules())?;
         let rarity = context.gauntlet.rarity(&setup, &self.search.pool.pool(context)?, &options)?;
         Ok(Output::new(&rarity, rarity_text(&rarity)))
     }

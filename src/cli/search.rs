@@ -1,6 +1,7 @@
 //! The options that choose a pool and a search, which several commands share.
 
 use super::Context;
+use crate::chain::{PoolRules, StandardPool};
 use crate::error::ensure;
 use crate::{AttackOptions, Failure, Pool, Result, Strategy};
 
@@ -18,19 +19,17 @@ impl PoolChoice {
     pub fn pool(&self, context: &Context) -> Result<Pool> {
         let own_tests = !self.tests.is_empty()
             || context.chosen_suite.as_ref().is_some_and(|suite| !suite.is_built_in());
-        let name = Pool::standard_name(self.pool.as_deref().unwrap_or(if own_tests {
-            "full"
-        } else {
-            "mild"
-        }))?;
+        let default = if own_tests { "full" } else { "mild" };
+        let standard = StandardPool::named(self.pool.as_deref().unwrap_or(default))?;
+        let name = standard.name;
         ensure!(
-            name != "extreme" || self.tests.is_empty(),
-            "the extreme pool has its own tests, so it takes no --tests"
+            !standard.has_own_tests() || self.tests.is_empty(),
+            "the {name} pool has its own tests, so it takes no --tests"
         );
         let suite = context.suite()?;
         let tests =
             if self.tests.is_empty() { suite.tests() } else { suite.matching(&self.tests)? };
-        let pool = context.gauntlet.pool_among(name, tests)?;
+        let pool = context.gauntlet.pool_among(standard, tests)?;
         ensure!(
             !pool.tests().is_empty(),
             "none of these tests is scorable and fits the {name} pool; try other tests, or --pool full"
@@ -39,13 +38,13 @@ impl PoolChoice {
     }
 
     pub fn failure_or_default(&self, given: Option<Failure>) -> Failure {
-        given.unwrap_or(if self.is_extreme() { Failure::Nonfinite } else { Failure::Divergence })
+        given.unwrap_or(self.rules().default_failure())
     }
 
-    pub fn is_extreme(&self) -> bool {
-        self.pool
-            .as_deref()
-            .is_some_and(|name| Pool::standard_name(name).is_ok_and(|name| name == "extreme"))
+    /// Known before the pool is made, so that bad options are refused at once.
+    pub fn rules(&self) -> &'static PoolRules {
+        let named = self.pool.as_deref().and_then(|name| StandardPool::named(name).ok());
+        named.unwrap_or(&StandardPool::ALL[0]).rules
     }
 }
 
@@ -89,10 +88,9 @@ pub(super) struct Search {
 
 impl Search {
     pub fn options(&self) -> Result<AttackOptions> {
-        let extreme = self.pool.is_extreme();
         let failure = self.pool.failure_or_default(self.find);
         let options = AttackOptions { failure, strategy: self.strategy, ..self.size.options() };
-        options.check(extreme)?;
+        options.check(self.pool.rules())?;
         Ok(options)
     }
 }

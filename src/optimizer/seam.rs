@@ -150,17 +150,6 @@ pub enum Pace {
     Heavy,
 }
 
-impl Pace {
-    /// The suite that is used unless another is given.
-    pub(crate) fn suite(self) -> &'static str {
-        match self {
-            Self::Native | Self::Batched => "paper",
-            Self::OneByOne => "quick",
-            Self::Heavy => "tiny",
-        }
-    }
-}
-
 /// A named part of one run's state.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {

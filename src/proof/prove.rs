@@ -8,7 +8,7 @@ use super::check::Brief;
 use super::file::Body;
 use super::search::{Budget, Found, Obstacle, bowls, search_relays, search_stability};
 use crate::adversary::{Attack, AttackOptions, Counterexample, Verdict};
-use crate::chain::{Failure, Pool, is_loop_family};
+use crate::chain::{Failure, Pool, PoolRules, is_loop_family};
 use crate::error::ensure;
 use crate::landscape::{Piece, Shapes, Test};
 use crate::numeric::interval::Interval;
@@ -46,7 +46,7 @@ impl Default for ProofOptions {
 }
 
 impl ProofOptions {
-    pub(crate) fn check(&self, extreme: bool) -> Result<()> {
+    pub(crate) fn check(&self, rules: &PoolRules) -> Result<()> {
         ensure!(self.budget > 0, "--budget must be at least 1");
         if let Some([least, greatest]) = self.curvatures {
             ensure!(self.failure == Failure::Resonance, "--curvatures goes with --find resonance");
@@ -55,7 +55,7 @@ impl ProofOptions {
                 "--curvatures needs the least and then the greatest, from 1e-100 to 1e100, not {least},{greatest}"
             );
         }
-        self.for_adversary().check(extreme)
+        self.for_adversary().check(rules)
     }
 
     fn for_adversary(&self) -> AttackOptions {
@@ -114,7 +114,7 @@ impl Gauntlet {
         options: &ProofOptions,
     ) -> Result<ProofAttempt> {
         self.require_standard_runs()?;
-        options.check(pool.is_extreme())?;
+        options.check(pool.rules())?;
         let given = options.curvatures.map(|[least, greatest]| Interval::new(least, greatest));
         let curvatures =
             given.or_else(|| curvatures_of(pool)).filter(|_| options.failure == Failure::Resonance);
@@ -124,8 +124,8 @@ impl Gauntlet {
             None if options.failure == Failure::Resonance => {
                 Err("the pool has no noiseless quad_bowl to take curvatures from".to_owned().into())
             }
-            None if pool.is_extreme() => {
-                Err("proofs do not cover the extreme pool".to_owned().into())
+            None if !pool.rules().has_scores => {
+                Err(format!("proofs do not cover the {} pool", pool.name()).into())
             }
             None => self.search_unless_refuted(setup, pool, options, &mut budget)?,
         };
@@ -161,7 +161,8 @@ impl Gauntlet {
             let attack = self.attack(setup, own.as_ref().unwrap_or(pool), &search)?;
             let fails_alone =
                 !(attack.fails_alone.is_empty() && attack.fails_alone_elsewhere.is_empty());
-            let lone_refutes = fails_alone && options.failure == Failure::Divergence;
+            let lone_refutes =
+                fails_alone && options.failure.description().includes_lone_divergence;
             attempt.verdict = if lone_refutes { Some(Verdict::Refuted) } else { attack.verdict };
             (attempt.counterexample, attempt.attack) =
                 (attack.counterexample.clone(), Some(attack));

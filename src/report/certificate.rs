@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use askama::Template;
 use itertools::Itertools;
+use strum::VariantArray;
 
 use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
 use super::summary::Summary;
 use super::{frontier_chart, proof, prose};
 use crate::certificate::Certificate;
-use crate::chain::{Failure, Pool};
+use crate::chain::{Failure, StandardPool};
 use crate::numeric::text::brief;
 use crate::score::{Colour, Property, column_groups};
 use crate::{Error, Result, files, json};
@@ -115,15 +116,15 @@ pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
         let folder = certificate.with_file_name("counterexamples");
         files::check_folder(&folder)?;
         let names = itertools::iproduct!(
-            Pool::NAMES.into_iter().chain(["loop"]),
-            Failure::ALL,
+            StandardPool::names().chain(["loop"]),
+            Failure::VARIANTS,
             ["1", "2", "3", "worst"],
             ["json", "py"]
         );
         let ours = names.map(|(pool, failure, which, ending)| {
             folder.join(format!("{pool}-{failure}-{which}.{ending}"))
         });
-        let proofs = Pool::NAMES.into_iter().chain(["stability"]);
+        let proofs = StandardPool::names().chain(["stability"]);
         let ours =
             ours.chain(proofs.map(|name| certificate.with_file_name(proof::file_name(name))));
         for stale in

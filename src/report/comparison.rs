@@ -9,7 +9,7 @@ use super::markdown;
 use super::summary::{tone_of, verdict_name};
 use crate::adversary::Verdict;
 use crate::certificate::StoredCertificate;
-use crate::chain::{Failure, Kind};
+use crate::chain::{Failure, Kind, StandardPool};
 use crate::numeric::text::{brief, exact};
 use crate::score::Colour;
 use crate::{Error, Result};
@@ -36,7 +36,7 @@ impl Comparison {
         let order = |(pool, failure): &(&str, Failure)| {
             (
                 failure.kind() == Kind::Loop,
-                crate::Pool::NAMES.iter().position(|name| name == pool),
+                StandardPool::names().position(|name| name == *pool),
                 *failure as usize,
             )
         };

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::adversary::{Attack, Finding, Frontier, SafeRange, Verdict};
-use crate::chain::{Chain, Failure, Kind, Replay};
+use crate::chain::{Chain, Criterion, Kind, RelayCriterion, Replay, StandardPool};
 use crate::landscape::Test;
 use crate::numeric::Rate;
 use crate::numeric::text::{brief, brief_score, counted, exact};
@@ -25,8 +25,13 @@ pub(crate) fn percent(share: f64) -> String {
 
 /// The worst score, unless the failure has nothing to do with scores.
 pub(super) fn telling_score(attack: &Attack) -> Option<f64> {
-    let unscored = attack.failure == Failure::Blowup && attack.pool == "extreme";
-    attack.worst_score.filter(|_| attack.failure != Failure::Nonfinite && !unscored)
+    let has_scores =
+        StandardPool::named(&attack.pool).ok().is_none_or(|pool| pool.rules.has_scores);
+    attack.worst_score.filter(|_| match attack.failure.criterion() {
+        Criterion::Relay(RelayCriterion::Finiteness) => false,
+        Criterion::Relay(RelayCriterion::Score { .. }) => has_scores,
+        Criterion::Relay(RelayCriterion::StepRatio { .. }) | Criterion::Loop(_) => true,
+    })
 }
 
 /// What was searched, which bounds what an `unrefuted` means.
@@ -146,7 +151,7 @@ pub(crate) fn attack(attack: &Attack) -> String {
 
 pub(crate) fn replay(optimizer: &str, chain: &Chain, replay: &Replay) -> String {
     let outcome = match (replay.failed, replay.control_failed) {
-        (true, false) => format!("fails: it {}", chain.failure.wording()),
+        (true, false) => format!("fails: it {}", chain.failure.description().wording),
         (true, true) => {
             "fails, but a fresh optimizer does too, so the chain is not to blame".to_owned()
         }

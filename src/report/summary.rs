@@ -113,7 +113,7 @@ fn headline(name: &str, pool: &PoolVerdict) -> (Colour, String) {
         let slight = worst > -1.0 && finding.steps_to_recover.is_some();
         let (tone, harm) =
             if slight { (Colour::Orange, "slight and heals") } else { (Colour::Red, "serious") };
-        let (wording, measure) = (relay.failure.wording(), relay.failure.measure());
+        let (wording, measure) = (relay.failure.description().wording, relay.failure.measure());
         return (
             tone,
             format!(
@@ -175,7 +175,7 @@ fn breaks(certificate: &Certificate) -> Vec<String> {
             let carrier = finding
                 .and_then(|finding| finding.carriers.first())
                 .map_or(String::new(), |part| format!(" (through its {part})"));
-            format!("{setting}, it {}{carrier}.", attack.failure.wording())
+            format!("{setting}, it {}{carrier}.", attack.failure.description().wording)
         });
     alone.into_iter().chain(chained).collect()
 }

@@ -1,9 +1,10 @@
-//! What all analyses share: settings, the references computed so far, and a line to the user.
+//! What all analyses share: settings, the references computed so far, and progress reports.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 

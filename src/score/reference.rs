@@ -1,7 +1,5 @@
 //! What well-tuned SGD achieves on a test, which scores are relative to.
 
-use std::sync::PoisonError;
-
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -47,7 +45,7 @@ impl Gauntlet {
         // A mirror changes nothing for SGD.
         let tests = tests.iter().map(Test::unmirrored).collect_vec();
         // Never held while computing: another task on this thread may want it meanwhile.
-        let known = || self.references.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.references.lock();
         let missing = {
             let known = known();
             tests
@@ -69,7 +67,7 @@ impl Gauntlet {
 
     /// Spares computing a reference that a database holds for these settings.
     pub(crate) fn remember_reference(&self, test: &Test, reference: Reference) {
-        let mut known = self.references.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.references.lock();
         known.insert(self.reference_key(&test.unmirrored()), reference);
     }
 

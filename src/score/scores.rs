@@ -1,7 +1,5 @@
 //! One setup's scores, and its runs in full.
 
-use std::sync::PoisonError;
-
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -69,8 +67,7 @@ impl Gauntlet {
     /// Scores a setup on each test.
     pub fn score(&self, setup: &Setup, tests: &[Test]) -> Result<Vec<Score>> {
         let Some(memory) = &self.scores else { return self.score_afresh(setup, tests) };
-        let (name, known) =
-            (setup.identity(), || memory.lock().unwrap_or_else(PoisonError::into_inner));
+        let (name, known) = (setup.identity(), || memory.lock());
         let key = |test: &Test| (name.clone(), test.identity().to_owned());
         let missing: Vec<Test> =
             tests.iter().filter(|test| !known().contains_key(&key(test))).cloned().collect();

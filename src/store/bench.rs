@@ -11,9 +11,7 @@ use super::catalogue::Ids;
 use super::results::{self, Fresh, Judgement};
 use crate::error::ensure;
 use crate::optimizer::Threading;
-use crate::{
-    Colour, ColourCounts, Gauntlet, Pace, Reference, Result, Settings, Setup, Test, limits,
-};
+use crate::{Colour, ColourCounts, Gauntlet, Reference, Result, Settings, Setup, Test, limits};
 
 /// The test whose median scores order a colour map's rows.
 const ROW_ORDER: &str = "quad_bowl:noise=gauss_add_normal";
@@ -146,12 +144,7 @@ impl Gauntlet {
         const NATIVE_STEPS: usize = 40_000_000;
         const MOST_RUNS: usize = 400_000;
         const MOST_TESTS: usize = 500;
-        let cost = |setup: &Setup| match setup.abilities().pace {
-            Pace::Native => 1,
-            Pace::Batched => 10,
-            Pace::OneByOne => 2_000,
-            Pace::Heavy => 20_000,
-        };
+        let cost = |setup: &Setup| setup.abilities().pace.budgets().step_cost;
         let Settings { runs, steps, .. } = self.settings();
         let by_time = NATIVE_STEPS / setups.iter().map(cost).sum::<usize>() / runs / steps;
         by_time.min(MOST_RUNS / setups.len() / runs).clamp(1, MOST_TESTS)

@@ -36,7 +36,11 @@ impl LongRunOptions {
     }
 
     pub(crate) fn dims_in(&self, pool: &Pool) -> Result<usize> {
-        ensure!(!pool.is_extreme(), "the extreme pool has no scores; choose mild, noisy or full");
+        ensure!(
+            pool.rules().has_scores,
+            "the {} pool has no scores; choose mild, noisy or full",
+            pool.name()
+        );
         ensure!(!pool.tests().is_empty(), "the {} pool has no tests", pool.name());
         let counts =
             pool.tests().iter().map(Test::dims).counts().into_iter().sorted().collect_vec();
@@ -54,12 +58,14 @@ impl LongRunOptions {
 
     /// The numbers of runs and of links.
     pub(super) fn size(&self, setup: &Setup, dims: usize) -> Result<(usize, usize)> {
-        let (runs, links) = match (setup.abilities().pace, dims) {
-            (Pace::Native, 1) => (96, 2_000),
-            (Pace::Native, 2..=3) => (32, 1_000),
-            (Pace::Native, _) => (16, (8_000 / dims).clamp(FEWEST_LINKS, 1_000)),
-            (Pace::Batched, _) => (128, 120),
-            (Pace::OneByOne | Pace::Heavy, _) => (4, 32),
+        let pace = setup.abilities().pace;
+        let usual = pace.budgets().attractors.long_run;
+        let (runs, links) = match dims {
+            2..=3 if pace == Pace::Native => (usual.count / 3, usual.length / 2),
+            4.. if pace == Pace::Native => {
+                (usual.count / 6, (4 * usual.length / dims).clamp(FEWEST_LINKS, usual.length / 2))
+            }
+            _ => (usual.count, usual.length),
         };
         let runs = self.runs.unwrap_or(affordable_runs(setup, runs));
         let links = self.links.unwrap_or(links.min(limits::LINK_ENDS.most / runs));

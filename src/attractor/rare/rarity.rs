@@ -9,15 +9,13 @@ use super::splitting::MOST_LEVELS;
 use crate::Result;
 use crate::adversary::{AttackOptions, SearchSpace, Strategy};
 use crate::attractor::Interval;
-use crate::chain::{Failure, Judge, Kind, Pool};
+use crate::chain::{Failure, Judge, Kind, Pool, PoolRules};
 use crate::error::ensure;
 use crate::landscape::Test;
 use crate::numeric::Rate;
-use crate::optimizer::{Pace, Setup};
+use crate::optimizer::Setup;
 use crate::score::Gauntlet;
 
-/// The default budget of a compiled optimizer, over that of an attack.
-const EFFORT: f64 = 2.0;
 /// A smaller population could not be split, so its relays are only counted.
 const LEAST_POPULATION: usize = 32;
 /// This bounds the memory used.
@@ -80,9 +78,9 @@ impl Gauntlet {
     /// Estimates how often a random relay fails. [`Strategy::Random`] only counts uniform relays.
     pub fn rarity(&self, setup: &Setup, pool: &Pool, options: &AttackOptions) -> Result<Rarity> {
         self.require_standard_runs()?;
-        options.check_for_rarity(pool.is_extreme())?;
+        options.check_for_rarity(pool.rules())?;
         let (failure, pace) = (options.failure, setup.abilities().pace);
-        let judge = Judge { gauntlet: self, setup, failure, extreme: pool.is_extreme() };
+        let judge = Judge { gauntlet: self, setup, failure, rules: pool.rules() };
         let space = SearchSpace::new(judge, pool, options)?;
         let mut rarity = Rarity {
             optimizer: setup.name(),
@@ -101,8 +99,8 @@ impl Gauntlet {
             depth: None,
         };
         if space.is_open() {
-            let effort = options.effort * if pace == Pace::Native { EFFORT } else { 1.0 };
-            let budget = AttackOptions { effort, ..options.clone() }.chains(pool, pace);
+            let effort = options.effort * pace.budgets().search.rarity_effort;
+            let budget = AttackOptions { effort, ..options.clone() }.chains(pool.rules(), pace);
             rarity.estimate(&mut Runner::new(&Stock::new(&space), budget), options.strategy)?;
         }
         Ok(rarity)
@@ -110,13 +108,13 @@ impl Gauntlet {
 }
 
 impl AttackOptions {
-    pub(crate) fn check_for_rarity(&self, extreme: bool) -> Result<()> {
+    pub(crate) fn check_for_rarity(&self, rules: &PoolRules) -> Result<()> {
         ensure!(
             self.failure.kind() == Kind::Relay,
             "rarity is estimated for relays, and {} needs a loop; `attack` counts random loops",
             self.failure
         );
-        self.check(extreme)
+        self.check(rules)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Runs relays within a budget, and counts the uniform ones.
 
-use itertools::Itertools;
 use rand_pcg::Pcg64Mcg;
 
 use super::rows::Stock;
@@ -62,14 +61,14 @@ impl<'a> Runner<'a> {
 
     /// Runs uniform relays, and hands each to `keep` with its distance.
     pub fn draw(&mut self, count: usize, mut keep: impl FnMut(Vec<Gene>, f64)) -> Result<()> {
-        for first in (0..count).step_by(BATCH) {
-            let uniform = std::iter::repeat_with(|| self.breeder.uniform()).flatten();
-            let relays = uniform.take(BATCH.min(count - first)).collect_vec();
+        let mut breeder = self.breeder.clone();
+        for relays in breeder.uniform_batches(count) {
             let distances = self.distances(&relays)?;
             self.uniform += relays.len();
             self.uniform_failures += distances.iter().filter(|&&far| far == FAILED).count();
             relays.into_iter().zip(distances).for_each(|(genes, distance)| keep(genes, distance));
         }
+        self.breeder = breeder;
         Ok(())
     }
 }

@@ -123,16 +123,13 @@ impl BasinsOptions {
 
     /// The default numbers of starts and of steps. Each step under noise needs a draw for each run.
     fn usual_size(test: &Test, pace: Pace) -> (usize, usize) {
-        let dims = test.dims();
-        match (pace, test.is_random()) {
-            (Pace::Native, false) if dims == 1 => (256, 1 << 18),
-            (Pace::Native, true) if dims == 1 => (64, 1 << 18),
-            (Pace::Native, random) => {
-                let (starts, steps) = (if random { 32 } else { 64 }, (1 << 19) / dims);
-                if dims <= 32 { (starts, steps) } else { (8, steps.max(2_048)) }
-            }
-            (Pace::Batched, _) => (32, 1 << 15),
-            (Pace::OneByOne | Pace::Heavy, _) => (4, 1 << 11),
+        let (dims, random, usual) =
+            (test.dims(), test.is_random(), pace.budgets().attractors.basins);
+        match dims {
+            _ if pace != Pace::Native => (usual.count, usual.length),
+            1 => (usual.count / if random { 4 } else { 1 }, usual.length),
+            2..=32 => (usual.count / if random { 8 } else { 4 }, 2 * usual.length / dims),
+            _ => (usual.count / 32, (2 * usual.length / dims).max(2_048)),
         }
     }
 }

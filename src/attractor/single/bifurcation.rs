@@ -147,12 +147,13 @@ impl Gauntlet {
     ) -> Result<Bifurcation> {
         options.runs.check(test)?;
         let (values, pace) = (options.grid(setup)?, setup.abilities().pace);
-        let steps = match pace {
-            Pace::Native => ((1 << 16) / test.dims()).max(2_048) >> u8::from(test.is_random()),
-            Pace::Batched | Pace::OneByOne | Pace::Heavy => 2_048,
+        let usual = pace.budgets().attractors.bifurcation;
+        let steps = match pace == Pace::Native {
+            true => (usual.length / test.dims()).max(2_048) >> u8::from(test.is_random()),
+            false => usual.length,
         };
         let runs = BasinsOptions {
-            starts: options.runs.starts.or(Some(if pace >= Pace::OneByOne { 1 } else { 7 })),
+            starts: options.runs.starts.or(Some(usual.count)),
             steps: options.runs.steps.or(Some(steps)),
             ..options.runs.clone()
         };

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use itertools::{Itertools, izip};
 
 use super::{Invariant, Probe};
-use crate::chain::{Failure, Pool, STALL_CONTROL, STALLED_BELOW};
+use crate::chain::{Criterion, Failure, Pool, RelayCriterion};
 use crate::error::ensure;
 use crate::landscape::{Suite, Terrain, Test};
 use crate::optimizer::{Setup, Threading};
@@ -28,8 +28,10 @@ pub(crate) struct Brief<'a> {
 impl Brief<'_> {
     /// Why no proof of this is possible with these methods, whatever the setup.
     pub fn unfit(&self) -> Option<String> {
-        use Failure::{Blowup, Divergence, Nonfinite, Stall};
-        if !matches!(self.failure, Divergence | Blowup | Nonfinite | Stall) {
+        if !matches!(
+            self.failure.criterion(),
+            Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness)
+        ) {
             return Some(format!("there is no method of proof for {}", self.failure));
         }
         let unfit = self.tests.iter().find(|test| test.is_random() || test.shapes().len() != 1);
@@ -46,16 +48,15 @@ impl Brief<'_> {
         let settings = gauntlet.settings();
         let tests = self.tests.iter().flat_map(|test| [test.clone(), test.mirrored()]);
         let probe = |alone: crate::Score| {
-            let (test, solved) = (alone.test, alone.median_score >= Some(STALL_CONTROL));
+            let counts =
+                self.failure.least_control().is_none_or(|least| alone.median_score >= Some(least));
+            let test = alone.test;
             let terrain =
                 Terrain::of(&test, settings.origin).filter(|_| alone.reference.is_scorable());
             let terrain =
                 terrain.ok_or_else(|| Error::Invalid(format!("`{test}` is unscorable")))?;
-            let least_score = match self.failure {
-                Failure::Divergence => settings.diverged_below,
-                Failure::Stall if solved => STALLED_BELOW,
-                _ => f64::NEG_INFINITY,
-            };
+            let least_score =
+                self.failure.least_score(&settings).filter(|_| counts).unwrap_or(f64::NEG_INFINITY);
             let steps = self.max_steps.max(STANDARD_STEPS);
             Ok(Probe { test, terrain, reference: alone.reference.progress, least_score, steps })
         };

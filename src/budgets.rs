@@ -1,0 +1,194 @@
+//! How much work each analysis does by default, by how costly the optimizer's steps are.
+
+use crate::optimizer::Pace;
+
+pub(crate) struct Budgets {
+    /// The suite that is scored unless another is given.
+    pub suite: &'static str,
+    /// The rough cost of one run's step, where a compiled rule's is 1.
+    pub step_cost: usize,
+    pub search: SearchBudget,
+    pub attractors: AttractorBudget,
+    pub certificate: CertificateBudget,
+}
+
+pub(crate) struct SearchBudget {
+    pub relays: usize,
+    /// For loops and pools with long links, which run some ten times as many steps a chain.
+    pub long_chains: usize,
+    /// How many noisy chains are run again on enough draws to confirm them.
+    pub confirmations: usize,
+    pub findings: usize,
+    /// How long a finding's probe is run on to see whether it heals.
+    pub recovery_steps: usize,
+    /// The values that a frontier tries in each decade, and how often it halves each edge.
+    pub frontier_mantissas: &'static [f64],
+    pub frontier_refinements: usize,
+    /// What the budget of a search is multiplied by to estimate a failure's rarity.
+    pub rarity_effort: f64,
+}
+
+/// Sizes for one-dimensional tests. A compiled optimizer's shrink as dimensions are added.
+pub(crate) struct AttractorBudget {
+    pub long_run: Runs,
+    pub basins: Runs,
+    pub bifurcation: Runs,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Runs {
+    pub count: usize,
+    /// In links for relays, and in steps on one test.
+    pub length: usize,
+}
+
+/// Each effort multiplies the default budget of a search. None leaves the analysis out.
+pub(crate) struct CertificateBudget {
+    /// For divergence on the first pool, and on each later one.
+    pub first_pool: f64,
+    pub later_pools: f64,
+    /// For the other failures of relays on the first pool.
+    pub other_failures: f64,
+    pub loops: f64,
+    pub long_links: f64,
+    /// The most links on a pool with long ones and their most steps, if fewer than usual.
+    pub long_chain_size: Option<(usize, usize)>,
+    pub rates: Option<f64>,
+    pub repairs: Option<f64>,
+    pub long_run: Runs,
+    pub basins: Runs,
+    /// Tells the reader what was cut.
+    pub note: Option<&'static str>,
+}
+
+const NATIVE: Budgets = Budgets {
+    suite: "paper",
+    step_cost: 1,
+    search: SearchBudget {
+        relays: 100_000,
+        long_chains: 5_000,
+        confirmations: 24,
+        findings: 3,
+        recovery_steps: 10_000,
+        frontier_mantissas: &[1.0, 2.0, 5.0],
+        frontier_refinements: 3,
+        rarity_effort: 2.0,
+    },
+    attractors: AttractorBudget {
+        long_run: Runs { count: 96, length: 2_000 },
+        basins: Runs { count: 256, length: 1 << 18 },
+        bifurcation: Runs { count: 7, length: 1 << 16 },
+    },
+    certificate: CertificateBudget {
+        first_pool: 0.6,
+        later_pools: 0.2,
+        other_failures: 0.08,
+        loops: 0.4,
+        long_links: 0.1,
+        long_chain_size: None,
+        rates: Some(0.5),
+        repairs: Some(0.05),
+        long_run: Runs { count: 48, length: 1_000 },
+        basins: Runs { count: 32, length: 1 << 17 },
+        note: None,
+    },
+};
+
+const BATCHED: Budgets = Budgets {
+    suite: "paper",
+    step_cost: 10,
+    search: SearchBudget {
+        relays: 30_000,
+        long_chains: 1_000,
+        confirmations: 4,
+        findings: 1,
+        recovery_steps: 1_000,
+        frontier_mantissas: &[1.0],
+        frontier_refinements: 3,
+        rarity_effort: 1.0,
+    },
+    attractors: AttractorBudget {
+        long_run: Runs { count: 128, length: 120 },
+        basins: Runs { count: 32, length: 1 << 15 },
+        bifurcation: Runs { count: 7, length: 2_048 },
+    },
+    certificate: CertificateBudget {
+        first_pool: 0.8,
+        later_pools: 0.2,
+        other_failures: 0.1,
+        loops: 0.5,
+        long_links: 0.3,
+        long_chain_size: Some((2, 2_000)),
+        rates: Some(0.5),
+        repairs: Some(0.05),
+        long_run: Runs { count: 96, length: 32 },
+        basins: Runs { count: 16, length: 1 << 11 },
+        note: Some(
+            "This optimizer is not compiled, so budgets are smaller, and chains on the extreme pool have at most two links of 2,000 steps.",
+        ),
+    },
+};
+
+const ONE_BY_ONE: Budgets = Budgets {
+    suite: "quick",
+    step_cost: 2_000,
+    search: SearchBudget {
+        relays: 1_500,
+        long_chains: 60,
+        confirmations: 2,
+        frontier_refinements: 1,
+        ..BATCHED.search
+    },
+    attractors: AttractorBudget {
+        long_run: Runs { count: 4, length: 32 },
+        basins: Runs { count: 4, length: 1 << 11 },
+        bifurcation: Runs { count: 1, length: 2_048 },
+    },
+    certificate: CertificateBudget {
+        first_pool: 0.16,
+        later_pools: 0.02,
+        other_failures: 0.02,
+        loops: 0.1,
+        long_links: 0.4,
+        long_chain_size: Some((4, 200)),
+        rates: Some(0.08),
+        repairs: None,
+        long_run: Runs { count: 4, length: 16 },
+        basins: Runs { count: 2, length: 1 << 9 },
+        note: Some(
+            "This optimizer needs an instance for each run, so by default it gets the quick suite and far smaller budgets, \
+             chains on the extreme pool have at most four links of 200 steps, and no repairs are tried. An unrefuted verdict means less here.",
+        ),
+    },
+};
+
+const HEAVY: Budgets = Budgets {
+    suite: "tiny",
+    step_cost: 20_000,
+    search: SearchBudget { relays: 300, long_chains: 30, ..ONE_BY_ONE.search },
+    attractors: ONE_BY_ONE.attractors,
+    certificate: CertificateBudget {
+        first_pool: 0.2,
+        later_pools: 0.04,
+        long_chain_size: Some((2, 100)),
+        rates: None,
+        long_run: Runs { count: 2, length: 16 },
+        note: Some(
+            "This optimizer needs an instance for each run and its steps are very costly, so by default it gets the tiny suite, \
+             only the mild and extreme pools, and a few dozen chains on each. Chains on the extreme pool have at most two links of 100 steps. \
+             Stalls, loops, safe rates and repairs are left out; `attack` and `frontier` look for the first three. An unrefuted verdict means little here.",
+        ),
+        ..ONE_BY_ONE.certificate
+    },
+};
+
+impl Pace {
+    pub(crate) fn budgets(self) -> &'static Budgets {
+        match self {
+            Self::Native => &NATIVE,
+            Self::Batched => &BATCHED,
+            Self::OneByOne => &ONE_BY_ONE,
+            Self::Heavy => &HEAVY,
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The sets of tests that the adversary may use.
+
+mod extreme;
+mod rules;
+mod selection;
+
+use itertools::Itertools;
+
+pub(crate) use rules::PoolRules;
+
+use crate::error::ensure;
+use crate::landscape::{Suite, Test};
+use crate::optimizer::Pace;
+use crate::score::{Gauntlet, Settings};
+use crate::{Error, Result};
+
+/// A built-in pool.
+pub(crate) struct StandardPool {
+    pub name: &'static str,
+    source: Source,
+    pub rules: &'static PoolRules,
+    /// The slowest optimizers whose certificates attack it by default.
+    pub certified_up_to: Pace,
+    /// Whether it is drawn from the whole of the paper's suite even for a slow optimizer.
+    pub is_small: bool,
+}
+
+enum Source {
+    /// Chosen among a suite's tests.
+    Suite(fn(&Gauntlet, Vec<Test>) -> Result<Vec<Test>>),
+    Own(fn() -> Result<Vec<Test>>),
+}
+
+impl StandardPool {
+    /// From the mildest.
+    pub const ALL: &'static [Self] = &[
+        Self {
+            name: "mild",
+            source: Source::Suite(selection::mild),
+            rules: &rules::SCORED,
+            certified_up_to: Pace::Heavy,
+            is_small: true,
+        },
+        Self {
+            name: "noisy",
+            source: Source::Suite(selection::noisy),
+            rules: &rules::SCORED,
+            certified_up_to: Pace::OneByOne,
+            is_small: false,
+        },
+        Self {
+            name: "full",
+            source: Source::Suite(|_, tests| Ok(tests)),
+            rules: &rules::SCORED,
+            certified_up_to: Pace::OneByOne,
+            is_small: false,
+        },
+        Self {
+            name: "extreme",
+            source: Source::Own(extreme::tests),
+            rules: &rules::EXTREME,
+            certified_up_to: Pace::Heavy,
+            is_small: false,
+        },
+    ];
+
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let known = Self::ALL.iter().find(|pool| name.trim().eq_ignore_ascii_case(pool.name));
+        known.ok_or_else(|| Error::unknown("pool", name, Self::names()))
+    }
+
+    pub fn names() -> impl Iterator<Item = &'static str> + Clone {
+        Self::ALL.iter().map(|pool| pool.name)
+    }
+
+    pub fn has_own_tests(&self) -> bool {
+        matches!(self.source, Source::Own(_))
+    }
+}
+
+/// The tests that the adversary may use, each also mirrored.
+#[derive(Clone, Debug)]
+pub struct Pool {
+    name: String,
+    tests: Vec<Test>,
+    rules: &'static PoolRules,
+}
+
+impl Pool {
+    /// What results call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its tests, without their mirrors.
+    pub fn tests(&self) -> &[Test] {
+        &self.tests
+    }
+
+    pub(crate) fn rules(&self) -> &'static PoolRules {
+        self.rules
+    }
+}
+
+impl Gauntlet {
+    /// The pool `mild`, `noisy`, `full` or `extreme`. All but the last are drawn from `suite`.
+    pub fn pool(&self, name: &str, suite: &Suite) -> Result<Pool> {
+        self.pool_among(StandardPool::named(name)?, suite.tests())
+    }
+
+    pub(crate) fn pool_among(&self, pool: &StandardPool, tests: Vec<Test>) -> Result<Pool> {
+        match pool.source {
+            Source::Suite(select) => self.pool_of(pool.name, &select(self, tests)?),
+            Source::Own(tests) => {
+                Ok(Pool { name: pool.name.to_owned(), tests: tests()?, rules: pool.rules })
+            }
+        }
+    }
+
+    /// A pool of your own, which holds the scorable ones of `tests`.
+    pub fn pool_of(&self, name: &str, tests: &[Test]) -> Result<Pool> {
+        ensure!(
+            !StandardPool::named(name).is_ok_and(StandardPool::has_own_tests),
+            "`{name}` names a built-in pool; choose another name"
+        );
+        let references = self.with_settings(Settings::default())?.references(tests)?;
+        let scorable =
+            tests.iter().zip(references).filter(|(_, reference)| reference.is_scorable());
+        let tests = scorable
+            .map(|(test, _)| test.unmirrored())
+            .unique_by(|test| test.identity().to_owned())
+            .collect();
+        Ok(Pool { name: name.to_owned(), tests, rules: &rules::SCORED })
+    }
+}

@@ -1,0 +1,78 @@
+//! How a pool's chains are made and run.
+
+use itertools::Itertools;
+
+use super::extreme;
+use crate::Result;
+use crate::chain::{Failure, Kind};
+use crate::error::ensure;
+use crate::landscape::Test;
+use crate::score::STANDARD_STEPS;
+
+#[derive(Debug)]
+pub(crate) struct PoolRules {
+    /// What [`Chain::extreme`](crate::Chain::extreme) is for its chains.
+    pub marks_extreme: bool,
+    /// Whether its tests have references. If so, each is scored alone before any chain, a probe has
+    /// the standard length, and the limits on the loss apply.
+    pub has_scores: bool,
+    /// The most steps in a link, unless another limit is given.
+    pub max_steps: usize,
+    /// The random sample after a search has one chain for this many of the budget.
+    pub chains_per_sample: usize,
+    /// The only failures that it serves, the default first. None if it serves all.
+    pub failures: Option<&'static [Failure]>,
+    /// The same test at each milder scale, the mildest first.
+    pub milder: fn(&Test) -> Result<Vec<Test>>,
+}
+
+pub(super) const SCORED: PoolRules = PoolRules {
+    marks_extreme: false,
+    has_scores: true,
+    max_steps: STANDARD_STEPS,
+    chains_per_sample: 4,
+    failures: None,
+    milder: |_| Ok(Vec::new()),
+};
+
+pub(super) const EXTREME: PoolRules = PoolRules {
+    marks_extreme: true,
+    has_scores: false,
+    max_steps: 10_000,
+    chains_per_sample: 20,
+    failures: Some(&[Failure::Nonfinite, Failure::Spike, Failure::Blowup]),
+    milder: extreme::milder_than,
+};
+
+impl PoolRules {
+    /// The rules that a chain with this mark runs under.
+    pub fn of_chain(extreme: bool) -> &'static Self {
+        if extreme { &EXTREME } else { &SCORED }
+    }
+
+    pub fn has_long_links(&self) -> bool {
+        self.max_steps > STANDARD_STEPS
+    }
+
+    /// Whether the last link of a chain for `failure` must run the standard number of steps.
+    pub fn has_standard_probe(&self, failure: Failure) -> bool {
+        failure.kind() == Kind::Relay && self.has_scores
+    }
+
+    pub fn default_failure(&self) -> Failure {
+        self.failures.map_or(Failure::default(), |failures| failures[0])
+    }
+
+    pub fn serves(&self, failure: Failure) -> bool {
+        self.failures.is_none_or(|failures| failures.contains(&failure))
+    }
+
+    pub fn check_serves(&self, failure: Failure) -> Result<()> {
+        ensure!(
+            self.serves(failure),
+            "the extreme pool serves {}, not {failure}",
+            self.failures.unwrap_or_default().iter().format(", ")
+        );
+        Ok(())
+    }
+}
