@@ -54,6 +54,8 @@ pub(crate) struct CertificateBudget {
     /// The most links on a pool with long ones and their most steps, if fewer than usual.
     pub long_chain_size: Option<(usize, usize)>,
     pub rates: Option<f64>,
+    /// For the attack that the top of a range of safe rates must survive.
+    pub top_rate: f64,
     pub repairs: Option<f64>,
     pub long_run: Runs,
     pub basins: Runs,
@@ -87,6 +89,7 @@ const NATIVE: Budgets = Budgets {
         long_links: 0.1,
         long_chain_size: None,
         rates: Some(0.5),
+        top_rate: 1.0,
         repairs: Some(0.05),
         long_run: Runs { count: 48, length: 1_000 },
         basins: Runs { count: 32, length: 1 << 17 },
@@ -120,6 +123,7 @@ const BATCHED: Budgets = Budgets {
         long_links: 0.3,
         long_chain_size: Some((2, 2_000)),
         rates: Some(0.5),
+        top_rate: 1.0,
         repairs: Some(0.05),
         long_run: Runs { count: 96, length: 32 },
         basins: Runs { count: 16, length: 1 << 11 },
@@ -152,12 +156,14 @@ const ONE_BY_ONE: Budgets = Budgets {
         long_links: 0.4,
         long_chain_size: Some((4, 200)),
         rates: Some(0.08),
+        top_rate: 0.16,
         repairs: None,
         long_run: Runs { count: 4, length: 16 },
         basins: Runs { count: 2, length: 1 << 9 },
         note: Some(
             "This optimizer needs an instance for each run, so by default it gets the quick suite and far smaller budgets, \
-             chains on the extreme pool have at most four links of 200 steps, and no repairs are tried. An unrefuted verdict means less here.",
+             chains on the extreme pool have at most four links of 200 steps, and no repairs are tried. Its top safe rate meets a \
+             smaller search than `attack` makes. An unrefuted verdict means less here.",
         ),
     },
 };

@@ -46,6 +46,11 @@ pub enum Error {
     /// The optimizer under test raised an error. Inside a run this is a finding, not bad input.
     #[error("the optimizer raised an error: {0}")]
     Raised(String),
+    /// A search found a failure that a proof rules out, so one of the two is wrong.
+    #[error(
+        "a proof and a search contradict each other, so neither can be trusted: {0}. Check that the rule does the same on intervals as on floats, and if it does, report this as a bug in optgauntlet"
+    )]
+    Contradiction(String),
     /// The user asked to stop.
     #[error("interrupted")]
     Interrupted,

@@ -65,6 +65,11 @@ pub(crate) fn optional_number<'de, D: Deserializer<'de>>(
     Option::<Written>::deserialize(source)?.map(number).transpose()
 }
 
+/// [`optional_number`], for one that must be there.
+pub(crate) fn number<'de, D: Deserializer<'de>>(source: D) -> Result<f64, D::Error> {
+    optional_number(source)?.ok_or_else(|| D::Error::custom("expected a number, not null,"))
+}
+
 /// Reads a whole number, which may have been typed as `100.0` or `1E2`.
 pub(crate) fn optional_count<'de, D: Deserializer<'de>>(
     source: D,

@@ -46,7 +46,7 @@ pub mod cli;
 
 pub use adversary::{
     Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
-    FrontierPoint, SafeRange, Strategy, Verdict,
+    FrontierPoint, SafeRange, Scope, Standing, Strategy, Verdict,
 };
 pub use certificate::{Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate};
 pub use chain::{Chain, Failure, Kind, Link, Pool, Replay};

@@ -8,7 +8,7 @@ use super::finding::{self, establish};
 use super::sample::Sample;
 use super::search::Search;
 use super::space::SearchSpace;
-use super::{AttackOptions, Counterexample, Finding, Strategy};
+use super::{AttackOptions, Counterexample, Finding, Scope, Standing, Strategy};
 use crate::Result;
 use crate::chain::{Chain, Failure, Judge, Pool};
 use crate::landscape::Test;
@@ -42,6 +42,10 @@ pub struct Attack {
     pub failure: Failure,
     /// The verdict on chains. None if the tests that are left make no chain.
     pub verdict: Option<Verdict>,
+    /// What was shown, by the chains and by the tests alone.
+    pub standing: Standing,
+    /// What that covers.
+    pub scope: Scope,
     /// Whether every chain within `links` and `max_steps` was tried.
     pub exhaustive: bool,
     /// How chains were chosen.
@@ -72,6 +76,8 @@ pub struct Attack {
     pub counterexample: Option<Counterexample>,
     /// The worst counterexample, as it was found.
     pub worst: Option<Counterexample>,
+    /// The steps that the probe of `worst` needs in all to heal, if it was seen to.
+    pub worst_steps_to_recover: Option<usize>,
     /// One for each mechanism.
     pub findings: Vec<Finding>,
     /// The chains that came nearest to failing, or failed worst.
@@ -83,6 +89,30 @@ impl Attack {
     /// Whether a counterexample was found.
     pub fn is_refuted(&self) -> bool {
         self.verdict == Some(Verdict::Refuted)
+    }
+
+    /// The shrunk ones, and then the worst.
+    pub(crate) fn counterexamples(&self) -> impl Iterator<Item = &Counterexample> {
+        self.findings.iter().map(|finding| &finding.counterexample).chain(&self.worst)
+    }
+
+    /// The tests that fail without any chain, from their start or from elsewhere.
+    pub(crate) fn lone_failures(&self) -> impl Iterator<Item = &Test> {
+        self.fails_alone.iter().chain(&self.fails_alone_elsewhere)
+    }
+
+    /// The standing of the whole pool, against which any test that fails alone counts.
+    pub(crate) fn pool_standing(&self) -> Standing {
+        Standing::decide(self.verdict, self.lone_failures().count())
+    }
+
+    pub(crate) fn narrowing(&self) -> Option<String> {
+        self.scope.narrowing(&self.pool, self.failure, self.standing)
+    }
+
+    pub(crate) fn conclude(&mut self, verdict: Option<Verdict>) {
+        self.verdict = verdict;
+        self.standing = Standing::of(self.failure, verdict, self.lone_failures().count());
     }
 }
 
@@ -98,6 +128,8 @@ impl Gauntlet {
             pool: pool.name().to_owned(),
             failure: options.failure,
             verdict: None,
+            standing: Standing::NotTried,
+            scope: Scope::new(setup, pool, self.settings(), options),
             exhaustive: false,
             strategy: options.strategy,
             links: options.links,
@@ -113,6 +145,7 @@ impl Gauntlet {
             random_failures: None,
             counterexample: None,
             worst: None,
+            worst_steps_to_recover: None,
             findings: Vec::new(),
             leads: Vec::new(),
         };
@@ -123,6 +156,9 @@ impl Gauntlet {
         {
             attack.search(&space, options)?;
         }
+        (attack.scope.chains, attack.scope.tests_left_out) =
+            (attack.chains_tried, attack.fails_alone.len());
+        attack.conclude(attack.verdict);
         Ok(attack)
     }
 }
@@ -131,7 +167,9 @@ impl Attack {
     fn search(&mut self, space: &SearchSpace, options: &AttackOptions) -> Result<()> {
         let (judge, mut search) = (&space.judge, Search::new(space, options, self.budget));
         search.run()?;
-        let mut sample = Sample::draw(space, options, self.budget)?;
+        let has_answer = options.stop_at_first && search.tried < search.budget;
+        let mut sample =
+            if has_answer { Sample::default() } else { Sample::draw(space, options, self.budget)? };
         let mut found = search
             .counterexamples
             .entries
@@ -152,6 +190,8 @@ impl Attack {
             self.worst = Some(Counterexample::new(judge, worst.chain.clone(), &worst.replay));
             if !options.stop_at_first {
                 judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);
+                self.worst_steps_to_recover =
+                    finding::recovery(judge, &worst.chain, &worst.replay)?.0;
                 self.findings = finding::distinct(space, &worst, &found[rank..], &sample.typical)?;
             }
         }
@@ -174,11 +214,7 @@ impl Attack {
         self.chains_tried = self.chains_tried.max(self.evaluations);
         self.random_failures = sample.rate;
 
-        let found_scores = self
-            .worst
-            .iter()
-            .chain(self.findings.iter().map(|finding| &finding.counterexample))
-            .filter_map(|found| found.score);
+        let found_scores = self.counterexamples().filter_map(|found| found.score);
         let worst_found =
             found_scores.min_by(|&a, &b| self.failure.margin(a).total_cmp(&self.failure.margin(b)));
         self.worst_score = worst_found.or(search.worst);

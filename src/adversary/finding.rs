@@ -115,8 +115,7 @@ fn weigh(
     Established { chain, replay, confirmation }: Established,
 ) -> Result<Finding> {
     let explanation = explain(judge, &chain.links, &replay)?;
-    let recovers = chain.failure.is_scored() && replay.score.is_finite();
-    let horizon = judge.setup.abilities().pace.budgets().search.recovery_steps;
+    let (steps_to_recover, recovery_tried_for) = recovery(judge, &chain, &replay)?;
     let (also_in_float64, format_too_coarse) = in_float64(judge, &chain)?.unzip();
     let format = match (also_in_float64, format_too_coarse) {
         (None, _) => "",
@@ -135,8 +134,8 @@ fn weigh(
         carriers: explanation.carriers,
         counterexample,
         loss_cost: (replay.progress < 0.0).then_some(-replay.progress),
-        steps_to_recover: if recovers { steps_to_recover(judge, &chain, horizon)? } else { None },
-        recovery_tried_for: recovers.then_some(horizon),
+        steps_to_recover,
+        recovery_tried_for,
         confirmation,
         raised: replay.raised,
         also_in_float64,
@@ -144,7 +143,21 @@ fn weigh(
     })
 }
 
-/// Runs the probe on for ever longer, each length a little over the last.
+/// The steps that the probe needs to heal, and how long it was run on for that. Neither is given
+/// where healing does not apply.
+pub(super) fn recovery(
+    judge: &Judge,
+    chain: &Chain,
+    replay: &Replay,
+) -> Result<(Option<usize>, Option<usize>)> {
+    if !chain.failure.is_scored() || !replay.score.is_finite() {
+        return Ok((None, None));
+    }
+    let horizon = judge.setup.abilities().pace.budgets().search.recovery_steps;
+    Ok((steps_to_recover(judge, chain, horizon)?, Some(horizon)))
+}
+
+/// Tries ever longer probes, each a little longer than the last.
 fn steps_to_recover(judge: &Judge, chain: &Chain, horizon: usize) -> Result<Option<usize>> {
     let Some((probe, primers)) = chain.links.split_last() else { return Ok(None) };
     let growth = if judge.setup.abilities().pace >= Pace::OneByOne { 1 } else { 10 };

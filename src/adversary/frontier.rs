@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AttackOptions, Counterexample, Verdict};
+use super::{Attack, AttackOptions, Counterexample, Scope, Standing, Verdict};
 use crate::chain::{Failure, Pool};
 use crate::error::ensure;
 use crate::numeric::text::rounded;
@@ -24,13 +24,21 @@ pub struct FrontierOptions {
     pub key: String,
     /// The values to try. If empty, a wide grid is tried and then refined at both frontiers.
     pub values: Vec<f64>,
-    /// The search at each value. Its default budget is a fifth of an attack's.
+    /// The search at each value. Its default budget is a fifth of an attack's, and the top of each
+    /// safe range must also survive a whole attack.
     pub attack: AttackOptions,
+    /// What the default budget of that last attack is multiplied by.
+    pub(crate) top_effort: f64,
 }
 
 impl Default for FrontierOptions {
     fn default() -> Self {
-        Self { key: "lr".to_owned(), values: Vec::new(), attack: AttackOptions::default() }
+        Self {
+            key: "lr".to_owned(),
+            values: Vec::new(),
+            attack: AttackOptions::default(),
+            top_effort: 1.0,
+        }
     }
 }
 
@@ -52,6 +60,8 @@ pub struct Frontier {
     pub chained: Option<f64>,
     /// The unbroken ranges of values that survive, from the lowest.
     pub safe_ranges: Vec<SafeRange>,
+    /// The least that the top of each of those ranges survived.
+    pub scope: Scope,
     /// Every value tried, from the lowest.
     pub points: Vec<FrontierPoint>,
 }
@@ -77,6 +87,8 @@ pub struct SafeRange {
 pub struct FrontierPoint {
     /// The value.
     pub value: f64,
+    /// What was shown there. Any test that fails alone counts, whatever failure is sought.
+    pub standing: Standing,
     /// How many tests fail alone.
     pub fails_alone: usize,
     /// The verdict on chains. None if none were tried.
@@ -89,12 +101,35 @@ pub struct FrontierPoint {
     pub worst_score: Option<f64>,
     /// That counterexample, not shrunk.
     pub counterexample: Option<Counterexample>,
+    #[serde(skip)]
+    scope: Scope,
+    #[serde(skip)]
+    tests_used: usize,
 }
 
 impl FrontierPoint {
-    /// Whether it passes alone and no chain was found to break it.
+    fn new(value: f64, attack: Attack) -> Self {
+        Self {
+            value,
+            standing: attack.pool_standing(),
+            fails_alone: attack.lone_failures().count(),
+            verdict: attack.verdict,
+            chains_tried: attack.chains_tried,
+            median_score: attack.median_score,
+            worst_score: attack.worst_score,
+            counterexample: attack.counterexample,
+            scope: attack.scope,
+            tests_used: attack.tests_used,
+        }
+    }
+
+    /// Whether it passes alone, and chains were tried and none broke it.
     pub fn survives(&self) -> bool {
-        self.fails_alone == 0 && self.verdict != Some(Verdict::Refuted)
+        self.standing.passes()
+    }
+
+    fn passes_alone(&self) -> bool {
+        self.tests_used > 0 && self.standing != Standing::FailsAlone
     }
 }
 
@@ -102,6 +137,10 @@ impl Frontier {
     /// The safe range with the best score.
     pub fn best_range(&self) -> Option<&SafeRange> {
         best_of(&self.safe_ranges)
+    }
+
+    pub(crate) fn narrowing(&self) -> Option<String> {
+        self.scope.narrowing(&self.pool, self.failure, Standing::Passed)
     }
 }
 
@@ -149,26 +188,50 @@ struct Survey<'a> {
 impl Survey<'_> {
     /// Chains that broke other values are tried first, since they often break this one too.
     fn visit(&mut self, value: f64) -> Result<()> {
-        let attack = self.gauntlet.attack(
-            &self.setup.with_value(self.key, value)?,
-            self.pool,
-            &self.options,
-        )?;
-        let hints = &mut self.options.hints;
-        hints.extend(
-            attack.leads.into_iter().take(3).filter(|lead| !hints.contains(lead)).collect_vec(),
-        );
-        hints.drain(self.given_hints..hints.len().saturating_sub(MOST_HINTS).max(self.given_hints));
-        let point = FrontierPoint {
-            value,
-            fails_alone: attack.fails_alone.len(),
-            verdict: attack.verdict,
-            chains_tried: attack.chains_tried,
-            median_score: attack.median_score,
-            worst_score: attack.worst_score,
-            counterexample: attack.counterexample,
-        };
+        let point = self.attack(value, &self.options.clone())?;
         self.points.insert(self.points.partition_point(|other| other.value < value), point);
+        Ok(())
+    }
+
+    fn attack(&mut self, value: f64, options: &AttackOptions) -> Result<FrontierPoint> {
+        let attack =
+            self.gauntlet.attack(&self.setup.with_value(self.key, value)?, self.pool, options)?;
+        let hints = &mut self.options.hints;
+        let leads = attack.leads.iter().take(3).filter(|lead| !hints.contains(lead));
+        hints.extend(leads.cloned().collect_vec());
+        hints.drain(self.given_hints..hints.len().saturating_sub(MOST_HINTS).max(self.given_hints));
+        Ok(FrontierPoint::new(value, attack))
+    }
+
+    /// Attacks the top of each range as `attack` would, and the next value down if it falls. Hints
+    /// are left out, since they can hold a search near chains that only come close to failing.
+    fn confirm_tops(&mut self, effort: f64) -> Result<()> {
+        let whole = AttackOptions {
+            mirrors_full_search: true,
+            effort,
+            hints: Vec::new(),
+            ..self.options.clone()
+        };
+        let mut fell = None;
+        for index in (0..self.points.len()).rev() {
+            let is_top = self.points[index].survives()
+                && !self.points.get(index + 1).is_some_and(FrontierPoint::survives);
+            if !is_top {
+                continue;
+            }
+            let (value, tried) = (self.points[index].value, self.points[index].chains_tried);
+            // What broke the value above may break this one too.
+            let again = fell.take().map(|chain| {
+                self.attack(value, &AttackOptions { hints: vec![chain], ..self.options.clone() })
+            });
+            let mut point = match again.transpose()?.filter(|point| point.standing.fails()) {
+                Some(broken) => broken,
+                None => self.attack(value, &whole)?,
+            };
+            point.chains_tried += tried;
+            fell = point.counterexample.as_ref().map(|found| found.chain.clone());
+            self.points[index] = point;
+        }
         Ok(())
     }
 
@@ -227,16 +290,18 @@ impl Gauntlet {
             self.report(&format!("Varying {key}"), index, values.len());
             survey.visit(value)?;
         }
-        let (passes_alone, rounds): (fn(&FrontierPoint) -> bool, _) = (
-            |point| point.fails_alone == 0,
-            setup.abilities().pace.budgets().search.frontier_refinements,
-        );
+        let rounds = setup.abilities().pace.budgets().search.frontier_refinements;
         for _ in (0..rounds).filter(|_| options.values.is_empty()) {
-            survey.refine(passes_alone)?;
+            survey.refine(FrontierPoint::passes_alone)?;
             survey.refine(FrontierPoint::survives)?;
         }
 
+        self.report("Attacking the top of each range", values.len(), values.len());
+        survey.confirm_tops(options.top_effort)?;
+
         let points = survey.points;
+        let ranges = || points.split(|point| !point.survives());
+        let weakest = ranges().filter_map(<[_]>::last).min_by_key(|top| top.scope.chains);
         let range = |run: &[FrontierPoint]| {
             let best =
                 run.iter().max_by(|a, b| rank(a.median_score).total_cmp(&rank(b.median_score)))?;
@@ -252,9 +317,10 @@ impl Gauntlet {
             pool: pool.name().to_owned(),
             failure: options.attack.failure,
             key: key.clone(),
-            alone: points.iter().rfind(|point| passes_alone(point)).map(|point| point.value),
+            alone: points.iter().rfind(|point| point.passes_alone()).map(|point| point.value),
             chained: points.iter().rfind(|point| point.survives()).map(|point| point.value),
-            safe_ranges: points.split(|point| !point.survives()).filter_map(range).collect(),
+            safe_ranges: ranges().filter_map(range).collect(),
+            scope: weakest.or(points.first()).map(|point| point.scope.clone()).unwrap_or_default(),
             points,
         })
     }

@@ -15,6 +15,7 @@ mod sample;
 mod search;
 mod shrink;
 mod space;
+mod standing;
 mod trial;
 mod trials;
 
@@ -27,4 +28,5 @@ pub(crate) use frontier::best_of;
 pub use frontier::{Frontier, FrontierOptions, FrontierPoint, SafeRange};
 pub use options::{AttackOptions, Strategy};
 pub(crate) use space::{Gene, SearchSpace, UsableTest};
+pub use standing::{Scope, Standing};
 pub(crate) use trials::Trials;

@@ -53,6 +53,9 @@ pub struct AttackOptions {
     /// Whether to stop at the first counterexample, without shrinking or explaining it. A test that
     /// diverges alone then ends a search for divergence before it begins.
     pub stop_at_first: bool,
+    /// Whether a search that stops at the first counterexample must still try the very chains that
+    /// a full one would, so that passing it means passing that.
+    pub(crate) mirrors_full_search: bool,
     /// What the default budget is multiplied by.
     pub(crate) effort: f64,
 }
@@ -67,6 +70,7 @@ impl Default for AttackOptions {
             strategy: Strategy::default(),
             hints: Vec::new(),
             stop_at_first: false,
+            mirrors_full_search: false,
             effort: 1.0,
         }
     }
@@ -95,6 +99,11 @@ impl AttackOptions {
 
     pub(super) fn most_steps(&self, rules: &PoolRules) -> usize {
         self.max_steps.unwrap_or(rules.max_steps)
+    }
+
+    /// Whether the search may take short cuts that a full one does not.
+    pub(super) fn is_hasty(&self) -> bool {
+        self.stop_at_first && !self.mirrors_full_search
     }
 
     pub(super) fn has_long_chains(&self, rules: &PoolRules) -> bool {

@@ -55,7 +55,8 @@ pub(super) struct Search<'a> {
     setbacks: Archive,
     /// The score of the worst chain whose control passed.
     pub worst: Option<f64>,
-    /// Probes that a fresh optimizer fails too, from where a chain left the parameters.
+    /// Probes that a fresh optimizer fails too, from where a chain left the parameters. A test and
+    /// its mirror count once.
     pub fails_elsewhere: Vec<usize>,
 }
 
@@ -113,9 +114,16 @@ impl<'a> Search<'a> {
     }
 
     fn is_over(&self) -> bool {
-        let all_alike = !self.options.failure.description().has_degrees;
+        let description = self.options.failure.description();
+        // A noisy chain may yet fail its confirmation, after which a full search goes on.
+        let is_certain = |entry: &Entry| !self.space.is_random(&entry.genes);
+        let has_answer = match self.options.mirrors_full_search {
+            true => self.counterexamples.entries.iter().any(is_certain),
+            false => self.first_failure.is_some(),
+        };
         self.tried >= self.budget
-            || (self.first_failure.is_some() && (all_alike || self.options.stop_at_first))
+            || (self.first_failure.is_some() && !description.has_degrees)
+            || (self.options.stop_at_first && (has_answer || !self.fails_elsewhere.is_empty()))
     }
 
     /// The number of chains, if they are noiseless two-link relays that the budget can cover.
@@ -130,7 +138,7 @@ impl<'a> Search<'a> {
             .sum::<usize>()
             .saturating_mul(space.max_steps);
         let cheap = self.options.budget.is_none()
-            && !self.options.stop_at_first
+            && !self.options.is_hasty()
             && abilities.pace == Pace::Native;
         let cheap = cheap && abilities.own_clocks && space.max_steps <= STANDARD_STEPS;
         (plain && noiseless && size <= if cheap { SMALL_SPACE } else { self.budget })
@@ -184,7 +192,7 @@ impl<'a> Search<'a> {
     /// What a batched search costs is its generations, more than its chains.
     fn batched_generations(&self) -> usize {
         let long = self.options.has_long_chains(self.space.judge.rules);
-        match (long, self.options.stop_at_first) {
+        match (long, self.options.is_hasty()) {
             (true, true) => 1,
             (true, false) => 2,
             (false, true) => self.budget.div_ceil(FREE_LANES),
@@ -284,7 +292,7 @@ impl<'a> Search<'a> {
             if trial.control_failed
                 && by_place
                 && self.options.failure.description().includes_lone_divergence
-                && !self.fails_elsewhere.contains(&probe)
+                && !self.fails_elsewhere.iter().any(|known| known / 2 == probe / 2)
             {
                 self.fails_elsewhere.push(probe);
             }

@@ -57,16 +57,17 @@ impl Campaign<'_> {
             match failure.kind() {
                 _ if !pool.rules().has_scores => unscored.push(attack),
                 Kind::Loop => drop(verdicts.loops.insert(failure, attack)),
-                Kind::Relay => verdicts.pools[pool.name()].add_other(attack),
+                Kind::Relay => drop(verdicts.pools[pool.name()].others.insert(failure, attack)),
             }
         }
         if !unscored.is_empty() {
             let headline =
                 unscored.remove(unscored.iter().position(Attack::is_refuted).unwrap_or(0));
             let mut verdict = PoolVerdict::new(headline);
-            unscored.into_iter().for_each(|other| verdict.add_other(other));
+            verdict.others.extend(unscored.into_iter().map(|other| (other.failure, other)));
             verdicts.pools.insert(verdict.relay.pool.clone(), verdict);
         }
+        verdicts.extend_proofs(pools)?;
         Ok(verdicts)
     }
 
@@ -145,10 +146,12 @@ impl Campaign<'_> {
 
     fn rates(&self, setup: &Setup, pool: &Pool, effort: f64) -> Result<Frontier> {
         let attack = self.options_for(pool, Failure::Divergence, effort);
+        // A slow optimizer's smaller effort is not meant for Adam beside it.
+        let top_effort = setup.abilities().pace.budgets().certificate.top_rate;
         self.gauntlet.frontier(
             setup,
             pool,
-            &FrontierOptions { attack, ..FrontierOptions::default() },
+            &FrontierOptions { attack, top_effort, ..FrontierOptions::default() },
         )
     }
 

@@ -28,7 +28,7 @@ pub struct CertifyOptions {
     pub attack: AttackOptions,
     /// Whether to find the safe learning rates.
     pub rates: bool,
-    /// Whether to try cures.
+    /// Whether to try repairs.
     pub repairs: bool,
     /// About how many steps on intervals the search for proofs may take. With 0, none is tried.
     pub proof_budget: usize,
@@ -62,11 +62,7 @@ impl Default for CertifyOptions {
 impl CertifyOptions {
     /// The pools to attack, the required ones included, from the mildest.
     pub(crate) fn checked_pools(&self, pace: Pace) -> Result<Vec<&'static StandardPool>> {
-        ensure!(
-            self.min_score.is_finite(),
-            "--min-score must be a finite number, not {}",
-            self.min_score
-        );
+        gate::check_min_score(self.min_score)?;
         let named = self.pools.iter().chain(&self.require);
         let named: Vec<&str> =
             named.map(|name| StandardPool::named(name).map(|pool| pool.name)).try_collect()?;
@@ -84,7 +80,7 @@ impl CertifyOptions {
 }
 
 impl Gauntlet {
-    /// Scores a setup, attacks it in every way, and looks for cures.
+    /// Scores a setup, attacks it in every way, and looks for repairs.
     pub fn certify(&self, setup: &Setup, options: &CertifyOptions) -> Result<Certificate> {
         self.require_standard_runs()?;
         let pace = setup.abilities().pace;
@@ -134,6 +130,7 @@ impl Gauntlet {
             format: 1,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             optimizer: setup.name(),
+            identity: setup.identity(),
             facts: setup.facts().into_iter().collect(),
             settings: self.settings(),
             suite: suite.name().to_owned(),

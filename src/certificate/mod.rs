@@ -17,10 +17,11 @@ use serde::Serialize;
 pub use certify::CertifyOptions;
 pub(crate) use evidence::Evidence;
 pub use gate::Gate;
+pub(crate) use gate::check_min_score;
 pub use repairs::Repair;
 pub use stored::StoredCertificate;
 
-use crate::adversary::{Attack, Frontier, Verdict};
+use crate::adversary::{Attack, Frontier, Standing, Verdict};
 use crate::attractor::{Attractor, Basins, Bifurcation, Habit, LongRun, Rarity};
 use crate::chain::Failure;
 use crate::landscape::Test;
@@ -37,6 +38,8 @@ pub struct Certificate {
     pub version: String,
     /// The setup's name.
     pub optimizer: String,
+    /// The setup's identity, by which a later certificate can tell that it has not changed.
+    pub identity: String,
     /// What else the results depend on, such as the number format.
     pub facts: IndexMap<String, String>,
     /// How runs were made and judged.
@@ -68,7 +71,7 @@ pub struct Certificate {
     pub basins: Option<Basins>,
     /// How that changes with the learning rate, for a compiled optimizer that has one.
     pub bifurcation: Option<Bifurcation>,
-    /// The usual cures, each attacked afresh.
+    /// The usual repairs, each attacked afresh.
     pub repairs: Vec<Repair>,
     /// Whether the requirements and the baseline were met, if any were given.
     pub gate: Option<Gate>,
@@ -84,6 +87,8 @@ pub struct Certificate {
 pub struct PoolVerdict {
     /// Refuted by a test that diverges alone, or by `relay`. None if nothing could be tried.
     pub verdict: Option<Verdict>,
+    /// The same, with tests that fail alone told apart from chains. `relay` has its scope.
+    pub standing: Standing,
     /// The tests that diverge without any chain.
     pub fails_alone: Vec<Test>,
     /// How many tests the relays were made from, each also mirrored.
@@ -102,10 +107,10 @@ pub struct PoolVerdict {
 
 impl PoolVerdict {
     fn new(relay: Attack) -> Self {
-        let fails_alone = [&relay.fails_alone[..], &relay.fails_alone_elsewhere].concat();
         Self {
-            verdict: if fails_alone.is_empty() { relay.verdict } else { Some(Verdict::Refuted) },
-            fails_alone,
+            verdict: relay.pool_standing().verdict(),
+            standing: relay.pool_standing(),
+            fails_alone: relay.lone_failures().cloned().collect(),
             tests_used: relay.tests_used,
             median_score: relay.median_score,
             relay,
@@ -115,13 +120,14 @@ impl PoolVerdict {
         }
     }
 
-    /// A proof against divergence shows that no link blows up or turns non-finite, too.
-    fn add_other(&mut self, mut attack: Attack) {
-        let is_ruled_out = attack.failure.description().implies_divergence;
-        if is_ruled_out && self.verdict == Some(Verdict::Proved) {
-            attack.verdict = self.verdict;
-        }
-        self.others.insert(attack.failure, attack);
+    fn conclude(&mut self, verdict: Option<Verdict>) {
+        self.relay.conclude(verdict);
+        self.standing = self.relay.pool_standing();
+        self.verdict = self.standing.verdict();
+    }
+
+    fn attacks(&self) -> impl Iterator<Item = &Attack> {
+        [&self.relay].into_iter().chain(self.others.values())
     }
 }
 
@@ -133,6 +139,11 @@ impl Certificate {
         relays.chain(self.stability.iter().map(|attempt| ("stability", attempt)))
     }
 
+    /// The tests of the suite on which some run diverges.
+    pub(crate) fn diverging_tests(&self) -> impl Iterator<Item = &Test> {
+        self.scores.iter().filter(|score| score.diverges()).map(|score| &score.test)
+    }
+
     /// Adam's rates, unless they are its own.
     pub(crate) fn other_rates(&self) -> Option<&Frontier> {
         let own = self.rates.as_ref()?;
@@ -141,10 +152,6 @@ impl Certificate {
 
     /// Every search: the relays pool by pool, and then the loops.
     pub fn attacks(&self) -> impl Iterator<Item = &Attack> {
-        let relays = self
-            .pools
-            .values()
-            .flat_map(|pool| [&pool.relay].into_iter().chain(pool.others.values()));
-        relays.chain(self.loops.values())
+        self.pools.values().flat_map(PoolVerdict::attacks).chain(self.loops.values())
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Certificate;
 use super::campaign::Campaign;
 use crate::Result;
-use crate::adversary::{Attack, AttackOptions, Counterexample, Verdict};
+use crate::adversary::{Attack, AttackOptions, Counterexample};
 use crate::chain::{Failure, Pool};
 use crate::numeric::text::{exact, rounded};
 use crate::optimizer::Setup;
@@ -59,21 +59,22 @@ impl Repair {
             let chosen = pairs().filter(|(before, after)| chosen(before, after));
             chosen.map(|(before, _)| format!("{} ({})", before.failure, before.pool)).collect_vec()
         };
-        let mends = named(|before, after| fails(before) && is_clear(after));
-        let side_effects = named(|before, after| !fails(before) && fails(after));
+        let mends = named(|before, after| before.standing.fails() && after.standing.passes());
+        let side_effects =
+            named(|before, after| !before.standing.fails() && after.standing.fails());
         let median_score = attacks[0].median_score;
         Self {
             change,
             optimizer: repaired.name(),
             survives: !mends.is_empty() && side_effects.is_empty(),
             mends,
-            remains: named(|before, after| fails(before) && !is_clear(after)),
+            remains: named(|before, after| before.standing.fails() && !after.standing.passes()),
             side_effects,
             median_score,
             cost: originals[0].median_score.zip(median_score).map(|(before, after)| before - after),
             chains_tried: attacks.iter().map(|attack| attack.chains_tried).sum(),
             counterexamples: pairs()
-                .filter(|(before, _)| !fails(before))
+                .filter(|(before, _)| !before.standing.fails())
                 .filter_map(|(_, after)| after.counterexample.clone())
                 .collect(),
         }
@@ -99,10 +100,6 @@ fn changes(setup: &Setup, certificate: &Certificate) -> Vec<(String, f64)> {
     setup.values().into_iter().filter_map(change).collect()
 }
 
-fn fails(attack: &Attack) -> bool {
-    attack.is_refuted() || (attack.failure == Failure::Divergence && !attack.fails_alone.is_empty())
-}
-
 /// Repeats the searches of the first pool and of the extreme one.
 pub(super) fn try_repairs(
     campaign: &Campaign,
@@ -122,8 +119,10 @@ pub(super) fn try_repairs(
                 .map(move |attack| (pool, attack))
         })
         .collect_vec();
-    let Some(effort) =
-        campaign.budget.repairs.filter(|_| checks.iter().any(|(_, attack)| fails(attack)))
+    let Some(effort) = campaign
+        .budget
+        .repairs
+        .filter(|_| checks.iter().any(|(_, attack)| attack.standing.fails()))
     else {
         return Ok(Vec::new());
     };
@@ -170,8 +169,4 @@ pub(super) fn try_repairs(
         .collect_vec();
     repairs.sort_by_key(|repair| (!repair.survives, repair.mends.is_empty()));
     Ok(repairs)
-}
-
-fn is_clear(attack: &Attack) -> bool {
-    !fails(attack) && attack.verdict == Some(Verdict::Unrefuted)
 }

@@ -1,22 +1,28 @@
 //! What is read back from a certificate's file. No name in it is ever imported or run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::Certificate;
-use crate::adversary::Verdict;
-use crate::chain::Failure;
+use crate::adversary::{Scope, Standing, Verdict};
+use crate::chain::{Failure, StandardPool};
 use crate::json::{self, optional_number};
-use crate::score::Colour;
+use crate::score::{Colour, Settings};
 use crate::{Result, files, limits};
 
 /// A certificate as it was saved, to use as a baseline or to set beside others.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(expecting = "a certificate")]
 pub struct StoredCertificate {
+    /// The file that it was read from.
+    #[serde(skip)]
+    pub(crate) source: Option<PathBuf>,
+    #[serde(default)]
+    pub(crate) version: String,
     pub(crate) optimizer: String,
+    pub(crate) identity: Option<String>,
     pub(crate) facts: IndexMap<String, String>,
     pub(crate) settings: serde_json::Value,
     pub(crate) suite: String,
@@ -29,6 +35,7 @@ pub struct StoredCertificate {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredRates {
     pub safe_ranges: Vec<crate::adversary::SafeRange>,
+    pub scope: Option<Scope>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -49,10 +56,32 @@ pub(crate) struct StoredAttack {
     pub worst_score: Option<f64>,
     pub worst: Option<serde_json::Value>,
     pub findings: Vec<StoredFinding>,
+    #[serde(default)]
+    pub links: usize,
+    #[serde(default)]
+    pub max_steps: usize,
+    #[serde(default)]
+    pub budget: usize,
+    #[serde(default)]
+    tests_used: usize,
+    #[serde(default)]
+    fails_alone: Vec<String>,
+    #[serde(default)]
+    fails_alone_elsewhere: Vec<String>,
+    scope: Option<Scope>,
+}
+
+impl StoredAttack {
+    pub fn standing(&self) -> Standing {
+        let lone_failures = self.fails_alone.len() + self.fails_alone_elsewhere.len();
+        Standing::of(self.failure, self.verdict, lone_failures)
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredFinding {
+    #[serde(default)]
+    pub mechanism: String,
     pub counterexample: serde_json::Value,
 }
 
@@ -62,8 +91,9 @@ impl StoredCertificate {
         let path = path.as_ref();
         let path = if path.is_dir() { &path.join("certificate.json") } else { path };
         let text = files::read_text_within(path, &limits::CERTIFICATE_BYTES)?;
-        Self::from_json(&text)
-            .map_err(|error| error.within(format!("the certificate {}", path.display())))
+        let stored = Self::from_json(&text)
+            .map_err(|error| error.within(format!("the certificate {}", path.display())))?;
+        Ok(Self { source: path.canonicalize().ok(), ..stored })
     }
 
     /// Reads the text of a `certificate.json`.
@@ -74,6 +104,27 @@ impl StoredCertificate {
 
     pub(crate) fn of(certificate: &Certificate) -> Result<Self> {
         Self::from_json(&json::to_text(certificate))
+    }
+
+    /// What a search covered. Where the file does not say, as much of it as its other fields tell.
+    pub(crate) fn scope_of(&self, attack: &StoredAttack) -> Scope {
+        attack.scope.clone().unwrap_or_else(|| {
+            let on_pool = self.pools.get(&attack.pool).map_or(attack, |pool| &pool.relay);
+            let tests = on_pool.tests_used + on_pool.fails_alone.len();
+            let is_whole = StandardPool::named(&attack.pool).is_ok_and(|pool| pool.size == tests);
+            let setting = |name: &str| json::number(&self.settings[name]).ok();
+            let usual = Settings::default();
+            Scope {
+                suite: (!is_whole).then(|| self.suite.clone()),
+                tests,
+                tests_left_out: attack.fails_alone.len(),
+                links: attack.links,
+                max_steps: attack.max_steps,
+                diverged_below: setting("diverged_below").unwrap_or(usual.diverged_below),
+                origin: setting("origin").unwrap_or(usual.origin),
+                ..Scope::default()
+            }
+        })
     }
 
     pub(crate) fn attacks(&self) -> impl Iterator<Item = &StoredAttack> {

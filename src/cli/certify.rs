@@ -6,7 +6,7 @@ use serde_json::json;
 use super::output::table;
 use super::search::SearchSize;
 use super::{Context, Output};
-use crate::report::{Comparison, Summary};
+use crate::report::{Comparison, Summary, prose};
 use crate::{
     Certificate, CertifyOptions, ProofOptions, Result, Setup, StoredCertificate, files, to_json,
 };
@@ -19,7 +19,7 @@ Examples:
   optgauntlet certify adam:lr=1e-4,beta2=0.95 --prove           Try harder for a proof
   optgauntlet certify adam lion rmsprop --out compared          Side by side";
 
-/// Score an optimizer, attack it in every way, try cures, and write a report
+/// Score an optimizer, attack it in every way, try repairs, and write a report
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
@@ -40,7 +40,7 @@ pub(super) struct Arguments {
     /// Do not look for the safe learning rates
     #[arg(long)]
     no_rates: bool,
-    /// Do not try cures
+    /// Do not try repairs
     #[arg(long)]
     no_repairs: bool,
     /// Try as hard for a proof as `prove` does, which can take a minute
@@ -101,10 +101,13 @@ impl Arguments {
         let certificates: Vec<Certificate> =
             setups.iter().map(|setup| context.gauntlet.certify(setup, &options)).try_collect()?;
         let mut output = match &certificates[..] {
-            [certificate] => Output {
-                files: certificate.files(&folder)?,
-                ..Output::new(certificate, screen(certificate, &folder))
-            },
+            [certificate] => {
+                let folder = certificate.folder_for(&folder);
+                Output {
+                    files: certificate.files(&folder)?,
+                    ..Output::new(certificate, screen(certificate, &folder))
+                }
+            }
             several => side_by_side(several, &folder)?,
         };
         output.gate_failed = certificates
@@ -120,8 +123,11 @@ fn side_by_side(certificates: &[Certificate], folder: &Path) -> Result<Output> {
     for (certificate, number) in certificates.iter().zip(1..) {
         let name = files::safe_name(&certificate.optimizer);
         let name = if names.contains(&name) { format!("{name}-{number}") } else { name };
-        all_files.extend(certificate.files(&folder.join(&name))?);
-        stored.push((StoredCertificate::of(certificate)?, Some(format!("{name}/report.html"))));
+        let own = certificate.folder_for(&folder.join(&name));
+        all_files.extend(certificate.files(&own)?);
+        let report = own.strip_prefix(folder).unwrap_or(&own).join("report.html");
+        let link = report.iter().map(|part| part.to_string_lossy()).join("/");
+        stored.push((StoredCertificate::of(certificate)?, Some(link)));
         names.push(name);
     }
     let comparison = Comparison::new(&stored);
@@ -130,7 +136,7 @@ fn side_by_side(certificates: &[Certificate], folder: &Path) -> Result<Output> {
         format!(
             "{}\n  {}\n{}",
             certificate.optimizer,
-            Summary::of(certificate).headline,
+            Summary::of(certificate).headline.text,
             gate(certificate)
         )
     });
@@ -142,11 +148,7 @@ fn side_by_side(certificates: &[Certificate], folder: &Path) -> Result<Output> {
 }
 
 fn gate(certificate: &Certificate) -> String {
-    certificate.gate.as_ref().map_or(String::new(), |gate| {
-        let lines =
-            gate.faults.iter().chain(&gate.remarks).map(|line| format!("  {line}\n")).join("");
-        format!("The gate {}.\n{lines}", if gate.passed { "passed" } else { "failed" })
-    })
+    certificate.gate.as_ref().map_or(String::new(), prose::gate)
 }
 
 fn screen(certificate: &Certificate, folder: &Path) -> String {
@@ -156,14 +158,22 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .rows
         .iter()
         .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
+    let chain = summary
+        .headline
+        .file
+        .as_ref()
+        .map(|file| format!("That chain: {}", folder.join(file).display()));
     format!(
-        "{}\n{}\n\n{}{}\n{}\n{}\n{}{}{}{}\nWrote {}",
+        "{}\n{}\n{}\n{}{}\n{}{}\n{}\n{}{}{}{}{}\nWrote {}",
         certificate.optimizer,
-        summary.headline,
+        summary.headline.text,
+        lines(chain.as_slice()),
         lines(&summary.rates),
         summary.scores,
+        lines(summary.stepped.as_slice()),
         lines(summary.long_run.as_slice()),
         table(rows),
+        lines(&summary.breaks),
         lines(&summary.proofs),
         lines(&summary.changes),
         lines(&certificate.notes),

@@ -32,8 +32,12 @@ pub(super) struct Arguments {
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
         let setup = context.registry.setup(&self.optimizer)?;
-        let options =
-            FrontierOptions { key: self.vary, values: self.values, attack: self.search.options()? };
+        let options = FrontierOptions {
+            key: self.vary,
+            values: self.values,
+            attack: self.search.options()?,
+            ..FrontierOptions::default()
+        };
         self.out.as_deref().map(files::check_svg).transpose()?;
         let pool = self.search.pool.pool(context)?;
         let frontier = context.gauntlet.frontier(&setup, &pool, &options)?;
@@ -50,13 +54,12 @@ impl Arguments {
         ]
         .map(String::from);
         let rows = frontier.points.iter().map(|point| {
-            let verdict = point.verdict.map(|verdict| verdict.to_string()).unwrap_or_default();
             let stable = stability.as_ref().and_then(|all| all.verdict_at(point.value));
             vec![
                 exact(point.value),
                 number(point.median_score),
                 point.fails_alone.to_string(),
-                verdict,
+                point.standing.word().to_owned(),
                 number(point.worst_score),
                 stable.map(|verdict| verdict.to_string()).unwrap_or_default(),
             ]

@@ -36,15 +36,11 @@ impl Arguments {
         match self.what {
             What::Tests { pool, tests } => {
                 let suite = context.suite()?;
-                let mut tests =
-                    if tests.is_empty() { suite.tests() } else { suite.matching(&tests)? };
-                if let Some(pool) = pool {
-                    tests = context
-                        .gauntlet
-                        .pool_among(crate::chain::StandardPool::named(&pool)?, tests)?
-                        .tests()
-                        .to_vec();
-                }
+                let suite = if tests.is_empty() { suite } else { suite.filtered(&tests)? };
+                let tests = match pool {
+                    Some(pool) => context.gauntlet.pool(&pool, &suite)?.tests().to_vec(),
+                    None => suite.tests(),
+                };
                 Ok(Output::new(&json!({ "tests": tests }), tests.iter().join("\n")))
             }
             What::Optimizers => {

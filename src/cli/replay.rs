@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Context, Output};
+use crate::chain::Criterion;
 use crate::error::ensure;
 use crate::report::prose;
 use crate::{Counterexample, Failure, Replay, Result, Setup, Suite};
@@ -30,6 +31,8 @@ struct Replayed {
     file: String,
     optimizer: String,
     failure: Failure,
+    /// What is measured, and where failing begins.
+    criterion: Criterion,
     #[serde(flatten)]
     replay: Replay,
     /// Whether the score has the bits that the file records, if it records any for this setup.
@@ -93,5 +96,15 @@ fn replay(
         counterexample.score.filter(|_| as_found).map(|score| score == replay.score);
     let text = prose::replay(&setup.name(), &counterexample.chain, &replay);
     let (file, failure) = (path.display().to_string(), counterexample.chain.failure);
-    Ok((Replayed { file, optimizer: setup.name(), failure, replay, same_as_recorded }, text))
+    Ok((
+        Replayed {
+            file,
+            optimizer: setup.name(),
+            failure,
+            criterion: failure.criterion(),
+            replay,
+            same_as_recorded,
+        },
+        text,
+    ))
 }

@@ -27,9 +27,8 @@ impl PoolChoice {
             "the {name} pool has its own tests, so it takes no --tests"
         );
         let suite = context.suite()?;
-        let tests =
-            if self.tests.is_empty() { suite.tests() } else { suite.matching(&self.tests)? };
-        let pool = context.gauntlet.pool_among(standard, tests)?;
+        let suite = if self.tests.is_empty() { suite } else { suite.filtered(&self.tests)? };
+        let pool = context.gauntlet.pool(name, &suite)?;
         ensure!(
             !pool.tests().is_empty(),
             "none of these tests is scorable and fits the {name} pool; try other tests, or --pool full"

@@ -7,7 +7,7 @@ use super::Proof;
 use super::check::Brief;
 use super::file::Body;
 use super::search::{Budget, Found, Obstacle, bowls, search_relays, search_stability};
-use crate::adversary::{Attack, AttackOptions, Counterexample, Verdict};
+use crate::adversary::{Attack, AttackOptions, Counterexample, Standing, Verdict};
 use crate::chain::{Failure, Pool, PoolRules, is_loop_family};
 use crate::error::ensure;
 use crate::landscape::{Piece, Shapes, Test};
@@ -80,6 +80,8 @@ pub struct ProofAttempt {
     /// `proved` covers only what `statement` says. Otherwise the adversary's verdict, if it had
     /// one, where a test that fails alone refutes too.
     pub verdict: Option<Verdict>,
+    /// The same, with tests that fail alone told apart from chains.
+    pub standing: Standing,
     /// Exactly what was proved.
     pub statement: Option<String>,
     /// Why there is no proof.
@@ -134,6 +136,7 @@ impl Gauntlet {
             pool: pool.name().to_owned(),
             failure: options.failure,
             verdict: None,
+            standing: Standing::NotTried,
             statement: None,
             obstacle: None,
             work: budget.spent,
@@ -144,8 +147,7 @@ impl Gauntlet {
         };
         match self.checked(setup, found)? {
             Ok(proof) => {
-                (attempt.verdict, attempt.statement) =
-                    (Some(Verdict::Proved), Some(proof.statement()));
+                (attempt.standing, attempt.statement) = (Standing::Proved, Some(proof.statement()));
                 attempt.proof = Some(proof);
             }
             Err(obstacle) => {
@@ -159,14 +161,11 @@ impl Gauntlet {
             let hints = attempt.leads.clone();
             let search = AttackOptions { hints, ..options.for_adversary() };
             let attack = self.attack(setup, own.as_ref().unwrap_or(pool), &search)?;
-            let fails_alone =
-                !(attack.fails_alone.is_empty() && attack.fails_alone_elsewhere.is_empty());
-            let lone_refutes =
-                fails_alone && options.failure.description().includes_lone_divergence;
-            attempt.verdict = if lone_refutes { Some(Verdict::Refuted) } else { attack.verdict };
+            attempt.standing = attack.standing;
             (attempt.counterexample, attempt.attack) =
                 (attack.counterexample.clone(), Some(attack));
         }
+        attempt.verdict = attempt.standing.verdict();
         Ok(attempt)
     }
 

@@ -10,6 +10,7 @@ use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
 use super::summary::Summary;
 use super::{frontier_chart, proof, prose};
+use crate::adversary::Attack;
 use crate::certificate::Certificate;
 use crate::chain::{Failure, StandardPool};
 use crate::numeric::text::brief;
@@ -36,6 +37,16 @@ struct Group {
 
 fn number(number: &Option<f64>) -> String {
     number.map_or("none".to_owned(), brief)
+}
+
+pub(super) fn counterexample_file(name: &str) -> String {
+    format!("counterexamples/{name}.json")
+}
+
+/// The name of a search's worst chain, if a report keeps it beside the shrunk ones.
+pub(super) fn worst_name(attack: &Attack) -> Option<String> {
+    (attack.failure == Failure::Divergence)
+        .then(|| format!("{}-{}-worst", attack.pool, attack.failure))
 }
 
 impl Certificate {
@@ -78,13 +89,11 @@ impl Certificate {
             .evidence
             .iter()
             .map(|evidence| (evidence.name.clone(), &evidence.finding.counterexample));
-        let worst = self.attacks().filter(|attack| attack.failure == Failure::Divergence);
-        let worst = worst.filter_map(|attack| {
-            Some((format!("{}-{}-worst", attack.pool, attack.failure), attack.worst.as_ref()?))
-        });
+        let worst =
+            self.attacks().filter_map(|attack| worst_name(attack).zip(attack.worst.as_ref()));
         let counterexamples = shrunk
             .chain(worst)
-            .map(|(name, found)| (format!("counterexamples/{name}.json"), json::to_text(found)));
+            .map(|(name, found)| (counterexample_file(&name), json::to_text(found)));
         let proofs = self.proofs().filter_map(|(name, attempt)| {
             Some((proof::file_name(name), attempt.proof.as_ref()?.to_json()))
         });
@@ -102,9 +111,10 @@ impl Certificate {
     }
 
     /// Writes `report.html`, `summary.md`, `certificate.json`, `graph.dot`, `counterexamples/` and
-    /// any proofs in `folder`.
+    /// any proofs in `folder`. If the gate failed against the certificate that is there, they go in
+    /// `folder/failed`.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        save_files(&self.files(folder.as_ref())?)
+        save_files(&self.files(&self.folder_for(folder.as_ref()))?)
     }
 }
 

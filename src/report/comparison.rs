@@ -6,11 +6,11 @@ use askama::Template;
 use itertools::Itertools;
 
 use super::markdown;
-use super::summary::{tone_of, verdict_name};
-use crate::adversary::Verdict;
+use super::standing::narrowed;
+use crate::adversary::Standing;
 use crate::certificate::StoredCertificate;
 use crate::chain::{Failure, Kind, StandardPool};
-use crate::numeric::text::{brief, exact};
+use crate::numeric::text::{brief, counted, exact};
 use crate::score::Colour;
 use crate::{Error, Result};
 
@@ -61,10 +61,29 @@ impl Comparison {
                 .as_ref()
                 .map(|rates| crate::adversary::best_of(&rates.safe_ranges));
             let first = certificate.pools.first().map(|(_, pool)| pool);
+            let rates_scope = first.map(|pool| {
+                let stored = certificate.rates.as_ref().and_then(|rates| rates.scope.clone());
+                (&pool.relay, stored.unwrap_or_else(|| certificate.scope_of(&pool.relay)))
+            });
+            let rates_narrowed = narrowed(rates_scope.as_ref().and_then(|(relay, scope)| {
+                scope.narrowing(&relay.pool, relay.failure, Standing::Passed)
+            }));
+            let searched =
+                rates_scope.filter(|_| ranges.flatten().is_some()).map(|(relay, scope)| {
+                    let chains = if scope.chains > 0 {
+                        counted(scope.chains, "chain")
+                    } else {
+                        "chains".to_owned()
+                    };
+                    format!(
+                        "{chains} of up to {} links, for {} {}",
+                        scope.links, relay.pool, relay.failure
+                    )
+                });
             let figures = [
                 ranges.map(|range| {
                     range.map_or("none".to_owned(), |range| {
-                        format!("{} to {}", exact(range.from), exact(range.to))
+                        format!("{} to {}{rates_narrowed}", exact(range.from), exact(range.to))
                     })
                 }),
                 ranges.flatten().and_then(|range| range.median_score).map(brief),
@@ -78,13 +97,13 @@ impl Comparison {
                 None => ("not tried".to_owned(), None),
                 Some(attack) => {
                     let worst = attack.worst_score.filter(|_| {
-                        attack.verdict == Some(Verdict::Refuted) && failure == Failure::Divergence
+                        attack.standing() == Standing::Refuted && failure == Failure::Divergence
                     });
-                    (
-                        verdict_name(attack.verdict)
-                            + &worst.map_or(String::new(), |score| format!(" {}", brief(score))),
-                        tone_of(attack.verdict),
-                    )
+                    let standing = attack.standing();
+                    let worst = worst.map_or(String::new(), |score| format!(" {}", brief(score)));
+                    let scope = certificate.scope_of(attack).narrowing(pool, failure, standing);
+                    let scope = narrowed(scope.filter(|_| standing.passes()));
+                    (format!("{}{worst}{scope}", standing.word()), standing.tone())
                 }
             };
             let format =
@@ -97,11 +116,16 @@ impl Comparison {
                     .map(|figure| (figure.unwrap_or_default(), None))
                     .into_iter()
                     .chain(checks.iter().map(verdict))
+                    .chain([(searched.unwrap_or_default(), None)])
                     .collect(),
             }
         };
         Self {
-            header: header.into_iter().chain(checks.iter().map(title)).collect(),
+            header: header
+                .into_iter()
+                .chain(checks.iter().map(title))
+                .chain(["top safe rate survived".to_owned()])
+                .collect(),
             rows: certificates.iter().map(row).collect(),
         }
     }

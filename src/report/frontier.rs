@@ -2,7 +2,7 @@
 
 use super::chart::{Axis, Chart, Ink};
 use crate::Colour;
-use crate::adversary::{Frontier, FrontierPoint};
+use crate::adversary::{Frontier, FrontierPoint, Standing};
 
 /// Median score against the value, with each value marked by how it fared.
 pub(crate) fn frontier_chart(frontier: &Frontier, beside: Option<&Frontier>) -> String {
@@ -34,8 +34,12 @@ pub(crate) fn frontier_chart(frontier: &Frontier, beside: Option<&Frontier>) -> 
         .points(
             "a chain breaks it",
             Ink::Colour(Colour::Orange),
-            marks(|point| point.fails_alone == 0 && !point.survives()),
+            marks(|point| point.standing == Standing::Refuted),
         )
-        .points("fails alone", Ink::Colour(Colour::Red), marks(|point| point.fails_alone > 0))
+        .points(
+            "fails alone",
+            Ink::Colour(Colour::Red),
+            marks(|point| point.standing == Standing::FailsAlone),
+        )
         .to_string()
 }

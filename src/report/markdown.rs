@@ -48,15 +48,21 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         .iter()
         .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
     format!(
-        "## optgauntlet: {}\n\n{}\n\n{gate}{}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
+        "## optgauntlet: {}\n\n{}{}\n\n{gate}{}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
          `unrefuted` means that the stated search found nothing, not that nothing exists.\n\n</details>\n",
         escaped(&certificate.optimizer),
-        escaped(&summary.headline),
+        escaped(&summary.headline.text),
+        summary
+            .headline
+            .file
+            .as_ref()
+            .map_or(String::new(), |file| format!(" [That chain]({file})")),
         list(
             "How well it does",
             &[
                 &summary.rates[..],
                 std::slice::from_ref(&summary.scores),
+                summary.stepped.as_slice(),
                 summary.long_run.as_slice()
             ]
             .concat()

@@ -8,6 +8,7 @@ mod comparison;
 mod contour;
 mod evidence;
 mod frontier;
+mod headline;
 mod map_page;
 mod map_png;
 mod markdown;
@@ -17,6 +18,7 @@ pub(crate) mod proof;
 pub(crate) mod prose;
 mod raster;
 mod rows_csv;
+mod standing;
 mod summary;
 
 pub(crate) use certificate::save_files;

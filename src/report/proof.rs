@@ -14,7 +14,7 @@ pub(crate) fn attempt(attempt: &ProofAttempt) -> String {
         Failure::Resonance => ("stability on quadratic bowls".to_owned(), "it"),
         _ => (format!("{failure} on the {pool} pool"), "it"),
     };
-    let verdict = attempt.verdict.map_or("no verdict".to_owned(), |verdict| verdict.to_string());
+    let verdict = attempt.standing.word();
     let lines = [
         Some(format!("{optimizer}, {subject}: {verdict}")),
         attempt.statement.clone(),

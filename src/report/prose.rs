@@ -2,11 +2,15 @@
 
 use itertools::Itertools;
 
-use crate::adversary::{Attack, Finding, Frontier, SafeRange, Verdict};
+use super::standing::narrowed;
+use crate::adversary::{Attack, Finding, Frontier, SafeRange, Standing, Verdict};
+use crate::certificate::Gate;
 use crate::chain::{Chain, Criterion, Kind, RelayCriterion, Replay, StandardPool};
 use crate::landscape::Test;
 use crate::numeric::Rate;
 use crate::numeric::text::{brief, brief_score, counted, exact};
+
+pub(super) const NOT_TRIED: &str = "too few tests are left in the pool to form a chain";
 
 /// The first few names, and how many more there are.
 pub(crate) fn some_of(tests: &[Test]) -> String {
@@ -41,9 +45,7 @@ pub(crate) fn search(attack: &Attack) -> String {
         .map(|score| format!("; the worst {} was {}", attack.failure.measure(), brief(score)))
         .unwrap_or_default();
     match attack.verdict {
-        None => {
-            "The tests that are left make no chain, so there is no verdict on chains.".to_owned()
-        }
+        None => format!("Chains were not tried: {NOT_TRIED}."),
         Some(Verdict::Proved) => format!(
             "No chain of any length fails, by a checked proof. A search of {chains} agrees{worst}."
         ),
@@ -111,9 +113,13 @@ pub(super) fn links(chain: &Chain) -> String {
 }
 
 pub(crate) fn attack(attack: &Attack) -> String {
-    let verdict = attack.verdict.map_or("no verdict".to_owned(), |verdict| verdict.to_string());
+    let verdict = attack.standing.word();
+    let scope = narrowed(attack.narrowing().filter(|_| attack.standing.passes()));
     let mut lines = vec![
-        format!("{}, {} on the {} pool: {verdict}", attack.optimizer, attack.failure, attack.pool),
+        format!(
+            "{}, {} on the {} pool{scope}: {verdict}",
+            attack.optimizer, attack.failure, attack.pool
+        ),
         search(attack),
     ];
     lines.extend(attack.random_failures.as_ref().map(random_failures));
@@ -182,12 +188,29 @@ pub(crate) fn safe_range(key: &str, range: &SafeRange) -> String {
     }
 }
 
+/// What the top of each safe range survived.
+pub(super) fn range_scope(frontier: &Frontier) -> String {
+    format!(
+        "at the top, no {} was found in {} of up to {} links on the {} pool{}",
+        frontier.failure,
+        counted(frontier.scope.chains, "chain"),
+        frontier.scope.links,
+        frontier.pool,
+        narrowed(frontier.narrowing())
+    )
+}
+
 pub(crate) fn frontier(frontier: &Frontier) -> String {
+    if frontier.points.iter().all(|point| point.standing == Standing::NotTried) {
+        return format!("Not tried at any value: {NOT_TRIED}.");
+    }
     let value = |value: Option<f64>| value.map_or("none".to_owned(), exact);
     let ranges = frontier
         .safe_ranges
         .iter()
-        .map(|range| format!("\nUnrefuted: {}.", safe_range(&frontier.key, range)))
+        .map(|range| {
+            format!("\nUnrefuted: {}; {}.", safe_range(&frontier.key, range), range_scope(frontier))
+        })
         .join("");
     format!(
         "Largest {} that passes alone: {}. Largest that also survives the search for {} on the {} pool: {}.{ranges}",
@@ -197,4 +220,9 @@ pub(crate) fn frontier(frontier: &Frontier) -> String {
         frontier.pool,
         value(frontier.chained)
     )
+}
+
+pub(crate) fn gate(gate: &Gate) -> String {
+    let lines = gate.faults.iter().chain(&gate.remarks).map(|line| format!("  {line}\n")).join("");
+    format!("The gate {}.\n{lines}", if gate.passed { "passed" } else { "failed" })
 }

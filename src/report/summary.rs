@@ -2,23 +2,23 @@
 
 use itertools::Itertools;
 
-use super::attractors::{long_run_summary, short_rarity};
+use super::attractors::long_run_summary;
+use super::headline::{Headline, lone_failures};
 use super::proof;
-use super::prose::{percent, safe_range, telling_score};
-use crate::adversary::{Attack, Frontier, Verdict};
-use crate::certificate::{Certificate, PoolVerdict, Repair};
+use super::prose::{NOT_TRIED, percent, range_scope, safe_range, some_of, telling_score};
+use super::standing::narrowed;
+use crate::adversary::{Attack, Frontier, Standing, Verdict};
+use crate::certificate::{Certificate, Repair};
 use crate::chain::{Failure, Kind};
 use crate::numeric::text::{brief, counted};
 use crate::score::Colour;
 
-/// Below this median score, passing says little.
-const BARELY_MOVES: f64 = 0.1;
-
 pub(crate) struct Summary {
-    pub tone: Colour,
-    pub headline: String,
+    pub headline: Headline,
     pub rates: Vec<String>,
     pub scores: String,
+    /// Which shapes and parameter groups were stepped, if the optimizer has any.
+    pub stepped: Option<String>,
     pub long_run: Option<String>,
     pub breaks: Vec<String>,
     pub changes: Vec<String>,
@@ -36,24 +36,8 @@ pub(crate) struct Row {
     pub detail: String,
 }
 
-pub(super) fn tone_of(verdict: Option<Verdict>) -> Option<Colour> {
-    verdict.map(|verdict| match verdict {
-        Verdict::Refuted => Colour::Red,
-        Verdict::Unrefuted => Colour::Green,
-        Verdict::Proved => Colour::Blue,
-    })
-}
-
-pub(super) fn verdict_name(verdict: Option<Verdict>) -> String {
-    verdict.map_or("no verdict".to_owned(), |verdict| verdict.to_string())
-}
-
 impl Summary {
     pub fn of(certificate: &Certificate) -> Self {
-        let (tone, headline) = match certificate.pools.first() {
-            Some((name, pool)) => headline(name, pool),
-            None => (Colour::Yellow, "No pool was attacked, so there is no verdict.".to_owned()),
-        };
         let colours = Colour::ALL
             .iter()
             .map(|&colour| {
@@ -63,8 +47,8 @@ impl Summary {
         let median = certificate.median_score.map_or("none".to_owned(), brief);
         let tests = counted(certificate.colours.total(), "scorable test");
         Self {
-            tone,
-            headline,
+            headline: Headline::of(certificate),
+            stepped: stepped(certificate),
             rates: [
                 ("Safe rates", certificate.rates.as_ref()),
                 ("Adam's", certificate.other_rates()),
@@ -90,73 +74,39 @@ fn safe_rates(rates: &Frontier) -> String {
     } else {
         String::new()
     };
-    format!("{}{more}", safe_range(&rates.key, range))
+    format!("{}{more}; {}", safe_range(&rates.key, range), range_scope(rates))
 }
 
-fn headline(name: &str, pool: &PoolVerdict) -> (Colour, String) {
-    let (relay, alone) = (&pool.relay, pool.fails_alone.len());
-    if alone > 0 {
-        let all = counted(pool.tests_used + relay.fails_alone.len(), &format!("{name} test"));
-        return (
-            Colour::Red,
-            format!("Not safe: it diverges on {alone} of {all} without any chain."),
-        );
-    }
-    if let (Some(finding), Some(worst)) = (relay.findings.first(), relay.worst_score) {
-        let links = counted(finding.counterexample.chain.links.len(), "test");
-        let rate = relay.random_failures.map_or(String::new(), |rate| match rate.count {
-            0 => format!(", in under {} of random chains", percent(rate.high)),
-            _ => format!(", in {} of random chains", percent(rate.rate)),
-        });
-        let odds = pool.rarity.as_ref().and_then(short_rarity);
-        let rate = odds.map_or(rate, |odds| format!(", in {odds} random chains"));
-        let slight = worst > -1.0 && finding.steps_to_recover.is_some();
-        let (tone, harm) =
-            if slight { (Colour::Orange, "slight and heals") } else { (Colour::Red, "serious") };
-        let (wording, measure) = (relay.failure.description().wording, relay.failure.measure());
-        return (
-            tone,
-            format!(
-                "Breakable: in a chain of {links} from the {name} pool it {wording}. The harm is {harm} (worst {measure} {}{rate}).",
-                brief(worst)
-            ),
-        );
-    }
-    let slow = pool.median_score.filter(|&median| median < BARELY_MOVES);
-    let caveat = slow.map_or(String::new(), |median| {
-        format!(" But it barely moves: its median score there is {}.", brief(median))
-    });
-    let (tone, claim) = match pool.verdict {
-        Some(Verdict::Proved) => (
-            Colour::Blue,
-            format!("Proved safe on the {name} pool: no chain of any length makes it diverge."),
-        ),
-        Some(Verdict::Refuted) => {
-            (Colour::Red, format!("Breakable: a chain from the {name} pool makes it fail."))
-        }
-        Some(Verdict::Unrefuted) => {
-            let chains = counted(relay.chains_tried, "chain");
-            (
-                Colour::Green,
-                format!(
-                    "No {} was found on the {name} pool, alone or in {chains}. That is evidence, not proof.",
-                    relay.failure
-                ),
-            )
-        }
-        None => (Colour::Yellow, format!("No chain could be made from the {name} pool.")),
-    };
-    (if slow.is_some() { Colour::Yellow } else { tone }, claim + &caveat)
+fn stepped(certificate: &Certificate) -> Option<String> {
+    let facts = [("shapes", "Shapes stepped"), ("groups", "Parameter groups")];
+    let known = facts
+        .iter()
+        .filter_map(|(name, title)| Some(format!("{title}: {}.", certificate.facts.get(*name)?)));
+    Some(known.format(" ").to_string()).filter(|text| !text.is_empty())
+}
+
+/// The tests of the suite that diverge alone, of which the pools may hold only some.
+fn diverging(certificate: &Certificate) -> Option<String> {
+    let tests = certificate.diverging_tests().cloned().collect_vec();
+    (!tests.is_empty()).then(|| {
+        format!(
+            "Alone, it diverges on {} of the {} suite: {}.",
+            counted(tests.len(), "test"),
+            certificate.suite,
+            some_of(&tests)
+        )
+    })
 }
 
 /// Each way in which it fails, on the mildest pool that shows it.
 fn breaks(certificate: &Certificate) -> Vec<String> {
-    let alone = certificate.pools.iter().find_map(|(name, pool)| {
-        let first = pool.fails_alone.first()?;
-        Some(format!(
-            "Alone, it diverges on {} of the {name} pool, such as {first}.",
-            counted(pool.fails_alone.len(), "test")
-        ))
+    let alone = certificate.pools.iter().find(|(_, pool)| pool.standing == Standing::FailsAlone);
+    let alone = alone.map(|(name, pool)| {
+        format!(
+            "On the {name} pool, {}: {}.",
+            lone_failures(&pool.relay),
+            some_of(&pool.fails_alone)
+        )
     });
     let chained = certificate
         .attacks()
@@ -177,7 +127,7 @@ fn breaks(certificate: &Certificate) -> Vec<String> {
                 .map_or(String::new(), |part| format!(" (through its {part})"));
             format!("{setting}, it {}{carrier}.", attack.failure.description().wording)
         });
-    alone.into_iter().chain(chained).collect()
+    alone.into_iter().chain(chained).chain(diverging(certificate)).collect()
 }
 
 fn changes(certificate: &Certificate) -> Vec<String> {
@@ -201,10 +151,10 @@ fn changes(certificate: &Certificate) -> Vec<String> {
     match (useful.is_empty(), certificate.repairs.is_empty()) {
         (false, _) => useful,
         (true, false) => vec![format!(
-            "None of the usual cures helps: {}.",
+            "None of the usual repairs helps: {}.",
             certificate.repairs.iter().map(|repair| &repair.change).join(", ")
         )],
-        (true, true) => vec!["No cures were tried.".to_owned()],
+        (true, true) => vec!["No repairs were tried.".to_owned()],
     }
 }
 
@@ -212,17 +162,16 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
     let mut rows = Vec::new();
     for attack in certificate.attacks() {
         if attack.failure == Failure::Divergence {
-            let (failing, all) =
-                (attack.fails_alone.len(), attack.fails_alone.len() + attack.tests_used);
+            let failing = attack.standing == Standing::FailsAlone;
             let median = attack
                 .median_score
                 .map_or(String::new(), |median| format!(", median score {}", brief(median)));
             rows.push(Row {
                 pool: attack.pool.clone(),
                 check: "each test alone".to_owned(),
-                verdict: (if failing > 0 { "refuted" } else { "passed" }).to_owned(),
-                tone: Some(if failing > 0 { Colour::Red } else { Colour::Green }),
-                detail: format!("{failing} of {all} diverge{median}"),
+                verdict: (if failing { "refuted" } else { "passed" }).to_owned(),
+                tone: Some(if failing { Colour::Red } else { Colour::Green }),
+                detail: format!("{}{median}", lone_failures(attack)),
             });
         }
         rows.push(Row {
@@ -232,16 +181,17 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
                 attack.pool.clone()
             },
             check: attack.failure.to_string(),
-            verdict: verdict_name(attack.verdict),
-            tone: tone_of(attack.verdict),
-            detail: detail(attack),
+            verdict: attack.standing.word().to_owned(),
+            tone: attack.standing.tone(),
+            detail: detail(attack)
+                + &narrowed(attack.narrowing().filter(|_| attack.standing.passes())),
         });
     }
     rows.extend(certificate.stability.iter().map(|attempt| Row {
         pool: "loops".to_owned(),
         check: "stability".to_owned(),
-        verdict: verdict_name(attempt.verdict),
-        tone: tone_of(attempt.verdict),
+        verdict: attempt.standing.word().to_owned(),
+        tone: attempt.standing.tone(),
         detail: "on quadratic bowls only, by a checked proof".to_owned(),
     }));
     rows
@@ -249,7 +199,7 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
 
 fn detail(attack: &Attack) -> String {
     if attack.verdict.is_none() {
-        return "the tests that are left make no chain".to_owned();
+        return NOT_TRIED.to_owned();
     }
     let tried = format!(
         "{}{}",

@@ -23,5 +23,6 @@ mod rarity;
 mod schemas;
 mod scores;
 mod seam;
+mod standing;
 mod suites;
 mod sweeps;

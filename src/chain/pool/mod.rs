@@ -18,6 +18,8 @@ use crate::{Error, Result};
 pub(crate) struct StandardPool {
     pub name: &'static str,
     source: Source,
+    /// How many tests it has when it is drawn from the paper's suite.
+    pub size: usize,
     pub rules: &'static PoolRules,
     /// The slowest optimizers whose certificates attack it by default.
     pub certified_up_to: Pace,
@@ -37,6 +39,7 @@ impl StandardPool {
         Self {
             name: "mild",
             source: Source::Suite(selection::mild),
+            size: 123,
             rules: &rules::SCORED,
             certified_up_to: Pace::Heavy,
             is_small: true,
@@ -44,6 +47,7 @@ impl StandardPool {
         Self {
             name: "noisy",
             source: Source::Suite(selection::noisy),
+            size: 469,
             rules: &rules::SCORED,
             certified_up_to: Pace::OneByOne,
             is_small: false,
@@ -51,6 +55,7 @@ impl StandardPool {
         Self {
             name: "full",
             source: Source::Suite(|_, tests| Ok(tests)),
+            size: 3_568,
             rules: &rules::SCORED,
             certified_up_to: Pace::OneByOne,
             is_small: false,
@@ -58,6 +63,7 @@ impl StandardPool {
         Self {
             name: "extreme",
             source: Source::Own(extreme::tests),
+            size: 123,
             rules: &rules::EXTREME,
             certified_up_to: Pace::Heavy,
             is_small: false,
@@ -82,6 +88,7 @@ impl StandardPool {
 #[derive(Clone, Debug)]
 pub struct Pool {
     name: String,
+    suite: Option<String>,
     tests: Vec<Test>,
     rules: &'static PoolRules,
 }
@@ -97,6 +104,11 @@ impl Pool {
         &self.tests
     }
 
+    /// The name of the suite that it was drawn from, if any.
+    pub(crate) fn suite(&self) -> Option<&str> {
+        self.suite.as_deref()
+    }
+
     pub(crate) fn rules(&self) -> &'static PoolRules {
         self.rules
     }
@@ -105,15 +117,18 @@ impl Pool {
 impl Gauntlet {
     /// The pool `mild`, `noisy`, `full` or `extreme`. All but the last are drawn from `suite`.
     pub fn pool(&self, name: &str, suite: &Suite) -> Result<Pool> {
-        self.pool_among(StandardPool::named(name)?, suite.tests())
-    }
-
-    pub(crate) fn pool_among(&self, pool: &StandardPool, tests: Vec<Test>) -> Result<Pool> {
+        let pool = StandardPool::named(name)?;
         match pool.source {
-            Source::Suite(select) => self.pool_of(pool.name, &select(self, tests)?),
-            Source::Own(tests) => {
-                Ok(Pool { name: pool.name.to_owned(), tests: tests()?, rules: pool.rules })
+            Source::Suite(select) => {
+                let drawn = self.pool_of(pool.name, &select(self, suite.tests())?)?;
+                Ok(Pool { suite: Some(suite.name().to_owned()), ..drawn })
             }
+            Source::Own(tests) => Ok(Pool {
+                name: pool.name.to_owned(),
+                suite: None,
+                tests: tests()?,
+                rules: pool.rules,
+            }),
         }
     }
 
@@ -130,6 +145,24 @@ impl Gauntlet {
             .map(|(test, _)| test.unmirrored())
             .unique_by(|test| test.identity().to_owned())
             .collect();
-        Ok(Pool { name: name.to_owned(), tests, rules: &rules::SCORED })
+        Ok(Pool {
+            name: name.to_owned(),
+            suite: Some("custom".to_owned()),
+            tests,
+            rules: &rules::SCORED,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_standard_pool_has_its_stated_size() {
+        let (gauntlet, paper) = (Gauntlet::default(), Suite::load("paper").unwrap());
+        for pool in StandardPool::ALL {
+            assert_eq!(gauntlet.pool(pool.name, &paper).unwrap().tests().len(), pool.size);
+        }
     }
 }

@@ -1,0 +1,208 @@
+//! Finds what has got worse since an earlier certificate.
+
+use itertools::Itertools;
+
+use super::Gate;
+use crate::adversary::{Attack, Counterexample, Finding};
+use crate::certificate::stored::StoredAttack;
+use crate::certificate::{Certificate, StoredCertificate};
+use crate::chain::Chain;
+use crate::landscape::Suite;
+use crate::numeric::text::{brief, brief_score, counted};
+use crate::optimizer::{Registry, Setup};
+use crate::score::Gauntlet;
+use crate::{Result, to_json};
+
+/// A score counts as worse once it is down by this share of its size.
+const TOLERANCE: f64 = 0.05;
+
+struct Comparison<'a> {
+    gauntlet: &'a Gauntlet,
+    setup: &'a Setup,
+    suite: &'a Suite,
+    new: &'a Certificate,
+    old: &'a StoredCertificate,
+}
+
+pub(super) fn compare(
+    gate: &mut Gate,
+    gauntlet: &Gauntlet,
+    setup: &Setup,
+    suite: &Suite,
+    new: &Certificate,
+    old: &StoredCertificate,
+) -> Result<()> {
+    let comparison = Comparison { gauntlet, setup, suite, new, old };
+    comparison.replay_old(gate)?;
+    if old.suite != new.suite || old.settings != to_json(&new.settings) {
+        gate.remarks.push("The baseline has another suite or other settings, so only its counterexamples were compared.".to_owned());
+        return Ok(());
+    }
+    comparison.compare_scores(gate);
+    comparison.compare_findings(gate)
+}
+
+fn is_worse(now: f64, before: f64) -> bool {
+    now < before && (before.is_infinite() || now < before - TOLERANCE * before.abs())
+}
+
+/// How many milder scales its most extreme link has. 0 on a pool without scales.
+fn extremity(chain: &Chain) -> Result<usize> {
+    let mut milder = chain.links.iter().map(|link| Ok((chain.rules().milder)(&link.test)?.len()));
+    milder.fold_ok(0, usize::max)
+}
+
+impl Comparison<'_> {
+    fn read(&self, stored: &serde_json::Value) -> Result<Counterexample> {
+        Counterexample::from_json(&stored.to_string(), self.suite)
+            .map_err(|error| error.within("a counterexample in the baseline"))
+    }
+
+    fn old_counterexamples(&self) -> Result<Vec<Counterexample>> {
+        let stored = self.old.attacks().flat_map(|attack| {
+            attack.findings.iter().map(|finding| &finding.counterexample).chain(&attack.worst)
+        });
+        stored.unique().map(|stored| self.read(stored)).collect()
+    }
+
+    fn replay(&self, setup: &Setup, found: &Counterexample) -> Result<crate::Replay> {
+        self.gauntlet.with_settings(found.settings)?.replay(setup, &found.chain)
+    }
+
+    fn replay_old(&self, gate: &mut Gate) -> Result<()> {
+        let (old, mut mended) = (self.old_counterexamples()?, 0);
+        for found in &old {
+            let replay = self.replay(self.setup, found)?;
+            let (failure, before) = (found.chain.failure, found.score.unwrap_or(replay.score));
+            mended += usize::from(!replay.failed);
+            if replay.failed && is_worse(failure.margin(replay.score), failure.margin(before)) {
+                gate.faults.push(format!(
+                    "An old {failure} got worse ({} {}, from {}): {}.",
+                    failure.measure(),
+                    brief_score(replay.score),
+                    brief_score(before),
+                    found.chain
+                ));
+            }
+        }
+        gate.remarks.push(format!(
+            "{mended} of the baseline's {} now pass.",
+            counted(old.len(), "counterexample")
+        ));
+        Ok(())
+    }
+
+    fn compare_scores(&self, gate: &mut Gate) {
+        for (name, pool) in &self.new.pools {
+            let Some(old) = self.old.pools.get(name) else { continue };
+            let known = |name: &str| old.fails_alone.iter().any(|old| old == name);
+            let failing = pool.relay.fails_alone.iter();
+            let new = failing
+                .filter(|test| !known(test.name()) && !known(test.mirrored().name()))
+                .collect_vec();
+            if let Some(first) = new.first() {
+                gate.faults.push(format!(
+                    "It now diverges alone on {} of the {name} pool, such as {first}.",
+                    counted(new.len(), "more test")
+                ));
+            }
+            let medians = pool.median_score.zip(old.median_score);
+            if let Some((now, before)) = medians.filter(|&(now, before)| is_worse(now, before)) {
+                gate.faults.push(format!(
+                    "Its median score on the {name} pool fell from {} to {}.",
+                    brief(before),
+                    brief(now)
+                ));
+            }
+        }
+    }
+
+    fn counterpart(&self, attack: &Attack) -> Option<&StoredAttack> {
+        self.old.attacks().find(|old| old.pool == attack.pool && old.failure == attack.failure)
+    }
+
+    fn compare_findings(&self, gate: &mut Gate) -> Result<()> {
+        let predecessor = self.predecessor()?;
+        for attack in self.new.attacks() {
+            let Some(old) = self.counterpart(attack).filter(|old| old.verdict.is_some()) else {
+                continue;
+            };
+            for finding in &attack.findings {
+                let Some(news) = self.news_in(finding, old)? else { continue };
+                let what = format!(
+                    "{} on the {} pool ({})",
+                    attack.failure, attack.pool, finding.mechanism
+                );
+                let before =
+                    predecessor.as_ref().map(|setup| self.replay(setup, &finding.counterexample));
+                if before.transpose()?.is_some_and(|replay| replay.is_counterexample()) {
+                    gate.remarks.push(format!(
+                        "The baseline's search missed a {what} that its optimizer has too."
+                    ));
+                } else {
+                    gate.faults.push(format!("A {what} {news}: {}.", finding.counterexample.chain));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// How a finding goes beyond those of the old search, if it does.
+    fn news_in(&self, finding: &Finding, old: &StoredAttack) -> Result<Option<&'static str>> {
+        if old.findings.is_empty() {
+            return Ok(Some("is new"));
+        }
+        let scale = extremity(&finding.counterexample.chain)?;
+        let (mut alike, mut was_hidden) = (Vec::new(), true);
+        for earlier in &old.findings {
+            let found = self.read(&earlier.counterexample)?;
+            let old_scale = extremity(&found.chain)?;
+            alike.extend((earlier.mechanism == finding.mechanism).then_some(old_scale));
+            // A search reports the mildest failure, so mending it can uncover a more extreme one.
+            was_hidden =
+                was_hidden && old_scale < scale && !self.replay(self.setup, &found)?.failed;
+        }
+        Ok(match alike.into_iter().min() {
+            Some(old_scale) => (scale < old_scale).then_some("now comes at a milder scale"),
+            None => (!was_hidden).then_some("is new"),
+        })
+    }
+
+    /// The baseline's own optimizer, if it is built in or is the present one unchanged.
+    fn predecessor(&self) -> Result<Option<Setup>> {
+        let built_in = Registry::default().registered(&self.old.optimizer).ok();
+        let built_in = built_in.filter(|_| self.old.facts.is_empty());
+        let Some(setup) = built_in.or_else(|| self.seems_unchanged().then(|| self.setup.clone()))
+        else {
+            return Ok(None);
+        };
+        for found in self.old_counterexamples()? {
+            if Some(self.replay(&setup, &found)?.score) != found.score {
+                return Ok(None);
+            }
+        }
+        Ok(Some(setup))
+    }
+
+    /// An identity need not cover the code. But the same search finds the same chains, so if the
+    /// search is the same, a new finding shows that the optimizer is not.
+    fn seems_unchanged(&self) -> bool {
+        let (new, old) = (self.new, self.old);
+        let is_as_large = |attack: &Attack| {
+            self.counterpart(attack).is_some_and(|old| {
+                (old.links, old.max_steps, old.budget)
+                    == (attack.links, attack.max_steps, attack.budget)
+            })
+        };
+        let same_search = old.identity.is_some()
+            && old.version == new.version
+            && old.rates.is_some() == new.rates.is_some()
+            && old.attacks().count() == new.attacks().count()
+            && new.attacks().all(is_as_large);
+        let same_scores = new.pools.iter().all(|(name, pool)| {
+            old.pools.get(name).is_none_or(|old| old.median_score == pool.median_score)
+        });
+        let same_identity = old.identity.as_ref().is_none_or(|identity| *identity == new.identity);
+        old.optimizer == new.optimizer && same_identity && same_scores && !same_search
+    }
+}

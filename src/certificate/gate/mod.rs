@@ -1,0 +1,131 @@
+//! Decides whether a result is good enough to release on.
+
+mod baseline;
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Certificate, CertifyOptions};
+use crate::Result;
+use crate::adversary::{Attack, Standing};
+use crate::chain::StandardPool;
+use crate::error::ensure;
+use crate::landscape::Suite;
+use crate::numeric::statistics::median_of;
+use crate::numeric::text::{brief, counted};
+use crate::optimizer::Setup;
+use crate::score::Gauntlet;
+
+/// Whether the requirements and the baseline were met.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Gate {
+    /// Whether there are no faults.
+    pub passed: bool,
+    /// Each requirement that was missed, and each thing that got worse.
+    pub faults: Vec<String>,
+    /// What got better, and what could not be compared.
+    pub remarks: Vec<String>,
+    /// The file that the baseline was read from.
+    #[serde(skip)]
+    baseline: Option<PathBuf>,
+}
+
+pub(crate) fn check_min_score(min_score: f64) -> Result<()> {
+    ensure!(min_score.is_finite(), "--min-score must be a finite number, not {min_score}");
+    Ok(())
+}
+
+pub(super) fn judge(
+    gauntlet: &Gauntlet,
+    setup: &Setup,
+    suite: &Suite,
+    certificate: &Certificate,
+    options: &CertifyOptions,
+) -> Result<Option<Gate>> {
+    if options.require.is_empty() && options.baseline.is_none() {
+        return Ok(None);
+    }
+    let mut gate = Gate::default();
+    for (name, pool) in &certificate.pools {
+        if options.require.iter().any(|given| given.trim().eq_ignore_ascii_case(name)) {
+            let median = pool.median_score.or(certificate.median_score);
+            gate.require(&pool.relay, median, options.min_score);
+        }
+    }
+    if let Some(old) = &options.baseline {
+        gate.baseline = old.source.clone();
+        baseline::compare(&mut gate, gauntlet, setup, suite, certificate, old)?;
+    }
+    gate.passed = gate.faults.is_empty();
+    Ok(Some(gate))
+}
+
+impl Gate {
+    /// Requires of one search what `certify --require` does of a pool.
+    pub(crate) fn on_attack(
+        gauntlet: &Gauntlet,
+        setup: &Setup,
+        attack: &Attack,
+        min_score: f64,
+    ) -> Result<Self> {
+        // Loops and the extreme pool have no scores, and an optimizer that stands still passes them.
+        let median = match attack.median_score {
+            Some(median) => median,
+            None => {
+                let pool = gauntlet.pool(StandardPool::ALL[0].name, &Suite::load("paper")?)?;
+                let scores = gauntlet.score(setup, pool.tests())?;
+                median_of(scores.iter().filter_map(|score| score.median_score))
+            }
+        };
+        let mut gate = Self::default();
+        gate.require(attack, Some(median), min_score);
+        Ok(Self { passed: gate.faults.is_empty(), ..gate })
+    }
+
+    fn require(&mut self, attack: &Attack, median_score: Option<f64>, min_score: f64) {
+        let (pool, failure) = (&attack.pool, attack.failure);
+        match attack.pool_standing() {
+            Standing::FailsAlone => self.faults.push(format!(
+                "The {pool} pool is refuted: it diverges alone on {}.",
+                counted(attack.lone_failures().count(), "test")
+            )),
+            Standing::Refuted => self
+                .faults
+                .push(format!("The {pool} pool is refuted by a {} ({failure}).", failure.kind())),
+            Standing::NotTried => self.faults.push(format!(
+                "The {pool} pool was not tried: too few tests are left in it to form a chain."
+            )),
+            Standing::Passed | Standing::Proved => self.remarks.extend(
+                attack.narrowing().map(|scope| format!("The {pool} pool was narrowed to {scope}.")),
+            ),
+        }
+        if let Some(median) = median_score.filter(|&median| median < min_score) {
+            self.faults.push(format!(
+                "Its median score is {}, under the {min_score} that --min-score asks for.",
+                brief(median)
+            ));
+        }
+    }
+}
+
+impl Certificate {
+    /// Where the report goes when `wanted` is asked for. If a failed gate replaced its baseline,
+    /// the same command would pass the next time.
+    pub(crate) fn folder_for(&self, wanted: &Path) -> PathBuf {
+        let failed = self.gate.as_ref().filter(|gate| !gate.passed);
+        folder_clear_of(failed.and_then(|gate| gate.baseline.as_deref()), wanted)
+    }
+}
+
+/// `wanted`, or `wanted/failed` if a report there would replace the file `kept`.
+pub(crate) fn folder_clear_of(kept: Option<&Path>, wanted: &Path) -> PathBuf {
+    let replaced = wanted.join("certificate.json").canonicalize().ok();
+    if kept.is_some() && kept == replaced.as_deref() {
+        wanted.join("failed")
+    } else {
+        wanted.to_owned()
+    }
+}

@@ -1,0 +1,191 @@
+//! A sentence claims no more than was tried.
+
+use std::path::Path;
+
+use optgauntlet::{FrontierOptions, Standing};
+use serde_json::Value;
+
+use crate::support::*;
+
+const BRIEFLY: [&str; 3] = ["--no-repairs", "--no-attractors", "--budget=2000"];
+
+/// The terminal's text, the exit status and the certificate.
+fn certify(folder: &Path, arguments: &[&str]) -> (String, i32, Value) {
+    let mut certify = command();
+    let output = certify
+        .arg("certify")
+        .args(arguments)
+        .args(BRIEFLY)
+        .arg("--out")
+        .arg(folder)
+        .output()
+        .unwrap();
+    let saved = std::fs::read(folder.join("certificate.json")).unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    (text, output.status.code().unwrap(), serde_json::from_slice(&saved).unwrap())
+}
+
+fn printed(arguments: &[&str]) -> String {
+    String::from_utf8(command().args(arguments).output().unwrap().stdout).unwrap()
+}
+
+#[test]
+fn a_frontier_that_tried_no_chain_has_no_range() {
+    let arguments =
+        ["frontier", "momentum", "--find=resonance", "--tests=line", "--values=0.001,1000"];
+    let frontier = json(&arguments);
+    assert_eq!(frontier["points"][0]["standing"], "not_tried");
+    assert!(frontier["alone"].is_null() && frontier["chained"].is_null());
+    assert_eq!(frontier["safe_ranges"].as_array().unwrap().len(), 0);
+    assert!(printed(&arguments).contains("Not tried at any value"));
+}
+
+#[test]
+fn a_proof_on_less_than_the_default_says_so_in_the_headline_and_in_a_table() {
+    for (arguments, scope) in [
+        (&["momentum", "--suite=tiny"][..], "2 tests of the tiny suite"),
+        (&["sgd:lr=0.01", "--tests=quad_bowl", "--diverged-below=-inf"], "blow-ups only"),
+        (&["sgd:lr=0.01", "--tests=quad_bowl", "--max-steps=7"], "links of up to 7 steps"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let (text, _, _) = certify(folder.path(), &[arguments, &["--pool=mild"]].concat());
+        for claim in ["Proved safe", "Safe rates"] {
+            let line = text.lines().find(|line| line.starts_with(claim)).unwrap();
+            assert!(line.contains(scope), "{line}");
+        }
+        let table = json(&["tabulate", text_of(folder.path()), "--out", text_of(folder.path())]);
+        let cells = table["rows"][0].as_array().unwrap().iter().map(|cell| cell.as_str().unwrap());
+        let proved: Vec<&str> = cells.filter(|cell| cell.starts_with("proved")).collect();
+        assert!(proved[0].contains(scope), "{proved:?}");
+    }
+}
+
+#[test]
+fn the_default_scope_needs_no_caveat() {
+    let folder = tempfile::tempdir().unwrap();
+    let (text, _, certificate) = certify(folder.path(), &["sgd:lr=0.01", "--pool=mild"]);
+    assert!(
+        text.contains("Proved safe on the mild pool: ") && !text.contains("narrowed"),
+        "{text}"
+    );
+    assert_eq!(certificate["pools"]["mild"]["relay"]["scope"]["tests"], 123);
+
+    let colours = &certificate["colours"];
+    let diverging = colours["red"].as_u64().unwrap() + colours["violet"].as_u64().unwrap();
+    let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
+    assert!(report.contains(&format!("diverges on {diverging} tests of the paper suite: ")));
+}
+
+#[test]
+fn the_top_of_a_range_survives_a_default_attack() {
+    for name in ["adagrad", "idbd", "adam:clip=1"] {
+        let mut options = FrontierOptions::default();
+        options.values = (0..12).map(|halvings| 0.32 / f64::from(1 << halvings)).collect();
+        let frontier = GAUNTLET.frontier(&setup(name), &pool("mild"), &options).unwrap();
+        let top = setup(name).with_value("lr", frontier.chained.unwrap()).unwrap();
+        assert_eq!(attack(&top.name(), "mild", |_| {}).standing, Standing::Passed, "{name}");
+        assert_eq!((frontier.scope.links, frontier.scope.chains), (6, 100_000));
+    }
+}
+
+#[test]
+fn tests_that_fail_alone_are_counted_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let (text, _, certificate) = certify(folder.path(), &["averaged", "--pool=mild", "--no-rates"]);
+    let count = certificate["pools"]["mild"]["fails_alone"].as_array().unwrap().len();
+    assert!((1..=123).contains(&count));
+    assert_eq!(certificate["pools"]["mild"]["standing"], "fails_alone");
+    let counts: Vec<&str> = text.lines().filter(|line| line.contains(" of 123 ")).collect();
+    assert!(counts.len() >= 2, "{text}");
+    assert!(counts.iter().all(|line| line.contains(&format!(" {count} of 123 "))), "{text}");
+}
+
+#[test]
+fn the_headline_describes_the_one_chain_that_it_links_to() {
+    let folder = tempfile::tempdir().unwrap();
+    let (text, _, _) = certify(folder.path(), &["adam", "--pool=mild", "--no-rates"]);
+    let file = text.lines().find_map(|line| line.strip_prefix("That chain: ")).unwrap();
+    let replay = json(&["replay", file]);
+    let headline = text.lines().nth(1).unwrap();
+    assert!(headline.contains(&format!("chain of {} tests", replay["links_run"])), "{headline}");
+    let stated = headline.split("(score ").nth(1).unwrap().split(')').next().unwrap();
+    assert_near(stated.parse().unwrap(), replay["score"].as_f64().unwrap(), 1e-3);
+}
+
+#[test]
+fn attack_requires_what_certify_does() {
+    for (arguments, status) in [
+        (&["sgd:lr=0.01"][..], 0),
+        (&["adam:lr=0"], 1),
+        (&["adam:lr=0", "--find=wrong-way"], 1),
+        (&["sgd:lr=0.01", "--tests=line", "--find=resonance"], 1),
+        (&["momentum"], 1),
+    ] {
+        command()
+            .args(["attack", "--require", "--budget=300"])
+            .args(arguments)
+            .assert()
+            .code(status);
+    }
+}
+
+#[test]
+fn a_failed_gate_never_replaces_its_baseline() {
+    let folder = tempfile::tempdir().unwrap();
+    let shared = ["--pool=mild", "--no-rates", "--suite=quick"];
+    let (_, _, old) = certify(folder.path(), &[&["sgd:lr=0.01"], &shared[..]].concat());
+    let baseline = format!("--baseline={}", folder.path().join("./certificate.json").display());
+    for _ in 0..2 {
+        let (_, status, kept) =
+            certify(folder.path(), &[&["sgd:lr=10", &baseline], &shared[..]].concat());
+        assert_eq!((status, &kept), (1, &old));
+    }
+    assert!(folder.path().join("failed/report.html").exists());
+}
+
+#[test]
+fn a_baseline_sees_a_new_mechanism_behind_an_old_failure() {
+    let [old, new] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let shared = ["--pool=extreme", "--suite=tiny", "--max-steps=200"];
+    // Torch's float32 overflows at 1e20. This rate makes float64 overflow on the pool too.
+    certify(old.path(), &[&["rmsprop:lr=1e280"], &shared[..]].concat());
+    let baseline = format!("--baseline={}", old.path().display());
+    let gate =
+        |name| certify(new.path(), &[&[name, &baseline], &shared[..]].concat()).2["gate"].clone();
+    assert_eq!(gate("rmsprop:lr=1e280")["passed"], true);
+    assert!(gate("rmsprop:lr=1e280,eps=0")["faults"].to_string().contains("nonfinite"));
+}
+
+#[test]
+fn a_failure_that_the_old_search_missed_is_no_regression() {
+    let folder = tempfile::tempdir().unwrap();
+    let shared = [
+        "certify",
+        "adam",
+        "--pool=mild",
+        "--no-rates",
+        "--no-repairs",
+        "--no-attractors",
+        "--proof-budget=0",
+    ];
+    let out = format!("--out={}", folder.path().display());
+    let old = json(&[&shared[..], &[&out, "--budget=5"]].concat());
+    assert_eq!(old["pools"]["mild"]["standing"], "passed");
+    let baseline = format!("--baseline={}", folder.path().display());
+    let new = json(&[&shared[..], &[&out, &baseline, "--budget=3000"]].concat());
+    assert_eq!(new["pools"]["mild"]["standing"], "refuted");
+    assert!(new["gate"]["remarks"].to_string().contains("missed a divergence"));
+}
+
+#[test]
+fn prove_gives_a_certificate_the_budget_that_a_proof_needs() {
+    let folder = tempfile::tempdir().unwrap();
+    let shared = ["sgd:lr=0.01", "--pool=mild", "--no-rates", "--suite=quick"];
+    let standing = |flag| {
+        certify(folder.path(), &[&shared[..], &[flag]].concat()).2["pools"]["mild"]["standing"]
+            .clone()
+    };
+    assert_eq!(standing("--proof-budget=1"), "passed");
+    assert_eq!(standing("--prove"), "proved");
+    assert_eq!(json(&["verify", text_of(&folder.path().join("proof-mild.json"))])["valid"], true);
+}
