@@ -11,7 +11,6 @@ pub(crate) mod simd;
 pub(crate) mod statistics;
 pub(crate) mod symbol;
 pub(crate) mod text;
-pub(crate) mod wide;
 
 pub use real::Real;
 pub use statistics::Rate;

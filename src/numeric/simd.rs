@@ -33,19 +33,3 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 pub(crate) fn dispatch<W: WithSimd>(work: W) -> W::Output {
     ARCH.dispatch(work)
 }
-
-#[cfg(target_arch = "x86_64")]
-static IS_INTEL: LazyLock<bool> =
-    LazyLock::new(|| std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Genu");
-
-/// Does `work` as [`vectorised`] does, but only with Intel's AVX-512. Returns whether it was done.
-#[inline(always)]
-pub(crate) fn with_intel_avx512(work: impl FnOnce()) -> bool {
-    #[cfg(target_arch = "x86_64")]
-    if let (Arch::V4(simd), true) = (*ARCH, *IS_INTEL) {
-        simd.vectorize(work);
-        return true;
-    }
-    drop(work);
-    false
-}

@@ -4,9 +4,8 @@ use std::array::from_fn;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::roots::takes_root;
 use super::stages::Stages;
-use super::tile::{BLANK, Column, TILE, Tile, gather, scatter, step_tiles, step_wide};
+use super::tile::{BLANK, Column, TILE, Tile, gather, scatter, step_tiles};
 use super::timetable::Timetable;
 use super::{Batch, Oracle, Rule, Step};
 use crate::Result;
@@ -150,12 +149,6 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleLanes for RuleBatch<R, V
         self.steps += 1.0;
         if !self.leads.is_empty() {
             return self.step_by_own_clocks(x, gradient);
-        }
-        if R::TIMED_FACTOR.is_none()
-            && takes_root::<R, V, P>()
-            && step_wide::<R, V, P>(&mut self.tiles, (x, gradient, self.steps))
-        {
-            return;
         }
         let timetable = self.timetable.as_ref().filter(|_| R::TIMED_FACTOR.is_some());
         match (timetable.and_then(|table| table.row(self.steps - 1.0)), self.shared) {

@@ -1,10 +1,8 @@
 //! The values and state of a rule's elements, in columns that a loop steps as vectors.
 
-use super::{Rule, Step};
-use crate::numeric::aligned::{COLUMN, LINE};
-use crate::numeric::block::{load, store};
-use crate::numeric::simd::{vectorised, with_intel_avx512};
-use crate::numeric::wide::Wide;
+use super::Step;
+use crate::numeric::aligned::COLUMN;
+use crate::numeric::simd::vectorised;
 
 pub(super) const TILE: usize = COLUMN;
 pub(super) type Column = [f64; TILE];
@@ -55,54 +53,7 @@ pub(super) fn step_tiles<Extra: Copy, const V: usize, const P: usize>(
     );
 }
 
-/// Takes step `t` of whole lines of elements as [`Wide`] numbers, if the processor gains by that.
-/// Returns whether it did.
-#[inline(always)]
-pub(super) fn step_wide<R: Rule<V, P>, const V: usize, const P: usize>(
-    tiles: &mut [Tile<V, P>],
-    (x, gradient, t): (&mut [f64], &[f64], f64),
-) -> bool {
-    let ((x, []), (gradient, [])) = (x.as_chunks_mut(), gradient.as_chunks()) else { return false };
-    with_intel_avx512(
-        #[inline(always)]
-        move || {
-            let lines = x.chunks_mut(TILE / LINE).zip(gradient.chunks(TILE / LINE));
-            for (tile, (x, gradient)) in tiles.iter_mut().zip(lines) {
-                for (line, (x, &gradient)) in x.iter_mut().zip(gradient).enumerate() {
-                    *x = tile.step_line::<R>(line * LINE, [*x, gradient], t);
-                }
-            }
-        },
-    )
-}
-
-#[inline(always)]
-fn gather_line<const N: usize>(columns: &[Column; N], slot: usize) -> [Wide; N] {
-    let mut lines = [Wide::from(0.0); N];
-    for index in 0..N {
-        lines[index] = Wide(load(&columns[index], slot));
-    }
-    lines
-}
-
 impl<const V: usize, const P: usize> Tile<V, P> {
-    #[inline(always)]
-    fn step_line<R: Rule<V, P>>(
-        &mut self,
-        slot: usize,
-        [x, gradient]: [[f64; LINE]; 2],
-        t: f64,
-    ) -> [f64; LINE] {
-        let (x, gradient) = (Wide(x), Wide(gradient));
-        let step = Step { x, gradient, t: t.into(), weight_decay: 0.0.into() };
-        let mut state = gather_line(&self.state, slot);
-        let moved = x + R::step(gather_line(&self.values, slot), &mut state, step);
-        for (column, part) in self.state.iter_mut().zip(state) {
-            store(column, slot, part.0);
-        }
-        moved.0
-    }
-
     /// A loop of unknown length, since one of fixed length is unrolled and then seldom vectorised.
     #[inline(always)]
     fn step<Extra: Copy>(
