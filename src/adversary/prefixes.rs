@@ -7,8 +7,8 @@ use super::space::{Gene, SearchSpace};
 use super::trials::{Trial, digest};
 use crate::Result;
 use crate::engine::{Episode, Fate, Snapshot, Start, run_episodes};
-use crate::numeric::aligned::LINE;
 use crate::numeric::sampler::Key;
+use crate::numeric::simd::aligned::LINE;
 
 /// Roughly how many numbers the remembered snapshots may hold, over all threads.
 const MOST_REMEMBERED: usize = 2_000_000;

@@ -7,7 +7,7 @@ use super::field::Field;
 use super::{Episode, RunConfig};
 use crate::landscape::{HELD_LANES, HeldLanes};
 use crate::numeric::Real;
-use crate::numeric::block::each;
+use crate::numeric::simd::block::each;
 use crate::numeric::simd::vectorised;
 
 /// With fewer, the vectors would be mostly empty.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::{Episode, Limits, RunConfig};
 use crate::landscape::{Lanes, Sampler, Scratch};
 use crate::numeric::Real;
-use crate::numeric::aligned::{Aligned, LINE};
-use crate::numeric::block::{BLOCK, each, load, store};
+use crate::numeric::simd::aligned::{Aligned, LINE};
+use crate::numeric::simd::block::{BLOCK, each, load, store};
 use crate::numeric::simd::vectorised;
 use crate::optimizer::Oracle;
 

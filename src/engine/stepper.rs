@@ -10,7 +10,7 @@ use super::watch::Watch;
 use super::{Ending, Episode, Fate, Outcome, RunConfig, Snapshot, Start, State};
 use crate::Result;
 use crate::landscape::{HELD_LANES, Scratch};
-use crate::numeric::aligned::Aligned;
+use crate::numeric::simd::aligned::Aligned;
 use crate::optimizer::Batch;
 
 /// Arrays of points are laid out by coordinate and then lane.

@@ -3,8 +3,8 @@
 use super::episode::Motion;
 use super::field::RUNNING;
 use crate::numeric::Real;
-use crate::numeric::aligned::LINE;
-use crate::numeric::block::{each, load};
+use crate::numeric::simd::aligned::LINE;
+use crate::numeric::simd::block::{each, load};
 use crate::numeric::simd::vectorised;
 
 type Column = [f64; LINE];

@@ -7,9 +7,9 @@ use super::rotation::{Rotation, turn};
 use super::{Piece, Recipe, Shape};
 use crate::Result;
 use crate::numeric::Real;
-use crate::numeric::aligned::Aligned;
-use crate::numeric::block::each;
 use crate::numeric::elementary::{exp, ln};
+use crate::numeric::simd::aligned::Aligned;
+use crate::numeric::simd::block::each;
 
 #[derive(Debug)]
 pub(super) struct Composed {

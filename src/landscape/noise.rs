@@ -44,6 +44,16 @@ impl Draw {
     pub const NONE: Self = Self { gain: 1.0, shift: 0.0 };
 }
 
+/// The key of a step's noise. Each coordinate has a child of it.
+#[inline(always)]
+pub(super) fn noise_key(run: Key, step: usize) -> Key {
+    run.child(2 * step as u64)
+}
+
+pub(super) fn drift_key(run: Key, step: usize) -> Key {
+    run.child(2 * step as u64 + 1)
+}
+
 impl Noise {
     pub const NONE: Self = Self { kind: NoiseKind::Noiseless, level: 0.0 };
 

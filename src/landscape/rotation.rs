@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use crate::numeric::block::each;
 use crate::numeric::sampler::Key;
+use crate::numeric::simd::block::each;
 
 /// An orthogonal matrix of determinant 1.
 #[derive(Debug)]

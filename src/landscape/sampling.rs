@@ -1,16 +1,13 @@
 //! A test as one run meets it: under that run's noise and drift, step by step.
 
-use super::gentle::{GENTLE_LOSS, GENTLE_SLOPE};
-use super::glide::Glide;
-use super::held::Stretch;
-use super::noise::Draw;
-use super::tape::{drift_key, noise_key};
+use super::fast::{GENTLE_LOSS, GENTLE_SLOPE, Glide, Stretch};
+use super::noise::{Draw, drift_key, noise_key};
 use super::test::Body;
 use super::{Draws, Drift, Landscape, Noise, Scratch, Shape, Tape, Test};
 use crate::limits;
-use crate::numeric::block::{each, load, store};
 use crate::numeric::elementary::exp;
 use crate::numeric::sampler::Key;
+use crate::numeric::simd::block::{each, load, store};
 use crate::numeric::simd::vectorised;
 
 const STEPS_PER_DRIFT: usize = 10;

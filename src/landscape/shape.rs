@@ -3,8 +3,8 @@
 use super::piece::{Entry, Piece};
 use super::segment::{Form, Segment};
 use crate::error::ensure;
-use crate::numeric::block::any;
 use crate::numeric::interval::Interval;
+use crate::numeric::simd::block::any;
 use crate::{Result, limits};
 
 const MOST_SCANNED: usize = 32;

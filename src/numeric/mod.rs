@@ -1,9 +1,6 @@
 //! Arithmetic that gives the same bits on every machine, and the statistics built on it.
 
-pub(crate) mod aligned;
-pub(crate) mod block;
 pub(crate) mod elementary;
-pub(crate) mod extent;
 pub(crate) mod interval;
 mod real;
 pub(crate) mod sampler;

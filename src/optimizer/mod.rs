@@ -1,23 +1,19 @@
 //! Optimizers: the seam that analyses see, the rules behind it, and their names.
 
 mod cg;
-mod fused;
 mod grid;
+mod lanes;
 mod lifted;
 mod registry;
-mod roots;
 mod rule;
-mod rule_batch;
 mod rule_setup;
 mod rules;
 pub mod schedule;
 mod seam;
 mod stages;
-mod tile;
-mod timetable;
 mod values;
 
-pub(crate) use fused::Fusion;
+pub(crate) use lanes::Fusion;
 pub(crate) use lifted::Lifted;
 pub use registry::{Listing, Registry};
 pub use rule::{Rule, State, Step};

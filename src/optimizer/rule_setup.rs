@@ -3,10 +3,8 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use super::roots::takes_root;
-use super::rule_batch::{RuleBatch, RuleLanes};
+use super::lanes::{RuleBatch, RuleLanes, Timetable, takes_root};
 use super::stages::Stages;
-use super::timetable::Timetable;
 use super::values::Values;
 use super::{Abilities, Batch, Lifted, Optimizer, Part, Rule, Setup, State, StateAccess};
 use crate::Result;

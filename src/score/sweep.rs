@@ -8,7 +8,7 @@ use super::{Gauntlet, Settings};
 use crate::Result;
 use crate::engine::{Ending, Engine, Episode, Leg, run_episodes};
 use crate::landscape::{Tape, Test};
-use crate::numeric::block::BLOCK;
+use crate::numeric::simd::block::BLOCK;
 use crate::optimizer::{Fusion, Setup, Threading};
 
 /// How many lanes, times dimensions, are stepped together.

@@ -3,13 +3,13 @@
 use std::array::from_fn;
 use std::sync::Arc;
 
-use super::Rule;
 use super::tile::TILE;
+use crate::optimizer::Rule;
 
 /// A rule's timed factors for some setups, by step and then setup. It serves a batch whose lanes
 /// repeat those setups and are never written to.
 #[derive(Clone)]
-pub(super) struct Timetable {
+pub(in crate::optimizer) struct Timetable {
     setups: usize,
     /// Each step's row runs on round the setups, so that a tile can begin at any of them.
     factors: Arc<[f64]>,

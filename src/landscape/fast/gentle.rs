@@ -1,18 +1,18 @@
 //! The range of a shape on which no run can pass a limit, so that its loss need not be watched.
 
-use super::Shape;
+use crate::landscape::Shape;
 use crate::numeric::interval::Interval;
 
 /// What the loss and the slope stay within, in size, on a gentle range.
-pub(super) const GENTLE_LOSS: f64 = 4e9;
-pub(super) const GENTLE_SLOPE: f64 = 1e20;
+pub(in crate::landscape) const GENTLE_LOSS: f64 = 4e9;
+pub(in crate::landscape) const GENTLE_SLOPE: f64 = 1e20;
 
 /// Halvings of the floats' ranks that find a range's end to within a few percent.
 const BISECTIONS: usize = 18;
 
 impl Shape {
     /// The gentle range around `start`, which is unknown if not even that point is gentle.
-    pub(super) fn gentle_range(&self, start: f64) -> Interval {
+    pub(in crate::landscape) fn gentle_range(&self, start: f64) -> Interval {
         let from_start = |end: f64| Interval::from(start).hull(end.into());
         if !self.is_gentle_on(from_start(start)) {
             return Interval::UNKNOWN;

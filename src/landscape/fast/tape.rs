@@ -1,16 +1,7 @@
 //! A run's normal draws, which are the same on every test, worked out once for all of them.
 
+use crate::landscape::noise::noise_key;
 use crate::numeric::sampler::Key;
-
-/// The key of a step's noise. Each coordinate has a child of it.
-#[inline(always)]
-pub(super) fn noise_key(run: Key, step: usize) -> Key {
-    run.child(2 * step as u64)
-}
-
-pub(super) fn drift_key(run: Key, step: usize) -> Key {
-    run.child(2 * step as u64 + 1)
-}
 
 /// It may hold any number of steps, none included. No result depends on it.
 pub(crate) struct Tape {
@@ -27,7 +18,7 @@ impl Tape {
     }
 
     #[inline(always)]
-    pub(super) fn normal(&self, step: usize, axis: usize) -> Option<f64> {
+    pub(in crate::landscape) fn normal(&self, step: usize, axis: usize) -> Option<f64> {
         self.normals.get(step * self.dims + axis).filter(|_| axis < self.dims).copied()
     }
 }

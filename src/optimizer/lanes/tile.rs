@@ -1,8 +1,8 @@
 //! The values and state of a rule's elements, in columns that a loop steps as vectors.
 
-use super::Step;
-use crate::numeric::aligned::COLUMN;
+use crate::numeric::simd::aligned::COLUMN;
 use crate::numeric::simd::vectorised;
+use crate::optimizer::Step;
 
 pub(super) const TILE: usize = COLUMN;
 pub(super) type Column = [f64; TILE];

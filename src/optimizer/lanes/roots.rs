@@ -2,11 +2,11 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::{Rule, Step};
 use crate::numeric::Real;
+use crate::optimizer::{Rule, Step};
 
 #[inline(always)]
-pub(super) fn takes_root<R: Rule<V, P>, const V: usize, const P: usize>() -> bool {
+pub(in crate::optimizer) fn takes_root<R: Rule<V, P>, const V: usize, const P: usize>() -> bool {
     let plain = Rooted(false);
     let step = Step { x: plain, gradient: plain, t: plain, weight_decay: plain };
     R::step([plain; V], &mut [plain; P], step).0

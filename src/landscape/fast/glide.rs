@@ -3,25 +3,25 @@
 //! The work is cut into passes with short chains of operations, which a processor overlaps. All
 //! curved segments share one pass of `exp`.
 
-use super::segment::Form;
-use super::{Lanes, Scratch, Segment, Shape};
-use crate::numeric::aligned::LINE;
-use crate::numeric::block::{any, each, load};
+use crate::landscape::segment::Form;
+use crate::landscape::{Lanes, Scratch, Segment, Shape};
 use crate::numeric::elementary::{exp_each, is_moderate};
-use crate::numeric::extent::extent;
 use crate::numeric::interval::Interval;
+use crate::numeric::simd::aligned::LINE;
+use crate::numeric::simd::block::{any, each, load};
+use crate::numeric::simd::extent::extent;
 use crate::numeric::simd::vectorised;
 
 /// One step of a test.
 #[derive(Clone, Copy)]
 pub(crate) struct Glide<'a> {
-    pub(super) shape: &'a Shape,
-    pub(super) gentle: Interval,
+    pub(in crate::landscape) shape: &'a Shape,
+    pub(in crate::landscape) gentle: Interval,
     /// A point x is looked up at `sign * x - offset`.
-    pub(super) sign: f64,
-    pub(super) offset: f64,
+    pub(in crate::landscape) sign: f64,
+    pub(in crate::landscape) offset: f64,
     /// The gain and the shift that turn a slope into the gradient.
-    pub(super) noise: [f64; 2],
+    pub(in crate::landscape) noise: [f64; 2],
 }
 
 impl Glide<'_> {

@@ -4,15 +4,15 @@ use std::array::from_fn;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::stages::Stages;
 use super::tile::{BLANK, Column, TILE, Tile, gather, scatter, step_tiles};
 use super::timetable::Timetable;
-use super::{Batch, Oracle, Rule, Step};
 use crate::Result;
 use crate::numeric::simd::vectorised;
+use crate::optimizer::stages::Stages;
+use crate::optimizer::{Batch, Oracle, Rule, Step};
 
 /// What a sweep asks of a batch of any rule.
-pub(super) trait RuleLanes: Batch {
+pub(in crate::optimizer) trait RuleLanes: Batch {
     /// [`Batch::step`], which for a rule needs no oracle and cannot fail.
     fn advance(&mut self, x: &mut [f64], gradient: &[f64]);
 }
@@ -26,7 +26,7 @@ struct StageTile {
     warmup: Column,
 }
 
-pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
+pub(in crate::optimizer) struct RuleBatch<R, const V: usize, const P: usize> {
     dims: usize,
     lanes: usize,
     tiles: Vec<Tile<V, P>>,

@@ -1,5 +1,9 @@
 //! Runs plain loops with the widest vectors that this CPU has.
 
+pub(crate) mod aligned;
+pub(crate) mod block;
+pub(crate) mod extent;
+
 use std::sync::LazyLock;
 
 use pulp::{Arch, Simd, WithSimd};

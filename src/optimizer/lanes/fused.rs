@@ -6,11 +6,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::rule_batch::RuleLanes;
-use super::stages::Stages;
 use super::timetable::Timetable;
-use super::{Batch, Oracle, RuleSetup};
 use crate::Result;
-use crate::numeric::aligned::LINE;
+use crate::numeric::simd::aligned::LINE;
+use crate::optimizer::stages::Stages;
+use crate::optimizer::{Batch, Oracle, RuleSetup};
 
 /// Setups arranged in lanes, with those of one rule side by side.
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! Lanes on different tests, each held to the segment that it is on, so that all are evaluated as
 //! vectors.
 
-use super::segment::{Form, Segment};
+use crate::landscape::segment::{Form, Segment};
 
 pub(crate) const HELD_LANES: usize = 32;
 type Column = [f64; HELD_LANES];
@@ -9,14 +9,14 @@ type Column = [f64; HELD_LANES];
 /// Where a one-dimensional, noiseless test has one formula, and what that is.
 #[derive(Clone, Copy)]
 pub(crate) struct Stretch {
-    pub(super) segment: Segment,
+    pub(in crate::landscape) segment: Segment,
     /// It lies strictly between these, which leaves kinks out.
-    pub(super) bounds: [f64; 2],
+    pub(in crate::landscape) bounds: [f64; 2],
     /// A point x is looked up at `sign * x - offset`.
-    pub(super) sign: f64,
-    pub(super) offset: f64,
+    pub(in crate::landscape) sign: f64,
+    pub(in crate::landscape) offset: f64,
     /// The zero that is added to the gradient, which decides the sign of a zero gradient.
-    pub(super) shift: f64,
+    pub(in crate::landscape) shift: f64,
 }
 
 /// The default holds no lane.

@@ -5,8 +5,8 @@ use pulp::bytemuck::{Pod, cast, cast_slice};
 use pulp::{Simd, WithSimd};
 
 use super::aligned::LINE;
-use super::interval::Interval;
-use super::simd::dispatch;
+use super::dispatch;
+use crate::numeric::interval::Interval;
 
 const HALVES: usize = 2 * LINE;
 const UPPER: usize = cfg!(target_endian = "little") as usize;
