@@ -4,7 +4,6 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::end::End;
 use crate::numeric::statistics::median_of;
 
 /// A run rests once its motion is this many times smaller than in its last burst or its opening,
@@ -34,15 +33,14 @@ pub struct Bursts {
 }
 
 impl Bursts {
-    pub(super) fn among(ends: &[End]) -> Option<Self> {
-        let watches = ends.iter().map(|end| &end.watch).filter(|watch| !watch.bursts.is_empty());
-        let watches = watches.collect_vec();
+    pub(super) fn among(runs: &[&BurstWatch]) -> Option<Self> {
+        let watches = runs.iter().filter(|watch| !watch.bursts.is_empty()).collect_vec();
         let firsts = watches.iter().map(|watch| watch.bursts[0]);
         let (earliest_step, latest_step) = firsts.clone().minmax().into_option()?;
         let gaps = watches.iter().flat_map(|watch| watch.bursts.windows(2));
         let gap = median_of(gaps.map(|pair| (pair[1] - pair[0]) as f64));
         Some(Self {
-            share: watches.len() as f64 / ends.len() as f64,
+            share: watches.len() as f64 / runs.len() as f64,
             rest_step: median_of(watches.iter().map(|watch| watch.first_rest as f64)) as usize,
             first_step: median_of(firsts.map(|step| step as f64)) as usize,
             earliest_step,

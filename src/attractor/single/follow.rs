@@ -3,81 +3,20 @@
 use itertools::Itertools;
 
 use super::end::End;
-use super::flock::{Flock, Precision};
+use super::flock::Flock;
 use super::period::period;
-use super::record::{BLOCK, EPOCHS, Record};
-use crate::attractor::{Memory, Reason};
-use crate::engine::{Engine, Episode, Fate, Leg, RunConfig};
-use crate::landscape::{Landscape, Test};
-use crate::optimizer::{Pace, Setup, StateAccess};
-use crate::score::Gauntlet;
+use super::pursuit::Pursuit;
+use super::record::{BLOCK, Record};
+use super::trend::heads_one_way;
+use crate::attractor::Reason;
+use crate::engine::Fate;
+use crate::landscape::Landscape;
+use crate::optimizer::{Pace, StateAccess};
 use crate::{Error, Result};
 
-/// A number of state that is smaller than this has finished decaying.
-const VANISHED: f64 = 1e-50;
 const TREND_SAMPLES: usize = 16;
 
-/// How one setup's runs on one test are followed.
-pub(super) struct Pursuit<'a> {
-    pub gauntlet: &'a Gauntlet,
-    pub setup: &'a Setup,
-    pub test: &'a Test,
-    pub precision: Precision,
-    pub budget: usize,
-    pub memory: Memory,
-    /// How many steps a period is sought in, and an exponent measured over.
-    pub window: usize,
-    /// The furthest that a start's loss is from that of the test's own, which is no run's doing.
-    leeway: f64,
-}
-
-impl<'a> Pursuit<'a> {
-    /// The budget is `steps`, rounded up to whole epochs.
-    pub fn new(
-        gauntlet: &'a Gauntlet,
-        setup: &'a Setup,
-        test: &'a Test,
-        starts: &[Vec<f64>],
-        extent: f64,
-        steps: usize,
-    ) -> Self {
-        let (abilities, budget) = (setup.abilities(), steps.next_multiple_of(EPOCHS * BLOCK));
-        let longest = if abilities.pace == Pace::Native { 4_096 } else { 256 };
-        let own_loss = test.loss(test.start());
-        let gaps = starts.iter().map(|start| (test.loss(start) - own_loss).abs());
-        Self {
-            gauntlet,
-            setup,
-            test,
-            precision: Precision::new(abilities.epsilon, extent),
-            budget,
-            memory: Memory::of(&**setup, test.dims()),
-            window: longest.min(1 << (budget / 16).max(128).ilog2()),
-            leeway: gaps.filter(|gap| gap.is_finite()).fold(0.0, f64::max),
-        }
-    }
-
-    /// Runs that never end. Without noise they share one episode, and are evaluated as vectors.
-    pub fn episodes(&self, first: u64, runs: usize, stream: u64) -> Vec<Episode<'a>> {
-        let episode = |run: u64, lanes: usize| {
-            let leg = Leg::new(self.test, usize::MAX, (self.gauntlet.settings().seed, run, stream));
-            Episode { lanes, ..Episode::fresh(vec![leg]) }
-        };
-        match self.test.is_random() {
-            true => (first..).take(runs).map(|run| episode(run, 1)).collect(),
-            false => vec![episode(0, runs)],
-        }
-    }
-
-    pub fn engine<'e>(&'e self, episodes: &'e [&'e Episode<'e>]) -> Result<Engine<'e>> {
-        let lanes = episodes.iter().map(|episode| episode.lanes).sum();
-        let batch = self.setup.batch(self.test.dims(), lanes)?;
-        let mut config = RunConfig { follow_stopped: true, ..self.gauntlet.config(&**self.setup) };
-        config.limits.rise += 2.0 * self.leeway;
-        config.limits.fall += 2.0 * self.leeway;
-        Engine::new(batch, episodes, config)
-    }
-
+impl Pursuit<'_> {
     /// What becomes of each start.
     pub fn follow(&self, starts: &[Vec<f64>]) -> Result<Vec<End>> {
         let abilities = self.setup.abilities();
@@ -224,13 +163,4 @@ impl<'a> Pursuit<'a> {
         }
         Ok(())
     }
-}
-
-/// Whether each number lies beyond the one before, and the change in all is over `least` of their
-/// size.
-pub(super) fn heads_one_way(series: &[f64], least: f64) -> bool {
-    let &[first, .., last] = series else { return false };
-    (last - first).abs() > least * first.abs().max(last.abs())
-        && last.abs() > VANISHED
-        && series.windows(2).all(|pair| (pair[1] - pair[0]) * (last - first).signum() > 0.0)
 }

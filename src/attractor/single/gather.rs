@@ -7,7 +7,7 @@ use petgraph::unionfind::UnionFind;
 
 use super::Orbit;
 use super::end::{End, PARAMETERS, SAMPLE};
-use super::follow::Pursuit;
+use super::pursuit::Pursuit;
 use super::record::Spread;
 use crate::Result;
 use crate::attractor::interval::Mean;

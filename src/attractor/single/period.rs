@@ -1,6 +1,6 @@
 //! Finds the period of a run's last steps.
 
-use super::flock::Precision;
+use super::precision::Precision;
 
 /// The least period with which these points, of `dims` numbers each, repeat at least four times.
 pub(super) fn period(points: &[f64], dims: usize, precision: Precision) -> Option<usize> {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::bursts::BurstWatch;
-use super::flock::Precision;
+use super::precision::Precision;
 
 /// Steps are summed up in blocks of this many.
 pub(super) const BLOCK: usize = 32;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::end::End;
-use super::follow::Pursuit;
+use super::pursuit::Pursuit;
 use crate::engine::Engine;
 use crate::numeric::elementary::ln;
 use crate::numeric::sampler::Key;

@@ -4,8 +4,9 @@ use itertools::Itertools;
 
 use super::end::{End, PARAMETERS};
 use super::flock::Flock;
-use super::follow::{Pursuit, heads_one_way};
+use super::pursuit::Pursuit;
 use super::record::{EPOCHS, Spread};
+use super::trend::heads_one_way;
 use crate::attractor::Reason;
 use crate::landscape::Landscape;
 use crate::numeric::elementary::ln;
