@@ -1,7 +1,5 @@
 //! The ways in which a long run can end, which both analyses share.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -9,15 +7,18 @@ use super::Interval;
 use crate::numeric::Rate;
 
 /// What runs do in the long run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Behaviour {
     /// Parameters and state come to rest.
+    #[strum(to_string = "fixed point")]
     FixedPoint,
     /// They repeat.
     Cycle,
     /// They stay bounded without noise, and do not repeat.
+    #[strum(to_string = "irregular motion")]
     Irregular,
     /// Under noise or random links, they settle into one distribution.
     Stationary,
@@ -31,15 +32,6 @@ impl Behaviour {
     /// Whether the runs stay somewhere.
     pub fn is_attractor(self) -> bool {
         !matches!(self, Self::Escape | Self::Undecided)
-    }
-}
-
-impl fmt::Display for Behaviour {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(
-            ["fixed point", "cycle", "irregular motion", "stationary", "escape", "undecided"]
-                [*self as usize],
-        )
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use super::{Noise, Piece};
 use crate::error::ensure;
@@ -11,18 +12,13 @@ use crate::{Error, Result, limits};
 
 pub(super) const SCALES: [(&str, f64); 4] =
     [("normal", -1.0), ("steep", -10.0), ("flat", -0.1), ("saddle", 1.0)];
-pub(super) const DRIFTS: [(&str, Drift); 4] = [
-    ("none", Drift::None),
-    ("offset", Drift::Offset),
-    ("scale", Drift::Scale),
-    ("noise", Drift::Noise),
-];
 const OPTIONS: [&str; 7] = ["scale", "noise", "norm", "rotate", "curl", "drift", "mirror"];
 const DEFAULT_SCALE: f64 = -1.0;
 const DEFAULT_CURL: f64 = 30.0;
 
 /// What changes every ten steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Drift {
     None,
     Offset,
@@ -32,7 +28,7 @@ pub(crate) enum Drift {
 
 impl Drift {
     pub fn name(self) -> &'static str {
-        DRIFTS[self as usize].0
+        self.into()
     }
 }
 
@@ -113,9 +109,8 @@ impl Recipe {
                 }
             }
             "drift" => {
-                let known = DRIFTS.iter().find(|(name, _)| *name == value);
-                let unknown = || Error::unknown("drift", value, DRIFTS.map(|(name, _)| name));
-                self.drift = known.ok_or_else(unknown)?.1;
+                self.drift =
+                    value.parse().map_err(|_| Error::unknown("drift", value, Drift::VARIANTS))?;
             }
             "mirror" => self.mirror = parse_switch(key, value)?,
             _ => return Err(Error::unknown("option", key, OPTIONS)),

@@ -2,11 +2,14 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
+use strum::{EnumString, IntoStaticStr, VariantNames};
+
 use super::segment::{Form, Segment};
 use crate::numeric::Real;
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Piece {
     Line,
     QuadBowl,
@@ -25,25 +28,6 @@ pub(crate) enum Piece {
     LaplaceBowl,
 }
 
-/// In the order of the enum.
-const NAMES: [(Piece, &str); 15] = [
-    (Piece::Line, "line"),
-    (Piece::QuadBowl, "quad_bowl"),
-    (Piece::QuadConvex, "quad_convex"),
-    (Piece::Exponential, "exponential"),
-    (Piece::Abs, "abs"),
-    (Piece::Relu, "relu"),
-    (Piece::Cliff, "cliff"),
-    (Piece::Ridge, "ridge"),
-    (Piece::Bend, "bend"),
-    (Piece::GaussNonconvex, "gauss_nonconvex"),
-    (Piece::GaussConvex, "gauss_convex"),
-    (Piece::GaussBowl, "gauss_bowl"),
-    (Piece::LaplaceNonconvex, "laplace_nonconvex"),
-    (Piece::LaplaceConvex, "laplace_convex"),
-    (Piece::LaplaceBowl, "laplace_bowl"),
-];
-
 /// Where a piece lies and how it is entered.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
@@ -57,16 +41,15 @@ pub(super) struct Entry {
 
 impl Piece {
     pub fn names() -> impl Iterator<Item = &'static str> + Clone {
-        NAMES.iter().map(|&(_, name)| name)
+        Self::VARIANTS.iter().copied()
     }
 
     pub fn name(self) -> &'static str {
-        NAMES[self as usize].1
+        self.into()
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let known = NAMES.iter().find(|&&(_, name)| name == text);
-        known.map(|&(piece, _)| piece).ok_or_else(|| Error::unknown("piece", text, Self::names()))
+        text.parse().map_err(|_| Error::unknown("piece", text, Self::VARIANTS))
     }
 
     /// The piece's whole curve, which may reach past either end of its own interval.

@@ -1,7 +1,9 @@
 //! The fixed random rotation of each dimension count, and curl.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
 
 use crate::numeric::sampler::Key;
 use crate::numeric::simd::block::each;
@@ -17,8 +19,7 @@ impl Rotation {
     /// The one rotation that all tests of `dims` dimensions share.
     pub fn shared(dims: usize) -> Arc<Self> {
         static MADE: LazyLock<Mutex<HashMap<usize, Arc<Rotation>>>> = LazyLock::new(Mutex::default);
-        let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
-        made.entry(dims).or_insert_with(|| Arc::new(Self::random(dims))).clone()
+        MADE.lock().entry(dims).or_insert_with(|| Arc::new(Self::random(dims))).clone()
     }
 
     /// A random turn in every coordinate plane, which is a rotation by construction.

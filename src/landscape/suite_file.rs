@@ -5,11 +5,12 @@ use std::ops::Range;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 use toml::{Spanned, Value};
 use wildmatch::WildMatch;
 
-use super::name::{DRIFTS, SCALES};
-use super::{Noise, Piece, Recipe, Shapes, Suite, Test};
+use super::name::SCALES;
+use super::{Drift, Noise, Piece, Recipe, Shapes, Suite, Test};
 use crate::error::ensure;
 use crate::{Error, Result, files, limits};
 
@@ -103,7 +104,7 @@ impl Family {
             ("norm", &self.norm, Vec::new()),
             ("rotate", &self.rotate, names(&["false", "true"])),
             ("curl", &self.curl, names(&["false", "true"])),
-            ("drift", &self.drift, names(&DRIFTS.map(|(name, _)| name))),
+            ("drift", &self.drift, names(Drift::VARIANTS)),
             ("mirror", &self.mirror, names(&["false", "true"])),
         ];
         let mut options = Vec::new();
@@ -116,7 +117,7 @@ impl Family {
             options.iter().fold(1_usize, |count, (_, values)| count.saturating_mul(values.len()));
 
         let (mut members, mut pointless) = (Vec::new(), Ok(()));
-        for shapes in choices("shapes", &self.shapes, &names(&Piece::names().collect_vec()))? {
+        for shapes in choices("shapes", &self.shapes, &names(Piece::VARIANTS))? {
             let shapes = Shapes::parse(&shapes, defined)?;
             size.grow(combinations, &shapes)?;
             for values in options.iter().map(|(_, values)| values).multi_cartesian_product() {

@@ -1,8 +1,7 @@
 //! Runs many setups on many tests.
 
-use std::sync::{Mutex, PoisonError};
-
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::{Gauntlet, Settings};
 use crate::Result;
@@ -51,7 +50,7 @@ impl Gauntlet {
             .collect_vec();
         // `lanes` says which setup each ending belongs to, if any.
         let record = |(test, run): Trial, lanes: &[Option<usize>], endings: &[Ending]| {
-            let mut progress = progress[test].lock().unwrap_or_else(PoisonError::into_inner);
+            let mut progress = progress[test].lock();
             let (runs, progress) = (self.distinct_runs(&tests[test]), &mut progress[run..]);
             for (setup, ending) in lanes.iter().zip(endings) {
                 if let Some(setup) = setup {
@@ -110,8 +109,7 @@ impl Gauntlet {
                 record(trial, &[Some(index)], &outcome.endings);
             }
         }
-        let unlocked = |test: Mutex<_>| test.into_inner().unwrap_or_else(PoisonError::into_inner);
-        Ok(progress.into_iter().map(unlocked).collect())
+        Ok(progress.into_iter().map(Mutex::into_inner).collect())
     }
 
     /// One for each run, or none if they would be too large.

@@ -1,8 +1,7 @@
 //! Tries ever finer sets of states, until every test passes from one of them.
 
-use std::sync::{Mutex, PoisonError};
-
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::cases::{Ground, Halt, Tree};
 use super::closure::{Columns, Mesh, Unclosed, close};
@@ -191,8 +190,7 @@ impl Prover<'_, '_> {
         let reserve = if self.is_last { 0 } else { self.budget.left() / 3 };
         let (mut share, mut paid) = (10_000, 0);
         loop {
-            let unlocked =
-                trees.iter_mut().map(|tree| tree.get_mut().unwrap_or_else(PoisonError::into_inner));
+            let unlocked = trees.iter_mut().map(Mutex::get_mut);
             let (works, done): (Vec<usize>, Vec<bool>) =
                 unlocked.map(|tree| (tree.work, tree.is_done())).unzip();
             let work: usize = works.iter().sum();
@@ -206,7 +204,7 @@ impl Prover<'_, '_> {
                 (2 * share).min((self.budget.left() - reserve) / open.len() + 1).min(20_000_000);
             let results = workers.each(Threading::All, &open, |&index| {
                 workers.check_interrupt()?;
-                Ok(trees[index].lock().unwrap_or_else(PoisonError::into_inner).grow(&cells, share))
+                Ok(trees[index].lock().grow(&cells, share))
             })?;
             if let Some((probe, Err(halt))) =
                 open.iter().zip(results).find(|(_, result)| result.is_err())
@@ -219,9 +217,7 @@ impl Prover<'_, '_> {
                 }));
             }
         }
-        let trees =
-            trees.into_iter().map(|tree| tree.into_inner().unwrap_or_else(PoisonError::into_inner));
-        Ok(Ok(trees.map(Tree::into_cases).collect()))
+        Ok(Ok(trees.into_iter().map(|tree| tree.into_inner().into_cases()).collect()))
     }
 
     fn proof(&self, invariant: &Invariant, cases: Vec<Vec<Case>>) -> Result<RelayProof> {
