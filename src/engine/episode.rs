@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Workers;
-use crate::landscape::{Sampler, Tape, Test};
+use crate::landscape::{NoiseTable, Sampler, Test};
 use crate::numeric::sampler::Key;
 use crate::optimizer::{Optimizer, StateAccess};
 
@@ -16,8 +16,8 @@ pub(crate) struct Leg<'a> {
     pub test: &'a Test,
     pub steps: usize,
     pub key: Key,
-    /// Some of that key's draws.
-    pub tape: Option<&'a Tape>,
+    /// That key's normal draws, if they were computed in advance.
+    pub noise_table: Option<&'a NoiseTable>,
     /// Whether it begins with a checkpoint's save and load.
     pub checkpoint: bool,
     /// Numbers of the state to replace as it begins, by index. The config must keep snapshots.
@@ -28,17 +28,17 @@ impl<'a> Leg<'a> {
     /// The draws depend on nothing else, so every optimizer meets the same noise.
     pub fn new(test: &'a Test, steps: usize, (seed, run, stream): (u64, u64, u64)) -> Self {
         let key = Self::key(seed, run, stream);
-        Self { test, steps, key, tape: None, checkpoint: false, overwrite: &[] }
+        Self { test, steps, key, noise_table: None, checkpoint: false, overwrite: &[] }
     }
 
     pub fn key(seed: u64, run: u64, stream: u64) -> Key {
         Key::new(seed).child(run).child(stream)
     }
 
-    /// At its first step. Each period of a loop has draws of its own.
+    /// The leg's sampler, at its first step. Each period of a loop has draws of its own.
     pub(super) fn sampler(&self, period: usize) -> Sampler<'a> {
         match period {
-            0 => Sampler::new(self.test, self.key, self.tape),
+            0 => Sampler::new(self.test, self.key, self.noise_table),
             _ => Sampler::new(self.test, self.key.child(period as u64), None),
         }
     }
@@ -95,7 +95,7 @@ impl Limits {
     }
 }
 
-/// The rules by which all of an engine's episodes are run.
+/// The settings that all of an engine's episodes share.
 #[derive(Clone, Copy)]
 pub(crate) struct RunConfig<'a> {
     pub limits: Limits,

@@ -1,10 +1,10 @@
 //! The only stepping loop, and the ways in which it is driven.
 
-mod cruise;
 mod dispatch;
 mod episode;
-mod field;
+mod evaluator;
 mod minimize;
+mod segment_cache;
 mod stepper;
 pub mod stop;
 mod trace;

@@ -3,9 +3,9 @@
 use itertools::izip;
 use smallvec::smallvec;
 
-use super::cruise::Cruise;
 use super::episode::Motion;
-use super::field::{Cursor, Field, RUNNING};
+use super::evaluator::{Cursor, Evaluator, RUNNING};
+use super::segment_cache::SegmentCache;
 use super::watch::Watch;
 use super::{Ending, Episode, Fate, Outcome, RunConfig, Snapshot, Start, State};
 use crate::Result;
@@ -20,10 +20,10 @@ pub(crate) struct Engine<'a> {
     config: RunConfig<'a>,
     dims: usize,
     lanes: usize,
-    field: Field<'a>,
-    cruise: Option<Cruise>,
+    evaluator: Evaluator<'a>,
+    cache: Option<SegmentCache>,
     watch: Option<Watch>,
-    /// A bit for each episode that has not ended, in tiles as the cruise has them.
+    /// A bit for each episode that has not ended, in the same groups as the segment cache.
     live: Vec<u32>,
     x: Aligned,
     gradient: Aligned,
@@ -55,7 +55,7 @@ impl<'a> Engine<'a> {
             config,
             dims,
             lanes,
-            field: Field {
+            evaluator: Evaluator {
                 cursors,
                 episode_of_lane,
                 anchor: Aligned::filled(config.origin, dims * lanes),
@@ -66,7 +66,7 @@ impl<'a> Engine<'a> {
                 scratch: Scratch::default(),
                 point: vec![0.0; dims],
             },
-            cruise: None,
+            cache: None,
             watch: config.watch_motion.then(|| Watch::new(dims, lanes)),
             live: Vec::new(),
             x: points(),
@@ -80,11 +80,11 @@ impl<'a> Engine<'a> {
     }
 
     /// Follows fresh episodes of one leg with more such, of the same lanes, which costs less than a
-    /// new engine. The batch must be one of rules, and the config keep no snapshots.
+    /// new engine. The batch must be one of rules, and `config` must not keep snapshots.
     pub fn reuse_for(&mut self, episodes: &'a [&'a Episode<'a>]) -> Result<()> {
         self.batch.reset()?;
         self.episodes = episodes;
-        for (cursor, episode) in self.field.cursors.iter_mut().zip(episodes) {
+        for (cursor, episode) in self.evaluator.cursors.iter_mut().zip(episodes) {
             *cursor = Cursor::new(cursor.lanes.clone(), episode);
         }
         self.outcomes.iter_mut().for_each(|outcome| outcome.endings.clear());
@@ -92,27 +92,27 @@ impl<'a> Engine<'a> {
     }
 
     fn begin(&mut self) -> Result<()> {
-        let tiles = self.episodes.chunks(HELD_LANES);
+        let groups = self.episodes.chunks(HELD_LANES);
         self.live.clear();
-        self.live.extend(tiles.map(|tile| u32::MAX >> (HELD_LANES - tile.len())));
-        self.cruise = Cruise::of(self.episodes);
+        self.live.extend(groups.map(|group| u32::MAX >> (HELD_LANES - group.len())));
+        self.cache = SegmentCache::of(self.episodes);
         (0..self.episodes.len()).try_for_each(|episode| self.set_out(episode))
     }
 
     /// Takes one step in every episode that has not ended. Returns false once all have.
     pub fn step(&mut self) -> Result<bool> {
         self.config.workers.check_interrupt()?;
-        if let Some(cruise) = &mut self.cruise {
-            cruise.look(&self.x, &mut self.gradient, &mut self.field, &self.config);
+        if let Some(cache) = &mut self.cache {
+            cache.evaluate(&self.x, &mut self.gradient, &mut self.evaluator, &self.config);
         }
-        for tile in 0..self.live.len() {
-            let served = self.cruise.as_ref().map_or(0, |cruise| cruise.served(tile));
-            let mut waiting = self.live[tile] & !served;
+        for group in 0..self.live.len() {
+            let served = self.cache.as_ref().map_or(0, |cache| cache.served(group));
+            let mut waiting = self.live[group] & !served;
             while waiting != 0 {
                 let slot = waiting.trailing_zeros() as usize;
                 waiting &= waiting - 1;
-                if !self.attend(tile * HELD_LANES + slot)? {
-                    self.live[tile] &= !(1 << slot);
+                if !self.attend(group * HELD_LANES + slot)? {
+                    self.live[group] &= !(1 << slot);
                 }
             }
         }
@@ -122,9 +122,9 @@ impl<'a> Engine<'a> {
         if let Some(watch) = &mut self.watch {
             watch.before_step(&self.x);
         }
-        self.batch.step(&mut self.x, &self.gradient, &mut self.field)?;
+        self.batch.step(&mut self.x, &self.gradient, &mut self.evaluator)?;
         if let Some(watch) = &mut self.watch {
-            watch.after_step(&self.x, &self.field.anchor, &self.field.status);
+            watch.after_step(&self.x, &self.evaluator.anchor, &self.evaluator.status);
         }
         Ok(true)
     }
@@ -154,12 +154,12 @@ impl<'a> Engine<'a> {
     /// Readies an episode for its next step, on this leg or the next. Returns false if it is over.
     #[inline(always)]
     fn attend(&mut self, episode: usize) -> Result<bool> {
-        if let Some(cruise) = &mut self.cruise {
-            self.field.cursors[episode].count_steps(cruise.release(episode));
+        if let Some(cache) = &mut self.cache {
+            self.evaluator.cursors[episode].count_steps(cache.release(episode));
         }
         let goes_on = self.ready(episode) || self.move_on(episode)?;
-        if let Some(cruise) = self.cruise.as_mut().filter(|_| goes_on) {
-            cruise.admit(episode, self.x[episode], &self.field);
+        if let Some(cache) = self.cache.as_mut().filter(|_| goes_on) {
+            cache.admit(episode, self.x[episode], &self.evaluator);
         }
         Ok(goes_on)
     }
@@ -167,16 +167,22 @@ impl<'a> Engine<'a> {
     /// Evaluates an episode for its next step, unless its leg is over.
     #[inline(always)]
     fn ready(&mut self, episode: usize) -> bool {
-        let cursor = &mut self.field.cursors[episode];
+        let cursor = &mut self.evaluator.cursors[episode];
         if cursor.left == 0 {
             return false;
         }
         if cursor.sampler.reach(cursor.clock) {
-            self.field.measure_start(episode);
+            self.evaluator.measure_start(episode);
         }
-        let running = self.field.look(episode, &self.x, &mut self.gradient, &self.config, true);
+        let running = self.evaluator.evaluate_episode(
+            episode,
+            &self.x,
+            &mut self.gradient,
+            &self.config,
+            true,
+        );
         if running {
-            self.field.cursors[episode].count_steps(1);
+            self.evaluator.cursors[episode].count_steps(1);
         }
         running
     }
@@ -186,18 +192,18 @@ impl<'a> Engine<'a> {
     fn move_on(&mut self, episode: usize) -> Result<bool> {
         let Episode { legs, looped, .. } = self.episodes[episode];
         loop {
-            let cursor = &self.field.cursors[episode];
+            let cursor = &self.evaluator.cursors[episode];
             let goes_on = match looped {
                 Some(steps) => cursor.left == 0 && cursor.earlier + cursor.clock < *steps,
                 None => {
                     self.end_leg(episode)? != Fate::BlewUp
-                        && self.field.cursors[episode].leg + 1 < legs.len()
+                        && self.evaluator.cursors[episode].leg + 1 < legs.len()
                 }
             };
             if !goes_on {
                 break;
             }
-            let cursor = &mut self.field.cursors[episode];
+            let cursor = &mut self.evaluator.cursors[episode];
             (cursor.leg, cursor.earlier) = (cursor.leg + 1, cursor.earlier + cursor.clock);
             cursor.sampler = legs[cursor.leg % legs.len()].sampler(cursor.leg / legs.len());
             if looped.is_none() {
@@ -212,7 +218,7 @@ impl<'a> Engine<'a> {
             self.end_leg(episode)?;
         }
         // The batch goes on stepping these lanes, and must not be fed whatever ended them.
-        let lanes = &self.field.cursors[episode].lanes;
+        let lanes = &self.evaluator.cursors[episode].lanes;
         for points in [&mut self.x, &mut self.gradient] {
             points.chunks_exact_mut(self.lanes).for_each(|row| row[lanes.clone()].fill(0.0));
         }
@@ -221,12 +227,12 @@ impl<'a> Engine<'a> {
 
     /// Where an episode's lanes lie in the arrays of points.
     fn elements(&self, episode: usize) -> impl Iterator<Item = usize> + use<> {
-        let (lanes, stride) = (self.field.cursors[episode].lanes.clone(), self.lanes);
+        let (lanes, stride) = (self.evaluator.cursors[episode].lanes.clone(), self.lanes);
         (0..self.dims).flat_map(move |axis| axis * stride + lanes.start..axis * stride + lanes.end)
     }
 
     fn set_out(&mut self, episode: usize) -> Result<()> {
-        let (lanes, stride) = (self.field.cursors[episode].lanes.clone(), self.lanes);
+        let (lanes, stride) = (self.evaluator.cursors[episode].lanes.clone(), self.lanes);
         let start = self.episodes[episode].legs[0].test.start();
         match self.episodes[episode].start {
             Start::Fresh => {
@@ -256,14 +262,14 @@ impl<'a> Engine<'a> {
 
     /// Brings the parameters and the test's start together.
     fn place_next_test(&mut self, episode: usize) {
-        self.field.is_anchored |= !self.config.position_free;
-        let cursor = &self.field.cursors[episode];
+        self.evaluator.is_anchored |= !self.config.position_free;
+        let cursor = &self.evaluator.cursors[episode];
         for (axis, start) in cursor.sampler.test().start().iter().enumerate() {
             for at in cursor.lanes.clone().map(|lane| axis * self.lanes + lane) {
                 if self.config.position_free {
                     self.x[at] = start + self.config.origin;
                 } else {
-                    self.field.anchor[at] = self.scored[at] - start;
+                    self.evaluator.anchor[at] = self.scored[at] - start;
                 }
             }
         }
@@ -271,14 +277,14 @@ impl<'a> Engine<'a> {
 
     fn begin_leg(&mut self, episode: usize) -> Result<()> {
         let Episode { legs, looped, watched_from, .. } = self.episodes[episode];
-        let cursor = &mut self.field.cursors[episode];
+        let cursor = &mut self.evaluator.cursors[episode];
         let (leg, lanes) = (&legs[cursor.leg % legs.len()], cursor.lanes.clone());
         (cursor.clock, cursor.left, cursor.stopped) = (0, leg.steps, 0);
         if let Some(watch) = self.watch.as_mut().filter(|_| looped.is_none() || cursor.leg == 0) {
             lanes.clone().for_each(|lane| watch.begin(lane, *watched_from));
         }
-        self.field.status[lanes.clone()].fill(RUNNING);
-        self.field.measure_start(episode);
+        self.evaluator.status[lanes.clone()].fill(RUNNING);
+        self.evaluator.measure_start(episode);
         if !leg.checkpoint && leg.overwrite.is_empty() {
             return Ok(());
         }
@@ -297,7 +303,7 @@ impl<'a> Engine<'a> {
 
     /// Records how each lane ended the leg, and returns the fate of the last.
     fn end_leg(&mut self, episode: usize) -> Result<Fate> {
-        let (lanes, stride) = (self.field.cursors[episode].lanes.clone(), self.lanes);
+        let (lanes, stride) = (self.evaluator.cursors[episode].lanes.clone(), self.lanes);
         self.sound[lanes.clone()].fill(true);
         for axis in 0..self.dims {
             let row = axis * stride + lanes.start..axis * stride + lanes.end;
@@ -307,7 +313,13 @@ impl<'a> Engine<'a> {
             }
         }
         self.batch.conclude(lanes.clone(), &mut self.scored, &mut self.sound)?;
-        self.field.look(episode, &self.scored, &mut self.gradient, &self.config, false);
+        self.evaluator.evaluate_episode(
+            episode,
+            &self.scored,
+            &mut self.gradient,
+            &self.config,
+            false,
+        );
 
         if let Some(width) = self.config.snapshot_width {
             for lane in lanes.clone() {
@@ -318,8 +330,8 @@ impl<'a> Engine<'a> {
                 self.outcomes[episode].snapshots.push(Snapshot { x, scored, state });
             }
         }
-        let start_loss = self.field.cursors[episode].start_loss;
-        let Field { status, loss, setbacks, .. } = &mut self.field;
+        let start_loss = self.evaluator.cursors[episode].start_loss;
+        let Evaluator { status, loss, setbacks, .. } = &mut self.evaluator;
         let (endings, own) = (&mut self.outcomes[episode].endings, || lanes.clone());
         let ends = izip!(&status[own()], &loss[own()], &self.sound[own()], &mut setbacks[own()]);
         endings.extend(ends.map(|(&status, loss, &sound, setback)| {
@@ -357,7 +369,7 @@ impl<'a> Engine<'a> {
 
     /// The limit on the loss that a lane has passed in its present leg, if any.
     pub fn stopped_by(&self, lane: usize) -> Option<Fate> {
-        let status = self.field.status[lane];
+        let status = self.evaluator.status[lane];
         (status != RUNNING).then_some(if status > RUNNING { Fate::Fell } else { Fate::BlewUp })
     }
 
@@ -369,16 +381,16 @@ impl<'a> Engine<'a> {
     pub fn scored_in_test(&mut self, lane: usize) -> Result<(Vec<f64>, f64)> {
         let mut point: Vec<f64> = self.x[lane..].iter().step_by(self.lanes).copied().collect();
         self.batch.scored_point(lane, &mut point)?;
-        let anchor = self.field.anchor[lane..].iter().step_by(self.lanes);
+        let anchor = self.evaluator.anchor[lane..].iter().step_by(self.lanes);
         point.iter_mut().zip(anchor).for_each(|(x, anchor)| *x -= anchor);
-        let Field { cursors, episode_of_lane, scratch, point: spare, .. } = &mut self.field;
+        let Evaluator { cursors, episode_of_lane, scratch, point: spare, .. } = &mut self.evaluator;
         let loss = cursors[episode_of_lane[lane]].sampler.sample_one(&point, spare, scratch);
         Ok((point, loss))
     }
 
     /// Which of its legs an episode is on.
     pub fn leg(&self, episode: usize) -> usize {
-        self.field.cursors[episode].leg % self.episodes[episode].legs.len()
+        self.evaluator.cursors[episode].leg % self.episodes[episode].legs.len()
     }
 
     /// All lanes' parameters, which may be changed between steps.

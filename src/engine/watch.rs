@@ -1,7 +1,7 @@
 //! Measures how each lane moves.
 
 use super::episode::Motion;
-use super::field::RUNNING;
+use super::evaluator::RUNNING;
 use crate::numeric::Real;
 use crate::numeric::simd::aligned::LINE;
 use crate::numeric::simd::block::{each, load};
@@ -12,7 +12,7 @@ type Column = [f64; LINE];
 /// The [`Motion`] of neighbouring lanes.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Tile {
+struct MotionGroup {
     /// How many steps are still to be left out, and then minus how many have been measured.
     wait: Column,
     largest_step: Column,
@@ -26,14 +26,14 @@ struct Tile {
 /// Arrays of points are laid out by coordinate and then lane.
 pub(super) struct Watch {
     lanes: usize,
-    tiles: Vec<Tile>,
+    groups: Vec<MotionGroup>,
     /// The parameters before the last step, and then how far it moved them.
     moves: Vec<f64>,
     /// The Euclidean length of each lane's last step.
     pub lengths: Vec<f64>,
 }
 
-impl Tile {
+impl MotionGroup {
     const IDLE: Self = Self {
         wait: [f64::INFINITY; LINE],
         largest_step: [Motion::NONE.largest_step; LINE],
@@ -73,7 +73,7 @@ impl Watch {
     pub fn new(dims: usize, lanes: usize) -> Self {
         Self {
             lanes,
-            tiles: vec![Tile::IDLE; lanes.div_ceil(LINE)],
+            groups: vec![MotionGroup::IDLE; lanes.div_ceil(LINE)],
             moves: vec![0.0; dims * lanes],
             lengths: vec![0.0; lanes],
         }
@@ -81,22 +81,22 @@ impl Watch {
 
     /// Starts to measure a lane once it has taken `steps` more steps.
     pub fn begin(&mut self, lane: usize, steps: usize) {
-        self.tiles[lane / LINE].wait[lane % LINE] = steps as f64;
+        self.groups[lane / LINE].wait[lane % LINE] = steps as f64;
     }
 
     /// Stops measuring a lane, and gives what was measured.
     pub fn end(&mut self, lane: usize) -> Motion {
-        let (tile, slot) = (&mut self.tiles[lane / LINE], lane % LINE);
+        let (group, slot) = (&mut self.groups[lane / LINE], lane % LINE);
         let take =
             |column: &mut Column, idle: Column| std::mem::replace(&mut column[slot], idle[0]);
-        take(&mut tile.wait, Tile::IDLE.wait);
+        take(&mut group.wait, MotionGroup::IDLE.wait);
         Motion {
-            largest_step: take(&mut tile.largest_step, Tile::IDLE.largest_step),
-            peak: take(&mut tile.peak, Tile::IDLE.peak),
-            travel: take(&mut tile.travel, Tile::IDLE.travel),
-            net: take(&mut tile.net, Tile::IDLE.net),
-            lowest: take(&mut tile.lowest, Tile::IDLE.lowest),
-            highest: take(&mut tile.highest, Tile::IDLE.highest),
+            largest_step: take(&mut group.largest_step, MotionGroup::IDLE.largest_step),
+            peak: take(&mut group.peak, MotionGroup::IDLE.peak),
+            travel: take(&mut group.travel, MotionGroup::IDLE.travel),
+            net: take(&mut group.net, MotionGroup::IDLE.net),
+            lowest: take(&mut group.lowest, MotionGroup::IDLE.lowest),
+            highest: take(&mut group.highest, MotionGroup::IDLE.highest),
         }
     }
 
@@ -117,11 +117,11 @@ impl Watch {
                 }
                 let (columns, whole) =
                     ([&self.lengths[..], &self.moves, x, anchor, status], self.lanes / LINE);
-                for (index, tile) in self.tiles[..whole].iter_mut().enumerate() {
-                    tile.note::<LINE>(0, index * LINE, columns);
+                for (index, group) in self.groups[..whole].iter_mut().enumerate() {
+                    group.note::<LINE>(0, index * LINE, columns);
                 }
                 for lane in whole * LINE..self.lanes {
-                    self.tiles[whole].note::<1>(lane % LINE, lane, columns);
+                    self.groups[whole].note::<1>(lane % LINE, lane, columns);
                 }
             },
         );

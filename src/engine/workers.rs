@@ -37,7 +37,7 @@ impl Workers {
         if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    /// Does both, side by side if they may.
+    /// Runs both closures, in parallel if `threading` allows.
     pub fn both<A: Send, B: Send>(
         &self,
         threading: Threading,

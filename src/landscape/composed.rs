@@ -25,7 +25,7 @@ pub(super) struct Composed {
 #[derive(Default)]
 pub(crate) struct Scratch(Aligned);
 
-/// Each has a block of lanes for each coordinate.
+/// The working arrays of one evaluation, each with a block of lanes for every coordinate.
 pub(super) struct Rows<'a, const N: usize> {
     /// Going in, the points.
     pub points: &'a mut [[f64; N]],
@@ -49,7 +49,7 @@ impl Scratch {
         [first, second, third]
     }
 
-    /// They hold what the last evaluation of this size left.
+    /// The rows keep their contents from the last evaluation of the same size.
     #[inline(always)]
     pub(super) fn rows<const N: usize>(&mut self, dims: usize) -> Rows<'_, N> {
         self.0.set_length(6 * dims * N);

@@ -2,6 +2,7 @@
 
 mod composed;
 mod custom;
+mod enclosure;
 mod examples;
 mod fast;
 mod name;
@@ -13,12 +14,12 @@ mod segment;
 mod shape;
 mod suite;
 mod suite_file;
-mod terrain;
 mod test;
 
 pub(crate) use composed::Scratch;
 pub use custom::{Draws, Landscape, gradient_error};
-pub(crate) use fast::{HELD_LANES, HeldLanes, Tape};
+pub(crate) use enclosure::TestEnclosure;
+pub(crate) use fast::{HELD_LANES, HeldLanes, NoiseTable};
 pub(crate) use name::{Drift, Recipe, Shapes};
 pub(crate) use noise::{Noise, NoiseKind};
 pub(crate) use piece::Piece;
@@ -27,5 +28,4 @@ pub(crate) use segment::Segment;
 pub(crate) use shape::Shape;
 pub use suite::Suite;
 pub(crate) use suite_file::TableTest;
-pub(crate) use terrain::Terrain;
 pub use test::Test;

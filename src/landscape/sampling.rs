@@ -1,9 +1,9 @@
 //! A test as one run meets it: under that run's noise and drift, step by step.
 
-use super::fast::{GENTLE_LOSS, GENTLE_SLOPE, Glide, Stretch};
+use super::fast::{GradientOnly, LOSS_BOUND, SLOPE_BOUND, Stretch};
 use super::noise::{Draw, drift_key, noise_key};
 use super::test::Body;
-use super::{Draws, Drift, Landscape, Noise, Scratch, Shape, Tape, Test};
+use super::{Draws, Drift, Landscape, Noise, NoiseTable, Scratch, Shape, Test};
 use crate::limits;
 use crate::numeric::elementary::exp;
 use crate::numeric::sampler::Key;
@@ -17,7 +17,7 @@ pub(crate) struct Sampler<'a> {
     /// Set for a one-dimensional shape, which needs nothing but the fields below.
     shape: Option<&'a Shape>,
     key: Option<Key>,
-    tape: Option<&'a Tape>,
+    noise_table: Option<&'a NoiseTable>,
     step: usize,
     /// -1 under a mirror, which also mirrors the noise.
     sign: f64,
@@ -56,10 +56,10 @@ impl Lanes<'_> {
 
 impl<'a> Sampler<'a> {
     /// At step 0 of the run whose draws `key` decides.
-    pub fn new(test: &'a Test, key: Key, tape: Option<&'a Tape>) -> Self {
+    pub fn new(test: &'a Test, key: Key, noise_table: Option<&'a NoiseTable>) -> Self {
         let mut sampler = Self::noise_free(test);
         if test.is_random() {
-            (sampler.key, sampler.tape) = (Some(key), tape);
+            (sampler.key, sampler.noise_table) = (Some(key), noise_table);
             sampler.draw();
         }
         sampler
@@ -78,7 +78,7 @@ impl<'a> Sampler<'a> {
             test,
             shape,
             key: None,
-            tape: None,
+            noise_table: None,
             step: 0,
             sign: if mirror { -1.0 } else { 1.0 },
             scale: 1.0,
@@ -115,9 +115,10 @@ impl<'a> Sampler<'a> {
 
     #[inline(always)]
     fn draw(&mut self) {
-        let Self { key: Some(key), step, tape, sigma_drift, .. } = *self else { return };
+        let Self { key: Some(key), step, noise_table, sigma_drift, .. } = *self else { return };
         let key = |axis: usize| move || noise_key(key, step).child(axis as u64);
-        let known = |axis: usize| tape.and_then(|tape| tape.normal(step, axis));
+        let known =
+            |axis: usize| noise_table.and_then(|noise_table| noise_table.normal(step, axis));
         if self.shape.is_some() {
             self.axes.first_draw = self.axes.first_noise.draw(key(0), known(0), sigma_drift);
             return;
@@ -173,14 +174,15 @@ impl<'a> Sampler<'a> {
         [each(|lane| scale * height[lane]), slope]
     }
 
-    /// A way to the gradient alone, if the loss is sure to stay within `loss` in size on the
-    /// test's gentle range, and this step's gradient within `gradient`.
+    /// The short cut that skips the loss. None unless, all over the test's bounded range, the loss
+    /// stays within `loss` in size and this step's gradient within `gradient`.
     #[inline(always)]
-    pub fn glide(&self, loss: f64, gradient: f64) -> Option<Glide<'a>> {
+    pub fn gradient_only(&self, loss: f64, gradient: f64) -> Option<GradientOnly<'a>> {
         let (shape, noise @ [gain, shift]) = (self.shape?, self.first_noise());
         let (sign, offset) = (self.sign, self.axes.first_offset);
-        (self.scale * GENTLE_LOSS < loss && gain.abs() * GENTLE_SLOPE + shift.abs() < gradient)
-            .then(|| Glide { shape, gentle: self.test.gentle_range(), sign, offset, noise })
+        (self.scale * LOSS_BOUND < loss && gain.abs() * SLOPE_BOUND + shift.abs() < gradient).then(
+            || GradientOnly { shape, bounded: self.test.bounded_range(), sign, offset, noise },
+        )
     }
 
     /// The gain and the shift that turn a lone shape's slope into this step's gradient.

@@ -3,7 +3,7 @@
 use super::piece::{Entry, Piece};
 use super::segment::{Form, Segment};
 use crate::error::ensure;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::simd::block::any;
 use crate::{Result, limits};
 
@@ -96,7 +96,7 @@ impl Shape {
 
     /// Those that hold the points of `range`, which must be known.
     #[inline(always)]
-    pub(super) fn segments_on(&self, range: Interval) -> &[Segment] {
+    pub(super) fn segments_on(&self, range: Enclosure) -> &[Segment] {
         &self.segments[self.index_at(range.low)..=self.index_at(range.high)]
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::composed::Composed;
 use super::{Drift, Landscape, Noise, Recipe, Sampler, Scratch, Shape, Shapes, TableTest};
 use crate::error::ensure;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::sampler::Key;
 use crate::{Result, Suite, limits};
 
@@ -22,7 +22,7 @@ struct Definition {
     body: Body,
     random: bool,
     suits_blocks: bool,
-    gentle_range: OnceLock<Interval>,
+    bounded_range: OnceLock<Enclosure>,
 }
 
 #[derive(Clone)]
@@ -114,7 +114,7 @@ impl Test {
             || matches!(&body, Body::Code(code) if code.is_noisy());
         let suits_blocks =
             !matches!(body, Body::Code(_)) && body.shapes().iter().all(Shape::suits_blocks);
-        let gentle_range = OnceLock::new();
+        let bounded_range = OnceLock::new();
         Self(Arc::new(Definition {
             name,
             identity,
@@ -123,7 +123,7 @@ impl Test {
             body,
             random,
             suits_blocks,
-            gentle_range,
+            bounded_range,
         }))
     }
 
@@ -186,12 +186,12 @@ impl Test {
         &self.0.recipe
     }
 
-    /// That of its shape, if it has just one.
+    /// The bounded range of a one-dimensional test's shape. Unknown for any other test.
     #[inline(always)]
-    pub(super) fn gentle_range(&self) -> Interval {
-        *self.0.gentle_range.get_or_init(|| match self.shapes() {
-            [shape] => shape.gentle_range(self.0.start[0]),
-            _ => Interval::UNKNOWN,
+    pub(super) fn bounded_range(&self) -> Enclosure {
+        *self.0.bounded_range.get_or_init(|| match self.shapes() {
+            [shape] => shape.bounded_range(self.0.start[0]),
+            _ => Enclosure::UNKNOWN,
         })
     }
 

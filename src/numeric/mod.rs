@@ -1,7 +1,7 @@
 //! Arithmetic that gives the same bits on every machine, and the statistics built on it.
 
 pub(crate) mod elementary;
-pub(crate) mod interval;
+pub(crate) mod enclosure;
 mod real;
 pub(crate) mod sampler;
 pub(crate) mod simd;

@@ -172,7 +172,7 @@ struct LineSearch<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Trial {
+struct LinePoint {
     length: f64,
     loss: f64,
     slope: f64,
@@ -186,14 +186,14 @@ impl LineSearch<'_> {
         direction: &[f64],
         lane: usize,
         oracle: &mut dyn Oracle,
-    ) -> Trial {
+    ) -> LinePoint {
         for ((point, origin), direction) in self.point.iter_mut().zip(&*self.origin).zip(direction)
         {
             *point = origin + length * direction;
         }
         let loss = oracle.evaluate(lane, self.point, self.gradient);
         let decay = self.decay;
-        Trial {
+        LinePoint {
             length,
             loss: loss + 0.5 * decay * dot(self.point, self.point),
             slope: dot(self.gradient, direction) + decay * dot(self.point, direction),
@@ -209,25 +209,25 @@ impl LineSearch<'_> {
             return 0.0;
         }
         let start = self.try_length(0.0, direction, lane, oracle);
-        let (mut best, mut beyond) = (start, None::<Trial>);
+        let (mut best, mut beyond) = (start, None::<LinePoint>);
         let mut length = 1.0 / (1.0 + size);
         for _ in 0..MOST_EVALUATIONS {
             // A decrease this small is lost in the rounding of the loss.
             if -start.slope * (length - best.length).abs() <= f64::EPSILON * start.loss.abs() {
                 break;
             }
-            let trial = self.try_length(length, direction, lane, oracle);
-            let enough = trial.loss <= start.loss + self.wolfe.decrease * length * start.slope;
-            if enough && trial.loss < best.loss && trial.slope.is_finite() {
-                if trial.slope.abs() <= -self.wolfe.flatness * start.slope {
+            let tried = self.try_length(length, direction, lane, oracle);
+            let enough = tried.loss <= start.loss + self.wolfe.decrease * length * start.slope;
+            if enough && tried.loss < best.loss && tried.slope.is_finite() {
+                if tried.slope.abs() <= -self.wolfe.flatness * start.slope {
                     return length;
                 }
-                if trial.slope * (trial.length - best.length) > 0.0 {
+                if tried.slope * (tried.length - best.length) > 0.0 {
                     beyond = Some(best);
                 }
-                best = trial;
+                best = tried;
             } else {
-                beyond = Some(trial);
+                beyond = Some(tried);
             }
             length = beyond.map_or(EXTRAPOLATION * length, |beyond| between(best, beyond));
         }
@@ -236,7 +236,7 @@ impl LineSearch<'_> {
 }
 
 /// The minimum of the parabola that fits `best` and the loss at `beyond`, kept off both ends.
-fn between(best: Trial, beyond: Trial) -> f64 {
+fn between(best: LinePoint, beyond: LinePoint) -> f64 {
     let width = beyond.length - best.length;
     let descent = best.slope * width;
     let share = -descent / (2.0 * (beyond.loss - best.loss - descent));

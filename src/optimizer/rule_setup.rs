@@ -8,7 +8,7 @@ use super::stages::Stages;
 use super::values::Values;
 use super::{Abilities, Batch, Lifted, Optimizer, Part, Rule, Setup, State, StateAccess};
 use crate::Result;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::symbol::Symbol;
 
 type MakeBatch = fn(usize, &[&[f64]], Option<Timetable>) -> Box<dyn RuleLanes>;
@@ -24,7 +24,7 @@ pub struct RuleSetup {
     pub(super) takes_root: bool,
     pub(super) make_batch: MakeBatch,
     pub(super) make_timetable: MakeTimetable,
-    lift_to_intervals: fn(&[f64]) -> Lifted<Interval>,
+    lift_to_intervals: fn(&[f64]) -> Lifted<Enclosure>,
     lift_to_symbols: fn(&[f64]) -> Lifted<Symbol>,
 }
 
@@ -46,7 +46,7 @@ impl RuleSetup {
         }
     }
 
-    pub(crate) fn on_intervals(&self) -> Lifted<Interval> {
+    pub(crate) fn on_intervals(&self) -> Lifted<Enclosure> {
         (self.lift_to_intervals)(self.numbers())
     }
 

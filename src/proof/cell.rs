@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::{Index, IndexMut, Range};
 
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::optimizer::{Lifted, Part, Setup};
 
 pub(super) const POSITION: usize = 0;
@@ -16,11 +16,11 @@ pub(super) const LAST_TICK: f64 = (1u64 << 53) as f64;
 
 /// A finite range on each axis. Axes that a rule does not use stay at 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Cell(pub [Interval; AXES]);
+pub(super) struct Cell(pub [Enclosure; AXES]);
 
 impl Cell {
     /// States with these step counts and parts, at no position yet.
-    pub fn new(clock: Interval, parts: impl IntoIterator<Item = Interval>) -> Self {
+    pub fn new(clock: Enclosure, parts: impl IntoIterator<Item = Enclosure>) -> Self {
         let mut cell = Self([0.0.into(); AXES]);
         cell.0[CLOCK..]
             .iter_mut()
@@ -30,7 +30,7 @@ impl Cell {
     }
 
     #[inline(always)]
-    pub fn with(mut self, axis: usize, range: Interval) -> Self {
+    pub fn with(mut self, axis: usize, range: Enclosure) -> Self {
         self[axis] = range;
         self
     }
@@ -54,31 +54,31 @@ impl Cell {
     }
 
     /// The single state that `choose` picks from each axis.
-    pub fn point(&self, choose: impl Fn(usize, Interval) -> f64) -> Self {
+    pub fn point(&self, choose: impl Fn(usize, Enclosure) -> f64) -> Self {
         let point = Self(from_fn(|axis| choose(axis, self[axis]).into()));
         point.with(CLOCK, self[CLOCK].low.into())
     }
 }
 
 impl Index<usize> for Cell {
-    type Output = Interval;
+    type Output = Enclosure;
 
     #[inline(always)]
-    fn index(&self, axis: usize) -> &Interval {
+    fn index(&self, axis: usize) -> &Enclosure {
         &self.0[axis]
     }
 }
 
 impl IndexMut<usize> for Cell {
     #[inline(always)]
-    fn index_mut(&mut self, axis: usize) -> &mut Interval {
+    fn index_mut(&mut self, axis: usize) -> &mut Enclosure {
         &mut self.0[axis]
     }
 }
 
 /// A position-free setup's rule, on cells.
 pub(super) struct Machine {
-    rule: Lifted<Interval>,
+    rule: Lifted<Enclosure>,
     /// The rule's own parts of state, without the step count.
     pub parts: Vec<Part>,
 }
@@ -118,25 +118,25 @@ impl Machine {
 
     /// The cell after one step, unless its position or state may have turned non-finite.
     #[inline(always)]
-    pub fn step(&self, cell: &Cell, gradient: Interval) -> Option<Cell> {
+    pub fn step(&self, cell: &Cell, gradient: Enclosure) -> Option<Cell> {
         let (next, change) = self.update(cell, gradient)?;
         let x = cell[POSITION] + change;
         x.is_finite().then(|| next.with(POSITION, x))
     }
 
     /// The states after one step at any position, unless they may have turned non-finite.
-    pub fn step_anywhere(&self, cell: &Cell, gradient: Interval) -> Option<Cell> {
-        let (next, _) = self.update(&cell.with(POSITION, Interval::FINITE), gradient)?;
+    pub fn step_anywhere(&self, cell: &Cell, gradient: Enclosure) -> Option<Cell> {
+        let (next, _) = self.update(&cell.with(POSITION, Enclosure::FINITE), gradient)?;
         Some(next.with(POSITION, 0.0.into()))
     }
 
     #[inline(always)]
-    pub fn scored(&self, cell: &Cell) -> Interval {
+    pub fn scored(&self, cell: &Cell) -> Enclosure {
         self.rule.scored(&cell.0[FIRST_PART..], cell[POSITION], cell[CLOCK])
     }
 
     #[inline(always)]
-    fn update(&self, cell: &Cell, gradient: Interval) -> Option<(Cell, Interval)> {
+    fn update(&self, cell: &Cell, gradient: Enclosure) -> Option<(Cell, Enclosure)> {
         let (x, t) = (cell[POSITION], cell[CLOCK] + 1.0.into());
         let mut next = cell.with(CLOCK, t);
         let change = self.rule.step(&mut next.0[FIRST_PART..], x, gradient, t);

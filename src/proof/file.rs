@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::chain::Failure;
 use crate::error::ensure;
 use crate::landscape::TableTest;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::sampler::Key;
 use crate::numeric::text::{counted, exact};
 use crate::optimizer::Setup;
@@ -60,11 +60,11 @@ pub(super) struct RelayProof {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct States {
-    pub gradients: Interval,
+    pub gradients: Enclosure,
     /// The axis along which a layer's cells lie. 0 is position, 1 the step count, 2 the first part.
     pub sorted_by: usize,
     /// By step count, the last for all later counts too: cells, each a range for each part.
-    pub layers: Vec<Vec<Vec<Interval>>>,
+    pub layers: Vec<Vec<Vec<Enclosure>>>,
 }
 
 /// What is done with a set of states.
@@ -81,7 +81,7 @@ pub(super) enum Case {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct StabilityProof {
-    pub curvatures: Interval,
+    pub curvatures: Enclosure,
     /// The factor, below 1.
     pub shrinks_to: f64,
     /// Points (distance from the minimum, state), which with their negatives span the polygon.

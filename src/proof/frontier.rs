@@ -9,7 +9,7 @@ use super::search::{search_stability, worst_growth};
 use crate::Result;
 use crate::adversary::{Frontier, Verdict};
 use crate::chain::{Failure, Pool};
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::text::rounded;
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
@@ -109,7 +109,7 @@ impl Gauntlet {
         &self,
         setup: &Setup,
         value: f64,
-        curvatures: Interval,
+        curvatures: Enclosure,
     ) -> Result<Option<StabilityPoint>> {
         let Some(growth) = worst_growth(setup, curvatures) else { return Ok(None) };
         let verdict = if growth > CLEAR_GROWTH {

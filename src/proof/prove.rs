@@ -11,7 +11,7 @@ use crate::adversary::{Attack, AttackOptions, Counterexample, Verdict};
 use crate::chain::{Failure, Pool, is_loop_family};
 use crate::error::ensure;
 use crate::landscape::{Piece, Shapes, Test};
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::optimizer::Setup;
 use crate::score::{Gauntlet, STANDARD_STEPS};
 use crate::{Error, Result, limits};
@@ -98,11 +98,11 @@ pub struct ProofAttempt {
 }
 
 /// The range of curvatures of a pool's noiseless `quad_bowl`s.
-pub(super) fn curvatures_of(pool: &Pool) -> Option<Interval> {
+pub(super) fn curvatures_of(pool: &Pool) -> Option<Enclosure> {
     let is_quadratic = |test: &&Test| matches!(&test.recipe().shapes, Shapes::Pieces(all) if all.concat() == [Piece::QuadBowl]);
     let bowls = pool.tests().iter().filter(is_quadratic);
     let bowls = bowls.filter(|test| is_loop_family(Failure::Resonance, test) && !test.is_random());
-    bowls.map(|bowl| Interval::from(-2.0 * bowl.recipe().scales[0])).reduce(Interval::hull)
+    bowls.map(|bowl| Enclosure::from(-2.0 * bowl.recipe().scales[0])).reduce(Enclosure::hull)
 }
 
 impl Gauntlet {
@@ -115,7 +115,7 @@ impl Gauntlet {
     ) -> Result<ProofAttempt> {
         self.require_standard_runs()?;
         options.check(pool.is_extreme())?;
-        let given = options.curvatures.map(|[least, greatest]| Interval::new(least, greatest));
+        let given = options.curvatures.map(|[least, greatest]| Enclosure::new(least, greatest));
         let curvatures =
             given.or_else(|| curvatures_of(pool)).filter(|_| options.failure == Failure::Resonance);
         let mut budget = Budget::new(self, options.budget);

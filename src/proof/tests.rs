@@ -11,8 +11,8 @@ use super::cell::{CLOCK, Cell, FIRST_PART, Machine, POSITION};
 use super::check::Brief;
 use super::file::{Body, Case, RelayProof, StabilityProof};
 use super::{Proof, ProofOptions};
-use crate::landscape::Terrain;
-use crate::numeric::interval::Interval;
+use crate::landscape::TestEnclosure;
+use crate::numeric::enclosure::Enclosure;
 use crate::{Chain, Failure, Gauntlet, Link, Oracle, Pool, Registry, Settings, Setup, Suite, Test};
 
 static GAUNTLET: LazyLock<Gauntlet> = LazyLock::new(Gauntlet::default);
@@ -32,9 +32,9 @@ fn signed(random: &mut Pcg64) -> f64 {
 }
 
 /// A range that holds `number`, at an end or inside.
-fn around(number: f64, random: &mut Pcg64) -> Interval {
+fn around(number: f64, random: &mut Pcg64) -> Enclosure {
     let [below, above] = from_fn(|_| number.abs().max(1e-9) * signed(random).abs() / 50.0);
-    Interval::new(number - below, number + above)
+    Enclosure::new(number - below, number + above)
 }
 
 /// Any built-in rule, with about half its values changed, those of the stages included.
@@ -92,19 +92,19 @@ fn every_rule_runs_on_intervals_and_encloses_its_own_step_on_floats() {
 }
 
 #[test]
-fn a_terrain_gives_each_point_the_loss_and_gradient_of_its_test() {
+fn an_enclosure_gives_each_point_the_loss_and_gradient_of_its_test() {
     let random = &mut Pcg64::new(2, 2);
     for test in MILD.tests().iter().flat_map(|test| [test.clone(), test.mirrored()]) {
         let origin = [0.0, 0.3, -1e3][random.random_range(0..3)];
-        let terrain = Terrain::of(&test, origin).unwrap();
-        let patches = terrain.over(Interval::new(origin - 3.0, origin + 3.0));
+        let enclosure = TestEnclosure::of(&test, origin).unwrap();
+        let patches = enclosure.over(Enclosure::new(origin - 3.0, origin + 3.0));
         let edges = patches.flat_map(|patch| [patch.x.low, patch.x.high]).collect_vec();
         let others = (0..200).map(|_| origin + random.random_range(-2.0..2.0)).collect_vec();
         for x in edges.into_iter().chain(others) {
             let (loss, gradient) = test.at(&[x - origin]).unwrap();
-            let exact = terrain.over(x.into()).exactly_one().ok().unwrap();
+            let exact = enclosure.over(x.into()).exactly_one().ok().unwrap();
             assert_eq!([exact.loss, exact.gradient], [loss.into(), gradient[0].into()], "{test}");
-            let mut patches = terrain.over(around(x, random));
+            let mut patches = enclosure.over(around(x, random));
             let wide = patches.find(|patch| patch.x.contains(x.into())).unwrap();
             for (range, number) in [(wide.loss, loss), (wide.gradient, gradient[0])] {
                 assert!(range.low.is_nan() || range.contains(number.into()), "{test} at {x}");
@@ -130,9 +130,9 @@ fn a_run_on_intervals_never_claims_more_than_the_engine_scores() {
         let (mut probe, primer) = (probes.remove(random.random_range(2..4)), probes.remove(1));
 
         let steps = random.random_range(1..=100);
-        let start = machine.fresh().with(POSITION, primer.terrain.start.into());
+        let start = machine.fresh().with(POSITION, primer.enclosure.start.into());
         let step = |state: Cell, _| {
-            let patch = primer.terrain.over(state[POSITION]).next()?;
+            let patch = primer.enclosure.over(state[POSITION]).next()?;
             machine.step(&state, patch.gradient).filter(|_| patch.loss.low > -1e9)
         };
         let Some(state) = (0..steps).try_fold(start, step) else { continue };
@@ -142,7 +142,7 @@ fn a_run_on_intervals_never_claims_more_than_the_engine_scores() {
             continue;
         }
         probe.least_score = replay.score;
-        let passes = probe.run(&machine, &state, &[]).passes(Interval::FINITE);
+        let passes = probe.run(&machine, &state, &[]).passes(Enclosure::FINITE);
         assert_eq!(passes, replay.score.is_finite(), "{} on {}", setup.name(), probe.test);
 
         let mut states = state;
@@ -152,7 +152,7 @@ fn a_run_on_intervals_never_claims_more_than_the_engine_scores() {
         let slices = [1 << random.random_range(0..5), 1, random.random_range(1..4)];
         probe.least_score = replay.score.next_up();
         let has_fallen = replay.progress >= 1e10;
-        assert!(has_fallen || !probe.run(&machine, &states, &slices).passes(Interval::FINITE));
+        assert!(has_fallen || !probe.run(&machine, &states, &slices).passes(Enclosure::FINITE));
         compared += 1;
     }
 }
@@ -179,7 +179,7 @@ fn the_checker_refuses_false_proofs_about_relays_whose_checksums_match() {
         (|proof| proof.diverged_below = f64::NAN, "0 or less"),
         (|proof| proof.failure = Failure::Spike, "no method"),
         (|proof| proof.max_steps = usize::MAX, "limit"),
-        (|proof| proof.states.gradients = Interval::new(-9.0, 9.0), "too steep"),
+        (|proof| proof.states.gradients = Enclosure::new(-9.0, 9.0), "too steep"),
         (|proof| proof.states.gradients.high *= 2.0, "may leave the states"),
         (|proof| proof.states.layers.last_mut().unwrap()[0][0].low /= 2.0, "may leave the states"),
         (|proof| proof.states.layers.truncate(5), "may leave the states"),

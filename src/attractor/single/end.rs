@@ -1,7 +1,7 @@
 //! What became of one start.
 
 use super::bursts::BurstWatch;
-use super::flock::{Checkpoint, Flock};
+use super::ensemble::{Checkpoint, Ensemble};
 use super::record::Spread;
 use crate::attractor::{Behaviour, Reason};
 use crate::landscape::{Landscape, Test};
@@ -51,9 +51,9 @@ impl End {
     }
 
     /// A run as its last steps show it, with the kind that its period suggests.
-    pub fn seen(flock: &Flock, test: &Test, run: usize, period: Option<usize>) -> Self {
-        let recent = flock.record.recent(run);
-        let recent: Vec<&[f64]> = recent.chunks(flock.dims).collect();
+    pub fn seen(ensemble: &Ensemble, test: &Test, run: usize, period: Option<usize>) -> Self {
+        let recent = ensemble.record.recent(run);
+        let recent: Vec<&[f64]> = recent.chunks(ensemble.dims).collect();
         let last = recent.len() - 1;
         let steps: Vec<usize> = match period {
             // A cycle is given from its lowest point, so that all runs give it alike.
@@ -80,16 +80,16 @@ impl End {
             reason: None,
             period,
             phases: steps.iter().map(phase).collect(),
-            spreads: (0..flock.dims).map(spread).collect(),
+            spreads: (0..ensemble.dims).map(spread).collect(),
             mean_loss: points.iter().map(|x| test.loss(x)).sum::<f64>() / points.len() as f64,
             points,
             ..Self::stopped(Reason::OutOfBudget)
         }
-        .with_history(flock, run)
+        .with_history(ensemble, run)
     }
 
-    pub fn with_history(self, flock: &Flock, run: usize) -> Self {
-        let (watch, opening) = (&flock.record.watches[run], flock.record.opening(run));
+    pub fn with_history(self, ensemble: &Ensemble, run: usize) -> Self {
+        let (watch, opening) = (&ensemble.record.watches[run], ensemble.record.opening(run));
         Self { watch: watch.clone(), opening: opening.to_vec(), ..self }
     }
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::end::End;
-use super::flock::Flock;
+use super::ensemble::Ensemble;
 use super::period::period;
 use super::pursuit::Pursuit;
 use super::record::{BLOCK, Record};
@@ -21,16 +21,16 @@ impl Pursuit<'_> {
     pub fn follow(&self, starts: &[Vec<f64>]) -> Result<Vec<End>> {
         let abilities = self.setup.abilities();
         let size = match abilities.pace {
-            // Even flocks, and two at least, of few enough parameters for their last steps to be kept.
+            // An even number of ensembles of like size, each small enough to record its last steps.
             Pace::Native => starts
                 .len()
                 .div_ceil((starts.len() * self.test.dims()).div_ceil(96).next_multiple_of(2)),
             Pace::Batched | Pace::OneByOne | Pace::Heavy => (4_096 / self.test.dims()).max(1),
         };
         let size = size.min(abilities.max_lanes);
-        let flocks = starts.chunks(size).zip((0..).step_by(size)).collect_vec();
+        let ensembles = starts.chunks(size).zip((0..).step_by(size)).collect_vec();
         let mut ends = Vec::with_capacity(starts.len());
-        for round in flocks.chunks(4 * self.gauntlet.workers().threads()) {
+        for round in ensembles.chunks(4 * self.gauntlet.workers().threads()) {
             self.gauntlet.report("Following each start", ends.len(), starts.len());
             let follow = |&(starts, first): &(_, u64)| self.follow_apart(starts, first);
             ends.extend(
@@ -40,7 +40,7 @@ impl Pursuit<'_> {
         Ok(ends)
     }
 
-    /// Splits a flock until any error is pinned on its start.
+    /// Halves an ensemble that raises an error, until the start that caused it is found.
     fn follow_apart(&self, starts: &[Vec<f64>], first: u64) -> Result<Vec<End>> {
         match self.follow_together(starts, first) {
             Err(Error::Raised(_)) if starts.len() == 1 => Ok(vec![End::stopped(Reason::Raised)]),
@@ -57,7 +57,7 @@ impl Pursuit<'_> {
         let (runs, dims) = (starts.len(), self.test.dims());
         let episodes = self.episodes(first, runs, 0);
         let episodes = episodes.iter().collect_vec();
-        let mut flock = Flock {
+        let mut ensemble = Ensemble {
             engine: self.engine(&episodes)?,
             memory: &self.memory,
             record: Record::new(starts, self.budget, self.window),
@@ -66,15 +66,15 @@ impl Pursuit<'_> {
             dims,
             origin: self.gauntlet.settings().origin,
         };
-        flock.place(starts);
+        ensemble.place(starts);
 
         let mut ends: Vec<Option<End>> = vec![None; runs];
         let mut stage = self.first_stage();
         loop {
-            while flock.record.steps < stage && (0..runs).any(|run| flock.is_running(run)) {
-                (0..BLOCK).try_for_each(|_| flock.step())?;
+            while ensemble.record.steps < stage && (0..runs).any(|run| ensemble.is_running(run)) {
+                (0..BLOCK).try_for_each(|_| ensemble.step())?;
             }
-            self.settle(&mut flock, &mut ends, stage == self.budget)?;
+            self.settle(&mut ensemble, &mut ends, stage == self.budget)?;
             if ends.iter().all(Option::is_some) {
                 return Ok(ends.into_iter().flatten().collect());
             }
@@ -94,26 +94,26 @@ impl Pursuit<'_> {
     }
 
     /// Ends the runs that have stopped or repeat, and at the `last` stage all others too.
-    fn settle(&self, flock: &mut Flock, ends: &mut [Option<End>], last: bool) -> Result<()> {
+    fn settle(&self, ensemble: &mut Ensemble, ends: &mut [Option<End>], last: bool) -> Result<()> {
         let open = ends.iter().positions(Option::is_none).collect_vec();
         let mut seen = Vec::new();
-        for &run in open.iter().filter(|&&run| flock.is_running(run)) {
-            let period = period(&flock.record.recent(run), flock.dims, self.precision);
+        for &run in open.iter().filter(|&&run| ensemble.is_running(run)) {
+            let period = period(&ensemble.record.recent(run), ensemble.dims, self.precision);
             if period.is_some() || last {
-                seen.push((run, End::seen(flock, self.test, run, period)));
+                seen.push((run, End::seen(ensemble, self.test, run, period)));
             }
         }
-        self.look_for_trends(flock, &mut seen)?;
+        self.look_for_trends(ensemble, &mut seen)?;
         // A rest may have ended while its state was being watched.
         for (run, end) in &mut seen {
-            let now = || period(&flock.record.recent(*run), flock.dims, self.precision);
+            let now = || period(&ensemble.record.recent(*run), ensemble.dims, self.precision);
             if end.period.is_some() && now() != end.period {
-                *end = End::seen(flock, self.test, *run, None);
+                *end = End::seen(ensemble, self.test, *run, None);
             }
         }
         seen.retain(|(_, end)| last || end.period.is_some());
         if last {
-            seen.iter_mut().for_each(|(run, end)| self.judge_unsettled(flock, *run, end));
+            seen.iter_mut().for_each(|(run, end)| self.judge_unsettled(ensemble, *run, end));
         }
         for (run, mut end) in
             seen.into_iter().filter(|(_, end)| last || end.still_moving.is_empty())
@@ -121,18 +121,18 @@ impl Pursuit<'_> {
             if end.kind.is_attractor() && self.setup.abilities().state == StateAccess::Hidden {
                 end.doubt(Reason::HiddenState);
             }
-            end.last = flock.checkpoint(run)?;
+            end.last = ensemble.checkpoint(run)?;
             // An optimizer that averages is scored at its average, which hardly moves.
-            let (scored, _) = flock.engine.scored_in_test(run)?;
-            if scored.iter().zip(&end.last.x).any(|(&scored, &x)| scored != x - flock.origin) {
+            let (scored, _) = ensemble.engine.scored_in_test(run)?;
+            if scored.iter().zip(&end.last.x).any(|(&scored, &x)| scored != x - ensemble.origin) {
                 end.mean_loss = self.test.loss(&scored);
             }
             ends[run] = Some(end);
         }
         for run in open {
-            if let Some(fate) = flock.engine.stopped_by(run) {
+            if let Some(fate) = ensemble.engine.stopped_by(run) {
                 let reason = if fate == Fate::Fell { Reason::RanAway } else { Reason::BlewUp };
-                ends[run] = Some(End::stopped(reason).with_history(flock, run));
+                ends[run] = Some(End::stopped(reason).with_history(ensemble, run));
             }
         }
         Ok(())
@@ -140,7 +140,7 @@ impl Pursuit<'_> {
 
     /// Notes the parts of the state that head one way while the parameters repeat. Rounding makes
     /// numbers near 0 flicker, so a change alone would say nothing.
-    fn look_for_trends(&self, flock: &mut Flock, seen: &mut [(usize, End)]) -> Result<()> {
+    fn look_for_trends(&self, ensemble: &mut Ensemble, seen: &mut [(usize, End)]) -> Result<()> {
         let stride = |end: &End| Some((self.window / TREND_SAMPLES).next_multiple_of(end.period?));
         let strides = seen.iter().map(|(_, end)| stride(end)).collect_vec();
         if self.memory.parts.is_empty() || strides.iter().all(Option::is_none) {
@@ -150,10 +150,10 @@ impl Pursuit<'_> {
         for step in 0..self.window {
             for (((run, _), stride), samples) in seen.iter().zip(&strides).zip(&mut samples) {
                 if stride.is_some_and(|stride| step.is_multiple_of(stride)) {
-                    samples.push(flock.state(*run)?);
+                    samples.push(ensemble.state(*run)?);
                 }
             }
-            flock.step()?;
+            ensemble.step()?;
         }
         for ((_, end), samples) in seen.iter_mut().zip(samples) {
             end.still_moving = self.memory.names_where(|index| {

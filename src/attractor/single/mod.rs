@@ -4,7 +4,7 @@ mod basins;
 mod bifurcation;
 mod bursts;
 mod end;
-mod flock;
+mod ensemble;
 mod follow;
 mod gather;
 mod orbit;

@@ -12,7 +12,7 @@ pub(super) struct Precision {
 
 impl Precision {
     pub fn new(epsilon: f64, extent: f64) -> Self {
-        // Any coarser, and nudges would be moves in their own right.
+        // With a larger epsilon, the nudges given to resting parameters would count as motion.
         let epsilon = epsilon.clamp(f64::EPSILON, f32::EPSILON.into());
         Self { epsilon, tolerance: libm::pow(epsilon, 0.7), extent }
     }

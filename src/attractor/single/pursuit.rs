@@ -19,7 +19,8 @@ pub(super) struct Pursuit<'a> {
     pub memory: Memory,
     /// How many steps a period is sought in, and an exponent measured over.
     pub window: usize,
-    /// The furthest that a start's loss is from that of the test's own, which is no run's doing.
+    /// The largest gap in loss between a start and the test's own. It widens the limits, so that a
+    /// distant start does not count as a blow-up.
     leeway: f64,
 }
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::end::{End, PARAMETERS};
-use super::flock::Flock;
+use super::ensemble::Ensemble;
 use super::pursuit::Pursuit;
 use super::record::{EPOCHS, Spread};
 use super::trend::heads_one_way;
@@ -17,24 +17,25 @@ const TREND: f64 = 0.02;
 const RECURRING: usize = 3;
 
 impl Pursuit<'_> {
-    pub(super) fn judge_unsettled(&self, flock: &Flock, run: usize, end: &mut End) {
+    pub(super) fn judge_unsettled(&self, ensemble: &Ensemble, run: usize, end: &mut End) {
         if end.period.is_some() {
             let late_bursts = end.watch.bursts.iter().filter(|&&step| 2 * step > self.budget);
             match late_bursts.count() {
-                RECURRING.. => *end = End::seen(flock, self.test, run, None),
+                RECURRING.. => *end = End::seen(ensemble, self.test, run, None),
                 _ if end.still_moving.is_empty() => return,
                 _ => return end.doubt(Reason::OutOfBudget),
             }
         }
-        let axes = (0..flock.dims).map(|axis| flock.record.by_epoch(run, axis)).collect_vec();
+        let axes = (0..ensemble.dims).map(|axis| ensemble.record.by_epoch(run, axis)).collect_vec();
         let over = |epochs: std::ops::Range<usize>| {
             axes.iter().map(|axis| Spread::over(axis[epochs.clone()].iter().copied())).collect_vec()
         };
         let variance = |epochs| over(epochs).iter().map(Spread::variance).sum::<f64>();
         end.spreads = over(EPOCHS / 2..EPOCHS);
         end.widening = ln(variance(3 * EPOCHS / 4..EPOCHS) / variance(EPOCHS / 2..3 * EPOCHS / 4));
-        end.still_moving =
-            flock.memory.names_where(|at| heads_one_way(flock.record.late_sizes(run, at), TREND));
+        end.still_moving = ensemble
+            .memory
+            .names_where(|at| heads_one_way(ensemble.record.late_sizes(run, at), TREND));
 
         let in_motion = axes.iter().zip(&end.spreads).filter(|(_, whole)| {
             whole.range() > self.precision.tolerance * self.precision.size(whole.mean)

@@ -1,12 +1,12 @@
 //! Faster ways to evaluate a test, each of which gives the same bits as the plain way.
 
-mod gentle;
-mod glide;
+mod bounded;
+mod gradient_only;
 mod held;
-mod tape;
+mod noise_table;
 
-pub(super) use gentle::{GENTLE_LOSS, GENTLE_SLOPE};
-pub(super) use glide::Glide;
+pub(super) use bounded::{LOSS_BOUND, SLOPE_BOUND};
+pub(super) use gradient_only::GradientOnly;
 pub(super) use held::Stretch;
 pub(crate) use held::{HELD_LANES, HeldLanes};
-pub(crate) use tape::Tape;
+pub(crate) use noise_table::NoiseTable;

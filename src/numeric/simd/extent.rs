@@ -6,7 +6,7 @@ use pulp::{Simd, WithSimd};
 
 use super::aligned::LINE;
 use super::dispatch;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 
 const HALVES: usize = 2 * LINE;
 const UPPER: usize = cfg!(target_endian = "little") as usize;
@@ -17,7 +17,7 @@ const LEAST: f64 = 1e-100;
 /// A range that holds 0 and whole lines of points, and is not finite if one of them is not. Points
 /// whose `status` is not 0 are left out.
 #[inline(always)]
-pub(crate) fn extent(points: &[f64], status: Option<&[f64]>) -> Interval {
+pub(crate) fn extent(points: &[f64], status: Option<&[f64]>) -> Enclosure {
     dispatch(Extent { points, status })
 }
 
@@ -27,10 +27,10 @@ struct Extent<'a> {
 }
 
 impl WithSimd for Extent<'_> {
-    type Output = Interval;
+    type Output = Enclosure;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Interval {
+    fn with_simd<S: Simd>(self, simd: S) -> Enclosure {
         let (zero, in_a_line) = (simd.splat_u32s(0), HALVES / S::U32_LANES);
         let lines = |numbers| S::as_simd_u32s(cast_slice(numbers)).0.chunks_exact(in_a_line);
         // Read with a sign, the bits put positive numbers last. Without one, negative numbers. The
@@ -59,7 +59,7 @@ impl WithSimd for Extent<'_> {
                 }
             }
         }
-        Interval::new(
+        Enclosure::new(
             outermost(&negative[..in_a_line], -LEAST),
             outermost(&positive[..in_a_line], LEAST),
         )
@@ -93,7 +93,7 @@ mod tests {
             prop_assert_eq!(format!("{range:?}"), format!("{:?}", pulp::Scalar::new().vectorize(Extent { points: &lines, status: None })));
             prop_assert_eq!(range.is_finite(), points.iter().all(|point| point.is_finite()));
             if range.is_finite() {
-                let exact = points.iter().fold(Interval::from(0.0), |hull, &point| hull.hull(point.into()));
+                let exact = points.iter().fold(Enclosure::from(0.0), |hull, &point| hull.hull(point.into()));
                 let slack = |end: f64| end.abs() * 1e-6 + 2.0 * LEAST;
                 prop_assert!(range.contains(exact));
                 prop_assert!(exact.low - range.low <= slack(exact.low));

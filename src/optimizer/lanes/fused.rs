@@ -40,7 +40,7 @@ impl<'a> Fusion<'a> {
             by_rule.entry((setup.rule, clips)).or_default().push((number, setup));
         }
         let (mut mixed, mut apart) = (Vec::<Self>::new(), Vec::new());
-        // Roots are slow but keep little of a processor busy, so it runs a cheap rule beside them.
+        // A square root occupies only the divider, so the processor can overlap a cheap rule with it.
         let (slow, cheap): (Vec<_>, Vec<_>) =
             by_rule.into_iter().partition(|(_, same)| same[0].1.takes_root);
         for ((_, clips), mut same) in slow.into_iter().interleave(cheap) {

@@ -1,4 +1,5 @@
-//! Finds out whether a rule takes a square root, by running it on numbers that remember one.
+//! Finds out whether a rule takes a square root, by running it on numbers that record whether one
+//! was taken.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 

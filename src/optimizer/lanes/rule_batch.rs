@@ -34,8 +34,8 @@ pub(in crate::optimizer) struct RuleBatch<R, const V: usize, const P: usize> {
     /// stay in registers.
     shared: Option<[f64; V]>,
     steps: f64,
-    /// How many more steps than that each element has taken. Empty until state is written, unless
-    /// there are stages.
+    /// Each element's step count minus `steps`. Empty until state is written, unless there are
+    /// stages.
     leads: Vec<Column>,
     stages: Vec<StageTile>,
     /// For each element, the norm of its lane's gradient.

@@ -32,7 +32,8 @@ pub(super) fn scatter<const N: usize>(columns: &mut [Column; N], slot: usize, nu
     }
 }
 
-/// Takes step `t` of every element. `update` is told its tile's extra, and its slot there.
+/// Takes step `t` of every element. `update` gets the tile's item of `extras`, and the element's
+/// slot in the tile.
 #[inline(always)]
 pub(super) fn step_tiles<Extra: Copy, const V: usize, const P: usize>(
     tiles: &mut [Tile<V, P>],

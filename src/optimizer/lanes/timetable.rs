@@ -1,4 +1,4 @@
-//! What a rule's step owes to its number alone, worked out once for a whole sweep.
+//! Factors that depend only on the step count, computed once for a sweep.
 
 use std::array::from_fn;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::optimizer::Rule;
 #[derive(Clone)]
 pub(in crate::optimizer) struct Timetable {
     setups: usize,
-    /// Each step's row runs on round the setups, so that a tile can begin at any of them.
+    /// Each step's row repeats the setups for one more tile, so that a tile can begin at any setup.
     factors: Arc<[f64]>,
 }
 

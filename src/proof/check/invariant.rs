@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::error::ensure;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::optimizer::Threading;
 use crate::proof::cell::{Cell, FIRST_PART, LAST_TICK, Machine};
 use crate::proof::file::States;
@@ -14,7 +14,7 @@ use crate::{Error, Result, limits};
 const FINEST_GRADIENTS: u64 = 1 << 46;
 
 pub(crate) struct Invariant {
-    pub gradients: Interval,
+    pub gradients: Enclosure,
     /// The axis along which each layer's cells lie side by side.
     pub key: usize,
     /// The states after 0 steps, after 1 step, and so on. The last holds all later ones too.
@@ -22,12 +22,12 @@ pub(crate) struct Invariant {
 }
 
 /// The step counts in one of so many layers.
-pub(crate) fn clock_of(layer: usize, layers: usize) -> Interval {
-    Interval::new(layer as f64, if layer + 1 == layers { LAST_TICK } else { layer as f64 })
+pub(crate) fn clock_of(layer: usize, layers: usize) -> Enclosure {
+    Enclosure::new(layer as f64, if layer + 1 == layers { LAST_TICK } else { layer as f64 })
 }
 
 /// A range of gradients cut in two, the larger sizes first, unless it is already narrow.
-pub(crate) fn halves(gradients: Interval) -> Option<[Interval; 2]> {
+pub(crate) fn halves(gradients: Enclosure) -> Option<[Enclosure; 2]> {
     let straddles = gradients.low < 0.0 && gradients.high > 0.0;
     let [below, above] = gradients.cut(if straddles { 0.0 } else { gradients.median() });
     let halves = if gradients.high > 0.0 { [above?, below?] } else { [below?, above?] };
@@ -67,7 +67,7 @@ impl Invariant {
         );
         layers.iter().try_for_each(|cells| limits::PROOF_CELLS.check(cells.len()))?;
         limits::PROOF_ALL_CELLS.check(layers.iter().map(Vec::len).sum())?;
-        let cells = |(layer, cells): (usize, &Vec<Vec<Interval>>)| {
+        let cells = |(layer, cells): (usize, &Vec<Vec<Enclosure>>)| {
             let clock = clock_of(layer, layers.len());
             cells.iter().map(|parts| Cell::new(clock, parts.iter().copied())).collect()
         };
@@ -120,7 +120,7 @@ impl Invariant {
         next: &[Cell],
         machine: &Machine,
         cell: &Cell,
-        gradients: Interval,
+        gradients: Enclosure,
     ) -> Result<usize, f64> {
         let image = machine.step_anywhere(cell, gradients);
         if image.is_some_and(|image| is_covered(&image, next, self.key)) {

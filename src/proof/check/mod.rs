@@ -1,5 +1,5 @@
 //! The checker. Nothing here uses the search. It trusts `cell.rs`, intervals and symbols, lifted
-//! rules, terrains, and the engine's references and fresh scores.
+//! rules, test enclosures, and the engine's references and fresh scores.
 
 mod invariant;
 mod probe;

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use crate::engine::LOSS_LIMIT;
-use crate::landscape::{Terrain, Test};
+use crate::landscape::{Test, TestEnclosure};
 use crate::numeric::Real;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::proof::cell::{Cell, Machine, POSITION};
 use crate::score::STANDARD_STEPS;
 
@@ -15,7 +15,7 @@ const SCORE_BISECTIONS: usize = 8;
 /// A test, and what every run of it must achieve.
 pub(crate) struct Probe {
     pub test: Test,
-    pub terrain: Terrain,
+    pub enclosure: TestEnclosure,
     pub reference: f64,
     pub least_score: f64,
     /// The longest link, and at least the standard length.
@@ -27,17 +27,17 @@ pub(crate) struct Outcome {
     /// The first step at which one may blow up.
     pub lost_at: Option<usize>,
     /// Final positions at which the score may be too low.
-    pub failing: Vec<Interval>,
+    pub failing: Vec<Enclosure>,
     /// Holds every gradient that they meet, before any is lost.
-    pub gradients: Interval,
+    pub gradients: Enclosure,
     /// Holds their last positions, before any is lost.
-    pub positions: Interval,
+    pub positions: Enclosure,
     pub work: usize,
 }
 
 impl Outcome {
     /// Whether no link blows up or meets a gradient beyond `allowed`, and every probe scores enough.
-    pub fn passes(&self, allowed: Interval) -> bool {
+    pub fn passes(&self, allowed: Enclosure) -> bool {
         self.lost_at.is_none() && self.failing.is_empty() && allowed.contains(self.gradients)
     }
 }
@@ -46,7 +46,7 @@ impl Probe {
     /// Follows a cloud of cells. Before each step it is cut into so many `slices` along each axis,
     /// and whatever shares a slice is merged.
     pub fn run(&self, machine: &Machine, states: &Cell, slices: &[usize]) -> Outcome {
-        let start = Interval::from(self.terrain.start);
+        let start = Enclosure::from(self.enclosure.start);
         let mut outcome = Outcome {
             lost_at: None,
             failing: Vec::new(),
@@ -81,7 +81,10 @@ impl Probe {
         }
         scored == cell[POSITION]
             || (scored.is_finite()
-                && self.terrain.over(scored).all(|patch| self.rise(patch.loss).high <= LOSS_LIMIT))
+                && self
+                    .enclosure
+                    .over(scored)
+                    .all(|patch| self.rise(patch.loss).high <= LOSS_LIMIT))
     }
 
     /// Adds the cell's successors to `cloud`. Returns false if a run may blow up.
@@ -93,7 +96,7 @@ impl Probe {
         outcome: &mut Outcome,
         cloud: &mut Vec<Cell>,
     ) -> bool {
-        self.terrain.over(cell[POSITION]).all(|patch| {
+        self.enclosure.over(cell[POSITION]).all(|patch| {
             let rise = self.rise(patch.loss);
             let has_fallen = rise.high < -LOSS_LIMIT;
             if has_fallen || step == self.steps {
@@ -108,12 +111,12 @@ impl Probe {
         })
     }
 
-    fn rise(&self, loss: Interval) -> Interval {
-        loss - self.terrain.start_loss.into()
+    fn rise(&self, loss: Enclosure) -> Enclosure {
+        loss - self.enclosure.start_loss.into()
     }
 
-    fn score(&self, x: Interval, bisections: usize, outcome: &mut Outcome) {
-        for patch in self.terrain.over(x) {
+    fn score(&self, x: Enclosure, bisections: usize, outcome: &mut Outcome) {
+        for patch in self.enclosure.over(x) {
             outcome.work += 1;
             let score = (-self.rise(patch.loss)).min(LOSS_LIMIT.into()) / self.reference.into();
             if score.low >= self.least_score && score.low > f64::NEG_INFINITY {

@@ -10,7 +10,7 @@ use itertools::{Itertools, izip};
 use super::{Invariant, Probe};
 use crate::chain::{Failure, Pool, STALL_CONTROL, STALLED_BELOW};
 use crate::error::ensure;
-use crate::landscape::{Suite, Terrain, Test};
+use crate::landscape::{Suite, Test, TestEnclosure};
 use crate::optimizer::{Setup, Threading};
 use crate::proof::cell::{Cell, Machine};
 use crate::proof::file::{Case, RelayProof};
@@ -47,17 +47,17 @@ impl Brief<'_> {
         let tests = self.tests.iter().flat_map(|test| [test.clone(), test.mirrored()]);
         let probe = |alone: crate::Score| {
             let (test, solved) = (alone.test, alone.median_score >= Some(STALL_CONTROL));
-            let terrain =
-                Terrain::of(&test, settings.origin).filter(|_| alone.reference.is_scorable());
-            let terrain =
-                terrain.ok_or_else(|| Error::Invalid(format!("`{test}` is unscorable")))?;
+            let enclosure =
+                TestEnclosure::of(&test, settings.origin).filter(|_| alone.reference.is_scorable());
+            let enclosure =
+                enclosure.ok_or_else(|| Error::Invalid(format!("`{test}` is unscorable")))?;
             let least_score = match self.failure {
                 Failure::Divergence => settings.diverged_below,
                 Failure::Stall if solved => STALLED_BELOW,
                 _ => f64::NEG_INFINITY,
             };
             let steps = self.max_steps.max(STANDARD_STEPS);
-            Ok(Probe { test, terrain, reference: alone.reference.progress, least_score, steps })
+            Ok(Probe { test, enclosure, reference: alone.reference.progress, least_score, steps })
         };
         gauntlet.quietly().score(self.setup, &tests.collect_vec())?.into_iter().map(probe).collect()
     }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::limits;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::proof::cell::{CLOCK, Cell, Machine, POSITION};
 use crate::proof::check::{Outcome, Probe, sides};
 use crate::proof::file::Case;
@@ -19,7 +19,7 @@ const WEAR: f64 = 0.02;
 /// What the searches on all tests share.
 pub(super) struct Ground<'a> {
     pub machine: &'a Machine,
-    pub gradients: Interval,
+    pub gradients: Enclosure,
     /// On each axis, the size below which differences hardly matter.
     pub grain: &'a [f64],
 }
@@ -39,7 +39,7 @@ pub(super) enum Halt {
     /// A run from this one state fails, so no finer cases can help.
     Fails(Box<Cell>),
     /// A run from one state meets a gradient that the states do not allow for.
-    Steeper(Interval),
+    Steeper(Enclosure),
     TooFine,
 }
 
@@ -136,7 +136,7 @@ impl<'a> Tree<'a> {
         let state = cell.point(|_, range| range.middle());
         match self.run(&state, &[]) {
             outcome if outcome.passes(self.ground.gradients) => Ok(()),
-            outcome if outcome.passes(Interval::FINITE) => Err(Halt::Steeper(outcome.gradients)),
+            outcome if outcome.passes(Enclosure::FINITE) => Err(Halt::Steeper(outcome.gradients)),
             _ => Err(Halt::Fails(state.into())),
         }
     }
@@ -204,7 +204,7 @@ impl<'a> Tree<'a> {
 }
 
 /// At 0 if the range has both signs, and else halfway on a log scale.
-fn cut_point(axis: usize, range: Interval, grain: f64) -> f64 {
+fn cut_point(axis: usize, range: Enclosure, grain: f64) -> f64 {
     if axis == CLOCK {
         return range.middle().min(4.0 * range.low + 3.0).floor().min(range.high - 1.0);
     }
@@ -219,8 +219,8 @@ fn cut_point(axis: usize, range: Interval, grain: f64) -> f64 {
     [short, at].into_iter().find(|at| (range.low..range.high).contains(at)).unwrap_or(range.low)
 }
 
-fn length_of_union(ranges: Vec<Interval>) -> f64 {
+fn length_of_union(ranges: Vec<Enclosure>) -> f64 {
     let sorted = ranges.into_iter().sorted_by(|a, b| a.low.total_cmp(&b.low));
     let joined = sorted.coalesce(|a, b| if b.low <= a.high { Ok(a.hull(b)) } else { Err((a, b)) });
-    joined.map(Interval::width).sum()
+    joined.map(Enclosure::width).sum()
 }

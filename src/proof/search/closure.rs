@@ -1,7 +1,7 @@
 //! Grows a set of states from the fresh one until no step can leave it.
 
 use super::Budget;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::proof::cell::{CLOCK, Cell, FIRST_PART, Machine};
 use crate::proof::check::{Invariant, clock_of, halves, is_covered};
 use crate::{Result, limits};
@@ -25,7 +25,7 @@ pub(super) struct Columns {
     /// There are 2 to this power in an octave.
     pub bits: u32,
     /// Everything below this range shares the first column, and everything above it the last.
-    pub range: Interval,
+    pub range: Enclosure,
 }
 
 impl Columns {
@@ -33,10 +33,10 @@ impl Columns {
         value.clamp(self.range.low, self.range.high).to_bits() >> (52 - self.bits)
     }
 
-    fn span(self, number: u64) -> Interval {
+    fn span(self, number: u64) -> Enclosure {
         let edge = |number: u64| f64::from_bits(number << (52 - self.bits));
         let (first, last) = (self.number(f64::MIN), self.number(f64::MAX));
-        Interval::new(
+        Enclosure::new(
             if number == first { f64::MIN } else { edge(number) },
             if number == last { f64::MAX } else { edge(number + 1).next_down() },
         )
@@ -74,7 +74,7 @@ struct Growth<'a> {
 /// `limit` is the last layer of a closure without columns, which spares waiting for slow counters.
 pub(super) fn close(
     machine: &Machine,
-    gradients: Interval,
+    gradients: Enclosure,
     mesh: Mesh,
     limit: Option<&Cell>,
     budget: &mut Budget,
@@ -112,7 +112,7 @@ pub(super) fn close(
 
 impl Growth<'_> {
     /// Bisects the gradients just as the checker will. None if the state may turn non-finite.
-    fn follow(&mut self, cell: &Cell, gradients: Interval, next: usize) -> Option<()> {
+    fn follow(&mut self, cell: &Cell, gradients: Enclosure, next: usize) -> Option<()> {
         self.work += 2;
         let image = self.machine.step_anywhere(cell, gradients);
         if image.is_some_and(|image| is_covered(&image, &self.layers[next].cells, self.columns.key))

@@ -40,9 +40,9 @@ pub(super) fn leads_towards(
         for ((links, state), primer) in
             beam.iter().cartesian_product(probes.iter().take(MOST_TESTS))
         {
-            let start = state.with(POSITION, primer.terrain.start.into());
+            let start = state.with(POSITION, primer.enclosure.start.into());
             let states = std::iter::successors(Some(start), |state| {
-                machine.step(state, primer.terrain.over(state[POSITION]).next()?.gradient)
+                machine.step(state, primer.enclosure.over(state[POSITION]).next()?.gradient)
             });
             let ends = states.enumerate().skip(1).take(brief.max_steps.min(STANDARD_STEPS));
             let ends = ends.map(|(steps, end)| (distance(&end), steps, end)).inspect(|_| work += 2);

@@ -6,7 +6,7 @@ use super::{Found, Obstacle};
 use crate::chain::{Chain, Failure, Link};
 use crate::landscape::Test;
 use crate::numeric::Real;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::text::{counted, exact, rounded};
 use crate::optimizer::Setup;
 use crate::proof::check::{Dynamics, Matrix, cross};
@@ -22,26 +22,26 @@ const MOST_POINTS: usize = 40_000;
 const CONCESSIONS: [f64; 3] = [0.05, 0.5, 0.95];
 
 /// The two `quad_bowl`s with the least and the greatest of these curvatures.
-pub(crate) fn bowls(curvatures: Interval) -> Result<[Test; 2]> {
+pub(crate) fn bowls(curvatures: Enclosure) -> Result<[Test; 2]> {
     let bowl =
         |curvature: f64| Test::named(&format!("quad_bowl:scale={}", exact(-curvature / 2.0)));
     Ok([bowl(curvatures.low)?, bowl(curvatures.high)?])
 }
 
 /// A step on the flattest bowl and on the steepest, or why the setup is not linear.
-fn steps_of(setup: &Setup, curvatures: Interval) -> Result<[Matrix<f64>; 2], String> {
+fn steps_of(setup: &Setup, curvatures: Enclosure) -> Result<[Matrix<f64>; 2], String> {
     let dynamics = Dynamics::of(setup)?;
     Ok([curvatures.low, curvatures.high].map(|curvature| dynamics.rounded(curvature)))
 }
 
 /// The growth a step of the worst cycle of two bowls, if the setup is linear.
-pub(crate) fn worst_growth(setup: &Setup, curvatures: Interval) -> Option<f64> {
+pub(crate) fn worst_growth(setup: &Setup, curvatures: Enclosure) -> Option<f64> {
     steps_of(setup, curvatures).ok().map(|steps| worst_cycle(&steps).0)
 }
 
 pub(crate) fn search_stability(
     setup: &Setup,
-    curvatures: Interval,
+    curvatures: Enclosure,
 ) -> Result<Found<StabilityProof>> {
     let steps = match steps_of(setup, curvatures) {
         Ok(steps) => steps,

@@ -10,7 +10,7 @@ use super::{Budget, Found, Obstacle};
 use crate::Result;
 use crate::chain::Failure;
 use crate::numeric::Real;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::text::{counted, rounded};
 use crate::optimizer::Threading;
 use crate::proof::cell::{AXES, Cell, Machine};
@@ -28,7 +28,7 @@ const RAISES: usize = 8;
 enum Setback {
     /// The probe with this number fails from this state.
     Fails(usize, Box<Cell>),
-    Steeper(Interval),
+    Steeper(Enclosure),
     Unclosed(Unclosed),
     /// The budget ran out, perhaps with the probe of this number still open.
     Unfinished(Option<usize>),
@@ -63,8 +63,8 @@ pub(crate) fn search_relays(
 
 /// On each axis, a small share of the least that a first step on any test changes it by.
 fn grain(machine: &Machine, probes: &[Probe]) -> Vec<f64> {
-    let (fresh, starts) = (machine.fresh(), probes.iter().map(|probe| &probe.terrain));
-    let gradients = starts.flat_map(|terrain| terrain.over(terrain.start.into()));
+    let (fresh, starts) = (machine.fresh(), probes.iter().map(|probe| &probe.enclosure));
+    let gradients = starts.flat_map(|enclosure| enclosure.over(enclosure.start.into()));
     let states = gradients.filter_map(|patch| machine.step(&fresh, patch.gradient)).collect_vec();
     let least = |axis| {
         let changes = states.iter().map(|state| (state[axis] - fresh[axis]).abs().high);
@@ -111,14 +111,14 @@ impl Prover<'_, '_> {
     /// None if such columns could relate nothing.
     fn attempt(
         &mut self,
-        mut seen: Interval,
+        mut seen: Enclosure,
         early_steps: usize,
         columns: Option<(usize, u32)>,
         room: f64,
     ) -> Result<Option<Result<RelayProof, Setback>>> {
         for _ in 0..RAISES {
             let bound = rounded(seen.abs().high * room, 4).min(f64::MAX);
-            let gradients = Interval::new(-bound, bound);
+            let gradients = Enclosure::new(-bound, bound);
             let invariant = match self.states(gradients, early_steps, columns)? {
                 Some(Ok(invariant)) => invariant,
                 Some(Err(unclosed)) => return Ok(Some(Err(Setback::Unclosed(unclosed)))),
@@ -140,7 +140,7 @@ impl Prover<'_, '_> {
 
     fn states(
         &mut self,
-        gradients: Interval,
+        gradients: Enclosure,
         early_steps: usize,
         columns: Option<(usize, u32)>,
     ) -> Result<Option<Result<Invariant, Unclosed>>> {
@@ -148,7 +148,8 @@ impl Prover<'_, '_> {
         let plain = close(machine, gradients, mesh, None, self.budget)?;
         let (Some((key, bits)), Ok(invariant)) = (columns, &plain) else { return Ok(Some(plain)) };
         let limit = &invariant.layers[early_steps][0];
-        let columns = Columns { key, bits, range: Interval::new(self.grain[key], limit[key].high) };
+        let columns =
+            Columns { key, bits, range: Enclosure::new(self.grain[key], limit[key].high) };
         let varies = |axis| axis != key && machine.is_memory(axis) && !limit[axis].is_point();
         if limit[key].low < 0.0 || !columns.are_few_enough() || !machine.part_axes().any(varies) {
             return Ok(None);
@@ -158,8 +159,8 @@ impl Prover<'_, '_> {
     }
 
     /// Runs every test from single states. Gives the gradients met.
-    fn screen(&mut self, states: &[Cell]) -> Result<Result<Interval, Setback>> {
-        let mut met = Interval::from(0.0);
+    fn screen(&mut self, states: &[Cell]) -> Result<Result<Enclosure, Setback>> {
+        let mut met = Enclosure::from(0.0);
         for state in states {
             if self.budget.left() == 0 {
                 return Ok(Err(Setback::Unfinished(None)));
@@ -168,7 +169,7 @@ impl Prover<'_, '_> {
             let outcomes = self.gauntlet.workers().each(Threading::All, &self.probes, run)?;
             self.budget.spend(outcomes.iter().map(|outcome| outcome.work).sum())?;
             if let Some(probe) =
-                outcomes.iter().position(|outcome| !outcome.passes(Interval::FINITE))
+                outcomes.iter().position(|outcome| !outcome.passes(Enclosure::FINITE))
             {
                 return Ok(Err(Setback::Fails(probe, Box::new(*state))));
             }

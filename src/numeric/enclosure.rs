@@ -1,4 +1,4 @@
-//! Ranges of floats that enclose what the same operations give on `f64`.
+//! Interval arithmetic: ranges of floats that enclose what the same operations give on `f64`.
 //!
 //! Rounding to nearest never reverses an order, so the rounded result of an operation lies between
 //! its rounded results at the operands' ends. `exp` and `ln` are not known to keep order in their
@@ -17,13 +17,13 @@ const ELEMENTARY_SLACK: f64 = 1e-14;
 /// Every float from the first number to the second. Both zeros count as one number.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(into = "[f64; 2]", try_from = "[f64; 2]")]
-#[schemars(with = "[f64; 2]")]
-pub(crate) struct Interval {
+#[schemars(with = "[f64; 2]", rename = "Interval")]
+pub(crate) struct Enclosure {
     pub low: f64,
     pub high: f64,
 }
 
-impl Interval {
+impl Enclosure {
     /// Any float at all, NaN included. Its ends fail every comparison.
     pub const UNKNOWN: Self = Self::new(f64::NAN, f64::NAN);
     pub const FINITE: Self = Self::new(f64::MIN, f64::MAX);
@@ -146,20 +146,20 @@ fn rank(number: f64) -> i64 {
     if number < 0.0 { -size } else { size }
 }
 
-impl From<f64> for Interval {
+impl From<f64> for Enclosure {
     #[inline(always)]
     fn from(number: f64) -> Self {
         Self::new(number, number)
     }
 }
 
-impl From<Interval> for [f64; 2] {
-    fn from(interval: Interval) -> Self {
+impl From<Enclosure> for [f64; 2] {
+    fn from(interval: Enclosure) -> Self {
         [interval.low + 0.0, interval.high + 0.0]
     }
 }
 
-impl TryFrom<[f64; 2]> for Interval {
+impl TryFrom<[f64; 2]> for Enclosure {
     type Error = String;
 
     fn try_from([low, high]: [f64; 2]) -> Result<Self, String> {
@@ -169,7 +169,7 @@ impl TryFrom<[f64; 2]> for Interval {
     }
 }
 
-impl Add for Interval {
+impl Add for Enclosure {
     type Output = Self;
 
     #[inline(always)]
@@ -178,7 +178,7 @@ impl Add for Interval {
     }
 }
 
-impl Sub for Interval {
+impl Sub for Enclosure {
     type Output = Self;
 
     #[inline(always)]
@@ -187,7 +187,7 @@ impl Sub for Interval {
     }
 }
 
-impl Neg for Interval {
+impl Neg for Enclosure {
     type Output = Self;
 
     #[inline(always)]
@@ -196,7 +196,7 @@ impl Neg for Interval {
     }
 }
 
-impl Mul for Interval {
+impl Mul for Enclosure {
     type Output = Self;
 
     #[inline(always)]
@@ -205,7 +205,7 @@ impl Mul for Interval {
     }
 }
 
-impl Div for Interval {
+impl Div for Enclosure {
     type Output = Self;
 
     #[inline(always)]
@@ -217,7 +217,7 @@ impl Div for Interval {
     }
 }
 
-impl Real for Interval {
+impl Real for Enclosure {
     #[inline(always)]
     fn select(self, bound: Self, then: Self, otherwise: Self) -> Self {
         if self.high < bound.low {

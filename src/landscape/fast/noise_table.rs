@@ -3,14 +3,14 @@
 use crate::landscape::noise::noise_key;
 use crate::numeric::sampler::Key;
 
-/// It may hold any number of steps, none included. No result depends on it.
-pub(crate) struct Tape {
+/// A cache: a draw that it lacks is computed from its key, with the same bits.
+pub(crate) struct NoiseTable {
     dims: usize,
     /// By step and then coordinate.
     normals: Vec<f64>,
 }
 
-impl Tape {
+impl NoiseTable {
     pub fn new(run: Key, steps: usize, dims: usize) -> Self {
         let cells = itertools::iproduct!(0..steps, 0..dims as u64);
         let normals = cells.map(|(step, axis)| noise_key(run, step).child(axis).normal());

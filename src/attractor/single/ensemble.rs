@@ -14,7 +14,7 @@ pub(super) struct Checkpoint {
     pub state: Vec<f64>,
 }
 
-pub(super) struct Flock<'a> {
+pub(super) struct Ensemble<'a> {
     pub engine: Engine<'a>,
     pub memory: &'a Memory,
     pub record: Record,
@@ -25,7 +25,7 @@ pub(super) struct Flock<'a> {
     pub origin: f64,
 }
 
-impl Flock<'_> {
+impl Ensemble<'_> {
     pub fn place(&mut self, starts: &[Vec<f64>]) {
         for (at, x) in self.engine.parameters().iter_mut().enumerate() {
             *x = starts[at % self.runs][at / self.runs] + self.origin;

@@ -12,13 +12,13 @@ fn float() -> impl Strategy<Value = f64> {
 }
 
 /// An interval and a float in it.
-fn enclosed() -> impl Strategy<Value = (Interval, f64)> {
+fn enclosed() -> impl Strategy<Value = (Enclosure, f64)> {
     let wide = ([float(), float(), float()], 0..3usize).prop_map(|(mut three, member)| {
         three.sort_by(f64::total_cmp);
-        (Interval::new(three[0], three[2]), three[member])
+        (Enclosure::new(three[0], three[2]), three[member])
     });
-    let narrow = float().prop_map(|x| (Interval::new(x.next_down(), x.next_up()), x));
-    let unknown = prop_oneof![float(), Just(f64::NAN)].prop_map(|x| (Interval::UNKNOWN, x));
+    let narrow = float().prop_map(|x| (Enclosure::new(x.next_down(), x.next_up()), x));
+    let unknown = prop_oneof![float(), Just(f64::NAN)].prop_map(|x| (Enclosure::UNKNOWN, x));
     prop_oneof![6 => wide, 2 => narrow, 2 => float().prop_map(|x| (x.into(), x)), 1 => unknown]
 }
 
@@ -61,7 +61,7 @@ proptest! {
 
 #[test]
 fn enclosures_are_no_wider_than_they_must_be() {
-    let (a, b) = (Interval::new(-2.0, 3.0), Interval::new(4.0, 16.0));
+    let (a, b) = (Enclosure::new(-2.0, 3.0), Enclosure::new(4.0, 16.0));
     let found = [a + b, a - b, a * b, a / b, a.square(), b.sqrt(), a.abs(), a.max(1.0.into())];
     let expected =
         [[2., 19.], [-18., -1.], [-32., 48.], [-0.5, 0.75], [0., 9.], [2., 4.], [0., 3.], [1., 3.]];
@@ -74,8 +74,8 @@ fn enclosures_are_no_wider_than_they_must_be() {
 fn the_median_splits_any_two_floats_or_more() {
     for (low, high) in [(f64::MIN, f64::MAX), (-5e-324, 0.0), (1.0, 1f64.next_up()), (-3.0, -1e-9)]
     {
-        let interval = Interval::new(low, high);
+        let interval = Enclosure::new(low, high);
         assert!(interval.cut(interval.median()).iter().all(Option::is_some), "{interval:?}");
     }
-    assert_eq!(Interval::new(1.0, 16.0).median(), 4.0);
+    assert_eq!(Enclosure::new(1.0, 16.0).median(), 4.0);
 }

@@ -4,15 +4,15 @@ use itertools::Itertools;
 
 use super::{Segment, Test};
 use crate::numeric::Real;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 
-/// The finite positions, cut into stretches on each of which one formula holds.
-pub(crate) struct Terrain {
+/// The finite positions, cut into sections on each of which one formula holds.
+pub(crate) struct TestEnclosure {
     /// Where a link begins.
     pub start: f64,
     pub start_loss: f64,
     lookup: Lookup,
-    stretches: Vec<Stretch>,
+    sections: Vec<Section>,
 }
 
 /// How the engine turns a position into a point of the shape.
@@ -23,17 +23,17 @@ struct Lookup {
     offset: f64,
 }
 
-struct Stretch {
-    positions: Interval,
+struct Section {
+    positions: Enclosure,
     segment: Segment,
     on_kink: bool,
 }
 
-/// Positions within one stretch, and what a run sees there.
+/// Positions within one section, and what a run sees there.
 pub(crate) struct Patch {
-    pub x: Interval,
-    pub loss: Interval,
-    pub gradient: Interval,
+    pub x: Enclosure,
+    pub loss: Enclosure,
+    pub gradient: Enclosure,
 }
 
 impl Lookup {
@@ -44,7 +44,7 @@ impl Lookup {
 
     /// The last position before `is_past` changes its answer. Rounding rules out solving for it.
     fn edge(self, is_past: impl Fn(f64) -> bool) -> f64 {
-        let (mut range, at_first) = (Interval::FINITE, is_past(self.point(f64::MIN)));
+        let (mut range, at_first) = (Enclosure::FINITE, is_past(self.point(f64::MIN)));
         while range.floats() > 1 {
             let median = range.median();
             let same = is_past(self.point(median)) == at_first;
@@ -54,7 +54,7 @@ impl Lookup {
     }
 }
 
-impl Terrain {
+impl TestEnclosure {
     /// None unless the test is one shape without noise or drift.
     pub fn of(test: &Test, origin: f64) -> Option<Self> {
         let ([shape], &[start], false) = (test.shapes(), test.start(), test.is_random()) else {
@@ -67,27 +67,27 @@ impl Terrain {
             past_kink.into_iter().chain([lookup.edge(|point| point >= segment.from)])
         });
         let mut low = f64::MIN;
-        let stretch = |high: f64| {
-            let (positions, point) = (Interval::new(low, high), lookup.point(high));
+        let section = |high: f64| {
+            let (positions, point) = (Enclosure::new(low, high), lookup.point(high));
             let segment = *shape.segment_at(point);
             low = high.next_up();
-            Stretch { positions, segment, on_kink: segment.is_kink_at(point) }
+            Section { positions, segment, on_kink: segment.is_kink_at(point) }
         };
-        let stretches =
-            edges.chain([f64::MAX]).sorted_by(f64::total_cmp).dedup().map(stretch).collect();
+        let sections =
+            edges.chain([f64::MAX]).sorted_by(f64::total_cmp).dedup().map(section).collect();
         let start_loss = shape.at(sign * start - offset).0;
-        Some(Self { start: start + origin, start_loss, lookup, stretches })
+        Some(Self { start: start + origin, start_loss, lookup, sections })
     }
 
     /// Patches that together hold all of `x`, which must be finite.
     #[inline(always)]
-    pub fn over(&self, x: Interval) -> impl Iterator<Item = Patch> {
-        let first = self.stretches.partition_point(|stretch| stretch.positions.high < x.low);
-        self.stretches[first..].iter().map_while(move |stretch| {
-            let x = stretch.positions.overlap(x)?;
-            let (loss, slope) = stretch.segment.at(self.lookup.point(x));
+    pub fn over(&self, x: Enclosure) -> impl Iterator<Item = Patch> {
+        let first = self.sections.partition_point(|section| section.positions.high < x.low);
+        self.sections[first..].iter().map_while(move |section| {
+            let x = section.positions.overlap(x)?;
+            let (loss, slope) = section.segment.at(self.lookup.point(x));
             let gradient = if self.lookup.sign < 0.0 { -slope } else { slope };
-            Some(Patch { x, loss, gradient: if stretch.on_kink { 0.0.into() } else { gradient } })
+            Some(Patch { x, loss, gradient: if section.on_kink { 0.0.into() } else { gradient } })
         })
     }
 }

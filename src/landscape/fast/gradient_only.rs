@@ -6,17 +6,17 @@
 use crate::landscape::segment::Form;
 use crate::landscape::{Lanes, Scratch, Segment, Shape};
 use crate::numeric::elementary::{exp_each, is_moderate};
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::simd::aligned::LINE;
 use crate::numeric::simd::block::{any, each, load};
 use crate::numeric::simd::extent::extent;
 use crate::numeric::simd::vectorised;
 
-/// One step of a test.
+/// Computes one step's gradients on a one-dimensional test, without the losses.
 #[derive(Clone, Copy)]
-pub(crate) struct Glide<'a> {
+pub(crate) struct GradientOnly<'a> {
     pub(in crate::landscape) shape: &'a Shape,
-    pub(in crate::landscape) gentle: Interval,
+    pub(in crate::landscape) bounded: Enclosure,
     /// A point x is looked up at `sign * x - offset`.
     pub(in crate::landscape) sign: f64,
     pub(in crate::landscape) offset: f64,
@@ -24,10 +24,10 @@ pub(crate) struct Glide<'a> {
     pub(in crate::landscape) noise: [f64; 2],
 }
 
-impl Glide<'_> {
+impl GradientOnly<'_> {
     /// Writes the gradients of lanes at `x - anchor`, a whole number of vectors, and says whether
-    /// any [has strayed](Self::next_stray). Lanes whose `status` is not 0 are ignored, and get any
-    /// number. Either list may be left out if it is all 0.
+    /// any [has left the bounded range](Self::next_out_of_range). Lanes whose `status` is not 0
+    /// get arbitrary numbers. `anchor` and `status` may each be None if all 0.
     #[inline(always)]
     pub fn run(
         &self,
@@ -42,19 +42,19 @@ impl Glide<'_> {
                 let [placed, growth, spare] = scratch.columns(x.len());
                 let points = self.place(x, anchor, placed);
                 let range = extent(points, status);
-                let known = if range.is_finite() { range } else { Interval::FINITE };
+                let known = if range.is_finite() { range } else { Enclosure::FINITE };
                 let segments = self.shape.segments_on(known);
                 grow(segments, known, points, growth, [spare, gradient]);
                 self.slopes(segments, [points, growth], gradient, spare);
-                !self.gentle.contains(range)
+                !self.bounded.contains(range)
             },
         )
     }
 
-    /// The first line of lanes before `end` in which one with a `status` of 0 is off the gentle
+    /// The first line of lanes before `end` in which one with a `status` of 0 is off the bounded
     /// range, so that the line must be sampled in full.
-    pub fn next_stray(&self, lanes: Lanes, end: usize, status: &[f64]) -> Option<usize> {
-        let Self { gentle: Interval { low, high }, sign, offset, .. } = *self;
+    pub fn next_out_of_range(&self, lanes: Lanes, end: usize, status: &[f64]) -> Option<usize> {
+        let Self { bounded: Enclosure { low, high }, sign, offset, .. } = *self;
         vectorised(
             #[inline(always)]
             || {
@@ -195,7 +195,7 @@ impl Layer<'_> {
 #[inline(always)]
 fn grow(
     segments: &[Segment],
-    range: Interval,
+    range: Enclosure,
     points: &[f64],
     growth: &mut [f64],
     [spare, other_spare]: [&mut [f64]; 2],

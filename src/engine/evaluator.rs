@@ -1,4 +1,4 @@
-//! The side of the engine that faces the tests: where each lane is, and what it sees there.
+//! Evaluates each lane's test at its parameters, and stops the lanes that pass a limit.
 
 use std::ops::Range;
 
@@ -42,14 +42,14 @@ impl<'a> Cursor<'a> {
 pub(super) const RUNNING: f64 = 0.0;
 
 /// Arrays of points are laid out by coordinate and then lane.
-pub(super) struct Field<'a> {
+pub(super) struct Evaluator<'a> {
     pub cursors: Vec<Cursor<'a>>,
     pub episode_of_lane: Vec<usize>,
     /// A test is evaluated at the parameters minus this.
     pub anchor: Aligned,
-    /// If not, every anchor is 0.
+    /// False while every anchor is 0, so that the subtraction can be skipped.
     pub is_anchored: bool,
-    /// At the points that were last scored.
+    /// Each lane's loss at the point that was last scored.
     pub loss: Aligned,
     pub status: Aligned,
     pub setbacks: Aligned,
@@ -57,11 +57,11 @@ pub(super) struct Field<'a> {
     pub point: Vec<f64>,
 }
 
-impl Field<'_> {
+impl Evaluator<'_> {
     /// Evaluates an episode at `x`, and stops lanes whose loss is past a limit. A gradient is judged
     /// only if it is `to_be_used`. Returns whether any lane is still running.
     #[inline(always)]
-    pub fn look(
+    pub fn evaluate_episode(
         &mut self,
         episode: usize,
         x: &[f64],
@@ -73,9 +73,12 @@ impl Field<'_> {
         if lanes.len() == 1 {
             self.in_full(episode, lanes.clone(), x, gradient, config, to_be_used).take::<1>();
         } else {
-            let may_glide = to_be_used && !config.watch_setback && !config.follow_stopped;
-            let next =
-                if may_glide { self.glide(episode, x, gradient, config) } else { lanes.start };
+            let may_skip_loss = to_be_used && !config.watch_setback && !config.follow_stopped;
+            let next = if may_skip_loss {
+                self.gradient_only(episode, x, gradient, config)
+            } else {
+                lanes.start
+            };
             if next < lanes.end {
                 self.in_full(episode, next..lanes.end, x, gradient, config, to_be_used).take_all();
             }
@@ -83,10 +86,10 @@ impl Field<'_> {
         self.cursors[episode].stopped < lanes.len()
     }
 
-    /// Takes whole vectors of an episode's lanes by a short cut, if its test has one. Returns the
-    /// first lane that is left.
+    /// Computes only the gradients of whole vectors of an episode's lanes, if its test allows that.
+    /// Returns the first lane that is still to be evaluated.
     #[inline(never)]
-    fn glide(
+    fn gradient_only(
         &mut self,
         episode: usize,
         x: &[f64],
@@ -99,15 +102,19 @@ impl Field<'_> {
             return own.start;
         }
         let loss = limits.rise.min(limits.fall) - start_loss.abs();
-        let Some(glide) = sampler.glide(loss, limits.gradient) else { return own.start };
+        let Some(gradient_only) = sampler.gradient_only(loss, limits.gradient) else {
+            return own.start;
+        };
         let anchor = self.is_anchored.then(|| &self.anchor[own.clone()]);
         let status = (stopped > 0).then(|| &self.status[own.clone()]);
         let slopes = &mut gradient[own.clone()];
-        if glide.run(&x[own.clone()], [anchor, status], slopes, &mut self.scratch) {
-            let mut look = self.in_full(episode, own.clone(), x, gradient, config, true);
-            while let Some(line) = glide.next_stray(look.lanes, own.end, look.status) {
-                (look.lanes.first, look.end) = (line, line + LINE);
-                look.take_all();
+        if gradient_only.run(&x[own.clone()], [anchor, status], slopes, &mut self.scratch) {
+            let mut evaluation = self.in_full(episode, own.clone(), x, gradient, config, true);
+            while let Some(line) =
+                gradient_only.next_out_of_range(evaluation.lanes, own.end, evaluation.status)
+            {
+                (evaluation.lanes.first, evaluation.end) = (line, line + LINE);
+                evaluation.take_all();
             }
         }
         own.end
@@ -122,9 +129,9 @@ impl Field<'_> {
         gradient: &'a mut [f64],
         config: &RunConfig,
         to_be_used: bool,
-    ) -> Look<'a> {
+    ) -> Evaluation<'a> {
         let (cursor, stride) = (&mut self.cursors[episode], self.status.len());
-        Look {
+        Evaluation {
             sampler: &cursor.sampler,
             lanes: Lanes { x, anchor: &self.anchor, stride, first: lanes.start },
             end: lanes.end,
@@ -148,9 +155,9 @@ impl Field<'_> {
 }
 
 /// One evaluation of an episode's lanes, with their losses.
-struct Look<'a> {
+struct Evaluation<'a> {
     sampler: &'a Sampler<'a>,
-    /// Those that are still to be taken, up to `end`.
+    /// The lanes that are still to be evaluated, up to `end`.
     lanes: Lanes<'a>,
     end: usize,
     stopped: &'a mut usize,
@@ -164,7 +171,7 @@ struct Look<'a> {
     limits: Limits,
 }
 
-impl Look<'_> {
+impl Evaluation<'_> {
     #[inline(never)]
     fn take_all(&mut self) {
         if self.sampler.test().suits_blocks() {
@@ -190,7 +197,7 @@ impl Look<'_> {
         }
     }
 
-    /// Takes the next `N` lanes.
+    /// Evaluates the next `N` lanes.
     #[inline(always)]
     fn take<const N: usize>(&mut self) {
         let Self { lanes, start_loss, limits, .. } = *self;
@@ -226,7 +233,7 @@ impl Look<'_> {
     }
 }
 
-impl Oracle for Field<'_> {
+impl Oracle for Evaluator<'_> {
     fn evaluate(&mut self, lane: usize, point: &[f64], gradient: &mut [f64]) -> f64 {
         let lanes = self.loss.len();
         if lane >= lanes || point.len() != self.point.len() || gradient.len() != point.len() {
