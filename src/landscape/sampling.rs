@@ -1,5 +1,7 @@
 //! A test as one run meets it: under that run's noise and drift, step by step.
 
+use std::borrow::Cow;
+
 use super::fast::{GradientOnly, LOSS_BOUND, SLOPE_BOUND, Stretch};
 use super::noise::{Draw, drift_key, noise_key};
 use super::test::Body;
@@ -270,8 +272,11 @@ impl<'a> Sampler<'a> {
     #[inline(always)]
     pub fn sample_one(&self, x: &[f64], gradient: &mut [f64], scratch: &mut Scratch) -> f64 {
         static ORIGIN: [f64; limits::DIMENSIONS.most] = [0.0; _];
+        // `minimize` has no limit on its dimensions.
+        let origin =
+            ORIGIN.get(..x.len()).map_or_else(|| Cow::Owned(vec![0.0; x.len()]), Cow::Borrowed);
         let [[loss], _] =
-            self.sample(Lanes { x, anchor: &ORIGIN, stride: 1, first: 0 }, gradient, scratch);
+            self.sample(Lanes { x, anchor: &origin, stride: 1, first: 0 }, gradient, scratch);
         loss
     }
 

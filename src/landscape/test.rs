@@ -56,10 +56,13 @@ impl Test {
     }
 
     pub(crate) fn of_code(name: String, start: &[f64], code: Arc<dyn Landscape>) -> Result<Self> {
-        ensure!(
-            !start.is_empty() && start.iter().all(|x| x.is_finite()),
-            "the start must be one or more finite numbers, not {start:?}"
-        );
+        ensure!(!start.is_empty(), "the start must be one or more finite numbers, but is empty");
+        for (index, x) in start.iter().enumerate() {
+            ensure!(
+                x.is_finite(),
+                "the start must be one or more finite numbers, but has {x} at index {index}"
+            );
+        }
         Ok(Self::new(Recipe::plain(Shapes::Named(name)), start.to_vec(), Body::Code(code)))
     }
 

@@ -31,6 +31,38 @@ proptest! {
 }
 
 #[test]
+fn it_takes_more_parameters_than_a_test_may_have() {
+    for (optimizer, dims) in [("sgd", 1_001), ("cg", 1_001), ("sgd", 1_000_000), ("cg", 1_000_000)]
+    {
+        let target: Vec<f64> = (0..dims).map(|axis| (axis % 7) as f64).collect();
+        let (bowl, rate, until) =
+            (Bowl(target.clone()), schedule::fixed(1.0), stop::after_steps(4));
+        let minimum = minimize(bowl, &vec![-1.0; dims], &setup(optimizer), rate, until).unwrap();
+        assert!(minimum.x.iter().zip(target).all(|(x, v)| (x - v).abs() < 1e-6), "{optimizer}");
+    }
+}
+
+#[test]
+fn each_of_a_million_parameters_of_adam_moves_as_it_would_alone() {
+    let run = |dims: usize| {
+        let (bowl, until) = (Bowl(vec![3.0; dims]), stop::after_steps(5));
+        minimize(bowl, &vec![0.0; dims], &setup("adam"), schedule::fixed(0.1), until).unwrap().x
+    };
+    let alone = run(1)[0];
+    assert_near(alone, 0.5, 0.01);
+    assert!(run(1_000_000) == vec![alone; 1_000_000]);
+}
+
+#[test]
+fn a_bad_start_is_refused_by_its_index() {
+    let mut start = vec![0.0; 2_000];
+    start[1_500] = f64::NAN;
+    let (bowl, rate) = (Bowl(vec![0.0; 2_000]), schedule::fixed(0.1));
+    let error = minimize(bowl, &start, &setup("sgd"), rate, stop::after_steps(1)).unwrap_err();
+    assert!(error.to_string().ends_with("has NaN at index 1500"), "{error}");
+}
+
+#[test]
 fn it_takes_exactly_the_steps_asked_for_at_the_scheduled_rates() {
     for (steps, expected) in [(0, 0.0), (1, 1.0), (3, 1.75)] {
         let halving = schedule::exponential(1.0, 0.5);
