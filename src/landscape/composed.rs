@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::noise::Draw;
 use super::rotation::{Rotation, turn};
-use super::{Piece, Recipe, Shape};
+use super::{Piece, Recipe, Shape, lift};
 use crate::Result;
+use crate::error::ensure;
 use crate::numeric::Real;
 use crate::numeric::elementary::{exp, ln};
 use crate::numeric::simd::aligned::Aligned;
@@ -64,13 +65,16 @@ impl Scratch {
 
 impl Composed {
     pub fn new(dimensions: &[Vec<Piece>], recipe: &Recipe) -> Result<Self> {
-        let shapes = dimensions.iter().zip(&recipe.scales);
-        let lift = |&scale: &f64| if scale == -0.1 { 2.0 } else { 200.0 };
+        let (mut shapes, mut lifts) = (Vec::new(), Vec::new());
+        for (pieces, &scale) in dimensions.iter().zip(&recipe.scales) {
+            let shape = Shape::of_pieces(pieces, scale)?;
+            lifts.push(lift::fitted(pieces, scale, &shape));
+            shapes.push(shape);
+        }
+        ensure!(lifts.iter().sum::<f64>().is_finite(), "the loss overflows; use a smaller scale");
         Ok(Self {
-            shapes: shapes
-                .map(|(pieces, &scale)| Shape::of_pieces(pieces, scale))
-                .collect::<Result<_>>()?,
-            lifts: recipe.scales.iter().map(lift).collect(),
+            shapes,
+            lifts,
             norm: recipe.norm,
             rotation: recipe.rotate.then(|| Rotation::shared(dimensions.len())),
             curl: (recipe.curl != 0.0).then(|| libm::sincos(recipe.curl.to_radians())),
@@ -79,6 +83,12 @@ impl Composed {
 
     pub fn shapes(&self) -> &[Shape] {
         &self.shapes
+    }
+
+    /// The lifts, if any is above the usual one for its scale.
+    pub fn raised_lifts(&self, scales: &[f64]) -> Option<&[f64]> {
+        let usual = scales.iter().map(|&scale| lift::usual(scale));
+        usual.ne(self.lifts.iter().copied()).then_some(&self.lifts)
     }
 
     /// Fills the gradients from the points, and returns the loss times `scale`.

@@ -5,6 +5,7 @@ mod custom;
 mod enclosure;
 mod examples;
 mod fast;
+mod lift;
 mod name;
 mod noise;
 mod piece;

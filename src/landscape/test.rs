@@ -110,6 +110,10 @@ impl Test {
                 format!("{name}#{:016x}", digest(table.gradient.as_flattened()))
             }
             Body::Code(code) => format!("{name}#{:016x}", digest(&[code.version().into()])),
+            // Results that were stored under the usual lifts belong to another landscape.
+            Body::Composed(composed) if let Some(lifts) = composed.raised_lifts(&recipe.scales) => {
+                format!("{name}#{:016x}", digest(lifts))
+            }
             _ => name.clone(),
         };
         let random = recipe.drift != Drift::None

@@ -1,4 +1,4 @@
-use optgauntlet::{Landscape, Test, gradient_error};
+use optgauntlet::{Landscape, Suite, Test, gradient_error};
 
 use crate::support::*;
 
@@ -67,6 +67,43 @@ fn dimensions_are_lifted_and_combined_by_the_norm() {
     assert_near(loss("line@2:scale=steep+flat"), 190.0 + 1.9, 1e-12);
     assert_near(loss("line@2:scale=steep+flat,norm=2"), f64::hypot(190.0, 1.9), 1e-12);
     assert_near(loss("line@2:scale=steep+flat,norm=inf"), 190.0, 1e-12);
+}
+
+#[test]
+fn a_deep_shape_keeps_its_slopes_beside_another_dimension() {
+    let shapes = ["quad_bowl", "line", "abs", "quad_convex", "exponential", "gauss_convex"];
+    let deep = shapes.map(|shape| (shape, -1e6, 1.0)).into_iter().chain([
+        // These are shallow on [0, 1], and deep at a minimum or an asymptote outside it.
+        ("quad_convex", -362.0, 1.2),
+        ("exponential", -1_382.5, 3.0),
+        ("quad_convex", 5e4, -0.2),
+        ("gauss_convex", 1e5, -0.3),
+        // These are deep at the paper's own scales.
+        ("gauss_nonconvex-gauss_convex-gauss_bowl", -1.0, 1.0),
+        ("gauss_nonconvex-relu", -0.1, 1.0),
+    ]);
+    for (shape, scale, end) in deep {
+        let alone = test(&format!("{shape}:scale={scale}"));
+        let paired = test(&format!("{shape}+line:scale={scale}+-1"));
+        assert_ne!(paired.identity(), paired.name());
+        for x in (0..=100).map(|step| end * f64::from(step) / 100.0) {
+            let slope = alone.at(&[x]).unwrap().1[0];
+            assert_eq!(paired.at(&[x, 0.0]).unwrap().1, [slope, -1.0], "{paired} at {x}");
+        }
+    }
+    for norm in ["1", "2", "inf"] {
+        let bowl = test(&format!("quad_bowl@2:scale=-1e6+-1,norm={norm}"));
+        assert!([0.49, 0.51].iter().all(|&x| bowl.loss(&[x, 0.0]) > bowl.loss(&[0.5, 0.0])));
+    }
+    let overflow = Test::named("line@2:scale=-1e308").unwrap_err();
+    assert!(overflow.to_string().contains("use a smaller scale"), "{overflow}");
+}
+
+#[test]
+fn the_built_in_suites_keep_the_lifts_of_the_paper() {
+    for test in [PAPER.tests(), Suite::load("extras").unwrap().tests()].concat() {
+        assert!(!test.name().contains(['+', '@']) || test.identity() == test.name(), "{test}");
+    }
 }
 
 #[test]
