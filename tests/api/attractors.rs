@@ -268,10 +268,63 @@ fn the_stationary_distribution_is_that_of_the_links_drawn() {
     graph.cells.iter().for_each(|cell| assert_near(cell.stationary, 0.5, 0.02));
 }
 
+fn reasons(found: &LongRun) -> Vec<Option<Reason>> {
+    found.attractors.iter().map(|end| end.reason).collect()
+}
+
+#[test]
+fn short_relays_do_not_call_a_bounded_state_an_escape() {
+    let mild = pool("mild");
+    for name in [
+        "adamw",
+        "adam:beta2=0.999999",
+        "amsgrad:beta2=0.99999",
+        "momentum:momentum=0.99999,lr=1e-9",
+    ] {
+        for links in [16, 32, 250] {
+            let found = GAUNTLET.long_run(&setup(name), &mild, &relays(96, links)).unwrap();
+            assert_eq!(reasons(&found), [Some(Reason::OutOfBudget)], "{name}, {links} links");
+        }
+    }
+}
+
+/// SGD that also keeps the sum of its gradients, which is a random walk.
+struct Summing;
+
+impl Rule<0, 1> for Summing {
+    const NAME: &'static str = "summing";
+    const SUMMARY: &'static str = "SGD with a sum";
+    const VALUES: [Value; 0] = [];
+    const STATE: [State; 1] = [State::memory("sum")];
+
+    fn step<T: Real>([]: [T; 0], [sum]: &mut [T; 1], step: Step<T>) -> T {
+        *sum = *sum + step.gradient;
+        -step.gradient
+    }
+}
+
+#[test]
+fn short_relays_still_show_that_a_sum_has_no_bound() {
+    let found = GAUNTLET.long_run(&setup("adagrad"), &pool("mild"), &relays(96, 32)).unwrap();
+    assert_eq!(reasons(&found), [Some(Reason::Drifts)]);
+    let walk = on_lines(&GAUNTLET, &own_rule(Summing), &relays(256, 64));
+    assert_eq!(reasons(&walk), [Some(Reason::Drifts)]);
+}
+
+#[test]
+fn too_few_relays_to_show_a_drift_do_not_count_as_stationary() {
+    let mild = pool("mild");
+    for seed in 0..10 {
+        let gauntlet = gauntlet_with(|settings| settings.seed = seed);
+        let found = gauntlet.long_run(&setup("adagrad"), &mild, &relays(4, 16)).unwrap();
+        assert!(found.attractors.iter().all(|end| !end.kind.is_attractor()), "seed {seed}");
+    }
+}
+
 #[test]
 fn a_memory_that_has_not_filled_is_undecided() {
     let found = on_lines(&GAUNTLET, &setup("adam:beta2=0.9999"), &relays(16, 200));
-    assert!(found.attractors.iter().all(|end| !end.kind.is_attractor()));
+    assert_eq!(reasons(&found), [Some(Reason::OutOfBudget)]);
     let longer = on_lines(&GAUNTLET, &setup("adam:beta2=0.9999"), &relays(16, 4_000));
     assert_eq!(longer.attractors[0].kind, Behaviour::Stationary);
 }

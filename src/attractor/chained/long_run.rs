@@ -140,17 +140,19 @@ impl LongRun {
         let walks = relays.walk(runs, links)?;
         let scales = (0..self.parts.len()).map(|at| Scale::fitted(&walks, at)).collect_vec();
         gauntlet.report("Mapping the state", runs, runs);
-        let (shock, (attractors, graph)) = gauntlet.workers().both(
+        let (shock, mapped) = gauntlet.workers().both(
             abilities.threading(),
             || if hidden { Ok(None) } else { relays.shock(&scales, runs, links) },
-            || {
+            || -> Result<_> {
                 let survey = Survey::new(&walks, &scales, links);
-                let groups = survey.groups(&self.parts, hidden);
+                let is_unbounded = |reading| relays.grows_without_bound(reading, &walks, links);
+                let groups = survey.groups(&self.parts, hidden, is_unbounded)?;
                 let describe = |(fate, group)| describe(relays, &survey, &walks, fate, group);
                 let graph = survey.map.published(|class| groups.get_index_of(&Ok(class)));
-                (groups.iter().map(describe).collect(), graph)
+                Ok((groups.iter().map(describe).collect(), graph))
             },
         );
+        let (attractors, graph) = mapped?;
         (self.runs, self.attractors, self.graph) = (runs, attractors, Some(graph));
         (self.shock, self.scales) = (shock?, scales);
         self.scores_by_link = by_link(&walks, links, &gauntlet.settings());

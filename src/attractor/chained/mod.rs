@@ -3,6 +3,7 @@
 mod cells;
 mod drift;
 mod graph;
+mod growth;
 mod long_run;
 mod options;
 mod readings;

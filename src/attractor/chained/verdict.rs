@@ -5,7 +5,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::cells::{Grid, Scale};
-use super::drift::drift;
+use super::drift::{drift, rules_out_growth};
 use super::graph::Map;
 use super::walks::Walk;
 use crate::attractor::Reason;
@@ -52,7 +52,13 @@ impl<'a> Survey<'a> {
     }
 
     /// The largest first. Nothing is called an attractor if the state is `hidden`.
-    pub fn groups(&self, names: &[String], hidden: bool) -> IndexMap<Fate, Group> {
+    /// `is_unbounded` is asked at most once about each reading that is seen to grow.
+    pub fn groups(
+        &self,
+        names: &[String],
+        hidden: bool,
+        is_unbounded: impl Fn(usize) -> crate::Result<bool>,
+    ) -> crate::Result<IndexMap<Fate, Group>> {
         let (mut groups, mut lasting) = (IndexMap::<Fate, Group>::new(), IndexMap::new());
         for (index, walk) in self.walks.iter().enumerate() {
             match walk.escape {
@@ -60,10 +66,8 @@ impl<'a> Survey<'a> {
                 None => lasting.entry(self.map.class_reached(index)).or_insert(vec![]).push(index),
             }
         }
-        let drift_of = |members: &[usize]| {
-            let walks = members.iter().map(|&index| &self.walks[index]).collect_vec();
-            drift(&walks, self.map.grid.scales, names)
-        };
+        let drift_of =
+            |members: &[usize]| drift(&self.walks_of(members), self.map.grid.scales, names);
         let everyone = lasting.values().flatten().copied().collect_vec();
         let of_everyone = drift_of(&everyone);
         // A drifting state is strung out over cells that say nothing, so its runs stay together.
@@ -72,11 +76,19 @@ impl<'a> Survey<'a> {
                 .values()
                 .all(|members| members.len() < ENOUGH_FOR_DRIFT || drift_of(members).is_some())
             || of_everyone.is_some() && self.map.classes.len() < 2;
+        let mut unbounded = vec![None; names.len()];
         for (class, members) in lasting {
             let own = if all_drift { None } else { drift_of(&members) };
             let drift = own.as_ref().or(of_everyone.as_ref().filter(|_| all_drift));
+            let growing = drift.map_or(&[][..], |drift| &drift.growing);
+            for &reading in growing {
+                if unbounded[reading].is_none() {
+                    unbounded[reading] = Some(is_unbounded(reading)?);
+                }
+            }
             let fate = match (drift, class) {
-                (Some(drift), _) => Err(drift.reason),
+                _ if growing.iter().any(|&at| unbounded[at] == Some(true)) => Err(Reason::Drifts),
+                (Some(_), _) => Err(Reason::OutOfBudget),
                 _ if hidden => Err(Reason::HiddenState),
                 (None, Some(class)) => self.check(class, &members),
                 (None, None) => Err(Reason::Transient),
@@ -88,7 +100,11 @@ impl<'a> Survey<'a> {
             group.still_moving = moving.unique().cloned().collect();
         }
         groups.sort_by(|_, a, _, b| b.walks.len().cmp(&a.walks.len()));
-        groups
+        Ok(groups)
+    }
+
+    fn walks_of(&self, members: &[usize]) -> Vec<&Walk> {
+        members.iter().map(|&index| &self.walks[index]).collect()
     }
 
     fn check(&self, class: usize, members: &[usize]) -> Fate {
@@ -101,7 +117,11 @@ impl<'a> Survey<'a> {
         let late = members.iter().flat_map(|&walk| &self.map.paths[walk][self.links / 2..]);
         let known = late.clone().filter(|&&node| cells.contains(self.map.cell(node))).count();
         let stays = known as f64 >= AGREEMENT * late.count() as f64;
-        if stays { Ok(class) } else { Err(Reason::MovesWithLength) }
+        if !stays {
+            return Err(Reason::MovesWithLength);
+        }
+        let is_shown = rules_out_growth(&self.walks_of(members), self.map.grid.scales);
+        if is_shown { Ok(class) } else { Err(Reason::OutOfBudget) }
     }
 
     /// The closed component of another map that holds nearly all of these walks and few others.

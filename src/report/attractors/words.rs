@@ -58,6 +58,11 @@ pub(super) fn doubts<Detail>(attractors: &[Attractor<Detail>], longer: &str) -> 
             Reason::Raised => "the optimizer raises an error".to_owned(),
             Reason::RanAway => "the runs travel downhill with no minimum ahead".to_owned(),
             Reason::Drifts => format!("the state drifts without bound (changing: {moving})"),
+            Reason::OutOfBudget if moving.is_empty() => {
+                format!(
+                    "the runs are too short or too few to show that they settle; raise {longer}"
+                )
+            }
             Reason::OutOfBudget => {
                 format!("the runs ended before they settled (changing: {moving}); raise {longer}")
             }
