@@ -329,6 +329,49 @@ fn a_memory_that_has_not_filled_is_undecided() {
     assert_eq!(longer.attractors[0].kind, Behaviour::Stationary);
 }
 
+/// Keeps `middle` plus the sign of its first gradient, and of each one after step `until`.
+struct TimedLatch;
+
+impl Rule<2, 1> for TimedLatch {
+    const NAME: &'static str = "timed_latch";
+    const SUMMARY: &'static str = "SGD with a latch";
+    const VALUES: [Value; 2] =
+        [Value::non_negative("middle", 0.0), Value::non_negative("until", 1e9)];
+    const STATE: [State; 1] = [State::memory("level")];
+
+    fn step<T: Real>([middle, until]: [T; 2], [level]: &mut [T; 1], step: Step<T>) -> T {
+        let now = middle + step.gradient.sign();
+        *level = step.t.select(T::from(2.0), now, step.t.select(until, *level, now));
+        -step.gradient
+    }
+}
+
+#[test]
+fn an_answer_that_depends_on_the_grid_or_on_the_length_is_undecided() {
+    let reasons_with = |key: &str, value: f64| {
+        let setup = own_rule(TimedLatch).with_value(key, value).unwrap();
+        reasons(&on_lines(&GAUNTLET, &setup, &relays(64, 64)))
+    };
+    assert_eq!(reasons_with("middle", 0.0), [None, None]);
+    // The levels 2 and 4 share a cell, until the cells are halved.
+    assert_eq!(reasons_with("middle", 3.0), [Some(Reason::MovesWithGrid)]);
+    // The levels -1 and 1 first mix in link 41 of 64.
+    assert_eq!(reasons_with("until", 4_000.0), [Some(Reason::MovesWithLength)]);
+}
+
+#[test]
+fn a_rest_on_a_maximum_is_unstable_and_one_on_a_minimum_is_not() {
+    let mut options = BasinsOptions::default();
+    (options.at, options.steps) = (vec![vec![0.5]], Some(1 << 13));
+    let end_on = |name: &str| {
+        let found = basins("sgd:lr=1e-3", name, &options);
+        let end = &found.attractors[found.starts[0].attractor];
+        (end.kind, end.reason)
+    };
+    assert_eq!(end_on("quad_bowl:scale=saddle"), (Behaviour::Undecided, Some(Reason::Unstable)));
+    assert_eq!(end_on("quad_bowl"), (Behaviour::FixedPoint, None));
+}
+
 #[test]
 fn the_command_gives_the_promised_fields_and_writes_its_pictures() {
     let folder = tempfile::tempdir().unwrap();
