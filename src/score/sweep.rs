@@ -19,8 +19,8 @@ const MOST_TABLED_DRAWS: usize = 1 << 20;
 /// One run of one test, by its index.
 type TestRun = (usize, usize);
 
-/// Cuts test runs into jobs, each with how many of its test runs run together. A job has several such
-/// rounds, unless that would leave the threads few jobs each.
+/// Cuts runs into jobs, each with how many of its runs share a batch. A job fills its batch several
+/// times over, unless that would leave each thread too few jobs.
 fn share_out(
     test_runs: &[TestRun],
     together: usize,
