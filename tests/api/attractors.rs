@@ -1,7 +1,10 @@
 use optgauntlet::attractor::{
     Basins, BasinsOptions, Behaviour, BifurcationOptions, LongRun, LongRunOptions, Reason,
 };
-use optgauntlet::{Gauntlet, Real, Registry, Rule, Setup, State, Step, Value};
+use optgauntlet::{
+    Abilities, Batch, Gauntlet, Optimizer, Oracle, Part, Real, Registry, Result, Rule, Setup,
+    State, StateAccess, Step, Value,
+};
 
 use crate::support::*;
 
@@ -207,7 +210,9 @@ fn rmsprop_has_one_attractor_and_forgets_a_shock_at_the_rate_of_its_average() {
 
 #[test]
 fn rprop_scores_well_and_yet_diverges_often() {
-    let habit = on_mild("rprop").attractors.swap_remove(0).detail;
+    let end = on_mild("rprop").attractors.swap_remove(0);
+    assert_eq!(end.kind, Behaviour::Stationary);
+    let habit = end.detail;
     assert_near(habit.median_score.unwrap(), 1.0, 0.01);
     assert!((0.05..0.08).contains(&habit.divergence_rate.unwrap()), "{habit:?}");
 }
@@ -283,7 +288,8 @@ fn short_relays_do_not_call_a_bounded_state_an_escape() {
     ] {
         for links in [16, 32, 250] {
             let found = GAUNTLET.long_run(&setup(name), &mild, &relays(96, links)).unwrap();
-            assert_eq!(reasons(&found), [Some(Reason::OutOfBudget)], "{name}, {links} links");
+            let kinds: Vec<_> = found.attractors.iter().map(|end| end.kind).collect();
+            assert_eq!(kinds, [Behaviour::Undecided], "{name}, {links} links");
         }
     }
 }
@@ -309,6 +315,69 @@ fn short_relays_still_show_that_a_sum_has_no_bound() {
     assert_eq!(reasons(&found), [Some(Reason::Drifts)]);
     let walk = on_lines(&GAUNTLET, &own_rule(Summing), &relays(256, 64));
     assert_eq!(reasons(&walk), [Some(Reason::Drifts)]);
+}
+
+/// SGD that also keeps a float32 sum of squared gradients, which shrinks by `keep` at each step.
+#[derive(Clone)]
+struct Squares {
+    keep: f32,
+    access: StateAccess,
+    sums: Vec<f32>,
+}
+
+impl Optimizer for Squares {
+    fn name(&self) -> String {
+        format!("squares:keep={}", self.keep)
+    }
+
+    fn abilities(&self) -> Abilities {
+        let mut abilities = Abilities::default();
+        (abilities.state, abilities.epsilon) = (self.access, f32::EPSILON.into());
+        abilities.position_free = true;
+        abilities
+    }
+
+    fn parts(&self, dims: usize) -> Vec<Part> {
+        vec![Part { name: "sum".to_owned(), width: dims, counter: false }]
+    }
+
+    fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
+        Ok(Box::new(Self { sums: vec![0.0; dims * lanes], ..self.clone() }))
+    }
+}
+
+impl Batch for Squares {
+    fn step(&mut self, x: &mut [f64], gradient: &[f64], _: &mut dyn Oracle) -> Result<()> {
+        for ((x, slope), sum) in x.iter_mut().zip(gradient).zip(&mut self.sums) {
+            (*x, *sum) = (*x - slope, self.keep * *sum + (slope * slope) as f32);
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, lane: usize, state: &mut [f64]) -> Result<()> {
+        state[0] = self.sums[lane].into();
+        Ok(())
+    }
+
+    fn write(&mut self, lane: usize, state: &[f64]) -> Result<()> {
+        self.sums[lane] = state[0] as f32;
+        Ok(())
+    }
+}
+
+#[test]
+fn a_sum_is_told_from_a_long_memory_in_float32_and_without_writing() {
+    for (keep, access, links, reason) in [
+        (1.0, StateAccess::Writable, 32, Reason::Drifts),
+        (1.0, StateAccess::Writable, 2_000, Reason::Drifts),
+        (0.999_99, StateAccess::Writable, 32, Reason::OutOfBudget),
+        (1.0, StateAccess::Readable, 32, Reason::OutOfBudget),
+        (1.0, StateAccess::Readable, 1_000, Reason::Drifts),
+    ] {
+        let setup: Setup = std::sync::Arc::new(Squares { keep, access, sums: Vec::new() });
+        let found = on_lines(&GAUNTLET, &setup, &relays(4, links));
+        assert_eq!(reasons(&found), [Some(reason)], "{keep}, {access:?}, {links} links");
+    }
 }
 
 #[test]

@@ -13,6 +13,8 @@ const SLIGHT_SCORE: f64 = 0.005;
 const SLIGHT_SHARE: f64 = 0.1;
 /// Decades a doubling at which a part grows like the fourth root of the step count.
 const POWER_LAW: f64 = 0.075;
+/// The same for the square root, at which a random walk grows.
+const RANDOM_WALK: f64 = 2.0 * POWER_LAW;
 
 pub(super) struct Drift {
     /// The names of all that still changes.
@@ -39,11 +41,11 @@ fn growth(walks: &[&Walk], reading: usize, scale: &Scale) -> [Mean; 2] {
     changes(walks, |walk, link| scale.decades(walk.readings_after(link)[reading]).abs())
 }
 
-/// Whether the walks are long and many enough to show that no reading grows like a power.
+/// Whether the walks are long and many enough to show that no reading grows like a random walk.
 pub(super) fn rules_out_growth(walks: &[&Walk], scales: &[Scale]) -> bool {
     scales.iter().enumerate().all(|(reading, scale)| {
         let [_, last] = growth(walks, reading, scale);
-        last.interval().is_some_and(|interval| interval.high < POWER_LAW)
+        last.interval().is_some_and(|interval| interval.high < RANDOM_WALK)
     })
 }
 

@@ -40,6 +40,9 @@ impl Relays<'_> {
         let far = largest.abs() * visible.clamp(FACTORS[0], FACTORS[1]);
         // A power of two is written exactly in every number format.
         let far = libm::scalbn(1.0, libm::ilogb(far)).copysign(largest);
+        if !far.is_normal() {
+            return Ok(false);
+        }
 
         let overwrite = place.clone().map(|index| (index, far)).collect_vec();
         let episode = |run: u64| {
