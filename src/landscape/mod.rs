@@ -2,10 +2,10 @@
 
 mod composed;
 mod custom;
+mod enclosure;
 mod examples;
-mod gentle;
-mod glide;
-mod held;
+mod fast;
+mod lift;
 mod name;
 mod noise;
 mod piece;
@@ -15,13 +15,12 @@ mod segment;
 mod shape;
 mod suite;
 mod suite_file;
-mod tape;
-mod terrain;
 mod test;
 
 pub(crate) use composed::Scratch;
 pub use custom::{Draws, Landscape, gradient_error};
-pub(crate) use held::{HELD_LANES, HeldLanes};
+pub(crate) use enclosure::TestEnclosure;
+pub(crate) use fast::{HELD_LANES, HeldLanes, NoiseTable};
 pub(crate) use name::{Drift, Recipe, Shapes};
 pub(crate) use noise::{Noise, NoiseKind};
 pub(crate) use piece::Piece;
@@ -30,6 +29,4 @@ pub(crate) use segment::Segment;
 pub(crate) use shape::Shape;
 pub use suite::Suite;
 pub(crate) use suite_file::TableTest;
-pub(crate) use tape::Tape;
-pub(crate) use terrain::Terrain;
 pub use test::Test;

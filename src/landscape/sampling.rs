@@ -1,16 +1,15 @@
 //! A test as one run meets it: under that run's noise and drift, step by step.
 
-use super::gentle::{GENTLE_LOSS, GENTLE_SLOPE};
-use super::glide::Glide;
-use super::held::Stretch;
-use super::noise::Draw;
-use super::tape::{drift_key, noise_key};
+use std::borrow::Cow;
+
+use super::fast::{GradientOnly, LOSS_BOUND, SLOPE_BOUND, Stretch};
+use super::noise::{Draw, drift_key, noise_key};
 use super::test::Body;
-use super::{Draws, Drift, Landscape, Noise, Scratch, Shape, Tape, Test};
+use super::{Draws, Drift, Landscape, Noise, NoiseTable, Scratch, Shape, Test};
 use crate::limits;
-use crate::numeric::block::{each, load, store};
 use crate::numeric::elementary::exp;
 use crate::numeric::sampler::Key;
+use crate::numeric::simd::block::{each, load, store};
 use crate::numeric::simd::vectorised;
 
 const STEPS_PER_DRIFT: usize = 10;
@@ -20,7 +19,7 @@ pub(crate) struct Sampler<'a> {
     /// Set for a one-dimensional shape, which needs nothing but the fields below.
     shape: Option<&'a Shape>,
     key: Option<Key>,
-    tape: Option<&'a Tape>,
+    noise_table: Option<&'a NoiseTable>,
     step: usize,
     /// -1 under a mirror, which also mirrors the noise.
     sign: f64,
@@ -59,10 +58,10 @@ impl Lanes<'_> {
 
 impl<'a> Sampler<'a> {
     /// At step 0 of the run whose draws `key` decides.
-    pub fn new(test: &'a Test, key: Key, tape: Option<&'a Tape>) -> Self {
+    pub fn new(test: &'a Test, key: Key, noise_table: Option<&'a NoiseTable>) -> Self {
         let mut sampler = Self::noise_free(test);
         if test.is_random() {
-            (sampler.key, sampler.tape) = (Some(key), tape);
+            (sampler.key, sampler.noise_table) = (Some(key), noise_table);
             sampler.draw();
         }
         sampler
@@ -81,7 +80,7 @@ impl<'a> Sampler<'a> {
             test,
             shape,
             key: None,
-            tape: None,
+            noise_table: None,
             step: 0,
             sign: if mirror { -1.0 } else { 1.0 },
             scale: 1.0,
@@ -118,9 +117,10 @@ impl<'a> Sampler<'a> {
 
     #[inline(always)]
     fn draw(&mut self) {
-        let Self { key: Some(key), step, tape, sigma_drift, .. } = *self else { return };
+        let Self { key: Some(key), step, noise_table, sigma_drift, .. } = *self else { return };
         let key = |axis: usize| move || noise_key(key, step).child(axis as u64);
-        let known = |axis: usize| tape.and_then(|tape| tape.normal(step, axis));
+        let known =
+            |axis: usize| noise_table.and_then(|noise_table| noise_table.normal(step, axis));
         if self.shape.is_some() {
             self.axes.first_draw = self.axes.first_noise.draw(key(0), known(0), sigma_drift);
             return;
@@ -176,14 +176,15 @@ impl<'a> Sampler<'a> {
         [each(|lane| scale * height[lane]), slope]
     }
 
-    /// A way to the gradient alone, if the loss is sure to stay within `loss` in size on the
-    /// test's gentle range, and this step's gradient within `gradient`.
+    /// The short cut that skips the loss. None unless, all over the test's bounded range, the loss
+    /// stays within `loss` in size and this step's gradient within `gradient`.
     #[inline(always)]
-    pub fn glide(&self, loss: f64, gradient: f64) -> Option<Glide<'a>> {
+    pub fn gradient_only(&self, loss: f64, gradient: f64) -> Option<GradientOnly<'a>> {
         let (shape, noise @ [gain, shift]) = (self.shape?, self.first_noise());
         let (sign, offset) = (self.sign, self.axes.first_offset);
-        (self.scale * GENTLE_LOSS < loss && gain.abs() * GENTLE_SLOPE + shift.abs() < gradient)
-            .then(|| Glide { shape, gentle: self.test.gentle_range(), sign, offset, noise })
+        (self.scale * LOSS_BOUND < loss && gain.abs() * SLOPE_BOUND + shift.abs() < gradient).then(
+            || GradientOnly { shape, bounded: self.test.bounded_range(), sign, offset, noise },
+        )
     }
 
     /// The gain and the shift that turn a lone shape's slope into this step's gradient.
@@ -271,8 +272,11 @@ impl<'a> Sampler<'a> {
     #[inline(always)]
     pub fn sample_one(&self, x: &[f64], gradient: &mut [f64], scratch: &mut Scratch) -> f64 {
         static ORIGIN: [f64; limits::DIMENSIONS.most] = [0.0; _];
+        // `minimize` has no limit on its dimensions.
+        let origin =
+            ORIGIN.get(..x.len()).map_or_else(|| Cow::Owned(vec![0.0; x.len()]), Cow::Borrowed);
         let [[loss], _] =
-            self.sample(Lanes { x, anchor: &ORIGIN, stride: 1, first: 0 }, gradient, scratch);
+            self.sample(Lanes { x, anchor: &origin, stride: 1, first: 0 }, gradient, scratch);
         loss
     }
 

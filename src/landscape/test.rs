@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::composed::Composed;
 use super::{Drift, Landscape, Noise, Recipe, Sampler, Scratch, Shape, Shapes, TableTest};
 use crate::error::ensure;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::sampler::Key;
 use crate::{Result, Suite, limits};
 
@@ -22,7 +22,7 @@ struct Definition {
     body: Body,
     random: bool,
     suits_blocks: bool,
-    gentle_range: OnceLock<Interval>,
+    bounded_range: OnceLock<Enclosure>,
 }
 
 #[derive(Clone)]
@@ -56,10 +56,13 @@ impl Test {
     }
 
     pub(crate) fn of_code(name: String, start: &[f64], code: Arc<dyn Landscape>) -> Result<Self> {
-        ensure!(
-            !start.is_empty() && start.iter().all(|x| x.is_finite()),
-            "the start must be one or more finite numbers, not {start:?}"
-        );
+        ensure!(!start.is_empty(), "the start must be one or more finite numbers, but is empty");
+        for (index, x) in start.iter().enumerate() {
+            ensure!(
+                x.is_finite(),
+                "the start must be one or more finite numbers, but has {x} at index {index}"
+            );
+        }
         Ok(Self::new(Recipe::plain(Shapes::Named(name)), start.to_vec(), Body::Code(code)))
     }
 
@@ -107,6 +110,10 @@ impl Test {
                 format!("{name}#{:016x}", digest(table.gradient.as_flattened()))
             }
             Body::Code(code) => format!("{name}#{:016x}", digest(&[code.version().into()])),
+            // Results that were stored under the usual lifts belong to another landscape.
+            Body::Composed(composed) if let Some(lifts) = composed.raised_lifts(&recipe.scales) => {
+                format!("{name}#{:016x}", digest(lifts))
+            }
             _ => name.clone(),
         };
         let random = recipe.drift != Drift::None
@@ -114,7 +121,7 @@ impl Test {
             || matches!(&body, Body::Code(code) if code.is_noisy());
         let suits_blocks =
             !matches!(body, Body::Code(_)) && body.shapes().iter().all(Shape::suits_blocks);
-        let gentle_range = OnceLock::new();
+        let bounded_range = OnceLock::new();
         Self(Arc::new(Definition {
             name,
             identity,
@@ -123,7 +130,7 @@ impl Test {
             body,
             random,
             suits_blocks,
-            gentle_range,
+            bounded_range,
         }))
     }
 
@@ -186,12 +193,12 @@ impl Test {
         &self.0.recipe
     }
 
-    /// That of its shape, if it has just one.
+    /// The bounded range of a one-dimensional test's shape. Unknown for any other test.
     #[inline(always)]
-    pub(super) fn gentle_range(&self) -> Interval {
-        *self.0.gentle_range.get_or_init(|| match self.shapes() {
-            [shape] => shape.gentle_range(self.0.start[0]),
-            _ => Interval::UNKNOWN,
+    pub(super) fn bounded_range(&self) -> Enclosure {
+        *self.0.bounded_range.get_or_init(|| match self.shapes() {
+            [shape] => shape.bounded_range(self.0.start[0]),
+            _ => Enclosure::UNKNOWN,
         })
     }
 

@@ -1,7 +1,10 @@
 use optgauntlet::attractor::{
     Basins, BasinsOptions, Behaviour, BifurcationOptions, LongRun, LongRunOptions, Reason,
 };
-use optgauntlet::{Gauntlet, Real, Registry, Rule, Setup, State, Step, Value};
+use optgauntlet::{
+    Abilities, Batch, Gauntlet, Optimizer, Oracle, Part, Real, Registry, Result, Rule, Setup,
+    State, StateAccess, Step, Value,
+};
 
 use crate::support::*;
 
@@ -207,7 +210,9 @@ fn rmsprop_has_one_attractor_and_forgets_a_shock_at_the_rate_of_its_average() {
 
 #[test]
 fn rprop_scores_well_and_yet_diverges_often() {
-    let habit = on_mild("rprop").attractors.swap_remove(0).detail;
+    let end = on_mild("rprop").attractors.swap_remove(0);
+    assert_eq!(end.kind, Behaviour::Stationary);
+    let habit = end.detail;
     assert_near(habit.median_score.unwrap(), 1.0, 0.01);
     assert!((0.05..0.08).contains(&habit.divergence_rate.unwrap()), "{habit:?}");
 }
@@ -268,12 +273,172 @@ fn the_stationary_distribution_is_that_of_the_links_drawn() {
     graph.cells.iter().for_each(|cell| assert_near(cell.stationary, 0.5, 0.02));
 }
 
+fn reasons(found: &LongRun) -> Vec<Option<Reason>> {
+    found.attractors.iter().map(|end| end.reason).collect()
+}
+
+#[test]
+fn short_relays_do_not_call_a_bounded_state_an_escape() {
+    let mild = pool("mild");
+    for name in [
+        "adamw",
+        "adam:beta2=0.999999",
+        "amsgrad:beta2=0.99999",
+        "momentum:momentum=0.99999,lr=1e-9",
+    ] {
+        for links in [16, 32, 250] {
+            let found = GAUNTLET.long_run(&setup(name), &mild, &relays(96, links)).unwrap();
+            let kinds: Vec<_> = found.attractors.iter().map(|end| end.kind).collect();
+            assert_eq!(kinds, [Behaviour::Undecided], "{name}, {links} links");
+        }
+    }
+}
+
+/// SGD that also keeps the sum of its gradients, which is a random walk.
+struct Summing;
+
+impl Rule<0, 1> for Summing {
+    const NAME: &'static str = "summing";
+    const SUMMARY: &'static str = "SGD with a sum";
+    const VALUES: [Value; 0] = [];
+    const STATE: [State; 1] = [State::memory("sum")];
+
+    fn step<T: Real>([]: [T; 0], [sum]: &mut [T; 1], step: Step<T>) -> T {
+        *sum = *sum + step.gradient;
+        -step.gradient
+    }
+}
+
+#[test]
+fn short_relays_still_show_that_a_sum_has_no_bound() {
+    let found = GAUNTLET.long_run(&setup("adagrad"), &pool("mild"), &relays(96, 32)).unwrap();
+    assert_eq!(reasons(&found), [Some(Reason::Drifts)]);
+    let walk = on_lines(&GAUNTLET, &own_rule(Summing), &relays(256, 64));
+    assert_eq!(reasons(&walk), [Some(Reason::Drifts)]);
+}
+
+/// SGD that also keeps a float32 sum of squared gradients, which shrinks by `keep` at each step.
+#[derive(Clone)]
+struct Squares {
+    keep: f32,
+    access: StateAccess,
+    sums: Vec<f32>,
+}
+
+impl Optimizer for Squares {
+    fn name(&self) -> String {
+        format!("squares:keep={}", self.keep)
+    }
+
+    fn abilities(&self) -> Abilities {
+        let mut abilities = Abilities::default();
+        (abilities.state, abilities.epsilon) = (self.access, f32::EPSILON.into());
+        abilities.position_free = true;
+        abilities
+    }
+
+    fn parts(&self, dims: usize) -> Vec<Part> {
+        vec![Part { name: "sum".to_owned(), width: dims, counter: false }]
+    }
+
+    fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
+        Ok(Box::new(Self { sums: vec![0.0; dims * lanes], ..self.clone() }))
+    }
+}
+
+impl Batch for Squares {
+    fn step(&mut self, x: &mut [f64], gradient: &[f64], _: &mut dyn Oracle) -> Result<()> {
+        for ((x, slope), sum) in x.iter_mut().zip(gradient).zip(&mut self.sums) {
+            (*x, *sum) = (*x - slope, self.keep * *sum + (slope * slope) as f32);
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, lane: usize, state: &mut [f64]) -> Result<()> {
+        state[0] = self.sums[lane].into();
+        Ok(())
+    }
+
+    fn write(&mut self, lane: usize, state: &[f64]) -> Result<()> {
+        self.sums[lane] = state[0] as f32;
+        Ok(())
+    }
+}
+
+#[test]
+fn a_sum_is_told_from_a_long_memory_in_float32_and_without_writing() {
+    for (keep, access, links, reason) in [
+        (1.0, StateAccess::Writable, 32, Reason::Drifts),
+        (1.0, StateAccess::Writable, 2_000, Reason::Drifts),
+        (0.999_99, StateAccess::Writable, 32, Reason::OutOfBudget),
+        (1.0, StateAccess::Readable, 32, Reason::OutOfBudget),
+        (1.0, StateAccess::Readable, 1_000, Reason::Drifts),
+    ] {
+        let setup: Setup = std::sync::Arc::new(Squares { keep, access, sums: Vec::new() });
+        let found = on_lines(&GAUNTLET, &setup, &relays(4, links));
+        assert_eq!(reasons(&found), [Some(reason)], "{keep}, {access:?}, {links} links");
+    }
+}
+
+#[test]
+fn too_few_relays_to_show_a_drift_do_not_count_as_stationary() {
+    let mild = pool("mild");
+    for seed in 0..10 {
+        let gauntlet = gauntlet_with(|settings| settings.seed = seed);
+        let found = gauntlet.long_run(&setup("adagrad"), &mild, &relays(4, 16)).unwrap();
+        assert!(found.attractors.iter().all(|end| !end.kind.is_attractor()), "seed {seed}");
+    }
+}
+
 #[test]
 fn a_memory_that_has_not_filled_is_undecided() {
     let found = on_lines(&GAUNTLET, &setup("adam:beta2=0.9999"), &relays(16, 200));
-    assert!(found.attractors.iter().all(|end| !end.kind.is_attractor()));
+    assert_eq!(reasons(&found), [Some(Reason::OutOfBudget)]);
     let longer = on_lines(&GAUNTLET, &setup("adam:beta2=0.9999"), &relays(16, 4_000));
     assert_eq!(longer.attractors[0].kind, Behaviour::Stationary);
+}
+
+/// Keeps `middle` plus the sign of its first gradient, and of each one after step `until`.
+struct TimedLatch;
+
+impl Rule<2, 1> for TimedLatch {
+    const NAME: &'static str = "timed_latch";
+    const SUMMARY: &'static str = "SGD with a latch";
+    const VALUES: [Value; 2] =
+        [Value::non_negative("middle", 0.0), Value::non_negative("until", 1e9)];
+    const STATE: [State; 1] = [State::memory("level")];
+
+    fn step<T: Real>([middle, until]: [T; 2], [level]: &mut [T; 1], step: Step<T>) -> T {
+        let now = middle + step.gradient.sign();
+        *level = step.t.select(T::from(2.0), now, step.t.select(until, *level, now));
+        -step.gradient
+    }
+}
+
+#[test]
+fn an_answer_that_depends_on_the_grid_or_on_the_length_is_undecided() {
+    let reasons_with = |key: &str, value: f64| {
+        let setup = own_rule(TimedLatch).with_value(key, value).unwrap();
+        reasons(&on_lines(&GAUNTLET, &setup, &relays(64, 64)))
+    };
+    assert_eq!(reasons_with("middle", 0.0), [None, None]);
+    // The levels 2 and 4 share a cell, until the cells are halved.
+    assert_eq!(reasons_with("middle", 3.0), [Some(Reason::MovesWithGrid)]);
+    // The levels -1 and 1 first mix in link 41 of 64.
+    assert_eq!(reasons_with("until", 4_000.0), [Some(Reason::MovesWithLength)]);
+}
+
+#[test]
+fn a_rest_on_a_maximum_is_unstable_and_one_on_a_minimum_is_not() {
+    let mut options = BasinsOptions::default();
+    (options.at, options.steps) = (vec![vec![0.5]], Some(1 << 13));
+    let end_on = |name: &str| {
+        let found = basins("sgd:lr=1e-3", name, &options);
+        let end = &found.attractors[found.starts[0].attractor];
+        (end.kind, end.reason)
+    };
+    assert_eq!(end_on("quad_bowl:scale=saddle"), (Behaviour::Undecided, Some(Reason::Unstable)));
+    assert_eq!(end_on("quad_bowl"), (Behaviour::FixedPoint, None));
 }
 
 #[test]

@@ -3,95 +3,34 @@
 use itertools::Itertools;
 
 use super::end::End;
-use super::flock::{Flock, Precision};
+use super::ensemble::Ensemble;
 use super::period::period;
-use super::record::{BLOCK, EPOCHS, Record};
-use crate::attractor::{Memory, Reason};
-use crate::engine::{Engine, Episode, Fate, Leg, RunConfig};
-use crate::landscape::{Landscape, Test};
-use crate::optimizer::{Pace, Setup, StateAccess};
-use crate::score::Gauntlet;
+use super::pursuit::Pursuit;
+use super::record::{BLOCK, Record};
+use super::trend::heads_one_way;
+use crate::attractor::Reason;
+use crate::engine::Fate;
+use crate::landscape::Landscape;
+use crate::optimizer::{Pace, StateAccess};
 use crate::{Error, Result};
 
-/// A number of state that is smaller than this has finished decaying.
-const VANISHED: f64 = 1e-50;
 const TREND_SAMPLES: usize = 16;
 
-/// How one setup's runs on one test are followed.
-pub(super) struct Pursuit<'a> {
-    pub gauntlet: &'a Gauntlet,
-    pub setup: &'a Setup,
-    pub test: &'a Test,
-    pub precision: Precision,
-    pub budget: usize,
-    pub memory: Memory,
-    /// How many steps a period is sought in, and an exponent measured over.
-    pub window: usize,
-    /// The furthest that a start's loss is from that of the test's own, which is no run's doing.
-    leeway: f64,
-}
-
-impl<'a> Pursuit<'a> {
-    /// The budget is `steps`, rounded up to whole epochs.
-    pub fn new(
-        gauntlet: &'a Gauntlet,
-        setup: &'a Setup,
-        test: &'a Test,
-        starts: &[Vec<f64>],
-        extent: f64,
-        steps: usize,
-    ) -> Self {
-        let (abilities, budget) = (setup.abilities(), steps.next_multiple_of(EPOCHS * BLOCK));
-        let longest = if abilities.pace == Pace::Native { 4_096 } else { 256 };
-        let own_loss = test.loss(test.start());
-        let gaps = starts.iter().map(|start| (test.loss(start) - own_loss).abs());
-        Self {
-            gauntlet,
-            setup,
-            test,
-            precision: Precision::new(abilities.epsilon, extent),
-            budget,
-            memory: Memory::of(&**setup, test.dims()),
-            window: longest.min(1 << (budget / 16).max(128).ilog2()),
-            leeway: gaps.filter(|gap| gap.is_finite()).fold(0.0, f64::max),
-        }
-    }
-
-    /// Runs that never end. Without noise they share one episode, and are evaluated as vectors.
-    pub fn episodes(&self, first: u64, runs: usize, stream: u64) -> Vec<Episode<'a>> {
-        let episode = |run: u64, lanes: usize| {
-            let leg = Leg::new(self.test, usize::MAX, (self.gauntlet.settings().seed, run, stream));
-            Episode { lanes, ..Episode::fresh(vec![leg]) }
-        };
-        match self.test.is_random() {
-            true => (first..).take(runs).map(|run| episode(run, 1)).collect(),
-            false => vec![episode(0, runs)],
-        }
-    }
-
-    pub fn engine<'e>(&'e self, episodes: &'e [&'e Episode<'e>]) -> Result<Engine<'e>> {
-        let lanes = episodes.iter().map(|episode| episode.lanes).sum();
-        let batch = self.setup.batch(self.test.dims(), lanes)?;
-        let mut config = RunConfig { follow_stopped: true, ..self.gauntlet.config(&**self.setup) };
-        config.limits.rise += 2.0 * self.leeway;
-        config.limits.fall += 2.0 * self.leeway;
-        Engine::new(batch, episodes, config)
-    }
-
+impl Pursuit<'_> {
     /// What becomes of each start.
     pub fn follow(&self, starts: &[Vec<f64>]) -> Result<Vec<End>> {
         let abilities = self.setup.abilities();
         let size = match abilities.pace {
-            // Even flocks, and two at least, of few enough parameters for their last steps to be kept.
+            // An even number of ensembles of like size, each small enough to record its last steps.
             Pace::Native => starts
                 .len()
                 .div_ceil((starts.len() * self.test.dims()).div_ceil(96).next_multiple_of(2)),
             Pace::Batched | Pace::OneByOne | Pace::Heavy => (4_096 / self.test.dims()).max(1),
         };
         let size = size.min(abilities.max_lanes);
-        let flocks = starts.chunks(size).zip((0..).step_by(size)).collect_vec();
+        let ensembles = starts.chunks(size).zip((0..).step_by(size)).collect_vec();
         let mut ends = Vec::with_capacity(starts.len());
-        for round in flocks.chunks(4 * self.gauntlet.workers().threads()) {
+        for round in ensembles.chunks(4 * self.gauntlet.workers().threads()) {
             self.gauntlet.report("Following each start", ends.len(), starts.len());
             let follow = |&(starts, first): &(_, u64)| self.follow_apart(starts, first);
             ends.extend(
@@ -101,7 +40,7 @@ impl<'a> Pursuit<'a> {
         Ok(ends)
     }
 
-    /// Splits a flock until any error is pinned on its start.
+    /// Halves an ensemble that raises an error, until the start that caused it is found.
     fn follow_apart(&self, starts: &[Vec<f64>], first: u64) -> Result<Vec<End>> {
         match self.follow_together(starts, first) {
             Err(Error::Raised(_)) if starts.len() == 1 => Ok(vec![End::stopped(Reason::Raised)]),
@@ -118,7 +57,7 @@ impl<'a> Pursuit<'a> {
         let (runs, dims) = (starts.len(), self.test.dims());
         let episodes = self.episodes(first, runs, 0);
         let episodes = episodes.iter().collect_vec();
-        let mut flock = Flock {
+        let mut ensemble = Ensemble {
             engine: self.engine(&episodes)?,
             memory: &self.memory,
             record: Record::new(starts, self.budget, self.window),
@@ -127,15 +66,15 @@ impl<'a> Pursuit<'a> {
             dims,
             origin: self.gauntlet.settings().origin,
         };
-        flock.place(starts);
+        ensemble.place(starts);
 
         let mut ends: Vec<Option<End>> = vec![None; runs];
         let mut stage = self.first_stage();
         loop {
-            while flock.record.steps < stage && (0..runs).any(|run| flock.is_running(run)) {
-                (0..BLOCK).try_for_each(|_| flock.step())?;
+            while ensemble.record.steps < stage && (0..runs).any(|run| ensemble.is_running(run)) {
+                (0..BLOCK).try_for_each(|_| ensemble.step())?;
             }
-            self.settle(&mut flock, &mut ends, stage == self.budget)?;
+            self.settle(&mut ensemble, &mut ends, stage == self.budget)?;
             if ends.iter().all(Option::is_some) {
                 return Ok(ends.into_iter().flatten().collect());
             }
@@ -155,26 +94,26 @@ impl<'a> Pursuit<'a> {
     }
 
     /// Ends the runs that have stopped or repeat, and at the `last` stage all others too.
-    fn settle(&self, flock: &mut Flock, ends: &mut [Option<End>], last: bool) -> Result<()> {
+    fn settle(&self, ensemble: &mut Ensemble, ends: &mut [Option<End>], last: bool) -> Result<()> {
         let open = ends.iter().positions(Option::is_none).collect_vec();
         let mut seen = Vec::new();
-        for &run in open.iter().filter(|&&run| flock.is_running(run)) {
-            let period = period(&flock.record.recent(run), flock.dims, self.precision);
+        for &run in open.iter().filter(|&&run| ensemble.is_running(run)) {
+            let period = period(&ensemble.record.recent(run), ensemble.dims, self.precision);
             if period.is_some() || last {
-                seen.push((run, End::seen(flock, self.test, run, period)));
+                seen.push((run, End::seen(ensemble, self.test, run, period)));
             }
         }
-        self.look_for_trends(flock, &mut seen)?;
+        self.look_for_trends(ensemble, &mut seen)?;
         // A rest may have ended while its state was being watched.
         for (run, end) in &mut seen {
-            let now = || period(&flock.record.recent(*run), flock.dims, self.precision);
+            let now = || period(&ensemble.record.recent(*run), ensemble.dims, self.precision);
             if end.period.is_some() && now() != end.period {
-                *end = End::seen(flock, self.test, *run, None);
+                *end = End::seen(ensemble, self.test, *run, None);
             }
         }
         seen.retain(|(_, end)| last || end.period.is_some());
         if last {
-            seen.iter_mut().for_each(|(run, end)| self.judge_unsettled(flock, *run, end));
+            seen.iter_mut().for_each(|(run, end)| self.judge_unsettled(ensemble, *run, end));
         }
         for (run, mut end) in
             seen.into_iter().filter(|(_, end)| last || end.still_moving.is_empty())
@@ -182,18 +121,18 @@ impl<'a> Pursuit<'a> {
             if end.kind.is_attractor() && self.setup.abilities().state == StateAccess::Hidden {
                 end.doubt(Reason::HiddenState);
             }
-            end.last = flock.checkpoint(run)?;
+            end.last = ensemble.checkpoint(run)?;
             // An optimizer that averages is scored at its average, which hardly moves.
-            let (scored, _) = flock.engine.scored_in_test(run)?;
-            if scored.iter().zip(&end.last.x).any(|(&scored, &x)| scored != x - flock.origin) {
+            let (scored, _) = ensemble.engine.scored_in_test(run)?;
+            if scored.iter().zip(&end.last.x).any(|(&scored, &x)| scored != x - ensemble.origin) {
                 end.mean_loss = self.test.loss(&scored);
             }
             ends[run] = Some(end);
         }
         for run in open {
-            if let Some(fate) = flock.engine.stopped_by(run) {
+            if let Some(fate) = ensemble.engine.stopped_by(run) {
                 let reason = if fate == Fate::Fell { Reason::RanAway } else { Reason::BlewUp };
-                ends[run] = Some(End::stopped(reason).with_history(flock, run));
+                ends[run] = Some(End::stopped(reason).with_history(ensemble, run));
             }
         }
         Ok(())
@@ -201,7 +140,7 @@ impl<'a> Pursuit<'a> {
 
     /// Notes the parts of the state that head one way while the parameters repeat. Rounding makes
     /// numbers near 0 flicker, so a change alone would say nothing.
-    fn look_for_trends(&self, flock: &mut Flock, seen: &mut [(usize, End)]) -> Result<()> {
+    fn look_for_trends(&self, ensemble: &mut Ensemble, seen: &mut [(usize, End)]) -> Result<()> {
         let stride = |end: &End| Some((self.window / TREND_SAMPLES).next_multiple_of(end.period?));
         let strides = seen.iter().map(|(_, end)| stride(end)).collect_vec();
         if self.memory.parts.is_empty() || strides.iter().all(Option::is_none) {
@@ -211,10 +150,10 @@ impl<'a> Pursuit<'a> {
         for step in 0..self.window {
             for (((run, _), stride), samples) in seen.iter().zip(&strides).zip(&mut samples) {
                 if stride.is_some_and(|stride| step.is_multiple_of(stride)) {
-                    samples.push(flock.state(*run)?);
+                    samples.push(ensemble.state(*run)?);
                 }
             }
-            flock.step()?;
+            ensemble.step()?;
         }
         for ((_, end), samples) in seen.iter_mut().zip(samples) {
             end.still_moving = self.memory.names_where(|index| {
@@ -224,13 +163,4 @@ impl<'a> Pursuit<'a> {
         }
         Ok(())
     }
-}
-
-/// Whether each number lies beyond the one before, and the change in all is over `least` of their
-/// size.
-pub(super) fn heads_one_way(series: &[f64], least: f64) -> bool {
-    let &[first, .., last] = series else { return false };
-    (last - first).abs() > least * first.abs().max(last.abs())
-        && last.abs() > VANISHED
-        && series.windows(2).all(|pair| (pair[1] - pair[0]) * (last - first).signum() > 0.0)
 }

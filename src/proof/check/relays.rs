@@ -10,7 +10,7 @@ use itertools::{Itertools, izip};
 use super::{Invariant, Probe};
 use crate::chain::{Criterion, Failure, Pool, RelayCriterion};
 use crate::error::ensure;
-use crate::landscape::{Suite, Terrain, Test};
+use crate::landscape::{Suite, Test, TestEnclosure};
 use crate::optimizer::{Setup, Threading};
 use crate::proof::cell::{Cell, Machine};
 use crate::proof::file::{Case, RelayProof};
@@ -51,14 +51,14 @@ impl Brief<'_> {
             let counts =
                 self.failure.least_control().is_none_or(|least| alone.median_score >= Some(least));
             let test = alone.test;
-            let terrain =
-                Terrain::of(&test, settings.origin).filter(|_| alone.reference.is_scorable());
-            let terrain =
-                terrain.ok_or_else(|| Error::Invalid(format!("`{test}` is unscorable")))?;
+            let enclosure =
+                TestEnclosure::of(&test, settings.origin).filter(|_| alone.reference.is_scorable());
+            let enclosure =
+                enclosure.ok_or_else(|| Error::Invalid(format!("`{test}` is unscorable")))?;
             let least_score =
                 self.failure.least_score(&settings).filter(|_| counts).unwrap_or(f64::NEG_INFINITY);
             let steps = self.max_steps.max(STANDARD_STEPS);
-            Ok(Probe { test, terrain, reference: alone.reference.progress, least_score, steps })
+            Ok(Probe { test, enclosure, reference: alone.reference.progress, least_score, steps })
         };
         gauntlet.quietly().score(self.setup, &tests.collect_vec())?.into_iter().map(probe).collect()
     }

@@ -1,8 +1,7 @@
 //! Tries ever finer sets of states, until every test passes from one of them.
 
-use std::sync::{Mutex, PoisonError};
-
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::cases::{Ground, Halt, Tree};
 use super::closure::{Columns, Mesh, Unclosed, close};
@@ -11,7 +10,7 @@ use super::{Budget, Found, Obstacle};
 use crate::Result;
 use crate::chain::Failure;
 use crate::numeric::Real;
-use crate::numeric::interval::Interval;
+use crate::numeric::enclosure::Enclosure;
 use crate::numeric::text::{counted, rounded};
 use crate::optimizer::Threading;
 use crate::proof::cell::{AXES, Cell, Machine};
@@ -29,7 +28,7 @@ const RAISES: usize = 8;
 enum Setback {
     /// The probe with this number fails from this state.
     Fails(usize, Box<Cell>),
-    Steeper(Interval),
+    Steeper(Enclosure),
     Unclosed(Unclosed),
     /// The budget ran out, perhaps with the probe of this number still open.
     Unfinished(Option<usize>),
@@ -64,8 +63,8 @@ pub(crate) fn search_relays(
 
 /// On each axis, a small share of the least that a first step on any test changes it by.
 fn grain(machine: &Machine, probes: &[Probe]) -> Vec<f64> {
-    let (fresh, starts) = (machine.fresh(), probes.iter().map(|probe| &probe.terrain));
-    let gradients = starts.flat_map(|terrain| terrain.over(terrain.start.into()));
+    let (fresh, starts) = (machine.fresh(), probes.iter().map(|probe| &probe.enclosure));
+    let gradients = starts.flat_map(|enclosure| enclosure.over(enclosure.start.into()));
     let states = gradients.filter_map(|patch| machine.step(&fresh, patch.gradient)).collect_vec();
     let least = |axis| {
         let changes = states.iter().map(|state| (state[axis] - fresh[axis]).abs().high);
@@ -112,14 +111,14 @@ impl Prover<'_, '_> {
     /// None if such columns could relate nothing.
     fn attempt(
         &mut self,
-        mut seen: Interval,
+        mut seen: Enclosure,
         early_steps: usize,
         columns: Option<(usize, u32)>,
         room: f64,
     ) -> Result<Option<Result<RelayProof, Setback>>> {
         for _ in 0..RAISES {
             let bound = rounded(seen.abs().high * room, 4).min(f64::MAX);
-            let gradients = Interval::new(-bound, bound);
+            let gradients = Enclosure::new(-bound, bound);
             let invariant = match self.states(gradients, early_steps, columns)? {
                 Some(Ok(invariant)) => invariant,
                 Some(Err(unclosed)) => return Ok(Some(Err(Setback::Unclosed(unclosed)))),
@@ -141,7 +140,7 @@ impl Prover<'_, '_> {
 
     fn states(
         &mut self,
-        gradients: Interval,
+        gradients: Enclosure,
         early_steps: usize,
         columns: Option<(usize, u32)>,
     ) -> Result<Option<Result<Invariant, Unclosed>>> {
@@ -149,7 +148,8 @@ impl Prover<'_, '_> {
         let plain = close(machine, gradients, mesh, None, self.budget)?;
         let (Some((key, bits)), Ok(invariant)) = (columns, &plain) else { return Ok(Some(plain)) };
         let limit = &invariant.layers[early_steps][0];
-        let columns = Columns { key, bits, range: Interval::new(self.grain[key], limit[key].high) };
+        let columns =
+            Columns { key, bits, range: Enclosure::new(self.grain[key], limit[key].high) };
         let varies = |axis| axis != key && machine.is_memory(axis) && !limit[axis].is_point();
         if limit[key].low < 0.0 || !columns.are_few_enough() || !machine.part_axes().any(varies) {
             return Ok(None);
@@ -159,8 +159,8 @@ impl Prover<'_, '_> {
     }
 
     /// Runs every test from single states. Gives the gradients met.
-    fn screen(&mut self, states: &[Cell]) -> Result<Result<Interval, Setback>> {
-        let mut met = Interval::from(0.0);
+    fn screen(&mut self, states: &[Cell]) -> Result<Result<Enclosure, Setback>> {
+        let mut met = Enclosure::from(0.0);
         for state in states {
             if self.budget.left() == 0 {
                 return Ok(Err(Setback::Unfinished(None)));
@@ -169,7 +169,7 @@ impl Prover<'_, '_> {
             let outcomes = self.gauntlet.workers().each(Threading::All, &self.probes, run)?;
             self.budget.spend(outcomes.iter().map(|outcome| outcome.work).sum())?;
             if let Some(probe) =
-                outcomes.iter().position(|outcome| !outcome.passes(Interval::FINITE))
+                outcomes.iter().position(|outcome| !outcome.passes(Enclosure::FINITE))
             {
                 return Ok(Err(Setback::Fails(probe, Box::new(*state))));
             }
@@ -191,8 +191,7 @@ impl Prover<'_, '_> {
         let reserve = if self.is_last { 0 } else { self.budget.left() / 3 };
         let (mut share, mut paid) = (10_000, 0);
         loop {
-            let unlocked =
-                trees.iter_mut().map(|tree| tree.get_mut().unwrap_or_else(PoisonError::into_inner));
+            let unlocked = trees.iter_mut().map(Mutex::get_mut);
             let (works, done): (Vec<usize>, Vec<bool>) =
                 unlocked.map(|tree| (tree.work, tree.is_done())).unzip();
             let work: usize = works.iter().sum();
@@ -206,7 +205,7 @@ impl Prover<'_, '_> {
                 (2 * share).min((self.budget.left() - reserve) / open.len() + 1).min(20_000_000);
             let results = workers.each(Threading::All, &open, |&index| {
                 workers.check_interrupt()?;
-                Ok(trees[index].lock().unwrap_or_else(PoisonError::into_inner).grow(&cells, share))
+                Ok(trees[index].lock().grow(&cells, share))
             })?;
             if let Some((probe, Err(halt))) =
                 open.iter().zip(results).find(|(_, result)| result.is_err())
@@ -219,9 +218,7 @@ impl Prover<'_, '_> {
                 }));
             }
         }
-        let trees =
-            trees.into_iter().map(|tree| tree.into_inner().unwrap_or_else(PoisonError::into_inner));
-        Ok(Ok(trees.map(Tree::into_cases).collect()))
+        Ok(Ok(trees.into_iter().map(|tree| tree.into_inner().into_cases()).collect()))
     }
 
     fn proof(&self, invariant: &Invariant, cases: Vec<Vec<Case>>) -> Result<RelayProof> {

@@ -1,31 +1,10 @@
 //! Runs on one test from their own starts, stepped together and recorded.
 
+use super::precision::Precision;
 use super::record::{BLOCK, Record};
 use crate::Result;
 use crate::attractor::Memory;
 use crate::engine::Engine;
-
-/// The sizes of difference that matter, given the optimizer's number format and the test's extent.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Precision {
-    pub epsilon: f64,
-    /// The relative difference within which two numbers count as equal: 1e-11 in float64.
-    pub tolerance: f64,
-    /// Parameters are judged against this, or against their own size where that is larger.
-    pub extent: f64,
-}
-
-impl Precision {
-    pub fn new(epsilon: f64, extent: f64) -> Self {
-        // Any coarser, and nudges would be moves in their own right.
-        let epsilon = epsilon.clamp(f64::EPSILON, f32::EPSILON.into());
-        Self { epsilon, tolerance: libm::pow(epsilon, 0.7), extent }
-    }
-
-    pub fn size(&self, x: f64) -> f64 {
-        self.extent.max(x.abs())
-    }
-}
 
 /// A run as it stood after one of its steps.
 #[derive(Clone, Debug, Default)]
@@ -35,7 +14,7 @@ pub(super) struct Checkpoint {
     pub state: Vec<f64>,
 }
 
-pub(super) struct Flock<'a> {
+pub(super) struct Ensemble<'a> {
     pub engine: Engine<'a>,
     pub memory: &'a Memory,
     pub record: Record,
@@ -46,7 +25,7 @@ pub(super) struct Flock<'a> {
     pub origin: f64,
 }
 
-impl Flock<'_> {
+impl Ensemble<'_> {
     pub fn place(&mut self, starts: &[Vec<f64>]) {
         for (at, x) in self.engine.parameters().iter_mut().enumerate() {
             *x = starts[at % self.runs][at / self.runs] + self.origin;

@@ -4,16 +4,15 @@ use std::array::from_fn;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::roots::takes_root;
-use super::stages::Stages;
-use super::tile::{BLANK, Column, TILE, Tile, gather, scatter, step_tiles, step_wide};
+use super::tile::{BLANK, Column, TILE, Tile, gather, scatter, step_tiles};
 use super::timetable::Timetable;
-use super::{Batch, Oracle, Rule, Step};
 use crate::Result;
 use crate::numeric::simd::vectorised;
+use crate::optimizer::stages::Stages;
+use crate::optimizer::{Batch, Oracle, Rule, Step};
 
 /// What a sweep asks of a batch of any rule.
-pub(super) trait RuleLanes: Batch {
+pub(in crate::optimizer) trait RuleLanes: Batch {
     /// [`Batch::step`], which for a rule needs no oracle and cannot fail.
     fn advance(&mut self, x: &mut [f64], gradient: &[f64]);
 }
@@ -27,7 +26,7 @@ struct StageTile {
     warmup: Column,
 }
 
-pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
+pub(in crate::optimizer) struct RuleBatch<R, const V: usize, const P: usize> {
     dims: usize,
     lanes: usize,
     tiles: Vec<Tile<V, P>>,
@@ -35,8 +34,8 @@ pub(super) struct RuleBatch<R, const V: usize, const P: usize> {
     /// stay in registers.
     shared: Option<[f64; V]>,
     steps: f64,
-    /// How many more steps than that each element has taken. Empty until state is written, unless
-    /// there are stages.
+    /// Each element's step count minus `steps`. Empty until state is written, unless there are
+    /// stages.
     leads: Vec<Column>,
     stages: Vec<StageTile>,
     /// For each element, the norm of its lane's gradient.
@@ -150,12 +149,6 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleLanes for RuleBatch<R, V
         self.steps += 1.0;
         if !self.leads.is_empty() {
             return self.step_by_own_clocks(x, gradient);
-        }
-        if R::TIMED_FACTOR.is_none()
-            && takes_root::<R, V, P>()
-            && step_wide::<R, V, P>(&mut self.tiles, (x, gradient, self.steps))
-        {
-            return;
         }
         let timetable = self.timetable.as_ref().filter(|_| R::TIMED_FACTOR.is_some());
         match (timetable.and_then(|table| table.row(self.steps - 1.0)), self.shared) {

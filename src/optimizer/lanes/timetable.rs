@@ -1,17 +1,17 @@
-//! What a rule's step owes to its number alone, worked out once for a whole sweep.
+//! Factors that depend only on the step count, computed once for a sweep.
 
 use std::array::from_fn;
 use std::sync::Arc;
 
-use super::Rule;
 use super::tile::TILE;
+use crate::optimizer::Rule;
 
 /// A rule's timed factors for some setups, by step and then setup. It serves a batch whose lanes
 /// repeat those setups and are never written to.
 #[derive(Clone)]
-pub(super) struct Timetable {
+pub(in crate::optimizer) struct Timetable {
     setups: usize,
-    /// Each step's row runs on round the setups, so that a tile can begin at any of them.
+    /// Each step's row repeats the setups for one more tile, so that a tile can begin at any setup.
     factors: Arc<[f64]>,
 }
 
