@@ -4,7 +4,7 @@
 >>> certificate.save("report")
 """
 
-from ._api import (
+from ._api.functions import (
     attack,
     attractors,
     bench,
@@ -18,12 +18,12 @@ from ._api import (
     run,
     verify,
 )
+from ._api.results import Attack, Certificate, Counterexample, Result
 from ._errors import InputError
 from ._native import VERSION as __version__
-from ._results import Attack, Certificate, Counterexample, Result
-from ._setup import Setup
-from ._slices import Slice, Slices
-from ._slicing import slice_model
+from ._slices.measure import slice_model
+from ._slices.slices import Slice, Slices
+from ._subject.setup import Setup
 
 __all__ = [
     "Attack",

@@ -7,12 +7,13 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from . import _names, _native
-from ._bridge import Resolver
-from ._call import operand
+from . import _native
+from ._commands.bridge import Resolver
+from ._commands.call import operand
 from ._errors import InputError
 from ._formats import FORMATS, LAYOUTS
-from ._script import script
+from ._scripts.script import script
+from ._subject import names
 
 _ONLY_FOR_PYTHON = (
     "--dtype and --layout are for Python optimizers, such as torch.optim.Adam; "
@@ -37,8 +38,8 @@ def main() -> int:
     options, arguments = parser.parse_known_args()
     if arguments[:1] == ["script"]:
         return _print_script(arguments[1:], options)
-    names = (argument.removeprefix("--optimizer=") for argument in arguments)
-    if (options.dtype or options.layout) and not any(map(_names.is_importable, names)):
+    optimizers = (argument.removeprefix("--optimizer=") for argument in arguments)
+    if (options.dtype or options.layout) and not any(map(names.is_importable, optimizers)):
         parser.exit(2, f"error: {_ONLY_FOR_PYTHON}\n")
     # What an optimizer prints must not land inside the JSON.
     with Resolver((), options.dtype, options.layout) as resolve, redirect_stdout(sys.stderr):

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import Unpack
 
-from . import _options
-from ._call import call, operand, split
-from ._results import Attack
+from ._api.options import FilePath, OfHunt
+from ._api.results import Attack
+from ._commands.call import call, operand, split
 
 __all__ = ["assert_robust"]
 
@@ -15,8 +15,8 @@ __all__ = ["assert_robust"]
 def assert_robust(
     optimizer: object,
     *,
-    corpus: _options.FilePath | None = None,
-    **options: Unpack[_options.OfHunt],
+    corpus: FilePath | None = None,
+    **options: Unpack[OfHunt],
 ) -> None:
     """Raises `AssertionError` if a test fails alone, or `attack` finds a counterexample.
 

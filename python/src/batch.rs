@@ -2,7 +2,7 @@
 
 use optgauntlet::{Batch, Error, Oracle, Result};
 
-/// The methods of Python's `Batch`, in the order that `_serving.py` has them.
+/// The methods of Python's `Batch`, in the order that `_workers/server.py` has them.
 #[derive(Clone, Copy)]
 pub enum Method {
     Step,

@@ -1,7 +1,7 @@
 //! The line to a forked worker. Steps cross it without the interpreter, whose lock and overhead
 //! would cost half as much again as the step.
 //!
-//! A message is its length, a tag and a body. `_workers.py` is the other end.
+//! A message is its length, a tag and a body. `_workers/server.py` is the other end.
 
 use std::io::{self, BufReader, Read, Write};
 use std::os::fd::{AsRawFd, IntoRawFd, RawFd};

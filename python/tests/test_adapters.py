@@ -11,7 +11,7 @@ from examples_of_optimizers import Touchy, heavy_ball
 
 import optgauntlet
 from optgauntlet import InputError, Setup
-from optgauntlet._subject import Subject
+from optgauntlet._subject.subject import Subject
 
 DTYPES = ["float64", "float32", "bfloat16", "float16"]
 TORCH_DENSE = sorted(

@@ -8,7 +8,7 @@ import torch
 from examples_of_optimizers import Clipped, ForgetfulWarmup, heavy_ball
 
 from optgauntlet import Setup, attack, bench
-from optgauntlet._subject import Subject
+from optgauntlet._subject.subject import Subject
 
 
 def subject(optimizer, **options):

@@ -2,7 +2,7 @@ import optax
 import pytest
 
 from optgauntlet import Setup
-from optgauntlet._subject import Subject
+from optgauntlet._subject.subject import Subject
 
 SOURCE = """
 import torch

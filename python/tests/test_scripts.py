@@ -12,7 +12,7 @@ from examples_of_optimizers import ForgetfulWarmup, heavy_ball
 
 import optgauntlet
 from optgauntlet import Setup
-from optgauntlet._call import operand
+from optgauntlet._commands.call import operand
 
 CHAINS = Path(__file__).parents[2] / "tests" / "data" / "chains"
 PERIOD = 300

@@ -1,0 +1,1 @@
+"""The public functions, their keywords and their results."""

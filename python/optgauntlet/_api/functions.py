@@ -1,0 +1,223 @@
+"""The commands as functions. A flag is a keyword: `--max-steps 5` is `max_steps=5`."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack, overload
+
+from .. import _native
+from .._commands import sweeps
+from .._commands.call import call, distinct, operand, split
+from .._commands.executors import Job, input_files, outcomes
+from .._errors import InputError
+from .options import (
+    Common,
+    FilePath,
+    OfAttack,
+    OfAttractors,
+    OfBench,
+    OfCertify,
+    OfCompare,
+    OfHunt,
+    OfProve,
+    OfQuery,
+    OfRun,
+    OfSetup,
+)
+from .results import Attack, Certificate, Counterexample, Result
+
+
+@overload
+def certify(  # type: ignore[overload-overlap]
+    optimizer: list[Any],
+    *,
+    out: FilePath | None = None,
+    executor: object = None,
+    **options: Unpack[OfCertify],
+) -> list[Certificate]: ...
+@overload
+def certify(
+    optimizer: object,
+    *,
+    out: FilePath | None = None,
+    executor: object = None,
+    **options: Unpack[OfCertify],
+) -> Certificate: ...
+def certify(
+    optimizer: object,
+    *,
+    out: FilePath | None = None,
+    executor: object = None,
+    **options: Unpack[OfCertify],
+) -> Certificate | list[Certificate]:
+    """Scores an optimizer on the suite, attacks it, and finds where its state settles.
+
+    `optimizer` is a `Setup`, anything that one takes, or a built-in rule's name. A list gives a
+    list of certificates, made on `executor`: any `concurrent.futures` executor or a Dask client,
+    and local processes by default. `out` saves the result, or a list's in a folder each with
+    `index.html` to compare them.
+    """
+    of_setup, flags = split(options)
+    many = isinstance(optimizer, list)
+    operands = [operand(each, of_setup) for each in _listed(optimizer)]
+    if out is not None:
+        _native.save([(Path(out, ".writable"), b"")])
+        Path(out, ".writable").unlink()
+    inputs, operands = input_files(flags), distinct(operands)
+    jobs = [Job("certify", each, flags, inputs) for each in operands]
+    made, reports = {}, {}
+    for index, outcome in outcomes(jobs, executor):
+        made[index] = Certificate(outcome, operands[index])
+        if out is not None:
+            folder = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
+            reports[index] = made[index].save(Path(out, folder) if many else out)
+    if many and reports:
+        _saved(call("tabulate", [reports[index].parent for index in sorted(reports)], {"out": out}))
+    return [made[index] for index in range(len(jobs))] if many else made[0]
+
+
+def bench(
+    optimizers: object = None, *, executor: object = None, **options: Unpack[OfBench]
+) -> Result:
+    """Scores many setups on many tests, computing only what the database lacks.
+
+    `optimizers` is one optimizer or a list; by default, the paper's grid. A list among `values`
+    is swept, as is a range in a name. Python optimizers run on `executor`, as in `certify`.
+    """
+    of_setup, flags = split(options)
+    given = [] if optimizers is None else _listed(optimizers)
+    operands = distinct([each for one in given for each in sweeps.setups(one, of_setup)])
+    database = flags.get("db") or Path(flags.get("out", "optgauntlet-bench"), "experiments.db")
+    added = 0 if "shard" in flags else sweeps.fill(Path(database), operands, flags, executor)
+    output = _saved(call("bench", operands, flags))
+    summary = json.loads(output.json)
+    summary["computed"] += added
+    text = re.sub(r"[\d,]+(?= of them new)", f"{summary['computed']:,}", output.text)
+    return Result(json.dumps(summary), text, "optimizers")
+
+
+def query(db: FilePath | None = None, **options: Unpack[OfQuery]) -> Result:
+    """Reads experiments from a benchmark's database."""
+    output = call("query", [], {**options, "db": db})
+    return Result(output.json, output.text, "trajectory" if "rerun" in options else "rows")
+
+
+def attack(optimizer: object, **options: Unpack[OfAttack]) -> Attack:
+    """Searches for a chain of tests that breaks an optimizer."""
+    of_setup, flags = split(options)
+    attacked = operand(optimizer, of_setup)
+    output = _saved(call("attack", [attacked], flags))
+    return Attack(output.json, output.text, attacked)
+
+
+def replay(
+    counterexample: Counterexample | FilePath,
+    optimizer: object = None,
+    **options: Unpack[OfSetup],
+) -> Result:
+    """Runs a counterexample again, or all those in a folder.
+
+    A Python optimizer must be given: what a file names is never imported.
+    """
+    of_setup, flags = split(options)
+    if optimizer is not None:
+        flags["optimizer"] = operand(optimizer, of_setup)
+    elif of_setup:
+        raise InputError(f"{', '.join(of_setup)} can be given only with an optimizer")
+    with tempfile.TemporaryDirectory() as scratch:
+        if isinstance(counterexample, Counterexample):
+            counterexample = counterexample.save(Path(scratch, "counterexample.json"))
+        output = call("replay", [counterexample], flags)
+    return Result(output.json, output.text, "replays")
+
+
+def frontier(
+    optimizer: object,
+    vary: str = "lr",
+    among: Sequence[float] = (),
+    **options: Unpack[OfAttack],
+) -> Result:
+    """Finds the largest value of `vary` that passes alone, and that survives the adversary.
+
+    `among` is the command's `--values`, since `values` are the optimizer's other ones here.
+    """
+    _check_values(options)
+    return _analyse("frontier", optimizer, options, "points", vary=vary, values=list(among))
+
+
+def prove(optimizer: object, **options: Unpack[OfProve]) -> Result:
+    """Tries to prove that no chain of any length breaks a built-in rule."""
+    given: dict[str, Any] = dict(options)
+    if isinstance(given.get("curvatures"), list | tuple):
+        given["curvatures"] = ",".join(map(str, given["curvatures"]))
+    of_setup, flags = split(given)
+    output = _saved(call("prove", [operand(optimizer, of_setup)], flags))
+    return Result(output.json, output.text)
+
+
+def verify(proof: FilePath, **options: Unpack[Common]) -> Result:
+    """Checks a proof's file. `result["valid"]` says whether it holds."""
+    output = call("verify", [proof], options)
+    return Result(output.json, output.text)
+
+
+def attractors(
+    optimizer: object,
+    *,
+    at: Sequence[float | Sequence[float]] = (),
+    among: Sequence[float] = (),
+    **options: Unpack[OfAttractors],
+) -> Result:
+    """Finds the long-run behaviour under chaining, or `on` one test.
+
+    `at` lists starts, each a number or a point. `among` is the command's `--values`.
+    """
+    _check_values(options)
+    starts = [",".join(map(str, x)) if isinstance(x, Iterable) else x for x in at]
+    return _analyse("attractors", optimizer, options, "attractors", at=starts, values=list(among))
+
+
+def rarity(optimizer: object, **options: Unpack[OfHunt]) -> Result:
+    """Estimates how often a random relay fails, down to about 1e-7."""
+    of_setup, flags = split(options)
+    output = call("rarity", [operand(optimizer, of_setup)], flags)
+    return Result(output.json, output.text)
+
+
+def run(optimizer: object, test: str, **options: Unpack[OfRun]) -> Result:
+    """Records one run of an optimizer on a test."""
+    return _analyse("run", optimizer, options, "trajectory", test)
+
+
+def compare(first: object, second: object, **options: Unpack[OfCompare]) -> Result:
+    """Finds the first step at which two implementations of one rule part ways."""
+    of_setup, flags = split(options)
+    one, other = (operand(each, of_setup) for each in (first, second))
+    output = call("compare", distinct([one, other]), flags)
+    return Result(output.json, output.text)
+
+
+def _analyse(
+    command: str, optimizer: object, options: Mapping[str, Any], table: str, *more: str, **own: Any
+) -> Result:
+    of_setup, flags = split(options)
+    output = _saved(call(command, [operand(optimizer, of_setup), *more], {**flags, **own}))
+    return Result(output.json, output.text, table)
+
+
+def _check_values(options: Mapping[str, Any]) -> None:
+    if not isinstance(options.get("values", {}), Mapping):
+        raise InputError("`values` are the optimizer's own, by name; give those to try as `among`")
+
+
+def _listed(optimizers: object) -> list[object]:
+    if optimizers == []:
+        raise InputError("the list of optimizers is empty")
+    return optimizers if isinstance(optimizers, list) else [optimizers]
+
+
+def _saved(output: _native.Output) -> _native.Output:
+    _native.save(output.files)
+    return output

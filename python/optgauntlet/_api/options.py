@@ -1,0 +1,125 @@
+"""The keywords of each analysis. `optgauntlet COMMAND --help` says what the flags mean."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+from .._formats import Dtype, Layout
+
+FilePath = str | os.PathLike[str]
+Patterns = str | list[str]
+Pool = Literal["mild", "noisy", "full", "extreme"]
+Failure = Literal["divergence", "blowup", "nonfinite", "stall", "spike", "resonance", "wrong-way"]
+
+
+class Common(TypedDict, total=False):
+    seed: int
+    threads: int
+    suite: FilePath
+    diverged_below: float
+    origin: float
+
+
+class OfSetup(Common, total=False):
+    """With the fields of `Setup`."""
+
+    values: Mapping[str, object]
+    dtype: Dtype
+    layout: Layout
+    name: str
+    batched: bool
+
+
+class OfPool(OfSetup, total=False):
+    pool: Pool
+    tests: Patterns
+
+
+class OfSize(TypedDict, total=False):
+    links: int
+    max_steps: int
+    budget: int
+
+
+class OfHunt(OfPool, OfSize, total=False):
+    find: Failure
+    strategy: Literal["guided", "random"]
+
+
+class OfAttack(OfHunt, total=False):
+    out: FilePath
+
+
+class OfCertify(OfSetup, OfSize, total=False):
+    pool: Pool | list[Pool]
+    tests: Patterns
+    no_rates: bool
+    no_repairs: bool
+    prove: bool
+    proof_budget: int
+    no_attractors: bool
+    require: Pool | list[Pool]
+    min_score: float
+    baseline: FilePath
+
+
+class OfProve(OfPool, total=False):
+    find: Failure
+    max_steps: int
+    curvatures: Sequence[float]
+    budget: int
+    out: FilePath
+
+
+class OfAttractors(OfPool, total=False):
+    runs: int
+    links: int
+    dims: int
+    on: str
+    starts: int
+    region: tuple[float, float]
+    steps: int
+    vary: str
+    between: tuple[float, float]
+    out: FilePath
+
+
+class OfRun(OfSetup, total=False):
+    steps: int
+    run: int
+    out: FilePath
+
+
+class OfCompare(OfSetup, total=False):
+    on: Patterns
+    steps: int
+    tolerance: float
+
+
+class OfBench(OfSetup, total=False):
+    sweep: FilePath | list[FilePath]
+    paper: bool
+    tests: Patterns
+    runs: int
+    steps: int
+    db: FilePath
+    out: FilePath
+    shard: str
+    palette: str
+
+
+class OfQuery(Common, total=False):
+    optimizer: Patterns
+    value: Patterns
+    tests: Patterns
+    shape: Patterns
+    noise: Patterns
+    scale: Patterns
+    dimension: int | Patterns
+    drift: Patterns
+    colour: Patterns
+    runs: int
+    steps: int
+    limit: int
+    rerun: int
+    run: int

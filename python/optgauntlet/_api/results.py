@@ -1,0 +1,136 @@
+"""What the analyses return."""
+
+import json
+import math
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import _native
+from .._commands.call import Operand
+from .._commands.executors import Outcome
+from .._display import html_page, html_table, html_text
+from .._errors import InputError
+from .._scripts.script import script
+from .._subject.subject import Subject
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_NON_FINITE = {"inf": math.inf, "-inf": -math.inf, "nan": math.nan}
+
+
+class Result:
+    """The outcome of a command. `result["field"]` reads a field of its JSON."""
+
+    def __init__(self, document: str, text: str, table: str | None = None) -> None:
+        self._document, self._text, self._table = document, text, table
+        self._fields = self.to_dict()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints, with non-finite numbers as `"inf"`, `"-inf"` and `"nan"`."""
+        fields: dict[str, Any] = json.loads(self._document)
+        return fields
+
+    def to_frame(self, field: str | None = None) -> "DataFrame":
+        """The result's table, or another list among its fields, as a pandas DataFrame."""
+        import pandas
+
+        rows = self._fields.get(field or self._table or "")
+        if not isinstance(rows, list):
+            lists = [name for name, value in self._fields.items() if isinstance(value, list)]
+            raise InputError(f"no such table in this result; its lists are {lists}")
+        return pandas.json_normalize(_with_floats(rows))
+
+    def __getitem__(self, field: str) -> Any:
+        return self._fields[field]
+
+    def __repr__(self) -> str:
+        return self._text.rstrip()
+
+    def _repr_html_(self) -> str:
+        rows = self._fields.get(self._table or "")
+        return html_table(rows) if rows else html_text(self._text)
+
+
+class Counterexample:
+    """A chain on which an optimizer fails."""
+
+    def __init__(self, fields: Mapping[str, Any], optimizer: Operand) -> None:
+        self._document, self._optimizer = json.dumps(fields, indent=2) + "\n", optimizer
+
+    def to_dict(self) -> dict[str, Any]:
+        """The contents of its file."""
+        fields: dict[str, Any] = json.loads(self._document)
+        return fields
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Writes its file, which `replay` reads, or its script if the name ends in `.py`."""
+        file = Path(path)
+        _native.save([(file, (self.script() if file.suffix == ".py" else self._document).encode())])
+        return file
+
+    def script(self, optimizer: str | None = None) -> str:
+        """A standalone Python script that shows the failure.
+
+        `optimizer` is an expression that builds the optimizer, from `params` for torch. It is
+        needed only where the optimizer's own source cannot be recovered.
+        """
+        with tempfile.TemporaryDirectory() as scratch:
+            return script(self.save(Path(scratch, "chain.json")), self._optimizer, optimizer)
+
+    def __repr__(self) -> str:
+        fields = self.to_dict()
+        chain = " > ".join(f"{link['test']} x{link['steps']}" for link in fields["links"])
+        return f"{fields['failure']}: {chain}\n{fields.get('explanation', '')}".rstrip()
+
+
+class Attack(Result):
+    """The outcome of `attack`. `counterexample` is the shrunk one, if any was found."""
+
+    def __init__(self, document: str, text: str, optimizer: Operand) -> None:
+        super().__init__(document, text, "findings")
+        found = self["counterexample"]
+        self.counterexample = Counterexample(found, optimizer) if found else None
+
+    def _repr_html_(self) -> str:
+        return html_text(self._text)
+
+
+class Certificate(Result):
+    """The outcome of `certify`. `counterexamples` are by file name."""
+
+    def __init__(self, outcome: Outcome, optimizer: Operand) -> None:
+        super().__init__(outcome.json, outcome.text, "scores")
+        self._files, self._optimizer = outcome.files, optimizer
+        self.gate_failed = outcome.gate_failed
+        self.counterexamples = {
+            Path(name).stem: Counterexample(json.loads(contents), optimizer)
+            for name, contents in outcome.files.items()
+            if Path(name).match("counterexamples/*.json")
+        }
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Writes the report, the certificate and each counterexample with its script.
+
+        Returns the report's path.
+        """
+        files = dict(self._files)
+        if isinstance(self._optimizer, Subject):
+            for name, counterexample in self.counterexamples.items():
+                files[f"counterexamples/{name}.py"] = counterexample.script().encode()
+        _native.save([(Path(folder, name), contents) for name, contents in files.items()])
+        return Path(folder, "report.html")
+
+    def _repr_html_(self) -> str:
+        return html_page(self._files["report.html"].decode())
+
+
+def _with_floats(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_floats(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_floats(item) for key, item in value.items()}
+    return _NON_FINITE.get(value, value) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""Runs the native commands from Python, in this process or on an executor."""

@@ -1,0 +1,94 @@
+"""Calls the native command line, with Python's optimizers among those that it can name."""
+
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+
+from .. import _native
+from .._formats import Dtype, Layout
+from .._subject import names
+from .._subject.setup import Setup
+from .._subject.subject import Subject
+from .._workers.pool import SharedSubject, Workers, can_fork
+
+
+class Resolver(ExitStack):
+    """Turns arguments into subjects, whose sessions last until it is closed.
+
+    The native side calls it for the user's own arguments only, never for a name in a file.
+    """
+
+    def __init__(
+        self,
+        given: Sequence[Subject] = (),
+        dtype: Dtype | None = None,
+        layout: Layout | None = None,
+    ) -> None:
+        super().__init__()
+        self._subjects = {subject.name: subject for subject in given}
+        self._dtype, self._layout = dtype, layout
+        self._workers: list[Workers] = []
+
+    def __call__(self, text: str) -> Subject | SharedSubject | None:
+        if text not in self._subjects:
+            if not names.is_importable(text):
+                return None
+            self._subjects[text] = Subject(Setup(text, dtype=self._dtype, layout=self._layout))
+        subject = self._subjects[text]
+        self.enter_context(subject.adapter.session())
+        # Many subjects are spread by an executor, and stand-ins must be called in this process.
+        if self._workers or type(subject) is not Subject or not can_fork(subject.adapter):
+            return subject
+        self._workers.append(Workers(subject))
+        self.callback(self._workers[0].close)
+        return self._workers[0].subject
+
+    def interrupt(self) -> None:
+        for workers in self._workers:
+            workers.kill()
+
+
+def arguments(command: str, operands: Sequence[object], options: Mapping[str, object]) -> list[str]:
+    """`budget=5, find="stall"` as `--budget=5 --find=stall`. A list repeats its flag."""
+    flags = []
+    for key, given in options.items():
+        flag = "--" + key.replace("_", "-")
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                flags.append(flag if value is True else f"{flag}={value}")
+    return [*command.split(), *flags, "--", *map(str, operands)]
+
+
+def execute(command_line: Sequence[str], subjects: Sequence[Subject] = ()) -> _native.Output:
+    with Resolver(subjects) as resolve, _stop_on_interrupt(resolve.interrupt) as stop:
+        return _native.execute(command_line, resolve, stop)
+
+
+@contextmanager
+def _stop_on_interrupt(also: Callable[[], None]) -> Iterator[_native.Stop]:
+    """No signal handler runs while the main thread is in native code, so a thread listens."""
+    stop = _native.Stop()
+    if threading.current_thread() is not threading.main_thread():
+        yield stop
+        return
+
+    def listen() -> None:
+        while signals := receiver.recv(64):
+            if signal.SIGINT in signals:
+                stop.set()
+                also()
+
+    receiver, sender = socket.socketpair()
+    with receiver, sender:
+        sender.setblocking(False)
+        listener = threading.Thread(target=listen, daemon=True)
+        listener.start()
+        previous = signal.set_wakeup_fd(sender.fileno())
+        try:
+            yield stop
+        finally:
+            signal.set_wakeup_fd(previous)
+            sender.shutdown(socket.SHUT_WR)
+            listener.join()

@@ -1,0 +1,104 @@
+"""Fills a benchmark's database from many processes."""
+
+import itertools
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .. import _native
+from .._subject import names
+from .._subject.subject import Subject
+from .call import Operand, call, operand
+from .executors import Job, input_files, outcomes, stays_here
+
+# An optimizer with an instance per run is worth sharing out even when it is the only one.
+_SHARDS_OF_A_SLOW_SETUP = 8
+_SENT_TO_WORKERS = (
+    "tests",
+    "runs",
+    "steps",
+    "seed",
+    "diverged_below",
+    "origin",
+    "suite",
+    "threads",
+)
+
+
+def setups(optimizer: object, of_setup: Mapping[str, Any]) -> Iterator[Operand]:
+    """Every combination of the values that are given as lists, or as ranges in a name."""
+    values = of_setup.get("values", {})
+    axes = [list(v) if isinstance(v, list | np.ndarray) else [v] for v in values.values()]
+    for combination in itertools.product(*axes):
+        chosen = {**of_setup, "values": dict(zip(values, combination, strict=True))}
+        if isinstance(optimizer, str) and names.is_importable(optimizer):
+            yield from _expanded(optimizer, chosen)
+        else:
+            yield operand(optimizer, chosen)
+
+
+def _expanded(text: str, of_setup: Mapping[str, Any]) -> list[Subject]:
+    known: dict[str, Subject] = {}
+
+    def resolve(first: str) -> Operand:
+        subject = operand(first, of_setup)
+        if isinstance(subject, Subject):
+            subject.variants = known
+            known[subject.name] = subject
+        return subject
+
+    return [known[name] for name in _native.sweep(text, resolve)]
+
+
+def fill(
+    database: Path, operands: Sequence[Operand], options: Mapping[str, Any], executor: object
+) -> int:
+    """Computes elsewhere what Python optimizers lack, and returns how many experiments that is.
+
+    Each part is stored as soon as it comes back, so an interrupted call loses only those under way.
+    """
+    subjects = [each for each in operands if isinstance(each, Subject)]
+    shared = {key: options[key] for key in _SENT_TO_WORKERS if options.get(key) is not None}
+    suites = [subject.default_suite for subject in subjects]
+    if smallest := next((name for name in ("tiny", "quick") if name in suites), None):
+        shared.setdefault("suite", smallest)
+    files, jobs = input_files(shared), []
+    for subject in subjects:
+        count = _SHARDS_OF_A_SLOW_SETUP if subject.max_lanes == 1 else 1
+        shards = ({**shared, "shard": f"{part}/{count}"} for part in range(1, count + 1))
+        jobs += [Job("bench", subject, at, files) for at in shards if _lacks(database, subject, at)]
+    if stays_here(jobs, executor):
+        return 0
+
+    added = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        part_file = Path(scratch, "part.db")
+        for _, outcome in outcomes(jobs, executor):
+            part_file.write_bytes(outcome.files["experiments.db"])
+            added += json.loads(call("merge", [part_file], {"db": database}).json)["added"]
+    return added
+
+
+class _Needed(BaseException):
+    """Not an `Exception`, which the engine would record as the optimizer's failure."""
+
+
+class _StandIn(Subject):
+    def __init__(self, subject: Subject) -> None:
+        vars(self).update(subject.__getstate__())
+
+    def batch(self, dims: int, lanes: int) -> NoReturn:
+        raise _Needed
+
+
+def _lacks(database: Path, subject: Subject, options: Mapping[str, Any]) -> bool:
+    """Whether the benchmark would have to run the optimizer. This also checks the options."""
+    try:
+        call("bench", [_StandIn(subject)], {**options, "db": database})
+    except _Needed:
+        return True
+    return False

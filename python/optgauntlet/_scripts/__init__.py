@@ -1,0 +1,1 @@
+"""Exports a counterexample as a standalone script."""

@@ -1,0 +1,217 @@
+"""A counterexample as a script that needs only the optimizer's own framework."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._commands.call import Operand, call
+from .._errors import InputError
+from .._subject.subject import Subject
+from . import formulas
+from .recording import Recorder, Step
+from .source import source_of
+from .trainer import trainer
+
+_RUN = '''
+def run(links, start):
+    """Runs links on one optimizer. Gives each link's path, and the last one's start and loss."""
+    trainer, paths = Trainer([start]), []
+    for test, steps{checkpoint_flag} in links:
+{place}
+{resume}        path = [trainer.x()[0]]
+        for _ in range(steps):
+            trainer.step(lambda x: at(test, x[0] - start))
+            path.append(trainer.x()[0])
+{stop}        paths.append(path)
+    return trainer, paths, start, test(trainer.{scored}()[0] - start)[0]
+
+
+def at(test, x):
+    loss, slope = test(x)
+    return loss, [slope]
+'''
+
+_LOOP = """
+trainer, path = Trainer([{origin}]), [0.0]
+for _ in range({periods}):
+    for test, steps{checkpoint_flag} in LINKS:
+{resume}        for _ in range(steps):
+            trainer.step(lambda x: (test(x[0]{shift})[0], [test(x[0]{shift})[1]]))
+            path.append(trainer.x()[0]{shift})
+path = path[-{watched}:]
+"""
+
+_VERDICTS = {
+    "scored": """
+_, _, start, loss = run(LINKS, {origin})
+print("loss at the end of the last link, which starts at 0:", loss)
+print("the same for a fresh optimizer:", run(LINKS[-1:], start)[3])
+failed = not loss <= {limit}
+""",
+    "nonfinite": """
+trainer = run(LINKS, {origin})[0]
+print("parameter:", trainer.x(), "state:", trainer.state())
+failed = not trainer.is_finite()
+""",
+    "spike": """
+def largest_step(path):
+    return max(abs(after - before) for before, after in zip(path, path[1:]))
+
+
+paths = run(LINKS, {origin})[1]
+usual = max(largest_step(run([link], path[0])[1][0]) for link, path in zip(LINKS, paths))
+print("largest step on the last link:", largest_step(paths[-1]))
+print("largest step of a fresh optimizer on any link:", usual)
+failed = largest_step(paths[-1]) > 5 * usual
+""",
+    "resonance": """distances = [abs(x - {minimum}) for x in path]
+print("distance from the bowls' minimum: 0.5 at first, and in the end", max(distances))
+failed = not all(distance <= 0.5 for distance in distances)
+""",
+    "wrong-way": """travel = sum(abs(after - before) for before, after in zip(path, path[1:]))
+downhill = -math.copysign(1, sum(link[0](0.0)[1] * link[1] for link in LINKS))
+share = downhill * (path[-1] - path[0]) / travel if travel else 0.0
+print("net travel downhill, as a share of all travel:", share)
+failed = share < -0.1
+""",
+}
+
+_RECORDED = """
+# Each step: where it begins if the parameters were moved, whether a checkpoint comes first, and
+# the loss and gradient of each evaluation in it.
+STEPS = [
+{steps}]
+
+trainer = Trainer(STEPS[0][0])
+for place, checkpoint, answers in STEPS:
+    if place:
+        trainer.move_to(place)
+{resume}    remaining = iter(answers)
+    trainer.step(lambda x: next(remaining, answers[-1]))
+print("parameters:", trainer.x(), "state:", trainer.state())
+"""
+
+_SAME_END = """failing_end = {end}
+failed = all(math.isclose(*pair, rel_tol=1e-3) for pair in zip(trainer.x(), failing_end))
+"""
+
+_ENDING = 'print("The failure is reproduced." if failed else "The failure is not reproduced.")\n'
+_LOOP_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """A counterexample's file, once the native replay has accepted it."""
+
+    failure: str
+    links: list[tuple[str, int, bool]]
+    origin: float
+    diverged_below: float
+    extreme: bool
+    has_tables: bool
+
+    @classmethod
+    def read(cls, path: Path, replay: dict[str, Any]) -> "_Chain":
+        file = json.loads(path.read_text("utf-8-sig").lower())
+        links = [
+            (link["test"], int(float(link.get("steps") or 100)), link.get("checkpoint", False))
+            for link in file["links"][: replay["links_run"]]
+        ]
+        threshold = file.get("diverged_below")
+        return cls(
+            failure=replay["failure"],
+            links=links,
+            origin=float(file.get("origin", 0)),
+            diverged_below=-0.1 if threshold is None else float(threshold),
+            extreme=file.get("extreme", replay["failure"] in ("spike", "nonfinite")),
+            has_tables=bool(file.get("tests")),
+        )
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return any(checkpoint for _, _, checkpoint in self.links)
+
+
+def script(path: Path, subject: Operand, expression: str | None = None) -> str:
+    if not isinstance(subject, Subject):
+        raise InputError(f"`{subject}` is built in; scripts are for optimizers written in Python")
+    recorder = Recorder(subject)
+    output = call("replay", [path], {"optimizer": recorder})
+    replay = json.loads(output.json)
+    chain = _Chain.read(path, replay)
+    with subject.adapter.session():
+        source = source_of(subject.adapter) if expression is None else None
+    checkpoints = chain.has_checkpoint and subject.adapter.has_checkpoints
+    dims = len(recorder.steps[0].end) if recorder.steps else 1
+    imports, driver = trainer(subject, source, expression, dims, checkpoints)
+
+    names = list(dict.fromkeys(name for name, _, _ in chain.links))
+    shown = [] if chain.has_tables else [formulas.shown(name) for name in names]
+    if shown and all(map(formulas.has_short_formula, shown)):
+        body = _with_formulas(chain, dict(zip(names, shown, strict=True)), subject, checkpoints)
+    else:
+        body = _with_recording(chain, recorder.steps, checkpoints)
+    lines = [*output.text.strip("\n").splitlines(), f"Seen with {subject.adapter.versions()}."]
+    comments = "".join(f"# {formulas.plain(line)}".rstrip() + "\n" for line in lines)
+    title = f'"""A counterexample found by optgauntlet: {chain.failure}."""\n'
+    return f"{title}\n{comments}\nimport math\n\n{imports}\n\n\n{driver}\n{body}{_ENDING}"
+
+
+def _with_formulas(
+    chain: _Chain, tests: dict[str, dict[str, Any]], subject: Subject, checkpoints: bool
+) -> str:
+    functions = {name: f"test_{number}" for number, name in enumerate(tests, 1)}
+    text = "".join(f"\n{formulas.function(functions[n], tests[n])}\n" for n in tests)
+    links = ", ".join(
+        f"({functions[name]}, {steps}" + f", {bool(checkpoint)}" * checkpoints + ")"
+        for name, steps, checkpoint in chain.links
+    )
+    legend = "test, steps" + ", checkpoint first" * checkpoints
+    text += f"\nLINKS = [{links}]  # {legend}\n"
+    shared = {
+        "origin": chain.origin,
+        "checkpoint_flag": ", checkpoint" * checkpoints,
+        "resume": "        if checkpoint:\n            trainer.resume()\n" * checkpoints,
+    }
+    probe = tests[chain.links[-1][0]]
+    if chain.failure in ("resonance", "wrong-way"):
+        period = sum(steps for _, steps, _ in chain.links)
+        periods = _LOOP_STEPS // period
+        watched = period if chain.failure == "resonance" else periods // 2 * period + 1
+        shift = f" - {chain.origin}" if chain.origin else ""
+        minimum = -0.5 if formulas.is_mirrored(probe) else 0.5
+        loop = _LOOP.format(periods=periods, watched=watched, shift=shift, **shared)
+        return text + loop + _VERDICTS[chain.failure].format(minimum=minimum)
+
+    scored = "eval_x" if subject.traits.has_eval_point else "x"
+    moved = f"        start = trainer.{scored}()[0]  # Each test starts where the last one ended."
+    stop = "            if abs(test(path[-1] - start)[0]) > 1e10:\n                break\n"
+    text += "\n" + _RUN.format(
+        place="        trainer.move_to([start])" if subject.traits.position_free else moved,
+        stop="" if chain.extreme and chain.failure != "blowup" else stop,
+        scored=scored,
+        **shared,
+    )
+    reference = float(probe["reference"])
+    limits = {"divergence": -chain.diverged_below * reference, "stall": -0.1 * reference}
+    limit = min(1e10, limits.get(chain.failure, 1e10))
+    verdict = _VERDICTS.get(chain.failure, _VERDICTS["scored"])
+    return f"{text}\n{verdict.format(origin=chain.origin, limit=limit)}"
+
+
+def _with_recording(chain: _Chain, steps: list[Step], checkpoints: bool) -> str:
+    """Noise and several dimensions have no short formula, so the gradients are listed."""
+    number = formulas.literal
+    rows = "".join(
+        f"    ({number(step.moved_to)}, {step.checkpoint}, {number(step.answers)}),\n"
+        for step in steps
+    )
+    end = steps[-1].end
+    if chain.failure == "nonfinite" or not all(map(math.isfinite, end)):
+        verdict = "failed = not trainer.is_finite()\n"
+    else:
+        verdict = _SAME_END.format(end=number(end))
+    resume = "    if checkpoint:\n        trainer.resume()\n" * checkpoints
+    return _RECORDED.format(steps=rows, resume=resume) + verdict

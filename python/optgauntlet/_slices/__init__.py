@@ -1,0 +1,1 @@
+"""Turns slices of a real model's loss into unit tests."""

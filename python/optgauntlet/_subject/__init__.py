@@ -1,0 +1,1 @@
+"""Examines a user's optimizer, which makes it a subject that the engine can run."""

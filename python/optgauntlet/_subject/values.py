@@ -1,0 +1,129 @@
+"""Hyper-parameters under the names that built-in rules use: `lr`, and `beta1` for `betas[0]`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .._adapters import Adapter
+from .._errors import InputError
+from .._formats import Layout
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The keywords that an optimizer's source takes."""
+
+    defaults: Mapping[str, object]
+    takes_any: bool
+
+    @classmethod
+    def of(cls, adapter: Adapter) -> "Signature":
+        parameters = adapter.parameters()
+        defaults = {
+            parameter.name: None if parameter.default is parameter.empty else parameter.default
+            for parameter in parameters
+            if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        }
+        return cls(defaults, any(each.kind is each.VAR_KEYWORD for each in parameters))
+
+    def with_settings_of(self, adapter: Adapter, layout: Layout | None) -> "Signature":
+        """Adds what a function of `**values` passes on, as the optimizer that it builds tells."""
+        if not self.takes_any or isinstance(adapter.source, type):
+            return self
+        tries = [
+            replace(adapter, layout=each) for each in ([layout] if layout else adapter.layouts)
+        ]
+        adapter = next((each for each in tries if _settings(each)), adapter)
+        passed_on = {
+            key: value
+            for key, value in (_settings(adapter) or {}).items()
+            if _numbers({key: value}) and _is_passed_on(adapter, key, value)
+        }
+        return replace(self, defaults={**passed_on, **self.defaults})
+
+    def keywords(self, values: Mapping[str, Any], name: str) -> dict[str, object]:
+        """The arguments that give the source these values."""
+        keywords: dict[str, Any] = {}
+        members = _members(self.defaults)
+        for key, value in values.items():
+            if isinstance(value, float) and np.isnan(value):
+                raise InputError(f"{key} of {name} is NaN; give a number")
+            if key == "lr" and "learning_rate" in self.defaults:
+                key = "learning_rate"
+            if key in members and key not in self.defaults:
+                whole, index = members[key]
+                items = list(keywords.get(whole, self.defaults[whole]))
+                items[index] = _typed_like(items[index], value)
+                keywords[whole] = tuple(items)
+            elif key in self.defaults or self.takes_any:
+                keywords[key] = _typed_like(self.defaults.get(key), value)
+            else:
+                raise InputError(_unknown(key, [*self.defaults, *members], name))
+        return keywords
+
+    def numbers(self, keywords: Mapping[str, object]) -> dict[str, float]:
+        """The values that sweeps, frontiers and repairs can vary."""
+        return _numbers({**self.defaults, **keywords})
+
+
+def _typed_like(default: object, value: object) -> object:
+    """A whole number in its default's type, since optimizers refuse 0 for 0.0 and 5.0 for 5."""
+    if isinstance(default, tuple) and type(value) is tuple and len(value) == len(default):
+        return tuple(map(_typed_like, default, value))
+    if type(default) is int and isinstance(value, float) and value.is_integer():
+        return int(value)
+    return float(value) if type(default) is float and type(value) is int else value
+
+
+def _settings(adapter: Adapter) -> dict[str, object] | None:
+    try:
+        return adapter.start(np.zeros((1, 1))).settings()
+    except Exception:
+        return None
+
+
+def _is_passed_on(adapter: Adapter, key: str, value: Any) -> bool:
+    if isinstance(value, tuple):
+        changed: object = tuple(item * 0.99 for item in value)
+    else:
+        changed = value + 1 if isinstance(value, int) else value * 0.99 or 1e-3
+    settings = _settings(replace(adapter, keywords={**adapter.keywords, key: changed}))
+    return settings is not None and settings.get(key) == changed
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _members(keywords: Mapping[str, object]) -> dict[str, tuple[str, int]]:
+    return {
+        f"{key.removesuffix('s')}{index + 1}": (key, index)
+        for key, value in keywords.items()
+        if isinstance(value, tuple) and all(map(_is_number, value))
+        for index in range(len(value))
+    }
+
+
+def _numbers(keywords: Mapping[str, Any]) -> dict[str, float]:
+    numbers = {
+        "lr" if key == "learning_rate" else key: float(value)
+        for key, value in keywords.items()
+        if _is_number(value)
+    }
+    members = _members(keywords).items()
+    return numbers | {member: float(keywords[key][index]) for member, (key, index) in members}
+
+
+def _unknown(key: str, known: list[str], name: str) -> str:
+    if not known:
+        return (
+            f"{name} takes no values, so `{key}` cannot be set; give a function with keyword "
+            "arguments, such as `lambda params, lr=1e-3: torch.optim.Adam(params, lr=lr)` "
+            "or `lambda lr=1e-3: optax.adam(lr)`"
+        )
+    nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
+    return f"unknown value `{key}` of {name}; did you mean `{nearest}`? Allowed: {', '.join(known)}"

@@ -1,0 +1,157 @@
+"""Gives each of the engine's threads a forked process, since threads would share one core.
+
+A worker has its own copy of the optimizer, so nothing of the user's is pickled or imported again.
+"""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import warnings
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+from .. import _native
+from .._adapters import Adapter
+from .._errors import InputError
+from .._subject.subject import Change, Description, Subject
+from .host import Host, Recipe
+from .server import flush, serve
+
+
+def can_fork(adapter: Adapter) -> bool:
+    """A process that is itself a worker leaves the other cores to its fellows."""
+    is_first = threading.current_thread() is threading.main_thread()
+    is_first &= multiprocessing.parent_process() is None
+    return sys.platform == "linux" and is_first and adapter.survives_fork()
+
+
+class Workers:
+    """Answers for a subject and its variants: here on the main thread, else in a worker."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._host = Host(subject)
+        self._workers: dict[int, _Worker] = {}
+        self._forking = threading.Lock()
+        self.subject = SharedSubject(self, subject.description, ((), subject.examined))
+
+    def host(self) -> "Host | _Worker":
+        thread = threading.get_ident()
+        if thread == threading.main_thread().ident:
+            return self._host
+        if thread not in self._workers:
+            with self._forking:
+                self._workers[thread] = _Worker(self._host, list(self._workers.values()))
+        return self._workers[thread]
+
+    def kill(self) -> None:
+        for worker in list(self._workers.values()):
+            worker.kill()
+
+    def close(self) -> None:
+        self.kill()
+        while self._workers:
+            self._workers.popitem()[1].reap()
+
+
+class SharedSubject:
+    """A subject as the native module uses it, from any thread."""
+
+    def __init__(self, workers: Workers, description: Description, recipe: Recipe) -> None:
+        self._workers, self._recipe = workers, recipe
+        self._variants: dict[Change, SharedSubject | None] = {}
+        self.description = description._replace(concurrent=True)
+
+    def parts(self, dims: int) -> object:
+        known = self._recipe[1].parts
+        if dims not in known:
+            known[dims] = self._workers.host().parts(self._recipe, dims)
+        return known[dims]
+
+    def batch(self, dims: int, lanes: int) -> object:
+        self.parts(dims)
+        return self._workers.host().batch(self._recipe, dims, lanes)
+
+    def with_value(self, key: str, value: float) -> "SharedSubject | None":
+        return self._changed((key, value))
+
+    def in_float64(self) -> "SharedSubject | None":
+        return self._changed(None)
+
+    def _changed(self, change: Change) -> "SharedSubject | None":
+        if change not in self._variants:
+            made = self._workers.host().vary(self._recipe, change)
+            changes = (*self._recipe[0], change)
+            variant = made and SharedSubject(self._workers, made[0], (changes, made[1]))
+            self._variants[change] = variant
+        return self._variants[change]
+
+
+class _Worker:
+    """A `Host` in another process."""
+
+    def __init__(self, host: Host, others: list["_Worker"]) -> None:
+        self.line = _native.Line()
+        # Batches that the worker may drop, which it is told with the next request.
+        self.finished: list[int] = []
+        self._numbers, self._is_killed = count(), False
+        flush()
+        # Python warns of other threads, and JAX of its own. The worker needs none of them.
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                self._process = os.fork()
+            except OSError as error:
+                os.close(self.line.far)
+                raise InputError(f"cannot start a process ({error}); give fewer threads") from error
+        if self._process == 0:
+            serve(host, self.line.far, [worker.line.near for worker in (self, *others)])
+        os.close(self.line.far)
+
+    def vary(self, recipe: Recipe, change: Change) -> Any:
+        return self._ask("vary", recipe, change)
+
+    def parts(self, recipe: Recipe, dims: int) -> Any:
+        return self._ask("parts", recipe, dims)
+
+    def batch(self, recipe: Recipe, dims: int, lanes: int) -> "_Handle":
+        number = next(self._numbers)
+        self._ask("batch", number, recipe, dims, lanes)
+        return _Handle(self, number)
+
+    def _ask(self, method: str, *arguments: object) -> object:
+        finished = [self.finished.pop() for _ in range(len(self.finished))]
+        return self.unpack(self.line.ask(pickle.dumps((method, finished, *arguments))))
+
+    def unpack(self, reply: bytes) -> object:
+        if not reply and self._is_killed:
+            raise KeyboardInterrupt
+        if not reply:
+            raise InputError("the optimizer's process died; with threads=1 it runs in this one")
+        answer = pickle.loads(reply)
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+    def kill(self) -> None:
+        if not self._is_killed:
+            self._is_killed = True
+            with suppress(ProcessLookupError):
+                os.kill(self._process, signal.SIGKILL)
+
+    def reap(self) -> None:
+        with suppress(ChildProcessError):
+            os.waitpid(self._process, 0)
+
+
+class _Handle:
+    """Names a worker's batch to the native module, which steps it directly."""
+
+    def __init__(self, worker: _Worker, number: int) -> None:
+        self._worker, self.line, self.number = worker, worker.line, number
+        self.fail = worker.unpack
+
+    def __del__(self) -> None:
+        self._worker.finished.append(self.number)
