@@ -27,7 +27,7 @@ pub struct PythonBatch {
     has_eval_point: bool,
     /// The points whose evaluation points are asked for.
     x: Vec<f64>,
-    /// What Python has said since the state last changed, by method.
+    /// Each method's cached answer, cleared whenever the state changes.
     answers: [Option<Vec<f64>>; 4],
 }
 
@@ -92,7 +92,7 @@ impl Batch for PythonBatch {
     }
 
     fn is_finite(&mut self, lane: usize) -> Result<bool> {
-        // An empty answer says that every lane is.
+        // An empty answer means that every lane is finite.
         let mut finite = [1.0];
         self.ask(Method::FiniteLanes, lane, &mut finite)?;
         Ok(finite != [0.0])

@@ -1,9 +1,10 @@
 //! Carries errors between the two languages, and stops an analysis on Ctrl-C.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use optgauntlet::{Error, Result};
+use parking_lot::Mutex;
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
 use pyo3::prelude::*;
 
@@ -41,7 +42,7 @@ impl Stop {
     }
 
     pub fn raise_pending(&self, py: Python) -> PyResult<()> {
-        let pending = self.pending.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let pending = self.pending.lock().take();
         pending.map_or_else(|| py.check_signals(), Err)
     }
 
@@ -58,7 +59,7 @@ impl Stop {
             error
         };
         self.set();
-        *self.pending.lock().unwrap_or_else(PoisonError::into_inner) = Some(stopping);
+        *self.pending.lock() = Some(stopping);
         Error::Interrupted
     }
 }

@@ -1,9 +1,9 @@
 //! The native module of the Python package: the command line, over optimizers that live in Python.
 
 mod batch;
-mod failure;
 #[cfg(unix)]
-mod line;
+mod connection;
+mod failure;
 mod local;
 mod optimizer;
 
@@ -94,7 +94,7 @@ mod _native {
 
     #[cfg(unix)]
     #[pymodule_export]
-    use super::line::Line;
+    use super::connection::Connection;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -96,7 +96,7 @@ impl Optimizer for PythonOptimizer {
     fn parts(&self, dims: usize) -> Vec<Part> {
         let parts: Result<Vec<PythonPart>> =
             self.calling(|subject| subject.call_method1("parts", (dims,))?.extract());
-        // The same error meets `batch`, which can report it.
+        // This method cannot return an error. `batch` will meet the same one, and reports it.
         let part = |PythonPart { name, width, counter }| Part { name, width, counter };
         parts.unwrap_or_default().into_iter().map(part).collect()
     }
@@ -106,9 +106,9 @@ impl Optimizer for PythonOptimizer {
         let transport = self.calling(|subject| -> PyResult<Box<dyn Transport>> {
             let batch = subject.call_method1("batch", shape)?;
             #[cfg(unix)]
-            if batch.hasattr("line")? {
+            if batch.hasattr("connection")? {
                 let (address, handle) = (batch.extract()?, batch.unbind());
-                return Ok(Box::new(crate::line::Remote { address, handle, stop }));
+                return Ok(Box::new(crate::connection::Remote { address, handle, stop }));
             }
             Ok(Box::new(Local { batch: batch.unbind(), shape, stop }))
         })?;

@@ -1,4 +1,4 @@
-"""Runs in lanes, as the engine steps them."""
+"""A batch of runs that the engine steps together, one in each lane (a column of its arrays)."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -78,9 +78,9 @@ class Batch:
             return
         owner = int(self._owners[lane])
         if owner not in self._resumed_since_step:
-            heir = max(self._instances) + 1
-            self._instances[heir] = self._instances[owner].resumed()
-            self._resumed_since_step[owner] = heir
+            new_owner = max(self._instances) + 1
+            self._instances[new_owner] = self._instances[owner].resumed()
+            self._resumed_since_step[owner] = new_owner
         self._owners[lane] = self._resumed_since_step[owner]
 
     def named_state(self) -> dict[str, Array]:

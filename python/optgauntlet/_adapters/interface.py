@@ -24,13 +24,14 @@ Oracle = Callable[[Array], tuple[Array, Array]]
 _global_settings = threading.RLock()
 
 
-def _forget_holder() -> None:
+def _reset_lock() -> None:
+    """The thread that held the lock does not exist in a forked process."""
     global _global_settings
     _global_settings = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_holder)
+    os.register_at_fork(after_in_child=_reset_lock)
 
 
 def is_transformation(source: object) -> bool:

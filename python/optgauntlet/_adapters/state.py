@@ -21,7 +21,7 @@ class Part(NamedTuple):
     counter: bool
     # A best loss so far, say, starts at infinity without anything being wrong.
     may_be_infinite: bool
-    # What it reads as until the optimizer has made it.
+    # The value that is reported until the optimizer has created this part.
     fresh: Array
 
 

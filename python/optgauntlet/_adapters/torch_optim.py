@@ -43,7 +43,7 @@ class TorchAdapter(Adapter):
                 torch.set_num_threads(threads)
 
     def survives_fork(self) -> bool:
-        """torch's optimizers query an accelerator, whose driver does not."""
+        """torch's optimizers query any accelerator, and its driver does not survive a fork."""
         return not (torch.cuda.is_available() or torch.xpu.is_available())
 
     def counting_operations(self, work: Callable[[], T]) -> tuple[T, int]:
@@ -124,7 +124,7 @@ class TorchInstance(Instance):
         self.optimizer.eval()
         point = self._position()
         self.optimizer.train()
-        # The way back is rounded, and looking must not change the run.
+        # Switching back to `train` rounds the parameters, which would change the run.
         self._move_to(x)
         return point
 
@@ -188,7 +188,7 @@ class TorchInstance(Instance):
         return torch.from_numpy(array.reshape(self._shape)).to(self._dtype, copy=True)
 
     def _memory(self) -> NDArray[Any] | None:
-        """The parameter as NumPy sees it, where it can, since NumPy's calls cost far less."""
+        """A NumPy view of the parameter if one is possible, since NumPy's calls cost far less."""
         parameter = self._parameter
         if not (
             self._shares_numpy and parameter.dtype is self._dtype and parameter.is_contiguous()

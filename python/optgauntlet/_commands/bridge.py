@@ -38,7 +38,8 @@ class Resolver(ExitStack):
             self._subjects[text] = Subject(Setup(text, dtype=self._dtype, layout=self._layout))
         subject = self._subjects[text]
         self.enter_context(subject.adapter.session())
-        # Many subjects are spread by an executor, and stand-ins must be called in this process.
+        # Only the first subject gets workers, since an executor spreads several. Subclasses
+        # observe the engine's calls, so they must stay in this process.
         if self._workers or type(subject) is not Subject or not can_fork(subject.adapter):
             return subject
         self._workers.append(Workers(subject))

@@ -67,7 +67,7 @@ def input_files(options: Mapping[str, Any]) -> dict[str, bytes]:
 
 def outcomes(jobs: Sequence[Job], executor: Any) -> Iterator[tuple[int, Outcome]]:
     """Each job's position and outcome, as soon as it is done."""
-    if stays_here(jobs, executor):
+    if runs_in_this_process(jobs, executor):
         yield from enumerate(job.run() for job in jobs)
         return
     with _pool(executor, jobs) as pool:
@@ -81,7 +81,7 @@ def outcomes(jobs: Sequence[Job], executor: Any) -> Iterator[tuple[int, Outcome]
                 future.cancel()
 
 
-def stays_here(jobs: Sequence[Job], executor: object) -> bool:
+def runs_in_this_process(jobs: Sequence[Job], executor: object) -> bool:
     in_python = sum(isinstance(job.optimizer, Subject) for job in jobs)
     return executor is None and (in_python < 2 or _workers(jobs) < 2)
 

@@ -13,7 +13,7 @@ from .. import _native
 from .._subject import names
 from .._subject.subject import Subject
 from .call import Operand, call, operand
-from .executors import Job, input_files, outcomes, stays_here
+from .executors import Job, input_files, outcomes, runs_in_this_process
 
 # An optimizer with an instance per run is worth sharing out even when it is the only one.
 _SHARDS_OF_A_SLOW_SETUP = 8
@@ -57,7 +57,7 @@ def _expanded(text: str, of_setup: Mapping[str, Any]) -> list[Subject]:
 def fill(
     database: Path, operands: Sequence[Operand], options: Mapping[str, Any], executor: object
 ) -> int:
-    """Computes elsewhere what Python optimizers lack, and returns how many experiments that is.
+    """Runs the Python optimizers' missing experiments on the executor, and returns their number.
 
     Each part is stored as soon as it comes back, so an interrupted call loses only those under way.
     """
@@ -71,7 +71,7 @@ def fill(
         count = _SHARDS_OF_A_SLOW_SETUP if subject.max_lanes == 1 else 1
         shards = ({**shared, "shard": f"{part}/{count}"} for part in range(1, count + 1))
         jobs += [Job("bench", subject, at, files) for at in shards if _lacks(database, subject, at)]
-    if stays_here(jobs, executor):
+    if runs_in_this_process(jobs, executor):
         return 0
 
     added = 0
@@ -83,22 +83,24 @@ def fill(
     return added
 
 
-class _Needed(BaseException):
+class _WouldRun(BaseException):
     """Not an `Exception`, which the engine would record as the optimizer's failure."""
 
 
-class _StandIn(Subject):
+class _DryRun(Subject):
+    """A copy of a subject that raises as soon as the engine would run it."""
+
     def __init__(self, subject: Subject) -> None:
         vars(self).update(subject.__getstate__())
 
     def batch(self, dims: int, lanes: int) -> NoReturn:
-        raise _Needed
+        raise _WouldRun
 
 
 def _lacks(database: Path, subject: Subject, options: Mapping[str, Any]) -> bool:
     """Whether the benchmark would have to run the optimizer. This also checks the options."""
     try:
-        call("bench", [_StandIn(subject)], {**options, "db": database})
-    except _Needed:
+        call("bench", [_DryRun(subject)], {**options, "db": database})
+    except _WouldRun:
         return True
     return False

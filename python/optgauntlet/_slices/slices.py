@@ -103,7 +103,7 @@ def _table_test(each: Slice) -> str:
 
 
 def _beyond(end: list[float], gap: float) -> list[list[float]]:
-    """A table's ends run on for ever: a rising one goes on straight, a falling one levels off."""
+    """Two points past a table's end: a rising loss goes on straight, a falling one levels off."""
     position, slope = end
     kept = slope if slope * gap > 0 else 0.0
     return [[position + gap, kept], [position + 2 * gap, kept]]

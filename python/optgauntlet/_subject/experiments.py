@@ -16,7 +16,8 @@ from .short_runs import STEPS, Path, gradients, scripted, walk
 
 MOST_LANES = 4096
 _ROUNDINGS = 64
-# Operations in a step, since a time would not repeat. Most optimizers do 25 to 120, L-BFGS 1,800.
+# A step's cost is counted in tensor operations, since timings vary from run to run.
+# Most optimizers do 25 to 120, and L-BFGS 1,800.
 _HEAVY_OPERATIONS = 150
 _COUNTED_STEPS = 16
 
@@ -125,22 +126,28 @@ def _coupling(formats: list[Adapter], alone: Path) -> str | None:
     for each, dims in [(formats[-1], 1), (adapter, 10)]:
         slopes = gradients(dims)
         lone = alone if dims == 10 else Path.of(walk(each, slopes))
-        calm = Path.of(walk(each, _among(slopes, np.full(64, 1e-3), lane=3)), lane=3)
-        if not calm.matches(lone, _ROUNDINGS * FORMATS[each.dtype].epsilon * lone.extent()):
+        beside_small = Path.of(walk(each, _among(slopes, np.full(64, 1e-3), lane=3)), lane=3)
+        if not beside_small.matches(lone, _ROUNDINGS * FORMATS[each.dtype].epsilon * lone.extent()):
             return "a run among others differs from the same run alone"
-        wild = np.resize([1e4, -1e-8, 0, -7, 1e12, 1e-30, 1e30], 64)
-        if not calm.matches(Path.of(walk(each, _among(slopes, wild, 40, spoil=True)), lane=40)):
+        extreme_scales = np.resize([1e4, -1e-8, 0, -7, 1e12, 1e-30, 1e30], 64)
+        if not beside_small.matches(
+            Path.of(walk(each, _among(slopes, extreme_scales, 40, with_nonfinite=True)), lane=40)
+        ):
             return "a run depends on the gradients of the runs beside it"
-    if not calm.matches(Path.of(walk(adapter, _among(slopes, np.ones(MOST_LANES), lane=0)))):
+    if not beside_small.matches(
+        Path.of(walk(adapter, _among(slopes, np.ones(MOST_LANES), lane=0)))
+    ):
         return "a run depends on the size of its tensor"
     return None
 
 
-def _among(slopes: Array, scales: Array, lane: int, spoil: bool = False) -> Iterator[Array]:
-    """The slopes in one lane, beside others. Lanes of runs that have blown up hold anything."""
+def _among(
+    slopes: Array, scales: Array, lane: int, with_nonfinite: bool = False
+) -> Iterator[Array]:
+    """Puts `slopes` in one lane of a batch. Other lanes may be non-finite, as after a blow-up."""
     for step, (own, other) in enumerate(zip(slopes, slopes[::-1], strict=True)):
         gradient = (other + 0.5) * scales
-        if spoil and step > STEPS * 3 // 4:
+        if with_nonfinite and step > STEPS * 3 // 4:
             gradient[:, :2] = np.inf, np.nan
         gradient[:, lane] = own[:, 0]
         yield gradient

@@ -11,7 +11,7 @@ from .._adapters.batch import Batch
 from .._formats import Array
 
 STEPS = 128
-# L-BFGS does twenty iterations in a step, each dearer than the last.
+# L-BFGS does twenty iterations in a step, each slower than the last.
 _MOST_EVALUATIONS = 2 * STEPS
 _SCALES = np.array([1, 1e-2, 30, 1e-4, 0.3, 1e3, 3, 1e-6, 0.05, 100])
 

@@ -23,10 +23,10 @@ from .server import flush, serve
 
 
 def can_fork(adapter: Adapter) -> bool:
-    """A process that is itself a worker leaves the other cores to its fellows."""
-    is_first = threading.current_thread() is threading.main_thread()
-    is_first &= multiprocessing.parent_process() is None
-    return sys.platform == "linux" and is_first and adapter.survives_fork()
+    """Only the main thread of the main process forks: in an executor the cores are in use."""
+    is_main = threading.current_thread() is threading.main_thread()
+    is_main &= multiprocessing.parent_process() is None
+    return sys.platform == "linux" and is_main and adapter.survives_fork()
 
 
 class Workers:
@@ -94,7 +94,7 @@ class _Worker:
     """A `Host` in another process."""
 
     def __init__(self, host: Host, others: list["_Worker"]) -> None:
-        self.line = _native.Line()
+        self.connection = _native.Connection()
         # Batches that the worker may drop, which it is told with the next request.
         self.finished: list[int] = []
         self._numbers, self._is_killed = count(), False
@@ -104,11 +104,15 @@ class _Worker:
             try:
                 self._process = os.fork()
             except OSError as error:
-                os.close(self.line.far)
+                os.close(self.connection.worker_fd)
                 raise InputError(f"cannot start a process ({error}); give fewer threads") from error
         if self._process == 0:
-            serve(host, self.line.far, [worker.line.near for worker in (self, *others)])
-        os.close(self.line.far)
+            serve(
+                host,
+                self.connection.worker_fd,
+                [worker.connection.parent_fd for worker in (self, *others)],
+            )
+        os.close(self.connection.worker_fd)
 
     def vary(self, recipe: Recipe, change: Change) -> Any:
         return self._ask("vary", recipe, change)
@@ -116,14 +120,14 @@ class _Worker:
     def parts(self, recipe: Recipe, dims: int) -> Any:
         return self._ask("parts", recipe, dims)
 
-    def batch(self, recipe: Recipe, dims: int, lanes: int) -> "_Handle":
+    def batch(self, recipe: Recipe, dims: int, lanes: int) -> "_RemoteBatch":
         number = next(self._numbers)
         self._ask("batch", number, recipe, dims, lanes)
-        return _Handle(self, number)
+        return _RemoteBatch(self, number)
 
     def _ask(self, method: str, *arguments: object) -> object:
         finished = [self.finished.pop() for _ in range(len(self.finished))]
-        return self.unpack(self.line.ask(pickle.dumps((method, finished, *arguments))))
+        return self.unpack(self.connection.request(pickle.dumps((method, finished, *arguments))))
 
     def unpack(self, reply: bytes) -> object:
         if not reply and self._is_killed:
@@ -146,11 +150,11 @@ class _Worker:
             os.waitpid(self._process, 0)
 
 
-class _Handle:
-    """Names a worker's batch to the native module, which steps it directly."""
+class _RemoteBatch:
+    """Identifies a batch in a worker, so that the native module can step it over the socket."""
 
     def __init__(self, worker: _Worker, number: int) -> None:
-        self._worker, self.line, self.number = worker, worker.line, number
+        self._worker, self.connection, self.number = worker, worker.connection, number
         self.fail = worker.unpack
 
     def __del__(self) -> None:

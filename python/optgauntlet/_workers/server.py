@@ -1,4 +1,4 @@
-"""What a forked worker does. `line.rs` is the other end of its line."""
+"""The request loop of a forked worker. `connection.rs` is the other end of its socket."""
 
 import os
 import pickle
@@ -28,9 +28,9 @@ def flush() -> None:
 
 
 def serve(host: Host, end: int, inherited: list[int]) -> NoReturn:
-    """Answers until the line is closed, and never returns into the caller's program."""
+    """Answers until the socket is closed, and never returns into the caller's program."""
     try:
-        # Ctrl-C reaches every process of a terminal, and the first one ends the rest.
+        # Ctrl-C reaches every process of a terminal. The parent handles it and kills the workers.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.set_wakeup_fd(-1)
         for other in inherited:

@@ -1,14 +1,14 @@
-//! The line to a forked worker. Steps cross it without the interpreter, whose lock and overhead
-//! would cost half as much again as the step.
+//! The socket connection to a forked worker. Steps are sent without entering the interpreter,
+//! whose lock and overhead would add half to their cost.
 //!
 //! A message is its length, a tag and a body. `_workers/server.py` is the other end.
 
 use std::io::{self, BufReader, Read, Write};
 use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, PoisonError};
 
 use optgauntlet::{Error, Result};
+use parking_lot::Mutex;
 use pyo3::prelude::*;
 
 use crate::batch::{Evaluate, Method, Transport};
@@ -19,34 +19,35 @@ const NUMBERS: u8 = b'n';
 const EVALUATE: u8 = b'e';
 
 #[pyclass(frozen, module = "optgauntlet._native")]
-pub struct Line {
+pub struct Connection {
     stream: Mutex<BufReader<UnixStream>>,
-    /// Our end, which a forked process must close.
+    /// This process's end, which every forked worker must close.
     #[pyo3(get)]
-    near: RawFd,
+    parent_fd: RawFd,
     /// The worker's end, which the caller owns.
     #[pyo3(get)]
-    far: RawFd,
+    worker_fd: RawFd,
 }
 
 #[pymethods]
-impl Line {
+impl Connection {
     #[new]
     fn new() -> io::Result<Self> {
-        let (near, far) = UnixStream::pair()?;
-        let (fd, reader) = (near.as_raw_fd(), BufReader::with_capacity(1 << 16, near));
-        Ok(Self { stream: Mutex::new(reader), near: fd, far: far.into_raw_fd() })
+        let (parent, worker) = UnixStream::pair()?;
+        let (parent_fd, worker_fd) = (parent.as_raw_fd(), worker.into_raw_fd());
+        let stream = Mutex::new(BufReader::with_capacity(1 << 16, parent));
+        Ok(Self { stream, parent_fd, worker_fd })
     }
 
     /// Sends one pickle and returns another, which is empty if the worker has gone.
-    fn ask(&self, py: Python, pickle: &[u8]) -> Vec<u8> {
+    fn request(&self, py: Python, pickle: &[u8]) -> Vec<u8> {
         py.detach(|| self.exchange(PICKLE, pickle)).map(|(_, body)| body).unwrap_or_default()
     }
 }
 
-impl Line {
+impl Connection {
     fn exchange(&self, tag: u8, body: &[u8]) -> io::Result<(u8, Vec<u8>)> {
-        let mut stream = self.stream.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut stream = self.stream.lock();
         stream
             .get_mut()
             .write_all(&[&(body.len() as u64).to_le_bytes(), &[tag][..], body].concat())?;
@@ -59,10 +60,10 @@ impl Line {
     }
 }
 
-/// A batch in a worker, as Python's `_Handle` names it.
+/// A batch in a worker, read from Python's `_RemoteBatch`.
 #[derive(FromPyObject)]
 pub struct Address {
-    line: Py<Line>,
+    connection: Py<Connection>,
     number: f64,
 }
 
@@ -88,10 +89,10 @@ impl Transport for Remote {
         [first, second]: [&[f64]; 2],
         evaluate: Evaluate,
     ) -> Result<Vec<f64>> {
-        let line = self.address.line.get();
+        let connection = self.address.connection.get();
         let mut request = bytes(&[&[method as u8 as f64, self.address.number], first, second]);
         loop {
-            match line.exchange(NUMBERS, &request).unwrap_or_default() {
+            match connection.exchange(NUMBERS, &request).unwrap_or_default() {
                 (NUMBERS, body) => return Ok(numbers(&body)),
                 (EVALUATE, body) => request = bytes(&[&evaluate(&numbers(&body))]),
                 (_, body) => {
