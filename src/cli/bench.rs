@@ -51,6 +51,10 @@ pub(super) struct Arguments {
     /// The colours of the PNG files
     #[arg(long, value_enum, default_value_t)]
     palette: Palette,
+    /// Experiments that the caller has just computed and merged into the database, which count as
+    /// new. The Python package does so with an executor.
+    #[arg(long, hide = true, default_value_t = 0, value_name = "N")]
+    already_computed: usize,
 }
 
 #[derive(Serialize)]
@@ -117,7 +121,7 @@ impl Arguments {
             setups: benchmark.setups.len(),
             tests: benchmark.tests.len(),
             experiments: benchmark.setups.len() * benchmark.tests.len(),
-            computed: benchmark.computed,
+            computed: benchmark.computed.saturating_add(self.already_computed),
             colours: benchmark.colours(),
             unscorable_tests: benchmark
                 .references

@@ -1,6 +1,5 @@
 """The commands as functions. A flag is a keyword: `--max-steps 5` is `max_steps=5`."""
 
-import json
 import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -91,11 +90,8 @@ def bench(
     operands = distinct([each for one in given for each in sweeps.setups(one, of_setup)])
     database = flags.get("db") or Path(flags.get("out", "optgauntlet-bench"), "experiments.db")
     added = 0 if "shard" in flags else sweeps.fill(Path(database), operands, flags, executor)
-    output = _saved(call("bench", operands, flags))
-    summary = json.loads(output.json)
-    summary["computed"] += added
-    text = re.sub(r"[\d,]+(?= of them new)", f"{summary['computed']:,}", output.text)
-    return Result(json.dumps(summary), text, "optimizers")
+    output = _saved(call("bench", operands, {**flags, "already_computed": added}))
+    return Result(output.json, output.text, "optimizers")
 
 
 def query(db: FilePath | None = None, **options: Unpack[OfQuery]) -> Result:
