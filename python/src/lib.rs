@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::failure::Stop;
-use crate::optimizer::PythonOptimizer;
+use crate::optimizer::{PythonOptimizer, default_suite};
 
 /// What a command has to show and to save.
 #[pyclass(frozen, get_all, module = "optgauntlet._native")]
@@ -90,7 +90,7 @@ fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Output, Stop, execute, main, save, sweep};
+    use super::{Output, Stop, default_suite, execute, main, save, sweep};
 
     #[cfg(unix)]
     #[pymodule_export]

@@ -44,6 +44,25 @@ struct PythonPart {
     counter: bool,
 }
 
+fn pace(max_lanes: usize, traits: &Traits) -> Pace {
+    match max_lanes {
+        2.. => Pace::Batched,
+        _ if traits.heavy => Pace::Heavy,
+        _ => Pace::OneByOne,
+    }
+}
+
+/// The suite that a command uses for these subjects unless it is given one: that of the slowest.
+#[pyfunction]
+pub fn default_suite(subjects: Vec<Bound<PyAny>>) -> PyResult<&'static str> {
+    let mut slowest = Pace::Native;
+    for subject in subjects {
+        let max_lanes = subject.getattr("max_lanes")?.extract()?;
+        slowest = slowest.max(pace(max_lanes, &subject.getattr("traits")?.extract()?));
+    }
+    Ok(slowest.suite())
+}
+
 impl PythonOptimizer {
     pub fn setup(subject: &Bound<PyAny>, stop: &Stop) -> PyResult<Setup> {
         let description = subject.getattr("description")?.extract()?;
@@ -78,11 +97,7 @@ impl Optimizer for PythonOptimizer {
         let Description { max_lanes, largest_gradient, epsilon, ref traits, .. } = self.description;
         let mut abilities = Abilities::default();
         abilities.max_lanes = max_lanes;
-        abilities.pace = match max_lanes {
-            2.. => Pace::Batched,
-            _ if traits.heavy => Pace::Heavy,
-            _ => Pace::OneByOne,
-        };
+        abilities.pace = pace(max_lanes, traits);
         abilities.state = StateAccess::Writable;
         abilities.position_free = traits.position_free;
         abilities.symmetric = traits.symmetric;

@@ -7,7 +7,7 @@ import schedulefree
 import torch
 from examples_of_optimizers import Clipped, ForgetfulWarmup, heavy_ball
 
-from optgauntlet import Setup, attack, bench
+from optgauntlet import Setup, _native, attack, bench
 from optgauntlet._subject.subject import Subject
 
 
@@ -89,7 +89,7 @@ def test_any_coupling_gets_an_instance_per_run(optimizer):
     ],
 )
 def test_the_default_suite_shrinks_with_the_work_in_a_step(optimizer, values, suite, tmp_path):
-    assert subject(optimizer, values=values).default_suite == suite
+    assert _native.default_suite([subject(optimizer, values=values)]) == suite
     brief = {"runs": 1, "steps": 1, "threads": 1, "out": tmp_path}
     setup = Setup(optimizer, values=values)
     assert bench(setup, **brief).to_dict()["computed"] > 0

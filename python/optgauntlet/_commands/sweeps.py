@@ -63,9 +63,7 @@ def fill(
     """
     subjects = [each for each in operands if isinstance(each, Subject)]
     shared = {key: options[key] for key in _SENT_TO_WORKERS if options.get(key) is not None}
-    suites = [subject.default_suite for subject in subjects]
-    if smallest := next((name for name in ("tiny", "quick") if name in suites), None):
-        shared.setdefault("suite", smallest)
+    shared.setdefault("suite", _native.default_suite(subjects))
     files, jobs = input_files(shared), []
     for subject in subjects:
         count = _SHARDS_OF_A_SLOW_SETUP if subject.max_lanes == 1 else 1

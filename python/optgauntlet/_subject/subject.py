@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _native
 from .._adapters import Adapter, adapter_class
 from .._adapters.batch import Batch
 from .._adapters.state import Part
@@ -128,13 +129,6 @@ class Subject:
         return MOST_LANES if self._setup.batched and not self.traits.coupling else 1
 
     @property
-    def default_suite(self) -> str:
-        """The one that the native module chooses for its pace."""
-        if self.max_lanes > 1:
-            return "paper"
-        return "tiny" if self.traits.heavy else "quick"
-
-    @property
     def facts(self) -> list[tuple[str, str]]:
         adapter, traits = self.adapter, self.traits
         facts = {"framework": adapter.versions(), "dtype": adapter.dtype, "layout": adapter.layout}
@@ -142,9 +136,10 @@ class Subject:
             facts["batching"] = "many runs in one instance, as they were found not to interact"
         else:
             reason = traits.coupling if self._setup.batched else "that was asked for"
+            suite = _native.default_suite([self])
             facts["batching"] = (
                 f"an instance per run, since {reason}; "
-                f"the default suite is `{self.default_suite}` and default budgets are smaller"
+                f"the default suite is `{suite}` and default budgets are smaller"
             )
         facts["position"] = "position-free" if traits.position_free else "position matters"
         if self._settings:
