@@ -40,7 +40,7 @@ def _lines(*lines: str) -> str:
 
 def _torch(subject: Subject, made: str, shape: tuple[int, ...], checkpoints: bool) -> list[str]:
     adapter, has_eval_point = subject.adapter, subject.traits.has_eval_point
-    schedulers, params = subject.schedulers, "[self.p]"
+    schedulers, params = subject.loaded.schedulers, "[self.p]"
     if getattr(adapter, "takes_model", False):
         params = "torch.nn.ParameterList([self.p])"
     elif adapter.layout == "muon":

@@ -1,23 +1,20 @@
 """An optimizer that has been examined and is ready for the engine."""
 
 import copy
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from .. import _native
-from .._adapters import Adapter, adapter_class
+from .._adapters import Adapter
 from .._adapters.batch import Batch
 from .._adapters.state import Part
 from .._errors import InputError
 from .._formats import DEFAULT_DTYPE, FORMATS
 from . import names
-from .experiments import MOST_LANES, Traits, drivable, find_parts, find_traits
+from .experiments import MOST_LANES, Traits, find_parts, find_traits
 from .fingerprint import behaviour_digest, code_digest
+from .loading import Loaded, load
 from .setup import Setup
-from .values import Signature
 
 # The top of a frontier's usual grid.
 _HIGHEST_RATE = 10.0
@@ -46,6 +43,7 @@ class Examined:
 
     digests: tuple[str, str] | None = None
     traits: Traits | None = None
+    description: Description | None = None
     # By the number of dimensions.
     parts: dict[int, list[Part]] = field(default_factory=dict)
 
@@ -53,38 +51,40 @@ class Examined:
 class Subject:
     """The native module reads `description` and calls the methods below it, within a session."""
 
-    def __init__(self, setup: Setup, like: Adapter | None = None) -> None:
-        """If it is `like` an adapter, it takes a closure if that does."""
-        self._setup = setup = _loaded(setup)
-        kind = adapter_class(setup.optimizer, setup.values)
-        called = _called(setup).removeprefix("python.")
-        bare = kind(setup.optimizer, {}, setup.dtype or DEFAULT_DTYPE)
-        with kind.session():
-            signature = Signature.of(bare)
-            # `beta1` can be passed on only once it is known that there are `betas`.
-            whole = {key: value for key, value in setup.values.items() if not key[-1].isdigit()}
-            first = replace(bare, keywords=signature.keywords(whole, called))
-            signature = signature.with_settings_of(first, setup.layout)
-            keywords = signature.keywords(setup.values, called)
-            self.adapter = drivable(replace(bare, keywords=keywords), setup.layout, called, like)
-            instance = self.adapter.start(np.zeros((1, 1)))
-        self._settings = instance.settings()
-        self.schedulers = instance.scheduler_names()
-        # All that were made from this one by changing values, by name, so each is examined once.
+    def __init__(self, setup: Setup) -> None:
+        loaded = load(setup)
+        self._setup = loaded.setup
+        self._loaded: Loaded | None = loaded
+        # For a variant that is not loaded yet, the subject whose way of stepping it takes over.
+        self._like: Subject | None = None
+        # Every subject made from this one by changes, by name, so that each is examined once.
         self.variants: dict[str, Subject] = {}
-        self._remade: dict[tuple[str, Change], Subject] = {}
         self.examined = Examined()
-        self.base_name = _called(setup, instance.title())
-        self.values = list(signature.numbers(keywords).items())
+
+    @property
+    def loaded(self) -> Loaded:
+        """A variant is built on first use, which may be in a worker only."""
+        if self._loaded is None:
+            like = self._like.loaded if self._like else None
+            self._loaded, self._like = load(self._setup, like), None
+        return self._loaded
+
+    @property
+    def adapter(self) -> Adapter:
+        return self.loaded.adapter
+
+    @property
+    def base_name(self) -> str:
+        return str(self._setup.name)
 
     @property
     def name(self) -> str:
-        """With the dotted name of something importable, this is the argument that makes it."""
+        """For an importable optimizer, this is also the command-line argument that makes it."""
         shown = dict(self._setup.values)
-        if self.adapter.dtype != DEFAULT_DTYPE:
-            shown["dtype"] = self.adapter.dtype
-        if self.adapter.layout != "vector":
-            shown["layout"] = self.adapter.layout
+        if self._setup.dtype != DEFAULT_DTYPE:
+            shown["dtype"] = self._setup.dtype
+        if self._setup.layout != "vector":
+            shown["layout"] = self._setup.layout
         if not self._setup.batched:
             shown["batched"] = False
         return names.spell(self.base_name, shown)
@@ -111,7 +111,13 @@ class Subject:
     def __getstate__(self) -> dict[str, object]:
         """Examined before it is sent, so that every worker stores its rows under one identity."""
         examined = replace(self.examined, digests=self._digests, traits=self.traits)
-        return {**vars(self), "examined": examined, "variants": {}, "_remade": {}}
+        return {
+            **vars(self),
+            "examined": examined,
+            "variants": {},
+            "_loaded": self.loaded,
+            "_like": None,
+        }
 
     @property
     def traits(self) -> Traits:
@@ -122,7 +128,11 @@ class Subject:
 
     def learn(self, examined: Examined) -> None:
         """Takes over what was found out about the same subject in another process."""
-        self.examined = replace(examined, parts=self.examined.parts | examined.parts)
+        known = self.examined
+        known.digests = known.digests or examined.digests
+        known.traits = known.traits or examined.traits
+        known.description = known.description or examined.description
+        known.parts.update(examined.parts)
 
     @property
     def max_lanes(self) -> int:
@@ -142,8 +152,8 @@ class Subject:
                 f"the default suite is `{suite}` and default budgets are smaller"
             )
         facts["position"] = "position-free" if traits.position_free else "position matters"
-        if self._settings:
-            facts["settings"] = names.spell("", self._settings).removeprefix(":")
+        if self.loaded.settings:
+            facts["settings"] = names.spell("", self.loaded.settings).removeprefix(":")
         if adapter.closure:
             facts["closure"] = "may evaluate the loss within a step"
         if traits.has_eval_point:
@@ -156,15 +166,17 @@ class Subject:
 
     @property
     def description(self) -> Description:
-        return Description(
-            self.name,
-            self.identity,
-            self.values,
-            self.facts,
-            self.max_lanes,
-            *FORMATS[self.adapter.dtype],
-            self.traits,
-        )
+        if self.examined.description is None:
+            self.examined.description = Description(
+                self.name,
+                self.identity,
+                list(self.loaded.values.items()),
+                self.facts,
+                self.max_lanes,
+                *FORMATS[self.adapter.dtype],
+                self.traits,
+            )
+        return self.examined.description
 
     def parts(self, dims: int) -> list[Part]:
         if dims not in self.examined.parts:
@@ -175,75 +187,56 @@ class Subject:
         return Batch(self.adapter, dims, lanes, self.parts(dims))
 
     def with_value(self, key: str, value: float) -> "Subject":
-        variant = self.remade((key, value))
-        if key == "lr" and variant.examined.traits is None and self._vouches_for_rate(value):
+        return self.changed((key, value))
+
+    def in_float64(self) -> "Subject | None":
+        return None if self.is_float64 else self.changed(None)
+
+    @property
+    def is_float64(self) -> bool:
+        return self._setup.dtype == "float64"
+
+    def changed(self, change: Change) -> "Subject":
+        """The variant, with this subject's traits if they are known to hold for it."""
+        variant = self.variant(change)
+        if variant.examined.traits is None and self._traits_hold_after(change):
             variant.examined.traits = self.traits
         return variant
 
-    def _vouches_for_rate(self, rate: float) -> bool:
-        """Smaller moves wake nothing new. Larger ones may, as when a limit on their norm is met."""
-        own = dict(self.values).get("lr", 0)
-        if not (self.traits.moves and 0 < rate <= max(own, _HIGHEST_RATE)):
+    def _traits_hold_after(self, change: Change) -> bool:
+        # The experiments cover float64 too, and that variant only replays chains.
+        if change is None:
+            return True
+        key, rate = change
+        own = self.loaded.values.get("lr", 0)
+        if not (key == "lr" and self.traits.moves and 0 < rate <= max(own, _HIGHEST_RATE)):
             return False
+        # A higher rate may trigger new behaviour, such as a limit on the norm of a step.
         try:
-            return rate <= own or self.remade(("lr", _HIGHEST_RATE)).traits == self.traits
+            return rate <= own or self.variant(("lr", _HIGHEST_RATE)).traits == self.traits
         except InputError:
             return False
 
-    def in_float64(self) -> "Subject | None":
-        """It only replays chains, and the experiments have covered both formats."""
-        if self.adapter.dtype == "float64":
-            return None
-        twin = self.remade(None)
-        twin.examined.traits = twin.examined.traits or self.traits
-        return twin
-
-    def changed(self, change: Change) -> "Subject | None":
-        return self.in_float64() if change is None else self.with_value(*change)
-
-    def remade(self, change: Change) -> "Subject":
-        if (self.name, change) not in self._remade:
-            setup = replace(self._setup, name=self.base_name, layout=self.adapter.layout)
-            if change is None:
-                setup = replace(setup, dtype="float64")
-            else:
-                setup = replace(setup, values={**setup.values, change[0]: change[1]})
-            drives_alike = change is None or change[0] == "lr"
-            variant = Subject(setup, self.adapter if drives_alike else None)
-            variant.variants = self.variants
-            self._remade[self.name, change] = self.variants.setdefault(variant.name, variant)
-        return self._remade[self.name, change]
+    def variant(self, change: Change) -> "Subject":
+        """Runs none of the user's code, so any thread may call it."""
+        variant = copy.copy(self)
+        if change is None:
+            variant._setup = replace(self._setup, dtype="float64")
+        else:
+            key, value = change
+            variant._setup = replace(self._setup, values={**self._setup.values, key: value})
+        variant._like = self if change is None or change[0] == "lr" else None
+        variant._loaded, variant.examined = None, Examined()
+        return self.variants.setdefault(variant.name, variant)
 
     def renamed(self, base_name: str) -> "Subject":
         twin = copy.copy(self)
-        twin.base_name = base_name
+        twin._setup = replace(self._setup, name=base_name)
+        twin.examined = replace(self.examined, description=None)
         return twin
 
-
-def _loaded(setup: Setup) -> Setup:
-    if not isinstance(setup.optimizer, str):
-        return setup
-    if not names.is_importable(setup.optimizer):
-        raise InputError(
-            f"`{setup.optimizer}` is not a dotted Python name such as torch.optim.Adam"
-        )
-    path, values = names.parse(setup.optimizer)
-    options: Mapping[str, Any] = {
-        key: values.pop(key) for key in ("dtype", "layout", "batched") if key in values
-    }
-    source, name = names.load(path), setup.name or path
-    if isinstance(source, Setup):
-        inner = _loaded(source)
-        given = {key: getattr(setup, key) or getattr(inner, key) for key in ("dtype", "layout")}
-        setup = replace(setup, batched=setup.batched and inner.batched, **given)
-        source, values = inner.optimizer, {**inner.values, **values}
-    return replace(setup, optimizer=source, name=name, values={**values, **setup.values}, **options)
-
-
-def _called(setup: Setup, title: str = "optimizer") -> str:
-    """Always dotted, so that a file that names it is never replayed on a built-in rule."""
-    name = setup.name or names.import_path(setup.optimizer)
-    if name is None:
-        own = getattr(setup.optimizer, "__name__", "")
-        name = own if own.isidentifier() else title
-    return name if "." in name else f"python.{name}"
+    def __copy__(self) -> "Subject":
+        """Without it `copy` would call `__getstate__`, which examines the optimizer."""
+        twin = object.__new__(Subject)
+        vars(twin).update(vars(self))
+        return twin

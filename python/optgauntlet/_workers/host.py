@@ -1,31 +1,33 @@
-"""A subject and its variants in one process, named so that any process can make them."""
+"""Answers requests about a subject and its variants, in whichever process it is."""
+
+from dataclasses import replace
 
 from .._adapters.batch import Batch
 from .._adapters.state import Part
-from .._subject.subject import Change, Description, Examined, Subject
+from .._subject.subject import Change, Examined, Subject
 
-Recipe = tuple[tuple[Change, ...], Examined]
-"""The changes that make a subject from the one that was given, and what is known of it."""
+VariantKey = tuple[tuple[Change, ...], Examined]
+"""The changes that lead from the given subject to a variant, and what is known of the variant."""
 
 
 class Host:
     def __init__(self, subject: Subject) -> None:
         self.given = subject
 
-    def vary(self, recipe: Recipe, change: Change) -> tuple[Description, Examined] | None:
-        variant = self._subject(recipe).changed(change)
-        return None if variant is None else (variant.description, variant.examined)
+    def examine(self, key: VariantKey, change: Change) -> Examined:
+        variant = self._subject(key).changed(change)
+        return replace(variant.examined, description=variant.description)
 
-    def parts(self, recipe: Recipe, dims: int) -> list[Part]:
-        return self._subject(recipe).parts(dims)
+    def parts(self, key: VariantKey, dims: int) -> list[Part]:
+        return self._subject(key).parts(dims)
 
-    def batch(self, recipe: Recipe, dims: int, lanes: int) -> Batch:
-        return self._subject(recipe).batch(dims, lanes)
+    def batch(self, key: VariantKey, dims: int, lanes: int) -> Batch:
+        return self._subject(key).batch(dims, lanes)
 
-    def _subject(self, recipe: Recipe) -> Subject:
-        changes, examined = recipe
+    def _subject(self, key: VariantKey) -> Subject:
+        changes, examined = key
         subject = self.given
         for change in changes:
-            subject = subject.remade(change)
+            subject = subject.variant(change)
         subject.learn(examined)
         return subject

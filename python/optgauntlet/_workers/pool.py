@@ -17,8 +17,8 @@ from typing import Any
 from .. import _native
 from .._adapters import Adapter
 from .._errors import InputError
-from .._subject.subject import Change, Description, Subject
-from .host import Host, Recipe
+from .._subject.subject import Change, Subject
+from .host import Host, VariantKey
 from .server import flush, serve
 
 
@@ -36,7 +36,7 @@ class Workers:
         self._host = Host(subject)
         self._workers: dict[int, _Worker] = {}
         self._forking = threading.Lock()
-        self.subject = SharedSubject(self, subject.description, ((), subject.examined))
+        self.subject = SharedSubject(self, subject, ())
 
     def host(self) -> "Host | _Worker":
         thread = threading.get_ident()
@@ -60,34 +60,35 @@ class Workers:
 class SharedSubject:
     """A subject as the native module uses it, from any thread."""
 
-    def __init__(self, workers: Workers, description: Description, recipe: Recipe) -> None:
-        self._workers, self._recipe = workers, recipe
-        self._variants: dict[Change, SharedSubject | None] = {}
-        self.description = description._replace(concurrent=True)
+    def __init__(self, workers: Workers, subject: Subject, changes: tuple[Change, ...]) -> None:
+        self._workers, self._subject, self._changes = workers, subject, changes
+        self.description = subject.description._replace(concurrent=True)
+
+    @property
+    def _key(self) -> VariantKey:
+        return self._changes, self._subject.examined
 
     def parts(self, dims: int) -> object:
-        known = self._recipe[1].parts
+        known = self._subject.examined.parts
         if dims not in known:
-            known[dims] = self._workers.host().parts(self._recipe, dims)
+            known[dims] = self._workers.host().parts(self._key, dims)
         return known[dims]
 
     def batch(self, dims: int, lanes: int) -> object:
         self.parts(dims)
-        return self._workers.host().batch(self._recipe, dims, lanes)
+        return self._workers.host().batch(self._key, dims, lanes)
 
-    def with_value(self, key: str, value: float) -> "SharedSubject | None":
+    def with_value(self, key: str, value: float) -> "SharedSubject":
         return self._changed((key, value))
 
     def in_float64(self) -> "SharedSubject | None":
-        return self._changed(None)
+        return None if self._subject.is_float64 else self._changed(None)
 
-    def _changed(self, change: Change) -> "SharedSubject | None":
-        if change not in self._variants:
-            made = self._workers.host().vary(self._recipe, change)
-            changes = (*self._recipe[0], change)
-            variant = made and SharedSubject(self._workers, made[0], (changes, made[1]))
-            self._variants[change] = variant
-        return self._variants[change]
+    def _changed(self, change: Change) -> "SharedSubject":
+        variant = self._subject.variant(change)
+        if variant.examined.description is None:
+            variant.learn(self._workers.host().examine(self._key, change))
+        return SharedSubject(self._workers, variant, (*self._changes, change))
 
 
 class _Worker:
@@ -114,15 +115,15 @@ class _Worker:
             )
         os.close(self.connection.worker_fd)
 
-    def vary(self, recipe: Recipe, change: Change) -> Any:
-        return self._ask("vary", recipe, change)
+    def examine(self, key: VariantKey, change: Change) -> Any:
+        return self._ask("examine", key, change)
 
-    def parts(self, recipe: Recipe, dims: int) -> Any:
-        return self._ask("parts", recipe, dims)
+    def parts(self, key: VariantKey, dims: int) -> Any:
+        return self._ask("parts", key, dims)
 
-    def batch(self, recipe: Recipe, dims: int, lanes: int) -> "_RemoteBatch":
+    def batch(self, key: VariantKey, dims: int, lanes: int) -> "_RemoteBatch":
         number = next(self._numbers)
-        self._ask("batch", number, recipe, dims, lanes)
+        self._ask("batch", number, key, dims, lanes)
         return _RemoteBatch(self, number)
 
     def _ask(self, method: str, *arguments: object) -> object:
