@@ -87,6 +87,7 @@ class OfAttractors(OfPool, total=False):
 class OfRun(OfSetup, total=False):
     steps: int
     run: int
+    runs: int
     out: FilePath
 
 

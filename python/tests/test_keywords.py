@@ -1,0 +1,39 @@
+import dataclasses
+import inspect
+import typing
+
+import pytest
+from command_line import flags_of
+
+import optgauntlet
+from optgauntlet.testing import assert_robust
+
+FUNCTIONS = [
+    name
+    for name in optgauntlet.__all__
+    if inspect.isfunction(getattr(optgauntlet, name)) and name != "slice_model"
+]
+OPERANDS = {"optimizer", "optimizers", "first", "second", "test", "counterexample", "proof"}
+PYTHON_ONLY = {"executor", "corpus"}
+SETUP = {field.name for field in dataclasses.fields(optgauntlet.Setup)} - {"optimizer"}
+# A result has methods for these.
+COMMAND_ONLY = {"help", "json", "csv"}
+
+
+def keywords_as_flags(function):
+    parameters = inspect.signature(function).parameters
+    (options,) = typing.get_args(parameters["options"].annotation)
+    named = parameters.keys() - OPERANDS - PYTHON_ONLY - {"options"}
+    keywords = named | (options.__annotations__.keys() - SETUP)
+    if function is optgauntlet.replay:
+        keywords.add("optimizer")
+    return {"values" if key == "among" else key.replace("_", "-") for key in keywords}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_function_has_a_keyword_for_each_flag_and_no_other(name):
+    assert keywords_as_flags(getattr(optgauntlet, name)) == flags_of(name) - COMMAND_ONLY
+
+
+def test_assert_robust_has_the_keywords_of_attack():
+    assert keywords_as_flags(assert_robust) == flags_of("attack") - COMMAND_ONLY - {"out"}
