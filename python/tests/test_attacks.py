@@ -131,3 +131,26 @@ def test_no_file_makes_code_run(tmp_path, monkeypatch):
     assert not Path("ran").exists()
     optgauntlet.replay("chain.json", "planted.SGD")
     assert Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    "is_spoilt",
+    [
+        lambda step, gradient: gradient.abs() > 1e8,
+        lambda step, gradient: torch.full_like(gradient, step == 5, dtype=torch.bool),
+        lambda step, gradient: torch.ones_like(gradient, dtype=torch.bool),
+    ],
+    ids=["on a huge gradient", "at a fixed step", "from the start"],
+)
+def test_a_nan_in_a_tensor_is_not_blamed_on_the_step_count(is_spoilt):
+    class Spoiling(torch.optim.SGD):
+        def step(self):
+            (p,) = self.param_groups[0]["params"]
+            state = self.state[p]
+            state["step"] = state.get("step", 0) + 1
+            spare = state.setdefault("spare", torch.zeros_like(p))
+            spare[is_spoilt(state["step"], p.grad)] = torch.nan
+            p.data -= 0.01 * p.grad.sign()
+
+    found = optgauntlet.attack(Spoiling, pool="extreme", find="nonfinite", budget=60, max_steps=20)
+    assert found["counterexample"]["explanation"].startswith("The spare turns NaN")

@@ -179,7 +179,7 @@ def _is_position_free(adapter: Adapter) -> bool:
 
 
 def find_parts(adapter: Adapter, dims: int) -> list[Part]:
-    """What changes as the optimizer runs. A part that two unlike runs agree on is a counter."""
+    """The parts of the state. A counter is one that changes alike in two different runs."""
     fresh = Batch(adapter, dims, 1).named_state()
     runs = [_states(adapter, gradients(dims, 1, unlike=False)), _states(adapter, -gradients(dims))]
     # State that is made at the first step is seen nearly fresh after a step without a gradient.
@@ -192,8 +192,10 @@ def find_parts(adapter: Adapter, dims: int) -> list[Part]:
         constant = all(_same(initial, value) for value in first + second)
         # `group.eps` and the like are settings unless they change. Plain names are always state.
         if width and not (constant and "." in name and name in fresh):
-            counter = all(map(_same, first, second))
             sentinel = np.isinf(initial).any() and (constant or name in fresh)
+            # Runs also agree on a part that neither of them changed, or that both made NaN.
+            counts = not constant and all(np.isfinite(value).all() for value in first)
+            counter = all(map(_same, first, second)) and bool(counts or sentinel)
             unmade = np.nan_to_num(idle.get(name, np.zeros((0, 1))), posinf=0, neginf=0)
             if counter and (unmade == 1).all():
                 unmade = 0 * unmade
