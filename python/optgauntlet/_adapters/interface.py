@@ -72,6 +72,14 @@ class Instance(ABC):
         """The hyper-parameters that the optimizer itself reports."""
         return {}
 
+    def stepped_groups(self) -> list[bool]:
+        """For each parameter group, whether it holds the parameter."""
+        return [True]
+
+    def configuration(self) -> bytes | None:
+        """Equal for two new instances whose stepped groups are set up alike. `None` if unknown."""
+        return None
+
     def scheduler_names(self) -> list[str]:
         return []
 

@@ -15,8 +15,10 @@ from torch.overrides import TorchFunctionMode
 
 from .._formats import LAYOUTS, Array, parameter_shape
 from .interface import Adapter, Instance, Oracle, T
+from .torch_configuration import configuration
 
 _NOT_STATE = frozenset({"state", "param_groups", "defaults", "params"})
+_Group = dict[str, Any]
 _Slot = tuple[dict[Any, Any], object]
 
 
@@ -154,7 +156,7 @@ class TorchInstance(Instance):
                 slots |= {str(name): (value, name) for name in value}
             elif isinstance(key, str):
                 slots[key] = (state, key)
-        for group in getattr(optimizer, "param_groups", ())[:1]:
+        for group in self._stepped(getattr(optimizer, "param_groups", []))[:1]:
             slots |= {f"group.{name}": (group, name) for name in group if name != "params"}
         slots |= _attributes(optimizer, "self.")
         for name, inner in vars(optimizer).items():
@@ -174,7 +176,36 @@ class TorchInstance(Instance):
         return resumed
 
     def settings(self) -> dict[str, object]:
-        return dict(getattr(self.optimizer, "defaults", {}))
+        defaults = dict(getattr(self.optimizer, "defaults", {}))
+        groups = self._groups()
+        if not groups:
+            return defaults
+        group = self._stepped(groups)[0]
+        if self.schedulers:
+            # A scheduler overwrites the group's values as soon as it is made.
+            if len(groups) == 1:
+                return defaults
+            group = {**group, "lr": group.get("initial_lr", group.get("lr"))}
+        return {key: group.get(key, default) for key, default in defaults.items()}
+
+    def stepped_groups(self) -> list[bool]:
+        stepped = self._stepped(self._groups())
+        return [any(group is each for each in stepped) for group in self._groups()]
+
+    def configuration(self) -> bytes | None:
+        return configuration([self.optimizer, *self.schedulers], self._stepped(self._groups()))
+
+    def _groups(self) -> list[_Group]:
+        """A factory may return further optimizers, which are stepped as schedulers are."""
+        parts = (self.optimizer, *self.schedulers)
+        groups = (group for part in parts for group in getattr(part, "param_groups", ()))
+        return list({id(group): group for group in groups}.values())
+
+    def _stepped(self, groups: list[_Group]) -> list[_Group]:
+        """The groups that hold the parameter or, failing that, a copy such as master weights."""
+        filled = [group for group in groups if group.get("params")]
+        own = [group for group in filled if any(p is self._parameter for p in group["params"])]
+        return own or filled or groups[:1]
 
     def scheduler_names(self) -> list[str]:
         return [type(scheduler).__name__ for scheduler in self.schedulers]

@@ -84,7 +84,9 @@ def _torch(subject: Subject, made: str, shape: tuple[int, ...], checkpoints: boo
         _lines("def state(self):", "return dict(self.optimizer.state[self.p])"),
         _lines(
             "def is_finite(self):",
-            "held = [self.p, *self.state().values(), *self.optimizer.param_groups[0].values()]",
+            "held = [self.p, *self.state().values()]",
+            "for group in self.optimizer.param_groups:",
+            '    held += group.values() if group["params"] else []',
             "numbers = [item for item in held if isinstance(item, (float, torch.Tensor))]",
             "return all(torch.as_tensor(item).isfinite().all() for item in numbers)",
         ),

@@ -10,6 +10,7 @@ from .._adapters import Adapter, adapter_class
 from .._errors import InputError
 from .._formats import DEFAULT_DTYPE
 from . import names
+from .coverage import unused_values
 from .experiments import drivable
 from .setup import Setup
 from .values import Signature
@@ -24,11 +25,13 @@ class Loaded:
     adapter: Adapter
     settings: dict[str, object]
     schedulers: list[str]
+    # The numeric values that can be swept, and the names of those that have no effect.
     values: dict[str, float]
+    unused: list[str]
 
 
 def load(setup: Setup, like: Loaded | None = None) -> Loaded:
-    """`like` differs only in rate or number format, so its need of a closure is taken over."""
+    """`like` differs only in rate or number format, so what was found for it is taken over."""
     setup = _imported(setup)
     kind = adapter_class(setup.optimizer, setup.values)
     called = _called(setup).removeprefix("python.")
@@ -43,13 +46,21 @@ def load(setup: Setup, like: Loaded | None = None) -> Loaded:
         reference = like.adapter if like else None
         adapter = drivable(replace(bare, keywords=keywords), setup.layout, called, reference)
         instance = adapter.start(np.zeros((1, 1)))
+        numbers = signature.numbers(keywords)
+
+        def changed(key: str, value: float) -> Adapter:
+            values = {**setup.values, key: value}
+            return replace(adapter, keywords=signature.keywords(values, called))
+
+        unused = like.unused if like else unused_values(adapter, numbers, changed)
     name = _called(setup, instance.title())
     return Loaded(
         setup=replace(setup, name=name, dtype=adapter.dtype, layout=adapter.layout),
         adapter=adapter,
         settings=instance.settings(),
         schedulers=instance.scheduler_names(),
-        values=signature.numbers(keywords),
+        values={key: value for key, value in numbers.items() if key not in unused},
+        unused=unused,
     )
 
 

@@ -11,6 +11,7 @@ from .._adapters.state import Part
 from .._errors import InputError
 from .._formats import DEFAULT_DTYPE, FORMATS
 from . import names
+from .coverage import describe_groups, describe_shapes
 from .experiments import MOST_LANES, Traits, find_parts, find_traits
 from .fingerprint import behaviour_digest, code_digest
 from .loading import Loaded, load
@@ -142,6 +143,12 @@ class Subject:
     def facts(self) -> list[tuple[str, str]]:
         adapter, traits = self.adapter, self.traits
         facts = {"framework": adapter.versions(), "dtype": adapter.dtype, "layout": adapter.layout}
+        facts["shapes"] = describe_shapes(adapter.layout)
+        with adapter.session():
+            if groups := describe_groups(adapter):
+                facts["groups"] = groups
+        if self.loaded.unused:
+            facts["no effect"] = ", ".join(self.loaded.unused)
         if self.max_lanes > 1:
             facts["batching"] = "many runs in one instance, as they were found not to interact"
         else:
