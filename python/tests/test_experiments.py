@@ -163,3 +163,11 @@ def test_coupling_that_only_a_higher_rate_wakes_is_found_there():
 def test_an_optimizer_that_fails_only_on_mirrored_tests_is_run_on_them():
     failing = attack(lopsided, tests=["quad_bowl"], budget=1).to_dict()["fails_alone"]
     assert failing == ["quad_bowl:mirror"]
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "name", "counter"),
+    [(prodigyopt.Prodigy, "p0", False), (torch.optim.ASGD, "mu", True)],
+)
+def test_an_unchanged_scalar_may_be_a_counter_but_not_an_unchanged_tensor(optimizer, name, counter):
+    assert {part.name: part.counter for part in subject(optimizer).parts(1)}[name] == counter

@@ -95,6 +95,8 @@ class TorchInstance(Instance):
                 f"not {type(made).__name__}; a function that makes an optax transformation takes "
                 "only hyper-parameters, each with a default or a given value"
             )
+        # Read first, since `train` sets a flag in the groups.
+        self._settings = self._group_settings()
         if self.has_eval_point:
             self.optimizer.train()
 
@@ -176,6 +178,9 @@ class TorchInstance(Instance):
         return resumed
 
     def settings(self) -> dict[str, object]:
+        return self._settings
+
+    def _group_settings(self) -> dict[str, object]:
         defaults = dict(getattr(self.optimizer, "defaults", {}))
         groups = self._groups()
         if not groups:

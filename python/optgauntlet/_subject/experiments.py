@@ -179,11 +179,12 @@ def _is_position_free(adapter: Adapter) -> bool:
 
 
 def find_parts(adapter: Adapter, dims: int) -> list[Part]:
-    """The parts of the state. A counter is one that changes alike in two different runs."""
+    """The parts of the state. A counter is one on which two different runs agree."""
     fresh = Batch(adapter, dims, 1).named_state()
     runs = [_states(adapter, gradients(dims, 1, unlike=False)), _states(adapter, -gradients(dims))]
     # State that is made at the first step is seen nearly fresh after a step without a gradient.
     idle, *_ = [*_states(adapter, np.zeros((1, dims, 1))), {}]
+    wider, *_ = [*_states(adapter, np.zeros((1, dims + 1, 1))), {}]
     parts = []
     for name in {name: None for run in runs for state in run for name in state}:
         first, second = ([state.get(name, np.empty((0, 1))) for state in run] for run in runs)
@@ -193,8 +194,9 @@ def find_parts(adapter: Adapter, dims: int) -> list[Part]:
         # `group.eps` and the like are settings unless they change. Plain names are always state.
         if width and not (constant and "." in name and name in fresh):
             sentinel = np.isinf(initial).any() and (constant or name in fresh)
-            # Runs also agree on a part that neither of them changed, or that both made NaN.
-            counts = not constant and all(np.isfinite(value).all() for value in first)
+            # Runs also agree on a tensor that neither changed, and on a part that both made NaN.
+            untouched = constant and len(wider.get(name, ())) > width
+            counts = not untouched and all(np.isfinite(value).all() for value in first)
             counter = all(map(_same, first, second)) and bool(counts or sentinel)
             unmade = np.nan_to_num(idle.get(name, np.zeros((0, 1))), posinf=0, neginf=0)
             if counter and (unmade == 1).all():
