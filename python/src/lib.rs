@@ -1,9 +1,9 @@
 //! The native module of the Python package: the command line, over optimizers that live in Python.
 
 mod batch;
-mod failure;
 #[cfg(unix)]
-mod line;
+mod connection;
+mod failure;
 mod local;
 mod optimizer;
 
@@ -15,7 +15,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::failure::Stop;
-use crate::optimizer::PythonOptimizer;
+use crate::optimizer::{PythonOptimizer, default_suite};
 
 /// What a command has to show and to save.
 #[pyclass(frozen, get_all, module = "optgauntlet._native")]
@@ -90,11 +90,11 @@ fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Output, Stop, execute, main, save, sweep};
+    use super::{Output, Stop, default_suite, execute, main, save, sweep};
 
     #[cfg(unix)]
     #[pymodule_export]
-    use super::line::Line;
+    use super::connection::Connection;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -7,8 +7,8 @@ import schedulefree
 import torch
 from examples_of_optimizers import Clipped, ForgetfulWarmup, heavy_ball
 
-from optgauntlet import Setup, attack, bench
-from optgauntlet._subject import Subject
+from optgauntlet import Setup, _native, attack, bench
+from optgauntlet._subject.subject import Subject
 
 
 def subject(optimizer, **options):
@@ -89,7 +89,7 @@ def test_any_coupling_gets_an_instance_per_run(optimizer):
     ],
 )
 def test_the_default_suite_shrinks_with_the_work_in_a_step(optimizer, values, suite, tmp_path):
-    assert subject(optimizer, values=values).default_suite == suite
+    assert _native.default_suite([subject(optimizer, values=values)]) == suite
     brief = {"runs": 1, "steps": 1, "threads": 1, "out": tmp_path}
     setup = Setup(optimizer, values=values)
     assert bench(setup, **brief).to_dict()["computed"] > 0
@@ -163,3 +163,11 @@ def test_coupling_that_only_a_higher_rate_wakes_is_found_there():
 def test_an_optimizer_that_fails_only_on_mirrored_tests_is_run_on_them():
     failing = attack(lopsided, tests=["quad_bowl"], budget=1).to_dict()["fails_alone"]
     assert failing == ["quad_bowl:mirror"]
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "name", "counter"),
+    [(prodigyopt.Prodigy, "p0", False), (torch.optim.ASGD, "mu", True)],
+)
+def test_an_unchanged_scalar_may_be_a_counter_but_not_an_unchanged_tensor(optimizer, name, counter):
+    assert {part.name: part.counter for part in subject(optimizer).parts(1)}[name] == counter

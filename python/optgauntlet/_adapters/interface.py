@@ -24,13 +24,14 @@ Oracle = Callable[[Array], tuple[Array, Array]]
 _global_settings = threading.RLock()
 
 
-def _forget_holder() -> None:
+def _reset_lock() -> None:
+    """The thread that held the lock does not exist in a forked process."""
     global _global_settings
     _global_settings = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_holder)
+    os.register_at_fork(after_in_child=_reset_lock)
 
 
 def is_transformation(source: object) -> bool:
@@ -70,6 +71,14 @@ class Instance(ABC):
     def settings(self) -> dict[str, object]:
         """The hyper-parameters that the optimizer itself reports."""
         return {}
+
+    def stepped_groups(self) -> list[bool]:
+        """For each parameter group, whether it holds the parameter."""
+        return [True]
+
+    def configuration(self) -> bytes | None:
+        """Equal for two new instances whose stepped groups are set up alike. `None` if unknown."""
+        return None
 
     def scheduler_names(self) -> list[str]:
         return []
