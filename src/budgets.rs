@@ -3,8 +3,7 @@
 use crate::optimizer::Pace;
 
 pub(crate) struct Budgets {
-    /// The suite that is scored unless another is given.
-    pub suite: &'static str,
+    suite: &'static str,
     /// The rough cost of one run's step, where a compiled rule's is 1.
     pub step_cost: usize,
     pub search: SearchBudget,
@@ -189,6 +188,12 @@ const HEAVY: Budgets = Budgets {
 };
 
 impl Pace {
+    /// The suite that is scored unless another is given.
+    #[doc(hidden)]
+    pub fn suite(self) -> &'static str {
+        self.budgets().suite
+    }
+
     pub(crate) fn budgets(self) -> &'static Budgets {
         match self {
             Self::Native => &NATIVE,

@@ -48,6 +48,8 @@ pub use adversary::{
     Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
     FrontierPoint, SafeRange, Scope, Standing, Strategy, Verdict,
 };
+#[doc(hidden)]
+pub use certificate::folder_clear_of;
 pub use certificate::{Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate};
 pub use chain::{Chain, Failure, Kind, Link, Pool, Replay};
 pub use engine::{Minimum, Moment, minimize, stop};

@@ -16,9 +16,13 @@ def assert_robust(
     optimizer: object,
     *,
     corpus: FilePath | None = None,
+    min_score: float | None = None,
     **options: Unpack[OfHunt],
 ) -> None:
-    """Raises `AssertionError` if a test fails alone, or `attack` finds a counterexample.
+    """Raises `AssertionError` where `attack --require` exits 1.
+
+    That is if a test fails alone, a chain fails, no chain can be tried, or the median score is
+    under `min_score`.
 
     The counterexamples in the folder `corpus` are replayed first, and a new one is saved there.
     """
@@ -30,11 +34,11 @@ def assert_robust(
         if json.loads(replayed.json)["failed"]:
             raise AssertionError(replayed.text)
 
-    output = call("attack", [tested], flags)
+    output = call("attack", [tested], {**flags, "require": True, "min_score": min_score})
     attack = Attack(output.json, output.text, tested)
     if attack.counterexample and corpus is not None:
         chain = attack.counterexample.to_dict()
         digest = hashlib.sha256(json.dumps(chain["links"]).encode()).hexdigest()[:8]
         attack.counterexample.save(Path(corpus, f"{chain['failure']}-{digest}.json"))
-    if attack["verdict"] != "unrefuted" or attack["fails_alone"]:
+    if output.gate_failed:
         raise AssertionError(output.text)

@@ -66,6 +66,12 @@ fn save(files: Vec<(PathBuf, Vec<u8>)>) -> PyResult<()> {
     output.save().map_err(failure::to_python)
 }
 
+/// Where a report that failed its gate goes, so that it does not replace its baseline.
+#[pyfunction]
+fn folder_clear_of(baseline: PathBuf, wanted: PathBuf) -> PathBuf {
+    optgauntlet::folder_clear_of(&baseline, &wanted)
+}
+
 /// The names of the setups that a name with lists and ranges stands for.
 #[pyfunction]
 fn sweep(py: Python, text: &str, resolve: Py<PyAny>) -> PyResult<Vec<String>> {
@@ -90,7 +96,7 @@ fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Output, Stop, default_suite, execute, main, save, sweep};
+    use super::{Output, Stop, default_suite, execute, folder_clear_of, main, save, sweep};
 
     #[cfg(unix)]
     #[pymodule_export]

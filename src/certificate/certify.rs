@@ -86,7 +86,7 @@ impl Gauntlet {
         let pace = setup.abilities().pace;
         let chosen = options.checked_pools(pace)?;
         let suite_or = |name: &str| options.suite.clone().map_or_else(|| Suite::load(name), Ok);
-        let suite = suite_or(pace.budgets().suite)?;
+        let suite = suite_or(pace.suite())?;
         let mut campaign = Campaign {
             gauntlet: self.remembering_scores(),
             setup,

@@ -16,8 +16,8 @@ use serde::Serialize;
 
 pub use certify::CertifyOptions;
 pub(crate) use evidence::Evidence;
-pub use gate::Gate;
 pub(crate) use gate::check_min_score;
+pub use gate::{Gate, folder_clear_of};
 pub use repairs::Repair;
 pub use stored::StoredCertificate;
 

@@ -92,7 +92,7 @@ impl Context<'_> {
 
     /// The suite to score this setup on.
     pub fn suite_for(&self, setup: &Setup) -> Result<Suite> {
-        let suite = setup.abilities().pace.budgets().suite;
+        let suite = setup.abilities().pace.suite();
         self.chosen_suite.clone().map_or_else(|| Suite::load(suite), Ok)
     }
 

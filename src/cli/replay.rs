@@ -33,6 +33,8 @@ struct Replayed {
     failure: Failure,
     /// What is measured, and where failing begins.
     criterion: Criterion,
+    /// The score under which the probe fails, if its score decides.
+    least_score: Option<f64>,
     #[serde(flatten)]
     replay: Replay,
     /// Whether the score has the bits that the file records, if it records any for this setup.
@@ -102,6 +104,7 @@ fn replay(
             optimizer: setup.name(),
             failure,
             criterion: failure.criterion(),
+            least_score: failure.least_score(&settings),
             replay,
             same_as_recorded,
         },

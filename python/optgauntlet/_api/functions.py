@@ -9,7 +9,7 @@ from typing import Any, Unpack, overload
 from .. import _native
 from .._commands import sweeps
 from .._commands.call import call, distinct, operand, split
-from .._commands.executors import Job, input_files, outcomes
+from .._commands.executors import Job, baseline_file, input_files, outcomes
 from .._errors import InputError
 from .options import (
     Common,
@@ -68,7 +68,7 @@ def certify(
     jobs = [Job("certify", each, flags, inputs) for each in operands]
     made, reports = {}, {}
     for index, outcome in outcomes(jobs, executor):
-        made[index] = Certificate(outcome, operands[index])
+        made[index] = Certificate(outcome, operands[index], baseline_file(flags))
         if out is not None:
             folder = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
             reports[index] = made[index].save(Path(out, folder) if many else out)

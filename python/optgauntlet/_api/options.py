@@ -50,6 +50,11 @@ class OfAttack(OfHunt, total=False):
     out: FilePath
 
 
+class OfGatedAttack(OfAttack, total=False):
+    require: bool
+    min_score: float
+
+
 class OfCertify(OfSetup, OfSize, total=False):
     pool: Pool | list[Pool]
     tests: Patterns

@@ -102,10 +102,10 @@ class Attack(Result):
 class Certificate(Result):
     """The outcome of `certify`. `counterexamples` are by file name."""
 
-    def __init__(self, outcome: Outcome, optimizer: Operand) -> None:
+    def __init__(self, outcome: Outcome, optimizer: Operand, baseline: Path | None = None) -> None:
         super().__init__(outcome.json, outcome.text, "scores")
         self._files, self._optimizer = outcome.files, optimizer
-        self.gate_failed = outcome.gate_failed
+        self.gate_failed, self._baseline = outcome.gate_failed, baseline
         self.counterexamples = {
             Path(name).stem: Counterexample(json.loads(contents), optimizer)
             for name, contents in outcome.files.items()
@@ -115,8 +115,11 @@ class Certificate(Result):
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Writes the report, the certificate and each counterexample with its script.
 
-        Returns the report's path.
+        Returns the report's path. If the gate failed against the certificate in `folder`, they go
+        in its subfolder `failed`.
         """
+        if self.gate_failed and self._baseline:
+            folder = _native.folder_clear_of(self._baseline, Path(folder))
         files = dict(self._files)
         if isinstance(self._optimizer, Subject):
             for name, counterexample in self.counterexamples.items():

@@ -53,12 +53,19 @@ class Job:
             return Outcome(output.json, text, files, output.gate_failed)
 
 
+def baseline_file(options: Mapping[str, Any]) -> Path | None:
+    if not options.get("baseline"):
+        return None
+    path = Path(options["baseline"]).absolute()
+    return path / "certificate.json" if path.is_dir() else path
+
+
 def input_files(options: Mapping[str, Any]) -> dict[str, bytes]:
-    paths = {key: Path(options[key]) for key in ("suite", "baseline") if options.get(key)}
-    if str(paths.get("suite")).lower() in _BUILT_IN_SUITES:
-        del paths["suite"]
-    if "baseline" in paths and paths["baseline"].is_dir():
-        paths["baseline"] /= "certificate.json"
+    paths = {}
+    if options.get("suite") and str(options["suite"]).lower() not in _BUILT_IN_SUITES:
+        paths["suite"] = Path(options["suite"])
+    if baseline := baseline_file(options):
+        paths["baseline"] = baseline
     try:
         return {option: path.read_bytes() for option, path in paths.items()}
     except OSError as error:

@@ -44,18 +44,18 @@ path = path[-{watched}:]
 """
 
 _VERDICTS = {
-    "scored": """
+    "score": """
 _, _, start, loss = run(LINKS, {origin})
 print("loss at the end of the last link, which starts at 0:", loss)
 print("the same for a fresh optimizer:", run(LINKS[-1:], start)[3])
 failed = not loss <= {limit}
 """,
-    "nonfinite": """
+    "finiteness": """
 trainer = run(LINKS, {origin})[0]
 print("parameter:", trainer.x(), "state:", trainer.state())
 failed = not trainer.is_finite()
 """,
-    "spike": """
+    "step_ratio": """
 def largest_step(path):
     return max(abs(after - before) for before, after in zip(path, path[1:]))
 
@@ -64,17 +64,17 @@ paths = run(LINKS, {origin})[1]
 usual = max(largest_step(run([link], path[0])[1][0]) for link, path in zip(LINKS, paths))
 print("largest step on the last link:", largest_step(paths[-1]))
 print("largest step of a fresh optimizer on any link:", usual)
-failed = largest_step(paths[-1]) > 5 * usual
+failed = largest_step(paths[-1]) > {above} * usual
 """,
-    "resonance": """distances = [abs(x - {minimum}) for x in path]
+    "distance_ratio": """distances = [abs(x - {minimum}) for x in path]
 print("distance from the bowls' minimum: 0.5 at first, and in the end", max(distances))
-failed = not all(distance <= 0.5 for distance in distances)
+failed = not all(distance <= 0.5 * {above} for distance in distances)
 """,
-    "wrong-way": """travel = sum(abs(after - before) for before, after in zip(path, path[1:]))
+    "share_downhill": """travel = sum(abs(after - before) for before, after in zip(path, path[1:]))
 downhill = -math.copysign(1, sum(link[0](0.0)[1] * link[1] for link in LINKS))
 share = downhill * (path[-1] - path[0]) / travel if travel else 0.0
 print("net travel downhill, as a share of all travel:", share)
-failed = share < -0.1
+failed = share < {below}
 """,
 }
 
@@ -108,7 +108,9 @@ class _Chain:
     failure: str
     links: list[tuple[str, int, bool]]
     origin: float
-    diverged_below: float
+    # What the failure measures and where it begins, as the native replay reports them.
+    criterion: dict[str, Any]
+    least_score: float | None
     extreme: bool
     has_tables: bool
 
@@ -119,12 +121,13 @@ class _Chain:
             (link["test"], int(float(link.get("steps") or 100)), link.get("checkpoint", False))
             for link in file["links"][: replay["links_run"]]
         ]
-        threshold = file.get("diverged_below")
+        least_score = replay["least_score"]
         return cls(
             failure=replay["failure"],
             links=links,
             origin=float(file.get("origin", 0)),
-            diverged_below=-0.1 if threshold is None else float(threshold),
+            criterion=replay["criterion"],
+            least_score=None if least_score is None else float(least_score),
             extreme=file.get("extreme", replay["failure"] in ("spike", "nonfinite")),
             has_tables=bool(file.get("tests")),
         )
@@ -176,29 +179,30 @@ def _with_formulas(
         "resume": "        if checkpoint:\n            trainer.resume()\n" * checkpoints,
     }
     probe = tests[chain.links[-1][0]]
-    if chain.failure in ("resonance", "wrong-way"):
+    measure = chain.criterion["measure"]
+    if measure in ("distance_ratio", "share_downhill"):
         period = sum(steps for _, steps, _ in chain.links)
         periods = _LOOP_STEPS // period
-        watched = period if chain.failure == "resonance" else periods // 2 * period + 1
+        watched = period if measure == "distance_ratio" else periods // 2 * period + 1
         shift = f" - {chain.origin}" if chain.origin else ""
         minimum = -0.5 if formulas.is_mirrored(probe) else 0.5
         loop = _LOOP.format(periods=periods, watched=watched, shift=shift, **shared)
-        return text + loop + _VERDICTS[chain.failure].format(minimum=minimum)
+        return text + loop + _VERDICTS[measure].format(minimum=minimum, **chain.criterion)
 
     scored = "eval_x" if subject.traits.has_eval_point else "x"
     moved = f"        start = trainer.{scored}()[0]  # Each test starts where the last one ended."
     stop = "            if abs(test(path[-1] - start)[0]) > 1e10:\n                break\n"
     text += "\n" + _RUN.format(
         place="        trainer.move_to([start])" if subject.traits.position_free else moved,
-        stop="" if chain.extreme and chain.failure != "blowup" else stop,
+        stop="" if chain.extreme and measure != "score" else stop,
         scored=scored,
         **shared,
     )
-    reference = float(probe["reference"])
-    limits = {"divergence": -chain.diverged_below * reference, "stall": -0.1 * reference}
-    limit = min(1e10, limits.get(chain.failure, 1e10))
-    verdict = _VERDICTS.get(chain.failure, _VERDICTS["scored"])
-    return f"{text}\n{verdict.format(origin=chain.origin, limit=limit)}"
+    limit = 1e10
+    if chain.least_score is not None and math.isfinite(chain.least_score):
+        limit = min(limit, -chain.least_score * float(probe["reference"]))
+    verdict = _VERDICTS[measure].format(origin=chain.origin, limit=limit, **chain.criterion)
+    return f"{text}\n{verdict}"
 
 
 def _with_recording(chain: _Chain, steps: list[Step], checkpoints: bool) -> str:
@@ -209,7 +213,7 @@ def _with_recording(chain: _Chain, steps: list[Step], checkpoints: bool) -> str:
         for step in steps
     )
     end = steps[-1].end
-    if chain.failure == "nonfinite" or not all(map(math.isfinite, end)):
+    if chain.criterion["measure"] == "finiteness" or not all(map(math.isfinite, end)):
         verdict = "failed = not trainer.is_finite()\n"
     else:
         verdict = _SAME_END.format(end=number(end))

@@ -116,16 +116,15 @@ impl Certificate {
     /// the same command would pass the next time.
     pub(crate) fn folder_for(&self, wanted: &Path) -> PathBuf {
         let failed = self.gate.as_ref().filter(|gate| !gate.passed);
-        folder_clear_of(failed.and_then(|gate| gate.baseline.as_deref()), wanted)
+        let kept = failed.and_then(|gate| gate.baseline.as_deref());
+        kept.map_or_else(|| wanted.to_owned(), |kept| folder_clear_of(kept, wanted))
     }
 }
 
 /// `wanted`, or `wanted/failed` if a report there would replace the file `kept`.
-pub(crate) fn folder_clear_of(kept: Option<&Path>, wanted: &Path) -> PathBuf {
-    let replaced = wanted.join("certificate.json").canonicalize().ok();
-    if kept.is_some() && kept == replaced.as_deref() {
-        wanted.join("failed")
-    } else {
-        wanted.to_owned()
-    }
+#[doc(hidden)]
+pub fn folder_clear_of(kept: &Path, wanted: &Path) -> PathBuf {
+    let [kept, replaced] =
+        [kept, &wanted.join("certificate.json")].map(|file| file.canonicalize().ok());
+    if kept.is_some() && kept == replaced { wanted.join("failed") } else { wanted.to_owned() }
 }
