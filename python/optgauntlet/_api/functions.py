@@ -19,6 +19,7 @@ from .options import (
     OfBench,
     OfCertify,
     OfCompare,
+    OfGatedAttack,
     OfHunt,
     OfProve,
     OfQuery,
@@ -100,7 +101,7 @@ def query(db: FilePath | None = None, **options: Unpack[OfQuery]) -> Result:
     return Result(output.json, output.text, "trajectory" if "rerun" in options else "rows")
 
 
-def attack(optimizer: object, **options: Unpack[OfAttack]) -> Attack:
+def attack(optimizer: object, **options: Unpack[OfGatedAttack]) -> Attack:
     """Searches for a chain of tests that breaks an optimizer."""
     of_setup, flags = split(options)
     attacked = operand(optimizer, of_setup)
