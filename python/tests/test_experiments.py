@@ -167,7 +167,7 @@ def test_an_optimizer_that_fails_only_on_mirrored_tests_is_run_on_them():
 
 @pytest.mark.parametrize(
     ("optimizer", "name", "counter"),
-    [(prodigyopt.Prodigy, "p0", False), (torch.optim.ASGD, "mu", True)],
+    [(pytorch_optimizer.MADGRAD, "x0", False), (torch.optim.ASGD, "mu", True)],
 )
 def test_an_unchanged_scalar_may_be_a_counter_but_not_an_unchanged_tensor(optimizer, name, counter):
     assert {part.name: part.counter for part in subject(optimizer).parts(1)}[name] == counter
