@@ -36,4 +36,7 @@ def test_a_function_has_a_keyword_for_each_flag_and_no_other(name):
 
 
 def test_assert_robust_has_the_keywords_of_attack():
-    assert keywords_as_flags(assert_robust) == flags_of("attack") - COMMAND_ONLY - {"out", "require"}
+    assert keywords_as_flags(assert_robust) == flags_of("attack") - COMMAND_ONLY - {
+        "out",
+        "require",
+    }

@@ -1,7 +1,5 @@
 //! Finds which part of the state carries a failure, by resetting one part at a time.
 
-use std::ops::Range;
-
 use itertools::{Itertools, izip};
 
 use crate::Result;
@@ -10,7 +8,7 @@ use crate::chain::{
 };
 use crate::engine::Moment;
 use crate::numeric::text::{brief, brief_score, counted};
-use crate::optimizer::StateAccess;
+use crate::optimizer::{Part, StateAccess};
 
 pub(super) struct Explanation {
     /// A few words, which findings with the same cause share.
@@ -27,22 +25,22 @@ struct Suspect {
     counter: bool,
 }
 
+fn each_part(judge: &Judge, dims: usize) -> Vec<Suspect> {
+    let mut next = 0;
+    let suspect = |part: Part| {
+        let first = next;
+        next += part.width;
+        Suspect { name: part.name, indices: (first..next).collect(), counter: part.counter }
+    };
+    judge.setup.parts(dims).into_iter().map(suspect).collect()
+}
+
 /// Each part that remembers gradients, and then all the counters as one.
 fn suspects(judge: &Judge, dims: usize) -> Vec<Suspect> {
-    let (mut suspects, mut counters, mut next) = (Vec::new(), Vec::new(), 0);
-    for part in judge.setup.parts(dims) {
-        let indices: Range<usize> = next..next + part.width;
-        next = indices.end;
-        match part.counter {
-            true => counters.extend(indices),
-            false => suspects.push(Suspect {
-                name: part.name,
-                indices: indices.collect(),
-                counter: false,
-            }),
-        }
-    }
-    suspects.push(Suspect { name: "step count".to_owned(), indices: counters, counter: true });
+    let (counters, mut suspects): (Vec<_>, Vec<_>) =
+        each_part(judge, dims).into_iter().partition(|part| part.counter);
+    let indices = counters.into_iter().flat_map(|counter| counter.indices).collect();
+    suspects.push(Suspect { name: "step count".to_owned(), indices, counter: true });
     suspects.retain(|suspect| !suspect.indices.is_empty());
     suspects
 }
@@ -72,7 +70,7 @@ pub(super) fn explain(judge: &Judge, links: &[Link], replay: &Replay) -> Result<
     let moments = judge.trace_alone(links)?;
     let suspects = suspects(judge, links[0].test.dims());
     if judge.failure.criterion() == Criterion::Relay(RelayCriterion::Finiteness) {
-        return Ok(first_non_finite(&suspects, &moments, links));
+        return Ok(first_non_finite(&each_part(judge, links[0].test.dims()), &moments, links));
     }
     let (behaviour, what_happens) = behaviour(judge, links, &moments, replay)?;
     if links.len() == 1 {

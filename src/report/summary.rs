@@ -78,7 +78,11 @@ fn safe_rates(rates: &Frontier) -> String {
 }
 
 fn stepped(certificate: &Certificate) -> Option<String> {
-    let facts = [("shapes", "Shapes stepped"), ("groups", "Parameter groups")];
+    let facts = [
+        ("shapes", "Shapes stepped"),
+        ("groups", "Parameter groups"),
+        ("no effect", "Values with no effect there"),
+    ];
     let known = facts
         .iter()
         .filter_map(|(name, title)| Some(format!("{title}: {}.", certificate.facts.get(*name)?)));

@@ -147,11 +147,12 @@ fn a_failed_gate_never_replaces_its_baseline() {
 fn a_baseline_sees_a_new_mechanism_behind_an_old_failure() {
     let [old, new] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let shared = ["--pool=extreme", "--suite=tiny", "--max-steps=200"];
-    // Torch's float32 overflows at 1e20. This rate makes float64 overflow on the pool too.
+    // At this rate a steep line overflows float64, as torch's float32 does at any rate.
     certify(old.path(), &[&["rmsprop:lr=1e280"], &shared[..]].concat());
     let baseline = format!("--baseline={}", old.path().display());
-    let gate =
-        |name| certify(new.path(), &[&[name, &baseline], &shared[..]].concat()).2["gate"].clone();
+    let gate = |name: &str| {
+        certify(new.path(), &[&[name, &baseline], &shared[..]].concat()).2["gate"].clone()
+    };
     assert_eq!(gate("rmsprop:lr=1e280")["passed"], true);
     assert!(gate("rmsprop:lr=1e280,eps=0")["faults"].to_string().contains("nonfinite"));
 }
