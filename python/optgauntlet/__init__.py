@@ -1,5 +1,6 @@
 """Crash-tests stochastic gradient optimizers written for PyTorch, optax or NumPy.
 
+>>> optgauntlet.check(torch.optim.AdamW).passed
 >>> certificate = optgauntlet.certify(lambda params: torch.optim.AdamW(params, lr=1e-3))
 >>> certificate.save("report")
 """
@@ -9,6 +10,7 @@ from ._api.functions import (
     attractors,
     bench,
     certify,
+    check,
     compare,
     frontier,
     prove,
@@ -18,7 +20,7 @@ from ._api.functions import (
     run,
     verify,
 )
-from ._api.results import Attack, Certificate, Counterexample, Result
+from ._api.results import Attack, Certificate, Check, Counterexample, Defect, Result
 from ._errors import InputError
 from ._native import VERSION as __version__
 from ._slices.measure import slice_model
@@ -28,7 +30,9 @@ from ._subject.setup import Setup
 __all__ = [
     "Attack",
     "Certificate",
+    "Check",
     "Counterexample",
+    "Defect",
     "InputError",
     "Result",
     "Setup",
@@ -39,6 +43,7 @@ __all__ = [
     "attractors",
     "bench",
     "certify",
+    "check",
     "compare",
     "frontier",
     "prove",

@@ -1,17 +1,22 @@
 """The `optgauntlet` command, which also knows optimizers by their dotted Python names."""
 
 import argparse
+import json
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from . import _native
 from ._commands.bridge import Resolver
-from ._commands.call import operand
+from ._commands.call import operand, runner_operand
 from ._errors import InputError
 from ._formats import FORMATS, LAYOUTS
+from ._runners.runner import Runner
+from ._scripts.defect import DefectScripts, read_defect
+from ._scripts.folder import save_scripts
 from ._scripts.script import script
 from ._subject import names
 
@@ -24,7 +29,18 @@ Optimizers in Python:
   Name one by its import path, as in torch.optim.AdamW:lr=1e-3 or my_module.make_optimizer.
   --dtype FORMAT   {", ".join(FORMATS)} [default: float32]
   --layout SHAPE   {", ".join(LAYOUTS)} [default: the first that it accepts]
-  optgauntlet script FILE --optimizer OPT   Print a counterexample as a standalone script"""
+  optgauntlet script FILE --optimizer OPT   Print a counterexample or a defect as a script"""
+
+
+class _Resolver(Resolver):
+    """Keeps the runners that the command asked for."""
+
+    runners: tuple[Runner, ...] = ()
+
+    def runner(self, text: str) -> Runner | None:
+        if runner := super().runner(text):
+            self.runners += (runner,)
+        return runner
 
 
 def main() -> int:
@@ -42,23 +58,41 @@ def main() -> int:
     if (options.dtype or options.layout) and not any(map(names.is_importable, optimizers)):
         parser.exit(2, f"error: {_ONLY_FOR_PYTHON}\n")
     # What an optimizer prints must not land inside the JSON.
-    with Resolver((), options.dtype, options.layout) as resolve, redirect_stdout(sys.stderr):
+    with _Resolver((), options.dtype, options.layout) as resolve, redirect_stdout(sys.stderr):
         status = _native.main(arguments, resolve)
+        if "check" in arguments and status in (0, 1):
+            try:
+                _save_scripts(arguments, resolve.runners)
+            except (InputError, OSError) as error:
+                parser.exit(2, f"error: cannot write the scripts: {error}\n")
     if arguments in (["-h"], ["--help"], ["help"]):
         print(_HELP)
     return status
 
 
+def _save_scripts(arguments: list[str], runners: Sequence[Runner]) -> None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--out", type=Path)
+    out = parser.parse_known_args(arguments)[0].out
+    if out is not None and (report := out / "check.json").exists():
+        name = json.loads(report.read_bytes())["optimizer"]
+        checked = next((runner for runner in runners if runner.name == name), name)
+        save_scripts(out, DefectScripts(checked))
+
+
 def _print_script(arguments: list[str], options: argparse.Namespace) -> int:
     parser = argparse.ArgumentParser(
-        prog="optgauntlet script", description="Print a counterexample as a standalone script"
+        prog="optgauntlet script", description="Print a counterexample or a defect as a script"
     )
-    parser.add_argument("file", type=Path, help="a counterexample")
+    parser.add_argument("file", type=Path, help="a counterexample or a defect")
     parser.add_argument("--optimizer", required=True, help="its dotted Python name")
     given = parser.parse_args(arguments)
     try:
         with redirect_stdout(sys.stderr):
-            text = script(given.file, operand(given.optimizer, vars(options)))
+            if defect := read_defect(given.file):
+                text = DefectScripts(runner_operand(given.optimizer, vars(options))).script(defect)
+            else:
+                text = script(given.file, operand(given.optimizer, vars(options)))
     except InputError as error:
         parser.exit(2, f"error: {error}\n")
     print(text, end="")

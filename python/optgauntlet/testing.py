@@ -1,15 +1,84 @@
-"""A gate for test suites."""
+"""Gates for test suites."""
 
 import hashlib
 import json
+import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
-from ._api.options import FilePath, OfHunt
+from . import _native
+from ._api.cases import Expected, cases
+from ._api.functions import certify
+from ._api.options import FilePath, OfCertify, OfHunt, OfLaws, OfSetup
 from ._api.results import Attack
-from ._commands.call import call, operand, split
+from ._commands.call import call, operand, runner_operand, split
+from ._errors import InputError
 
-__all__ = ["assert_robust"]
+if TYPE_CHECKING:
+    import pytest
+
+__all__ = ["assert_certified", "assert_robust", "assert_unchanged", "parametrize_with_checks"]
+
+_UPDATE = "OPTGAUNTLET_UPDATE_SNAPSHOTS"
+
+
+def parametrize_with_checks(
+    optimizers: Iterable[object],
+    *,
+    expect: Expected | Callable[[Any], Expected] = (),
+    **options: Unpack[OfLaws],
+) -> "pytest.MarkDecorator":
+    """Makes a pytest case of each optimizer and law.
+
+    >>> @parametrize_with_checks([MyAdam, MyLion], expect={"resumes/*": "planned for 2.0"})
+    ... def test_optimizer(optimizer, check):
+    ...     check(optimizer)
+
+    `expect` has the keys of known defects: a list, a dict from key to reason, or a function of
+    the optimizer that returns either. A law with only such defects is an xfail, and fails once
+    one of them has gone. A law that was not tried is skipped.
+    """
+    import pytest
+
+    return pytest.mark.parametrize(("optimizer", "check"), cases(optimizers, expect, options))
+
+
+def assert_unchanged(
+    optimizer: object, snapshot: FilePath, update: bool = False, **options: Unpack[OfSetup]
+) -> None:
+    """Raises `AssertionError` if the optimizer no longer moves as the file `snapshot` records.
+
+    `update=True`, or OPTGAUNTLET_UPDATE_SNAPSHOTS=1 in the environment, writes the file instead.
+    """
+    __tracebackhide__ = True
+    of_setup, flags = split(options)
+    update = update or os.environ.get(_UPDATE, "").lower() in ("1", "true", "yes")
+    advice = f"give update=True or set {_UPDATE}=1"
+    if not (update or Path(snapshot).exists()):
+        raise InputError(f"there is no snapshot {snapshot}; to write it, {advice}")
+    flags |= {"snapshot": snapshot, "update": update, "snapshot_only": True}
+    output = call("check", [runner_operand(optimizer, of_setup)], flags)
+    _native.save(output.files)
+    if output.gate_failed:
+        raise AssertionError(f"{output.text.rstrip()}\nIf the change is meant, {advice}.")
+
+
+def assert_certified(
+    optimizer: object,
+    *,
+    out: FilePath | None = None,
+    executor: object = None,
+    **options: Unpack[OfCertify],
+) -> None:
+    """Raises `AssertionError` where `certify` exits 1. It needs `require` or `baseline`."""
+    __tracebackhide__ = True
+    if not (options.get("require") or options.get("baseline")):
+        raise InputError('nothing could fail without a gate; give require="mild" or a baseline')
+    certificates = certify(optimizer, out=out, executor=executor, **options)
+    listed = certificates if isinstance(certificates, list) else [certificates]
+    if failed := [each for each in listed if each.gate_failed]:
+        raise AssertionError("\n\n".join(map(repr, failed)))
 
 
 def assert_robust(

@@ -6,7 +6,12 @@ import pytest
 from command_line import flags_of
 
 import optgauntlet
-from optgauntlet.testing import assert_robust
+from optgauntlet.testing import (
+    assert_certified,
+    assert_robust,
+    assert_unchanged,
+    parametrize_with_checks,
+)
 
 FUNCTIONS = [
     name
@@ -33,6 +38,13 @@ def keywords_as_flags(function):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_function_has_a_keyword_for_each_flag_and_no_other(name):
     assert keywords_as_flags(getattr(optgauntlet, name)) == flags_of(name) - COMMAND_ONLY
+
+
+def test_the_gates_have_the_keywords_of_their_commands():
+    assert keywords_as_flags(assert_certified) == flags_of("certify") - COMMAND_ONLY
+    of_check = flags_of("check") - COMMAND_ONLY - {"out"}
+    assert keywords_as_flags(parametrize_with_checks) == of_check - {"snapshot", "update"}
+    assert keywords_as_flags(assert_unchanged) == of_check - {"like", "claims", "expect", "budget"}
 
 
 def test_assert_robust_has_the_keywords_of_attack():

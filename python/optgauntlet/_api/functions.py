@@ -8,9 +8,12 @@ from typing import Any, Unpack, overload
 
 from .. import _native
 from .._commands import sweeps
-from .._commands.call import call, distinct, operand, split
-from .._commands.executors import Job, baseline_file, input_files, outcomes
+from .._commands.call import call, distinct, operand, runner_operand, split
+from .._commands.executors import Job, Outcome, baseline_file, input_files, outcomes
 from .._errors import InputError
+from .._runners.runner import Runner
+from .._scripts.defect import holds_only_defects
+from .._subject.subject import Subject
 from .options import (
     Common,
     FilePath,
@@ -18,15 +21,40 @@ from .options import (
     OfAttractors,
     OfBench,
     OfCertify,
+    OfCheck,
     OfCompare,
     OfGatedAttack,
     OfHunt,
     OfProve,
     OfQuery,
+    OfReplay,
     OfRun,
-    OfSetup,
 )
-from .results import Attack, Certificate, Counterexample, Result
+from .results import Attack, Certificate, Check, Counterexample, Defect, Result
+
+
+def check(optimizer: object, *, out: FilePath | None = None, **options: Unpack[OfCheck]) -> Check:
+    """Searches for scenarios in which an optimizer's code breaks a law.
+
+    `like` is any other optimizer, which this one must follow. `expect` has the keys of known
+    defects, with `*` as a wildcard. `out` saves the result, and each defect with its script.
+    """
+    of_setup, flags = split(options)
+    if out is not None:
+        _check_writable(out)
+    checked, flags = _with_like(flags, runner_operand(optimizer, of_setup), of_setup)
+    with tempfile.TemporaryDirectory() as scratch:
+        output = call("check", [checked], {**flags, "out": scratch})
+    files = dict(output.files)
+    inside = [path for path in files if path.is_relative_to(scratch)]
+    results = {str(path.relative_to(scratch)): files.pop(path) for path in inside}
+    # What is left is an updated snapshot.
+    _native.save(list(files.items()))
+    text = "\n".join(line for line in output.text.splitlines() if scratch not in line)
+    result = Check(Outcome(output.json, text, results, output.gate_failed), checked)
+    if out is not None:
+        result.save(out)
+    return result
 
 
 @overload
@@ -63,8 +91,7 @@ def certify(
     many = isinstance(optimizer, list)
     operands = [operand(each, of_setup) for each in _listed(optimizer)]
     if out is not None:
-        _native.save([(Path(out, ".writable"), b"")])
-        Path(out, ".writable").unlink()
+        _check_writable(out)
     inputs, operands = input_files(flags), distinct(operands)
     jobs = [Job("certify", each, flags, inputs) for each in operands]
     made, reports = {}, {}
@@ -110,23 +137,26 @@ def attack(optimizer: object, **options: Unpack[OfGatedAttack]) -> Attack:
 
 
 def replay(
-    counterexample: Counterexample | FilePath,
+    counterexample: Counterexample | Defect | FilePath,
     optimizer: object = None,
-    **options: Unpack[OfSetup],
+    **options: Unpack[OfReplay],
 ) -> Result:
-    """Runs a counterexample again, or all those in a folder.
+    """Runs a counterexample or a defect again, or all those in a folder.
 
     A Python optimizer must be given: what a file names is never imported.
     """
     of_setup, flags = split(options)
-    if optimizer is not None:
-        flags["optimizer"] = operand(optimizer, of_setup)
-    elif of_setup:
+    if optimizer is None and of_setup:
         raise InputError(f"{', '.join(of_setup)} can be given only with an optimizer")
     with tempfile.TemporaryDirectory() as scratch:
-        if isinstance(counterexample, Counterexample):
+        if isinstance(counterexample, Counterexample | Defect):
             counterexample = counterexample.save(Path(scratch, "counterexample.json"))
-        output = call("replay", [counterexample], flags)
+        if optimizer is not None:
+            # A defect may be a hang or an abort, which examining the optimizer would run into.
+            as_operand = runner_operand if holds_only_defects(Path(counterexample)) else operand
+            optimizer = as_operand(optimizer, of_setup)
+        optimizer, flags = _with_like(flags, optimizer, of_setup)
+        output = call("replay", [counterexample], {**flags, "optimizer": optimizer})
     return Result(output.json, output.text, "replays")
 
 
@@ -207,6 +237,26 @@ def _analyse(
 def _check_values(options: Mapping[str, Any]) -> None:
     if not isinstance(options.get("values", {}), Mapping):
         raise InputError("`values` are the optimizer's own, by name; give those to try as `among`")
+
+
+def _with_like(
+    flags: Mapping[str, Any], optimizer: object, of_setup: Mapping[str, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """The optimizer's operand and the flags, with a name for `like` that differs from its own."""
+    if (given := flags.get("like")) is None:
+        return optimizer, dict(flags)
+    like = runner_operand(given, {})
+    # As `--dtype` does, it applies to every Python optimizer that names no format of its own.
+    if isinstance(like, Runner) and like.setup.dtype is None and "dtype" in of_setup:
+        like = runner_operand(given, {"dtype": of_setup["dtype"]})
+    if isinstance(optimizer, Runner | Subject):
+        optimizer, like = distinct([optimizer, like])
+    return optimizer, {**flags, "like": like}
+
+
+def _check_writable(folder: FilePath) -> None:
+    _native.save([(Path(folder, ".writable"), b"")])
+    Path(folder, ".writable").unlink()
 
 
 def _listed(optimizers: object) -> list[object]:

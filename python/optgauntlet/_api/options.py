@@ -66,6 +66,24 @@ class OfCertify(OfSetup, OfSize, total=False):
     require: Pool | list[Pool]
     min_score: float
     baseline: FilePath
+    no_check: bool
+    expect: Patterns
+
+
+class OfLaws(OfSetup, total=False):
+    budget: int
+    like: object
+    claims: Patterns
+
+
+class OfCheck(OfLaws, total=False):
+    expect: Patterns
+    snapshot: FilePath
+    update: bool
+
+
+class OfReplay(OfSetup, total=False):
+    like: object
 
 
 class OfProve(OfPool, total=False):

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,9 @@ from .._commands.call import Operand
 from .._commands.executors import Outcome
 from .._display import html_page, html_table, html_text
 from .._errors import InputError
+from .._runners.runner import Runner
+from .._scripts.defect import DefectScripts
+from .._scripts.folder import remove_other_defects, save_scripts
 from .._scripts.script import script
 from .._subject.subject import Subject
 
@@ -55,11 +59,9 @@ class Result:
         return html_table(rows) if rows else html_text(self._text)
 
 
-class Counterexample:
-    """A chain on which an optimizer fails."""
-
-    def __init__(self, fields: Mapping[str, Any], optimizer: Operand) -> None:
-        self._document, self._optimizer = json.dumps(fields, indent=2) + "\n", optimizer
+class _Finding(ABC):
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        self._document = json.dumps(fields, indent=2) + "\n"
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of its file."""
@@ -71,6 +73,17 @@ class Counterexample:
         file = Path(path)
         _native.save([(file, (self.script() if file.suffix == ".py" else self._document).encode())])
         return file
+
+    @abstractmethod
+    def script(self) -> str: ...
+
+
+class Counterexample(_Finding):
+    """A chain on which an optimizer fails."""
+
+    def __init__(self, fields: Mapping[str, Any], optimizer: Operand) -> None:
+        super().__init__(fields)
+        self._optimizer = optimizer
 
     def script(self, optimizer: str | None = None) -> str:
         """A standalone Python script that shows the failure.
@@ -85,6 +98,46 @@ class Counterexample:
         fields = self.to_dict()
         chain = " > ".join(f"{link['test']} x{link['steps']}" for link in fields["links"])
         return f"{fields['failure']}: {chain}\n{fields.get('explanation', '')}".rstrip()
+
+
+class Defect(_Finding):
+    """A scenario in which an optimizer breaks `law`. `expect` takes its `key`."""
+
+    def __init__(self, fields: Mapping[str, Any], scripts: DefectScripts) -> None:
+        super().__init__(fields["counterexample"])
+        self.key: str = fields["key"]
+        self.law: str = fields["law"]
+        self.summary: str = fields["summary"]
+        self.expected: bool = fields["expected"]
+        self._scripts = scripts
+
+    def script(self) -> str:
+        """A standalone Python script that shows the defect."""
+        return self._scripts.script(self.to_dict())
+
+    def __repr__(self) -> str:
+        return f"{self.key}: {self.summary}"
+
+
+class Check(Result):
+    """The outcome of `check`. It has `passed` unless a defect is unexpected or a move changed."""
+
+    def __init__(self, outcome: Outcome, optimizer: Runner | str) -> None:
+        super().__init__(outcome.json, outcome.text, "defects")
+        self._files, self._scripts = outcome.files, DefectScripts(optimizer)
+        self.passed: bool = self["passed"]
+        self.defects = [Defect(fields, self._scripts) for fields in self["defects"]]
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Writes `check.json`, and each defect with its script. Returns the path of the first.
+
+        The defects that an earlier check left in `folder` are removed.
+        """
+        _save_with_defects(Path(folder), self._files, self._scripts)
+        return Path(folder, "check.json")
+
+    def _repr_html_(self) -> str:
+        return html_text(self._text)
 
 
 class Attack(Result):
@@ -113,7 +166,7 @@ class Certificate(Result):
         }
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes the report, the certificate and each counterexample with its script.
+        """Writes the report, the certificate, and each counterexample and defect with its script.
 
         Returns the report's path. If the gate failed against the certificate in `folder`, they go
         in its subfolder `failed`.
@@ -124,11 +177,18 @@ class Certificate(Result):
         if isinstance(self._optimizer, Subject):
             for name, counterexample in self.counterexamples.items():
                 files[f"counterexamples/{name}.py"] = counterexample.script().encode()
-        _native.save([(Path(folder, name), contents) for name, contents in files.items()])
+        _save_with_defects(Path(folder), files, DefectScripts(self._optimizer))
         return Path(folder, "report.html")
 
     def _repr_html_(self) -> str:
         return html_page(self._files["report.html"].decode())
+
+
+def _save_with_defects(folder: Path, files: Mapping[str, bytes], scripts: DefectScripts) -> None:
+    paths = {folder / name: contents for name, contents in files.items()}
+    _native.save(list(paths.items()))
+    remove_other_defects(folder, paths)
+    save_scripts(folder, scripts)
 
 
 def _with_floats(value: Any) -> Any:

@@ -97,7 +97,7 @@ _SAME_END = """failing_end = {end}
 failed = all(math.isclose(*pair, rel_tol=1e-3) for pair in zip(trainer.x(), failing_end))
 """
 
-_ENDING = 'print("The failure is reproduced." if failed else "The failure is not reproduced.")\n'
+ENDING = 'print("The failure is reproduced." if failed else "The failure is not reproduced.")\n'
 _LOOP_STEPS = 2000
 
 
@@ -137,9 +137,13 @@ class _Chain:
         return any(checkpoint for _, _, checkpoint in self.links)
 
 
+def built_in_error(name: str) -> InputError:
+    return InputError(f"`{name}` is built in; scripts are for optimizers written in Python")
+
+
 def script(path: Path, subject: Operand, expression: str | None = None) -> str:
     if not isinstance(subject, Subject):
-        raise InputError(f"`{subject}` is built in; scripts are for optimizers written in Python")
+        raise built_in_error(subject)
     recorder = Recorder(subject)
     output = call("replay", [path], {"optimizer": recorder})
     replay = json.loads(output.json)
@@ -159,7 +163,7 @@ def script(path: Path, subject: Operand, expression: str | None = None) -> str:
     lines = [*output.text.strip("\n").splitlines(), f"Seen with {subject.adapter.versions()}."]
     comments = "".join(f"# {formulas.plain(line)}".rstrip() + "\n" for line in lines)
     title = f'"""A counterexample found by optgauntlet: {chain.failure}."""\n'
-    return f"{title}\n{comments}\nimport math\n\n{imports}\n\n\n{driver}\n{body}{_ENDING}"
+    return f"{title}\n{comments}\nimport math\n\n{imports}\n\n\n{driver}\n{body}{ENDING}"
 
 
 def _with_formulas(

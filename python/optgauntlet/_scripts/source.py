@@ -4,16 +4,16 @@ The source is assembled from live objects that the user passed, never from a fil
 kept only if what it builds behaves as the original does.
 """
 
-import ast
+import builtins
 import inspect
 import math
 import symtable
 import sys
-import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -24,6 +24,10 @@ from .._adapters.interface import is_transformation
 from .._subject import names
 from .._subject.fingerprint import behaviour, closure_of, is_library
 from .._subject.short_runs import Path
+from .texts import assignments, definition_text, functions_of, lambda_text
+
+UNKNOWN = "your_optimizer_here"
+_LAZY_ANNOTATIONS = "from __future__ import annotations"
 
 
 class _Unwritable(Exception):
@@ -37,12 +41,20 @@ class Source:
     expression: str = ""
     imports: set[str] = field(default_factory=set)
     definitions: dict[str, str] = field(default_factory=dict)
+    # Whether the user's own code is copied in even where it could be imported.
+    copies: bool = True
 
     def preamble(self) -> str:
         return "\n\n\n".join(filter(None, self.definitions.values()))
 
+    def evaluate(self, expression: str) -> Any:
+        """What the expression gives in a script that has these imports and definitions."""
+        scope: dict[str, Any] = {"__name__": "script"}
+        exec("\n".join([*sorted(self.imports), self.preamble()]), scope)
+        return eval(expression, scope)
+
     def write(self, value: Any) -> str:
-        if value is None or isinstance(value, bool | int | str):
+        if value is None or type(value) in (bool, int, str):
             return repr(value)
         if isinstance(value, float):
             return repr(float(value)) if math.isfinite(value) else f'float("{value}")'
@@ -59,15 +71,22 @@ class Source:
         if isinstance(value, partial):
             self.imports.add("import functools")
             return self.call("functools.partial", [value.func, *value.args], value.keywords)
-        if path := _installed_path(value):
-            module = "torch" if path.startswith("torch.") else path.rpartition(".")[0]
-            self.imports.add(f"import {module}")
-            return path
+        if type(value).__name__ == "Tensor" and type(value).__module__ == "torch":
+            return self.call("torch.tensor", [value.tolist()], {"dtype": value.dtype})
+        if path := _installed_path(value) or (not self.copies and _own_path(value)):
+            return self.imported(path)
         if isinstance(value, FunctionType) and str(value.__module__).startswith("optax."):
             return self._optax_call(value)
         if isinstance(value, FunctionType | type):
             return self._define(value)
         raise _Unwritable
+
+    def imported(self, path: str) -> str:
+        module = path.rpartition(".")[0]
+        # `import torch` loads the subpackages that optimizers use.
+        is_loaded = module.startswith(("torch.optim", "torch.nn"))
+        self.imports.add(f"import {'torch' if is_loaded else module}")
+        return path
 
     def call(self, function: str, positional: Any, keywords: Any, first: str = "") -> str:
         written = [*map(self.write, positional)]
@@ -98,37 +117,65 @@ class Source:
         name = value.__name__
         if name in self.definitions:
             return str(name)
-        is_lambda = name == "<lambda>"
-        text = _lambda_text(value) if is_lambda else textwrap.dedent(inspect.getsource(value))
-        if not is_lambda:
-            self.definitions[name] = ""
-        scope = _scope_of(value)
-        for used in _global_names(symtable.symtable(text, name, "exec")):
-            if used in scope and used not in self.definitions:
-                self._bind(used, scope[used])
-        if is_lambda:
+        if name == "<lambda>":
+            text = lambda_text(value)
+            self._bind_names_in(text, value)
             return f"({text})"
-        del self.definitions[name]
-        self.definitions[name] = text.rstrip()
+        self._add(name, definition_text(value), value)
         return str(name)
 
-    def _bind(self, name: str, value: object) -> None:
+    def _add(self, name: str, text: str, owner: Any) -> None:
+        # Entered first, since the text may refer to itself, and moved behind what it needs.
+        self.definitions[name] = ""
+        self._bind_names_in(text, owner)
+        del self.definitions[name]
+        self.definitions[name] = text
+
+    def _bind_names_in(self, text: str, owner: Any) -> None:
+        scope, needed = _scope_of(owner), _global_names(f"{_LAZY_ANNOTATIONS}\n{text}")
+        if set(_global_names(text)) - {*needed, *vars(builtins)}:
+            self.imports.add(_LAZY_ANNOTATIONS)
+        for name in needed:
+            if name in scope and name not in self.definitions:
+                self._bind(name, scope[name], owner)
+
+    def _bind(self, name: str, value: object, owner: Any) -> None:
         if isinstance(value, ModuleType):
             self.imports.add(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
-        elif (written := self.write(value)) != name:
-            self.definitions[name] = f"{name} = {written}"
+            return
+        try:
+            written = self.write(value)
+        except _Unwritable:
+            # An object such as a logger or an array is made as the user's file makes it.
+            if not (text := assignments(owner).get(name)):
+                raise
+            self._add(name, text, owner)
+        else:
+            if written != name:
+                self.definitions[name] = f"{name} = {written}"
+
+
+def first_faithful(
+    attempts: list[Callable[[Source], str]], is_faithful: Callable[[Source], bool]
+) -> Source | None:
+    """Tries the attempts with the user's code copied in, and then with it imported."""
+    for copies, attempt in product((True, False), attempts):
+        # Reading source and running it can fail in any way; then the next attempt is tried.
+        with suppress(Exception):
+            source = Source(copies=copies)
+            source.expression = attempt(source)
+            if is_faithful(source):
+                return source
+    return None
 
 
 def source_of(adapter: Adapter) -> Source | None:
     expected = behaviour(adapter)
-    for attempt in _attempts(adapter):
-        # Reading source and running it can fail in any way; then the next attempt is tried.
-        with suppress(Exception):
-            source = Source()
-            source.expression = attempt(source)
-            if all(map(Path.matches, behaviour(_rebuilt(adapter, source)), expected)):
-                return source
-    return None
+
+    def is_faithful(source: Source) -> bool:
+        return all(map(Path.matches, behaviour(_rebuilt(adapter, source)), expected))
+
+    return first_faithful(list(_attempts(adapter)), is_faithful)
 
 
 def _attempts(adapter: Adapter) -> Iterator[Callable[[Source], str]]:
@@ -164,9 +211,7 @@ def _rebuilt(adapter: Adapter, source: Source) -> Adapter:
     first = "model" if getattr(adapter, "takes_model", False) else "params"
     made = f"lambda {first}: (lambda params: {source.expression})({first})"
     expression = made if "torch" in adapter.packages else source.expression
-    scope: dict[str, Any] = {"__name__": "script"}
-    exec("\n".join([*source.imports, source.preamble(), f"_made = {expression}"]), scope)
-    return replace(adapter, source=scope["_made"], keywords={})
+    return replace(adapter, source=source.evaluate(expression), keywords={})
 
 
 def _installed_path(value: object) -> str | None:
@@ -180,40 +225,28 @@ def _installed_path(value: object) -> str | None:
     return path if "-packages" in file else None
 
 
-def _global_names(table: symtable.SymbolTable) -> Iterator[str]:
-    yield from (symbol.get_name() for symbol in table.get_symbols() if symbol.is_global())
-    for child in table.get_children():
-        yield from _global_names(child)
+def _own_path(value: object) -> str | None:
+    path = names.import_path(value)
+    return None if path is None or path.startswith("__main__.") else path
+
+
+def _global_names(text: str) -> list[str]:
+    def within(table: symtable.SymbolTable) -> Iterator[str]:
+        for symbol in table.get_symbols():
+            # A class body reads the global in `eps = eps`, though it also binds the name.
+            is_global = symbol.is_global() or table.get_type() == "class"
+            if is_global and symbol.is_referenced():
+                yield symbol.get_name()
+        for child in table.get_children():
+            yield from within(child)
+
+    return list(within(symtable.symtable(text, "script", "exec")))
 
 
 def _scope_of(value: Any) -> dict[str, object]:
-    members = vars(value).values() if isinstance(value, type) else [value]
-    functions = [inspect.unwrap(each) for each in members if isinstance(each, FunctionType)]
     scope = dict(vars(sys.modules[value.__module__])) if value.__module__ in sys.modules else {}
-    for function in functions:
+    for function in functions_of(value):
         scope |= function.__globals__ | closure_of(function)
     if isinstance(value, type):
         scope |= {base.__name__: base for base in value.__bases__ if base.__name__ not in scope}
     return scope
-
-
-def _lambda_text(function: FunctionType) -> str:
-    """Of the lambdas on its line, the innermost one that holds all of its code."""
-    code = function.__code__
-    lines, _ = inspect.findsource(function)
-    spans = [span for span in code.co_positions() if None not in span and span[2:] != (0, 0)]
-    text = "".join(lines)
-    found = [
-        node
-        for node in ast.walk(ast.parse(text))
-        if isinstance(node, ast.Lambda)
-        and node.lineno == code.co_firstlineno
-        and all(_contains(node.body, span) for span in spans)
-    ]
-    return ast.unparse(found[-1])
-
-
-def _contains(node: Any, span: Any) -> bool:
-    line, end_line, column, end_column = span
-    begins, ends = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
-    return bool(begins <= (line, column) and (end_line, end_column) <= ends)

@@ -4,9 +4,7 @@ from textwrap import dedent, indent
 
 from .._formats import parameter_shape
 from .._subject.subject import Subject
-from .source import Source
-
-_UNKNOWN = "your_optimizer_here"
+from .source import UNKNOWN, Source
 
 
 def trainer(
@@ -14,7 +12,7 @@ def trainer(
 ) -> tuple[str, str]:
     """The imports, and the source of a class `Trainer` after whatever it needs."""
     adapter = subject.adapter
-    source = source or Source(expression or _UNKNOWN)
+    source = source or Source(expression or UNKNOWN)
     shape = parameter_shape(adapter.layout, dims)
     framework = adapter.packages[0]
     if framework == "torch":

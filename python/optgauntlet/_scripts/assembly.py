@@ -1,0 +1,57 @@
+"""Puts a script's own code, the helpers that it uses and the user's code into one namespace."""
+
+import ast
+import re
+from collections.abc import Collection, Mapping
+
+from .source import Source
+
+
+def assembled(
+    code: str, helpers: Mapping[str, str], source: Source, verbatim: Mapping[str, str]
+) -> str:
+    """`helpers` are imports and functions by name. `verbatim` replaces names in `code` at last."""
+    used = _used(helpers, code)
+    imports = {text for text in used if text.startswith("import ")}
+    code = "\n\n\n".join([*(text.strip() for text in used if text not in imports), code])
+    imported = (line.rpartition(" ")[2].partition(".")[0] for line in source.imports)
+    code = _renamed(code, {*source.definitions, *imported})
+    code = re.sub(r"\w+", lambda word: verbatim.get(word[0], word[0]), code)
+    sections = ["\n".join(sorted(imports | source.imports)), source.preamble(), code]
+    return "\n\n\n".join(filter(None, sections))
+
+
+def _used(helpers: Mapping[str, str], code: str) -> list[str]:
+    names: set[str] = set()
+    texts = [code]
+    while texts:
+        read = {node.id for node in ast.walk(ast.parse(texts.pop())) if isinstance(node, ast.Name)}
+        texts += [helpers[name] for name in read - names if name in helpers]
+        names |= read
+    return [text for name, text in helpers.items() if name in names]
+
+
+def _renamed(code: str, taken: Collection[str]) -> str:
+    """Lengthens those of the names that `code` binds which the user's code has taken."""
+    places, bound = [], set()
+    for node in ast.walk(ast.parse(code)):
+        match node:
+            case ast.Name(name, context):
+                places.append((node.lineno, node.col_offset, name))
+                bound |= {name} if isinstance(context, ast.Store) else set()
+            case ast.arg(name) | ast.FunctionDef(name):
+                keyword = len("def ") * isinstance(node, ast.FunctionDef)
+                places.append((node.lineno, node.col_offset + keyword, name))
+                bound.add(name)
+    # Columns count bytes.
+    lines = [bytearray(line.encode()) for line in code.split("\n")]
+    for line, column, name in sorted(places, reverse=True):
+        if name in bound:
+            lines[line - 1][column : column + len(name)] = unused(name, taken).encode()
+    return b"\n".join(lines).decode()
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

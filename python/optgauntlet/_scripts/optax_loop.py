@@ -1,0 +1,85 @@
+"""A scenario's lines for an optax transformation."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from .loops import Loop, indented
+from .scenario import Event, Link, Tensor
+
+_EXTRA_ARGUMENTS = {
+    None: "",
+    "value": ", value=loss(params)",
+    "value_fn": ", value=loss(params), grad=grads, value_fn=loss",
+    "grad_fn": ", grad_fn=lambda point, _: jax.grad(loss)(point)",
+}
+
+_FINITE = """def finite(value):
+    return all(jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(value))"""
+
+_NAMED = '''def named(state, name):
+    """The arrays of the state that have this name in their path."""
+    leaves = jax.tree.leaves_with_path(state)
+    paths = [jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in leaves]
+    return [leaf for path, (_, leaf) in zip(paths, leaves) if f".{name}." in f".state.{path}."]'''
+
+
+class OptaxLoop(Loop):
+    helpers: ClassVar[dict[str, str]] = {
+        **Loop.helpers,
+        "jax": "import jax",
+        "jnp": "import jax.numpy as jnp",
+        "optax": "import optax",
+        "finite": _FINITE,
+        "named": _NAMED,
+    }
+
+    def parameter(self, tensor: Tensor) -> str:
+        return f"params{self._fast}[{tensor.number}]"
+
+    def state_part(self, part: str) -> str:
+        return f"named(state, {part!r})"
+
+    @property
+    def _fast(self) -> str:
+        return ".fast" * self.maker.looks_ahead
+
+    def _array(self, formula: str) -> str:
+        return f"jnp.array({formula}, jnp.{self.dtype})"
+
+    def _start(self) -> Iterator[str]:
+        closure = self.maker.recipe.adapter.closure
+        starts = (tensor.start_formula() or self._zeros(tensor) for tensor in self.tensors)
+        yield f'jax.config.update("jax_enable_x64", {self.dtype == "float64"})'
+        yield f"params = [{', '.join(map(self._array, starts))}]"
+        if self.maker.looks_ahead:
+            yield "params = optax.LookaheadParams.init_synced(params)"
+        yield f"optimizer = {self.maker.call(self.scenario.values)}"
+        yield "state = optimizer.init(params)"
+        yield ""
+        if not self.scenario.eager:
+            yield "@jax.jit"
+        yield f"def update(grads, state, params{', bowls' * bool(closure)}):"
+        loss = [
+            "def loss(points):",
+            f"    terms = zip(points{self._fast}, bowls)",
+            "    return sum(jnp.sum((g + c * (p - a)) ** 2) / (2 * c) for p, (g, c, a) in terms)",
+            "",
+        ]
+        yield from indented(loss if closure else [])
+        extra = _EXTRA_ARGUMENTS[closure]
+        yield f"    updates, state = optimizer.update(grads, state, params{extra})"
+        yield "    return optax.apply_updates(params, updates), state"
+        yield ""
+
+    def _event(self, event: Event) -> Iterator[str]:
+        yield "# Save a checkpoint, and fill a new state from it."
+        yield "saved = pickle.dumps(jax.tree.leaves(state))"
+        yield "state = jax.tree.structure(optimizer.init(params)).unflatten(pickle.loads(saved))"
+
+    def _step(self, link: Link) -> Iterator[str]:
+        given, has_closure = list(self._given(link)), bool(self.maker.recipe.adapter.closure)
+        yield f"grads = [{', '.join(self._array(self._gradient(*each)) for each in given)}]"
+        if has_closure:
+            yield f"bowls = [{', '.join(f'({self._bowl(*each)})' for each in given)}]"
+            yield f"bowls = jax.tree.map(lambda term: {self._array('term')}, bowls)"
+        yield f"params, state = update(grads, state, params{', bowls' * has_closure})"

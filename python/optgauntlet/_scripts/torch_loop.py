@@ -1,0 +1,185 @@
+"""A scenario's lines for a torch optimizer."""
+
+import re
+from collections.abc import Iterator
+from typing import ClassVar
+
+from .loops import Loop
+from .scenario import Event, Link, Tensor
+
+_FINITE = """def finite(value, depth=6):
+    if isinstance(value, (float, torch.Tensor)):
+        return bool(torch.as_tensor(value, dtype=torch.float64).isfinite().all())
+    if not isinstance(value, (dict, list, tuple, collections.deque)):
+        value = getattr(value, "__dict__", ())
+    items = value.values() if hasattr(value, "values") else value
+    return depth == 0 or all(finite(item, depth - 1) for item in items)"""
+
+_REUSED = '''def reused(p):
+    """The memory of the last gradient, as zero_grad(set_to_none=False) leaves it."""
+    return torch.empty_like(p) if p.grad is None else p.grad'''
+
+_EVALUATE = '''def evaluate(bowls, give_gradients):
+    """The loss at the parameters as they are now."""
+    loss = 0.0
+    for p, slope, curvature, centre in bowls:
+        gradient = slope + curvature * (p.detach().double() - centre)
+        loss += gradient.square().sum().item() / (2 * curvature)
+        if give_gradients:
+            p.grad = {memory}.copy_(gradient)
+    return loss'''
+
+
+class TorchLoop(Loop):
+    arrays = "torch"
+    helpers: ClassVar[dict[str, str]] = {
+        **Loop.helpers,
+        "torch": "import torch",
+        "io": "import io",
+        "collections": "import collections",
+        "flat": "def flat(p):\n    return p.detach().double().flatten().clone()",
+        "finite": _FINITE,
+        "reused": _REUSED,
+        "evaluate": _EVALUATE.format(memory="torch.empty_like(p)"),
+        "evaluate_in_place": _EVALUATE.format(memory="reused(p)").replace(
+            "evaluate", "evaluate_in_place"
+        ),
+    }
+    _has_added = False
+
+    def parameter(self, tensor: Tensor) -> str:
+        return tensor.name
+
+    def state_part(self, part: str) -> str:
+        """The name is one that `torch_state` gives."""
+        owners = [each.name for each in self.maker.parts if each.is_optimizer]
+        schedulers = [each.name for each in self.maker.parts if not each.is_optimizer]
+        while "." in part:
+            prefix, part = part.split(".", 1)
+            if number := re.fullmatch(r"scheduler(\d*)", prefix):
+                prefix, owners = "self", schedulers[int(number[1] or 1) - 1 :][:1]
+            if prefix == "self":
+                return f"[{', '.join(f'getattr({owner}, {part!r}, None)' for owner in owners)}]"
+            if prefix == "group":
+                groups = " + ".join(f"{owner}.param_groups" for owner in owners)
+                return f"[group.get({part!r}) for group in {groups}]"
+            owners = [f"getattr({owner}, {prefix!r}, {owner})" for owner in owners]
+        held = ", ".join(f"{owner}.state, *{owner}.state.values()" for owner in owners)
+        return f"[held.get({part!r}) for held in ({held}) if isinstance(held, dict)]"
+
+    def _exact(self, tensor: Tensor) -> str:
+        return f"{tensor.name}.detach().double().clone()"
+
+    def _start(self) -> Iterator[str]:
+        for tensor in self.tensors:
+            start, dtype = tensor.start_formula(), f"torch.{self.dtype}"
+            made = f"({start}).to({dtype})"
+            if not start:
+                made = f"torch.zeros({tensor.shape}, dtype={dtype})"
+            elif tensor.transposed:
+                made += ".contiguous()"
+            yield f"{tensor.name} = torch.nn.Parameter({made}{_striding(tensor)})"
+        yield from self._construction()
+        yield from self._training()
+
+    def _construction(self) -> Iterator[str]:
+        held_back = self.scenario.has_event("add_group")
+        groups = [*map(self._group, range(len(self.scenario.groups) - held_back))]
+        params = f"[{', '.join(groups or [tensor.name for tensor in self.tensors])}]"
+        if getattr(self.maker.recipe.adapter, "takes_model", False):
+            params = f"torch.nn.ParameterList({params})"
+        elif self.maker.recipe.adapter.layout == "muon":
+            params = f"[{', '.join(self._muon_groups())}]"
+        yield f"params = {params}"
+        parts = ", ".join(part.name for part in self.maker.parts)
+        unpacked = parts + "," * (len(self.maker.parts) == 1 and self.maker.returns_a_list)
+        yield f"{unpacked} = {self.maker.call(self.scenario.values, 'params')}"
+
+    def _muon_groups(self) -> Iterator[str]:
+        for use in (True, False):
+            if held := [each.name for each in self.tensors if (len(each.shape) >= 2) == use]:
+                yield f'{{"params": [{", ".join(held)}], "use_muon": {use}}}'
+
+    def _group(self, number: int) -> str:
+        held = ", ".join(tensor.name for tensor in self.tensors if tensor.group == number)
+        entries = self.maker.group_entries(self.scenario.groups[number], self.scenario.values)
+        written = (f', "{key}": {value}' for key, value in entries.items())
+        return f'{{"params": [{held}]{"".join(written)}}}'
+
+    def _training(self) -> Iterator[str]:
+        return (f"{part.name}.train()" for part in self.maker.parts if part.has_train)
+
+    def _event(self, event: Event) -> Iterator[str]:
+        if event.kind == "checkpoint":
+            yield from self._checkpoint()
+        elif event.kind == "add_group":
+            self._has_added = True
+            yield self._addition()
+        else:
+            optimizers = (part.name for part in self.maker.parts if part.is_optimizer)
+            yield f"for group in {' + '.join(f'{name}.param_groups' for name in optimizers)}:"
+            yield f"    {self._assignment(event)}"
+
+    def _assignment(self, event: Event) -> str:
+        entries = self.maker.group_entries({event.name: event.value}, self.scenario.values)
+        ((key, value),) = entries.items()
+        if key == event.name:
+            return f'group["{key}"] = {value}'
+        # One member of a tuple, whose other members may differ from group to group.
+        held, index = f'group["{key}"]', int(event.name.removeprefix(key.removesuffix("s")))
+        return f"{held} = (*{held}[:{index - 1}], {event.value!r}, *{held}[{index}:])"
+
+    def _addition(self) -> str:
+        return f"optimizer.add_param_group({self._group(len(self.scenario.groups) - 1)})"
+
+    def _checkpoint(self) -> Iterator[str]:
+        parts = [part.name for part in self.maker.parts]
+        names = ", ".join(tensor.name for tensor in self.tensors)
+        yield "# Save a checkpoint, and resume from it with new parameters and a new optimizer."
+        yield f"file, saved = io.BytesIO(), [p.detach().clone() for p in [{names}]]"
+        yield f"torch.save([{', '.join(f'{part}.state_dict()' for part in parts)}], file)"
+        yield "loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)"
+        for tensor in self.tensors:
+            yield f"{tensor.name} = torch.nn.Parameter(saved[{tensor.number}].clone())"
+        yield from self._construction()
+        if self._has_added:
+            yield self._addition()
+        for tensor in self.tensors:
+            yield f"{tensor.name}.detach().copy_(saved[{tensor.number}])"
+        for index, part in enumerate(parts):
+            yield f"{part}.load_state_dict(loaded[{index}])"
+        yield from self._training()
+
+    def _step(self, link: Link) -> Iterator[str]:
+        reuses, bowls = self.scenario.reuse_grad, []
+        for tensor, gradient in self._given(link):
+            name = tensor.name
+            if gradient.pattern == "absent":
+                yield f"{name}.grad = None"
+                continue
+            bowls.append(f"({name}, {self._bowl(tensor, gradient)})")
+            memory = f"reused({name})" if reuses else f"torch.empty_like({name})"
+            if gradient.pattern != "zero":
+                yield f"{name}.grad = {memory}.copy_({self._gradient(tensor, gradient)})"
+            else:
+                yield f"{name}.grad = " + (
+                    f"{memory}.zero_()" if reuses else f"torch.zeros_like({name})"
+                )
+        has_closure, others = self.maker.recipe.adapter.closure, self.maker.parts[1:]
+        if has_closure or any(part.reads_the_loss for part in others):
+            yield f"bowls = [{', '.join(bowls)}]"
+        evaluate = "evaluate_in_place" if reuses else "evaluate"
+        closure = f"lambda: torch.tensor({evaluate}(bowls, True), dtype=torch.{self.dtype})"
+        yield f"optimizer.step({closure if has_closure else ''})"
+        for part in others:
+            yield f"{part.name}.step({f'{evaluate}(bowls, False)' * part.reads_the_loss})"
+
+
+def _striding(tensor: Tensor) -> str:
+    if not tensor.strided or len(tensor.shape) < 2:
+        return ""
+    if len(tensor.shape) == 4:
+        return ".permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)"
+    axes = tuple(reversed(range(len(tensor.shape))))
+    reverse = ".T" if len(axes) == 2 else f".permute{axes}"
+    return f"{reverse}.contiguous(){reverse}"

@@ -1,0 +1,248 @@
+"""Small optimizers with one bug each, and their mended twins."""
+
+import os
+import sys
+import time
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import torch
+
+
+class Momentum(torch.optim.Optimizer):
+    """Sound. Each subclass below gets one of its methods wrong."""
+
+    def __init__(self, params, lr=0.01, momentum=0.9, decay=0.01, maximize=False, foreach=False):
+        options = {"maximize": maximize, "foreach": foreach}
+        super().__init__(params, {"lr": lr, "momentum": momentum, "decay": decay, **options})
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            for p in group["params"]:
+                if p.grad is None:
+                    self.skip(p, group)
+                    continue
+                state = self.state[p]
+                if not state:
+                    state.update(count=0, average=torch.zeros_like(p))
+                state["count"] += 1
+                state["average"].lerp_(self.gradient(p, group), 1 - self.momentum(group))
+                self.move(p, self.direction(state), self.rate(state, group), group)
+
+    def skip(self, p, group):
+        pass
+
+    def gradient(self, p, group):
+        return (-p.grad if group["maximize"] else p.grad) + group["decay"] * p
+
+    def momentum(self, group):
+        return group["momentum"]
+
+    def direction(self, state):
+        return state["average"]
+
+    def rate(self, state, group):
+        return group["lr"] * min(1, state["count"] / 4)
+
+    def move(self, p, direction, rate, group):
+        if group["foreach"]:
+            torch._foreach_add_([p], [direction], alpha=-rate)
+        else:
+            p.add_(direction, alpha=-rate)
+
+
+class DividesByItsNorm(Momentum):
+    def direction(self, state):
+        return state["average"] / state["average"].norm()
+
+
+class GuardsItsNorm(Momentum):
+    def direction(self, state):
+        return state["average"] / (state["average"].norm() + 1e-6)
+
+
+class ClimbsOnKernels(Momentum):
+    def direction(self, state):
+        return -state["average"] if state["average"].ndim == 4 else state["average"]
+
+
+class CountsOutsideItsState(Momentum):
+    def step(self):
+        self.taken = getattr(self, "taken", 0) + 1
+        super().step()
+
+    def rate(self, state, group):
+        return group["lr"] * min(1, self.taken / 4)
+
+
+class ForeachSkipsTheWarmup(Momentum):
+    def rate(self, state, group):
+        return group["lr"] if group["foreach"] else super().rate(state, group)
+
+
+class MaximizesItsDecay(Momentum):
+    def gradient(self, p, group):
+        gradient = p.grad + group["decay"] * p
+        return -gradient if group["maximize"] else gradient
+
+
+class ReadsTheDefaults(Momentum):
+    def momentum(self, group):
+        return self.defaults["momentum"]
+
+
+class DecaysFrozenTensors(Momentum):
+    def skip(self, p, group):
+        p.mul_(1 - group["lr"] * group["decay"])
+
+
+class MovesACopy(Momentum):
+    """`reshape` copies a tensor that is not contiguous."""
+
+    def move(self, p, direction, rate, group):
+        p.reshape(-1).add_(direction.reshape(-1), alpha=-rate)
+
+
+class IgnoresItsDecay(Momentum):
+    def gradient(self, p, group):
+        return -p.grad if group["maximize"] else p.grad
+
+
+class ScalesByRows(Momentum):
+    def direction(self, state):
+        return state["average"] / max(state["average"].shape[:1] or (1,)) ** 0.5
+
+
+class Hangs(Momentum):
+    def skip(self, p, group):
+        time.sleep(3600)
+
+
+class Aborts(ReadsTheDefaults):
+    def skip(self, p, group):
+        os.abort()
+
+
+class Exits(ReadsTheDefaults):
+    def skip(self, p, group):
+        sys.exit(0)
+
+
+class Raises(Momentum):
+    def skip(self, p, group):
+        self.state[p]["average"].mul_(group["momentum"])
+
+
+def routing(kind, params, lr):
+    matrices, others = [p for p in params if p.ndim > 1], [p for p in params if p.ndim < 2]
+    return kind([{"params": matrices}, {"params": others, "lr": lr / 2, "momentum": 0.5}], lr=lr)
+
+
+def routed(params, lr=0.01):
+    return routing(Momentum, params, lr)
+
+
+def routed_without_vectors(params, lr=0.01):
+    optimizer = routing(Momentum, params, lr)
+    optimizer.param_groups[1]["maximize"] = True
+    return optimizer
+
+
+class Halving(torch.optim.lr_scheduler.LRScheduler):
+    def get_lr(self):
+        return [rate / (1 + self.last_epoch / 4) for rate in self.base_lrs]
+
+
+class UnsavedHalving(Halving):
+    def state_dict(self):
+        return {"base_lrs": self.base_lrs}
+
+
+def scheduled(params, lr=0.01):
+    optimizer = Momentum(params, lr=lr)
+    return optimizer, Halving(optimizer)
+
+
+def scheduled_from_scratch(params, lr=0.01):
+    optimizer = Momentum(params, lr=lr)
+    return optimizer, UnsavedHalving(optimizer)
+
+
+def adaptive(x, gradient, state, lr, beta1, beta2, *, corrects=True, forgets=False):
+    t = state["t"] = state.get("t", 0) + 1
+    m = state["m"] = beta1 * state.get("m", 0) + (1 - beta1) * gradient
+    v = state["v"] = (0 if forgets else beta2) * state.get("v", 0) + (1 - beta2) * gradient**2
+    return x - lr * m / (1 - beta1**t) / (np.sqrt(v / (1 - beta2**t) if corrects else v) + 1e-8)
+
+
+def adam(x, gradient, state, lr=1e-3, beta1=0.9, beta2=0.999):
+    return adaptive(x, gradient, state, lr, beta1, beta2)
+
+
+def adam_half_corrected(x, gradient, state, lr=1e-3, beta1=0.9, beta2=0.999):
+    return adaptive(x, gradient, state, lr, beta1, beta2, corrects=False)
+
+
+def adam_without_history(x, gradient, state, lr=1e-3, beta1=0.9, beta2=0.999):
+    return adaptive(x, gradient, state, lr, beta1, beta2, forgets=True)
+
+
+def extrapolated(x, gradient, state, lr=0.01):
+    previous, state["previous"] = state.get("previous", gradient), gradient.copy()
+    return x - lr * (2 * gradient - previous)
+
+
+def extrapolated_in_place(x, gradient, state, lr=0.01):
+    previous, state["previous"] = state.get("previous", gradient), gradient
+    return x - lr * (2 * gradient - previous)
+
+
+def rmsprop(x, gradient, state, lr=1e-3):
+    state["v"] = 0.99 * state.get("v", 0) + 0.01 * gradient.astype(np.float64) ** 2
+    return x - lr * gradient / (np.sqrt(state["v"]) + 1e-8)
+
+
+def rmsprop_in_its_format(x, gradient, state, lr=1e-3):
+    """In bfloat16 the average stops growing long before it has reached the gradient's square."""
+    v = state.get("v", np.zeros_like(x))
+    state["v"] = (v + 0.001 * (gradient.astype(np.float64) ** 2 - v)).astype(x.dtype)
+    return x - lr * gradient / (np.sqrt(state["v"]) + 1e-8)
+
+
+def normalized(eps, lr):
+    def scale(updates, params):
+        return jax.tree.map(lambda g: g / (jnp.sqrt(jnp.sum(g * g)) + eps), updates)
+
+    return optax.chain(optax.stateless(scale), optax.scale(-lr))
+
+
+def optax_guarded(lr=0.01):
+    return normalized(1e-6, lr)
+
+
+def optax_unguarded(lr=0.01):
+    return normalized(0.0, lr)
+
+
+def optax_warmup(lr=0.01):
+    return optax.sgd(optax.linear_schedule(lr / 4, lr, 3))
+
+
+def optax_warmup_in_python(lr=0.01):
+    """The count is traced once, so under jit the warm-up never ends."""
+    count = 0
+
+    def init(params):
+        nonlocal count
+        count = 0
+        return optax.EmptyState()
+
+    def update(updates, state, params=None):
+        nonlocal count
+        count += 1
+        return jax.tree.map(lambda g: -lr * min(1, count / 4) * g, updates), state
+
+    return optax.GradientTransformation(init, update)
