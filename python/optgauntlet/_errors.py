@@ -14,6 +14,10 @@ class Relayed(Exception):
     """An optimizer's error from another process, as it was described there."""
 
 
+def headline(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip().removesuffix(":")
+
+
 def describe(error: Exception) -> str:
     """The error's traceback, without this package's frames."""
     if isinstance(error, Relayed):

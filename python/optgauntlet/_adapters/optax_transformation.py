@@ -1,6 +1,7 @@
 """An optax transformation, or a function of hyper-parameters that makes one."""
 
 import inspect
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -33,18 +34,38 @@ class OptaxAdapter(Adapter):
     def precision(self) -> Any:
         return jax.enable_x64(self.dtype == "float64")
 
-    @cached_property
-    def _compiled(self) -> "_Compiled":
+    def transformation(self) -> Any:
         made = self.source if is_transformation(self.source) else self.source(**self.keywords)
         if not is_transformation(made):
             raise TypeError(
                 "a function that needs no `params` must return an optax transformation, "
                 f"not {type(made).__name__}"
             )
-        return _Compiled(self, made)
+        return made
+
+    @cached_property
+    def _compiled(self) -> "_Compiled":
+        return _Compiled(self, self.transformation())
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+
+def extra_arguments(
+    closure: str | None, loss: Callable[[Any], Any], params: Any, gradient: Any
+) -> dict[str, object]:
+    """What `update` takes by keyword, for each of the ways of asking for the loss."""
+    if closure == "value_fn":
+        return {"value": loss(params), "grad": gradient, "value_fn": loss}
+    if closure == "value":
+        return {"value": loss(params)}
+    if closure == "grad_fn":
+        return {"grad_fn": lambda point, _: jax.grad(loss)(point)}
+    return {}
+
+
+def is_key(leaf: object) -> bool:
+    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 class _Compiled:
@@ -58,14 +79,7 @@ class _Compiled:
 
         def step(x: jax.Array, gradient: jax.Array, state: Any) -> tuple[jax.Array, Any]:
             params, gradient = shaped(x), shaped(gradient)
-            loss = self.oracle.loss_function()
-            extra: dict[str, object] = {}
-            if adapter.closure == "value_fn":
-                extra = {"value": loss(params), "grad": gradient, "value_fn": loss}
-            elif adapter.closure == "value":
-                extra = {"value": loss(params)}
-            elif adapter.closure == "grad_fn":
-                extra = {"grad_fn": lambda point, _: jax.grad(loss)(point)}
+            extra = extra_arguments(adapter.closure, self.oracle.loss_function(), params, gradient)
             updates, state = transformation.update(gradient, state, params, **extra)
             return optax.apply_updates(params, updates).ravel(), state
 
@@ -85,7 +99,7 @@ class _OptaxInstance(Instance):
         self._dtype = jnp.dtype(adapter.dtype)
         self._state: Any = compiled.init(x.astype(self._dtype))
         paths = [path for path, _ in jax.tree.leaves_with_path(self._state)]
-        self._names = _short_names(paths)
+        self._names = short_names(paths)
 
     def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
         def work() -> Array:
@@ -119,11 +133,7 @@ class _OptaxInstance(Instance):
 
     def state(self) -> dict[str, object]:
         leaves = zip(self._names, jax.tree.leaves(self._state), strict=False)
-        return {
-            name: np.asarray(leaf)
-            for name, leaf in leaves
-            if not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-        }
+        return {name: np.asarray(leaf) for name, leaf in leaves if not is_key(leaf)}
 
     def replace(self, name: str, value: object) -> None:
         leaves, tree = jax.tree.flatten(self._state)
@@ -131,7 +141,7 @@ class _OptaxInstance(Instance):
         self._state = jax.tree.unflatten(tree, leaves)
 
 
-def _short_names(paths: list[Any]) -> list[str]:
+def short_names(paths: list[Any]) -> list[str]:
     """`mu` where that is unambiguous, else `0.mu`."""
     names = [jax.tree_util.keystr(path, simple=True, separator=".") or "state" for path in paths]
     last = [name.rpartition(".")[2] for name in names]

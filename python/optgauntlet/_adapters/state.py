@@ -33,6 +33,16 @@ def rows(value: object, lanes: int) -> Array:
     return np.concatenate(blocks, dtype=np.float64) if blocks else np.empty((0, lanes))
 
 
+def magnitude(value: object) -> float | None:
+    """The sum of the absolute values of its numbers. `None` if it is a switch or holds none."""
+    if isinstance(value, bool):
+        return None
+    if isinstance(value, _SCALARS):
+        return abs(float(value))
+    sums = [float(np.abs(array).sum()) for array in _arrays(value, _DEEPEST)]
+    return sum(sums) if sums else None
+
+
 def table(state: Mapping[str, object], parts: Sequence[Part], lanes: int) -> Array:
     """The parts one below the other."""
     filled = np.zeros((sum(part.width for part in parts), lanes))

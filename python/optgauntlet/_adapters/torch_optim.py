@@ -3,7 +3,7 @@
 import copy
 import inspect
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,10 +16,7 @@ from torch.overrides import TorchFunctionMode
 from .._formats import LAYOUTS, Array, parameter_shape
 from .interface import Adapter, Instance, Oracle, T
 from .torch_configuration import configuration
-
-_NOT_STATE = frozenset({"state", "param_groups", "defaults", "params"})
-_Group = dict[str, Any]
-_Slot = tuple[dict[Any, Any], object]
+from .torch_state import Group, Slot, optimizer_slots, scheduler_slots
 
 
 class TorchAdapter(Adapter):
@@ -60,6 +57,34 @@ class TorchAdapter(Adapter):
     def takes_model(self) -> bool:
         return next(iter(inspect.signature(self.source).parameters), None) == "model"
 
+    def build(self, params: list[Any]) -> list[Any]:
+        """The optimizer for these parameters or groups, and whatever is stepped after it."""
+        given: Any = params
+        if self.takes_model:
+            given = torch.nn.ParameterList(params)
+        elif self.layout == "muon":
+            groups = {use: [p for p in params if (p.ndim >= 2) == use] for use in (True, False)}
+            given = [{"params": held, "use_muon": use} for use, held in groups.items() if held]
+        made = self.source(given, **self.keywords)
+        parts = list(made) if isinstance(made, tuple | list) else [made]
+        if not parts or not all(hasattr(part, "step") for part in parts):
+            raise TypeError(
+                "a function of `params` must return a torch optimizer or (optimizer, scheduler), "
+                f"not {type(made).__name__}; a function that makes an optax transformation takes "
+                "only hyper-parameters, each with a default or a given value"
+            )
+        return parts
+
+    @staticmethod
+    def title(parts: Sequence[object]) -> str:
+        return "_".join(type(part).__name__ for part in parts)
+
+
+def parameter_groups(parts: Sequence[object]) -> list[Group]:
+    """A factory may return further optimizers, which are stepped as schedulers are."""
+    groups = (group for part in parts for group in getattr(part, "param_groups", ()))
+    return list({id(group): group for group in groups}.values())
+
 
 class _OperationCounter(TorchFunctionMode):
     count = 0
@@ -82,19 +107,7 @@ class TorchInstance(Instance):
         self._viewed = self._parameter.data
         self._view: NDArray[Any] = np.empty(0)
 
-        params: Any = [self._parameter]
-        if adapter.takes_model:
-            params = torch.nn.ParameterList(params)
-        elif adapter.layout == "muon":
-            params = [{"params": params, "use_muon": True}]
-        made = adapter.source(params, **adapter.keywords)
-        self.optimizer, *self.schedulers = made if isinstance(made, tuple | list) else [made]
-        if not all(hasattr(part, "step") for part in (self.optimizer, *self.schedulers)):
-            raise TypeError(
-                "a function of `params` must return a torch optimizer or (optimizer, scheduler), "
-                f"not {type(made).__name__}; a function that makes an optax transformation takes "
-                "only hyper-parameters, each with a default or a given value"
-            )
+        self.optimizer, *self.schedulers = adapter.build([self._parameter])
         # Read first, since `train` sets a flag in the groups.
         self._settings = self._group_settings()
         if self.has_eval_point:
@@ -143,30 +156,13 @@ class TorchInstance(Instance):
         holder, key = self._slots()[name]
         holder[key] = value
 
-    def _slots(self) -> dict[str, _Slot]:
-        slots = self._slots_of(self.optimizer, ())
-        for index, scheduler in enumerate(self.schedulers):
-            prefix = f"scheduler{index + 1}." if index else "scheduler."
-            slots |= _attributes(scheduler, prefix)
-        return slots
-
-    def _slots_of(self, optimizer: Any, wrappers: tuple[object, ...]) -> dict[str, _Slot]:
-        slots: dict[str, _Slot] = {}
-        state = getattr(optimizer, "state", {})
-        for key, value in state.items():
-            if key is self._parameter and isinstance(value, dict):
-                slots |= {str(name): (value, name) for name in value}
-            elif isinstance(key, str):
-                slots[key] = (state, key)
-        for group in self._stepped(getattr(optimizer, "param_groups", []))[:1]:
-            slots |= {f"group.{name}": (group, name) for name in group if name != "params"}
-        slots |= _attributes(optimizer, "self.")
-        for name, inner in vars(optimizer).items():
-            if isinstance(inner, torch.optim.Optimizer) and inner not in wrappers:
-                known = {id(holder) for holder, _ in slots.values()}
-                found = self._slots_of(inner, (*wrappers, optimizer)).items()
-                slots |= {f"{name}.{key}": at for key, at in found if id(at[0]) not in known}
-        return slots
+    def _slots(self) -> dict[str, Slot]:
+        slots = optimizer_slots(
+            self.optimizer,
+            lambda key: key is self._parameter,
+            lambda groups: self._stepped(groups)[:1],
+        )
+        return dict(slots + scheduler_slots(self.schedulers))
 
     def resumed(self) -> Instance:
         saved = copy.deepcopy([part.state_dict() for part in (self.optimizer, *self.schedulers)])
@@ -200,13 +196,10 @@ class TorchInstance(Instance):
     def configuration(self) -> bytes | None:
         return configuration([self.optimizer, *self.schedulers], self._stepped(self._groups()))
 
-    def _groups(self) -> list[_Group]:
-        """A factory may return further optimizers, which are stepped as schedulers are."""
-        parts = (self.optimizer, *self.schedulers)
-        groups = (group for part in parts for group in getattr(part, "param_groups", ()))
-        return list({id(group): group for group in groups}.values())
+    def _groups(self) -> list[Group]:
+        return parameter_groups([self.optimizer, *self.schedulers])
 
-    def _stepped(self, groups: list[_Group]) -> list[_Group]:
+    def _stepped(self, groups: list[Group]) -> list[Group]:
         """The groups that hold the parameter or, failing that, a copy such as master weights."""
         filled = [group for group in groups if group.get("params")]
         own = [group for group in filled if any(p is self._parameter for p in group["params"])]
@@ -216,7 +209,7 @@ class TorchInstance(Instance):
         return [type(scheduler).__name__ for scheduler in self.schedulers]
 
     def title(self) -> str:
-        return "_".join(type(part).__name__ for part in (self.optimizer, *self.schedulers))
+        return self._adapter.title([self.optimizer, *self.schedulers])
 
     def _tensor(self, array: Array) -> torch.Tensor:
         if self._shares_numpy:
@@ -246,12 +239,3 @@ class TorchInstance(Instance):
         if (memory := self._memory()) is not None:
             return memory.astype(np.float64)
         return self._parameter.data.to(torch.float64, copy=True).numpy().reshape(self._points)
-
-
-def _attributes(owner: object, prefix: str) -> dict[str, _Slot]:
-    return {
-        prefix + name: (vars(owner), name)
-        for name, value in vars(owner).items()
-        if not (name.startswith("_") or name in _NOT_STATE)
-        and not isinstance(value, torch.optim.Optimizer)
-    }

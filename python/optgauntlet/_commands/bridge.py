@@ -8,34 +8,38 @@ from contextlib import ExitStack, contextmanager
 
 from .. import _native
 from .._formats import Dtype, Layout
+from .._runners.runner import Runner
 from .._subject import names
 from .._subject.setup import Setup
 from .._subject.subject import Subject
-from .._workers.pool import SharedSubject, Workers, can_fork
+from .._workers.forking import can_fork
+from .._workers.pool import SharedSubject, Workers
 
 
 class Resolver(ExitStack):
-    """Turns arguments into subjects, whose sessions last until it is closed.
+    """Turns arguments into subjects and runners, whose workers last until it is closed.
 
     The native side calls it for the user's own arguments only, never for a name in a file.
     """
 
     def __init__(
         self,
-        given: Sequence[Subject] = (),
+        given: Sequence[Subject | Runner] = (),
         dtype: Dtype | None = None,
         layout: Layout | None = None,
     ) -> None:
         super().__init__()
-        self._subjects = {subject.name: subject for subject in given}
+        self._subjects = {each.name: each for each in given if isinstance(each, Subject)}
+        self._runners = {each.name: each for each in given if isinstance(each, Runner)}
+        self.callback(self._close_runners)
         self._dtype, self._layout = dtype, layout
         self._workers: list[Workers] = []
 
     def __call__(self, text: str) -> Subject | SharedSubject | None:
         if text not in self._subjects:
-            if not names.is_importable(text):
+            if (setup := self._setup(text)) is None:
                 return None
-            self._subjects[text] = Subject(Setup(text, dtype=self._dtype, layout=self._layout))
+            self._subjects[text] = Subject(setup)
         subject = self._subjects[text]
         self.enter_context(subject.adapter.session())
         # Only the first subject gets workers, since an executor spreads several. Subclasses
@@ -45,6 +49,28 @@ class Resolver(ExitStack):
         self._workers.append(Workers(subject))
         self.callback(self._workers[0].close)
         return self._workers[0].subject
+
+    def runner(self, text: str) -> Runner | None:
+        if text not in self._runners:
+            if text in self._subjects:
+                return self._subjects[text].runner()
+            if (setup := self._setup(text)) is None:
+                return None
+            self._runners[text] = Runner(setup)
+        return self._runners[text]
+
+    def _setup(self, text: str) -> Setup | None:
+        if text in self._runners:
+            return self._runners[text].setup
+        if not names.is_importable(text):
+            return None
+        return Setup(text, dtype=self._dtype, layout=self._layout)
+
+    def _close_runners(self) -> None:
+        for runner in self._runners.values():
+            runner.close()
+        for subject in self._subjects.values():
+            subject.close_runners()
 
     def interrupt(self) -> None:
         for workers in self._workers:
@@ -62,7 +88,9 @@ def arguments(command: str, operands: Sequence[object], options: Mapping[str, ob
     return [*command.split(), *flags, "--", *map(str, operands)]
 
 
-def execute(command_line: Sequence[str], subjects: Sequence[Subject] = ()) -> _native.Output:
+def execute(
+    command_line: Sequence[str], subjects: Sequence[Subject | Runner] = ()
+) -> _native.Output:
     with Resolver(subjects) as resolve, _stop_on_interrupt(resolve.interrupt) as stop:
         return _native.execute(command_line, resolve, stop)
 

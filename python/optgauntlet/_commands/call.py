@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from .. import _native
 from .._errors import InputError
+from .._runners.runner import Runner
 from .._subject import names
 from .._subject.setup import Setup
 from .._subject.subject import Subject
@@ -13,6 +14,8 @@ from .bridge import arguments, execute
 
 Operand = Subject | str
 """An optimizer that lives in Python, or the name of a built-in one."""
+
+_Operand = TypeVar("_Operand", bound=Subject | Runner | str)
 
 _SETUP_OPTIONS = ("values", "dtype", "layout", "name", "batched")
 
@@ -24,12 +27,23 @@ def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def operand(optimizer: object, of_setup: Mapping[str, Any]) -> Operand:
+    setup = _setup_or_built_in(optimizer, of_setup)
+    return setup if isinstance(setup, str) else Subject(setup)
+
+
+def runner_operand(optimizer: object, of_setup: Mapping[str, Any]) -> Runner | str:
+    """For commands that only run scenarios, which must survive an optimizer that cannot step."""
+    setup = _setup_or_built_in(optimizer, of_setup)
+    return setup if isinstance(setup, str) else Runner(setup)
+
+
+def _setup_or_built_in(optimizer: object, of_setup: Mapping[str, Any]) -> Setup | str:
     setup = optimizer if isinstance(optimizer, Setup) else Setup(optimizer)
     values = {**setup.values, **of_setup.get("values", {})}
     setup = replace(setup, **{**of_setup, "values": values})
     text = setup.optimizer
     if not isinstance(text, str) or names.is_importable(text):
-        return Subject(setup)
+        return setup
     if setup.dtype not in (None, "float64") or setup.layout or setup.name:
         raise InputError(
             f"`{text}` is not a Python optimizer, so it takes no dtype, layout or name; "
@@ -39,20 +53,24 @@ def operand(optimizer: object, of_setup: Mapping[str, Any]) -> Operand:
     return text + (added.replace(":", ",", 1) if ":" in text else added)
 
 
-def distinct(operands: Sequence[Operand]) -> list[Operand]:
+def distinct(operands: Sequence[_Operand]) -> list[_Operand]:
     """Numbers the Python optimizers that would otherwise share a name, as two lambdas do."""
     identities: dict[str, str] = {}
 
-    def unique(subject: Subject) -> Subject:
+    def unique(subject: Subject | Runner) -> Subject | Runner:
         named, copies = subject, 1
         while identities.setdefault(named.name, named.identity) != named.identity:
             copies += 1
             named = subject.renamed(f"{subject.base_name}_{copies}")
         return named
 
-    return [unique(each) if isinstance(each, Subject) else each for each in operands]
+    return [
+        cast(_Operand, unique(each)) if isinstance(each, Subject | Runner) else each
+        for each in operands
+    ]
 
 
 def call(command: str, operands: Sequence[object], options: Mapping[str, Any]) -> _native.Output:
-    subjects = [each for each in (*operands, *options.values()) if isinstance(each, Subject)]
+    given = (*operands, *options.values())
+    subjects = [each for each in given if isinstance(each, Subject | Runner)]
     return execute(arguments(command, operands, options), subjects)

@@ -10,7 +10,7 @@ import numpy as np
 from .._adapters import Adapter
 from .._adapters.batch import Batch
 from .._adapters.state import Part
-from .._errors import InputError
+from .._errors import InputError, headline
 from .._formats import FORMATS, Array, Layout
 from .short_runs import STEPS, Path, gradients, scripted, walk
 
@@ -18,8 +18,8 @@ MOST_LANES = 4096
 _ROUNDINGS = 64
 # A step's cost is counted in tensor operations, since timings vary from run to run.
 # Most optimizers do 25 to 120, and L-BFGS 1,800.
-_HEAVY_OPERATIONS = 150
-_COUNTED_STEPS = 16
+HEAVY_OPERATIONS = 150
+COUNTED_STEPS = 16
 
 _HINTS = {
     "does not require grad": "it needs second derivatives, and tests give only losses and slopes",
@@ -41,10 +41,14 @@ class Traits:
     heavy: bool
 
 
-def drivable(adapter: Adapter, layout: Layout | None, name: str, like: Adapter | None) -> Adapter:
-    """The adapter in the first layout that takes a step, with a closure if that matters."""
+def check_layout(adapter: Adapter, layout: Layout | None) -> None:
     if layout not in (None, *adapter.layouts):
         raise InputError(f'layout {layout!r} is for torch optimizers; use "matrix"')
+
+
+def drivable(adapter: Adapter, layout: Layout | None, name: str, like: Adapter | None) -> Adapter:
+    """The adapter in the first layout that takes a step, with a closure if that matters."""
+    check_layout(adapter, layout)
     errors: list[Exception] = []
     for candidate in [layout] if layout else adapter.layouts:
         for closure in (like.closure,) if like else (None, *adapter.closures):
@@ -55,7 +59,7 @@ def drivable(adapter: Adapter, layout: Layout | None, name: str, like: Adapter |
                 return replace(attempt, closure=adapter.closures[0])
             else:
                 return attempt
-    raise InputError(_refusal(name, errors)) from errors[0]
+    raise InputError(refusal(name, [headline(error) for error in errors])) from errors[0]
 
 
 def _first_step_error(adapter: Adapter) -> Exception | None:
@@ -66,12 +70,18 @@ def _first_step_error(adapter: Adapter) -> Exception | None:
     return None
 
 
-def _refusal(name: str, errors: list[Exception]) -> str:
-    reasons = [f"{type(error).__name__}: {error}".strip().removesuffix(":") for error in errors]
+def hinted(reasons: list[str]) -> str | None:
+    """What the optimizer needs and cannot be given, if one of its errors tells."""
     for sign, hint in _HINTS.items():
         for reason in reasons:
             if sign in reason:
-                return f"cannot drive {name}: {hint} ({reason})"
+                return f"{hint} ({reason})"
+    return None
+
+
+def refusal(name: str, reasons: list[str]) -> str:
+    if hint := hinted(reasons):
+        return f"cannot drive {name}: {hint}"
     if "required positional argument" in reasons[0]:
         return f"cannot drive {name}: give the missing value, as in NAME:key=value ({reasons[0]})"
     return f"cannot drive {name}: building it and taking one step raised {reasons[0]}"
@@ -110,9 +120,9 @@ def find_traits(adapter: Adapter) -> Traits:
 
 
 def _is_heavy(adapter: Adapter) -> bool:
-    steps = islice(walk(adapter, gradients(1, unlike=False)), _COUNTED_STEPS)
+    steps = islice(walk(adapter, gradients(1, unlike=False)), COUNTED_STEPS)
     path, operations = adapter.counting_operations(lambda: Path.of(steps))
-    return operations > _HEAVY_OPERATIONS * max(len(path.points), 1)
+    return operations > HEAVY_OPERATIONS * max(len(path.points), 1)
 
 
 def _coupling(formats: list[Adapter], alone: Path) -> str | None:

@@ -32,16 +32,10 @@ class Loaded:
 
 def load(setup: Setup, like: Loaded | None = None) -> Loaded:
     """`like` differs only in rate or number format, so what was found for it is taken over."""
-    setup = _imported(setup)
-    kind = adapter_class(setup.optimizer, setup.values)
-    called = _called(setup).removeprefix("python.")
-    bare = kind(setup.optimizer, {}, setup.dtype or DEFAULT_DTYPE)
-    with kind.session():
-        signature = Signature.of(bare)
-        # `beta1` can be passed on only once it is known that there are `betas`.
-        whole = {key: value for key, value in setup.values.items() if not key[-1].isdigit()}
-        first = replace(bare, keywords=signature.keywords(whole, called))
-        signature = signature.with_settings_of(first, setup.layout)
+    setup = imported(setup)
+    bare, called = bare_adapter(setup), short_name(setup)
+    with bare.session():
+        signature = find_signature(setup)
         keywords = signature.keywords(setup.values, called)
         reference = like.adapter if like else None
         adapter = drivable(replace(bare, keywords=keywords), setup.layout, called, reference)
@@ -53,7 +47,7 @@ def load(setup: Setup, like: Loaded | None = None) -> Loaded:
             return replace(adapter, keywords=signature.keywords(values, called))
 
         unused = like.unused if like else unused_values(adapter, numbers, changed)
-    name = _called(setup, instance.title())
+    name = base_name(setup, instance.title())
     return Loaded(
         setup=replace(setup, name=name, dtype=adapter.dtype, layout=adapter.layout),
         adapter=adapter,
@@ -64,7 +58,23 @@ def load(setup: Setup, like: Loaded | None = None) -> Loaded:
     )
 
 
-def _imported(setup: Setup) -> Setup:
+def bare_adapter(setup: Setup) -> Adapter:
+    """The adapter of an imported setup, as yet without its values."""
+    kind = adapter_class(setup.optimizer, setup.values)
+    return kind(setup.optimizer, {}, setup.dtype or DEFAULT_DTYPE)
+
+
+def find_signature(setup: Setup) -> Signature:
+    """This may build the optimizer."""
+    bare = bare_adapter(setup)
+    signature = Signature.of(bare)
+    # `beta1` can be passed on only once it is known that there are `betas`.
+    whole = {key: value for key, value in setup.values.items() if not key[-1].isdigit()}
+    first = replace(bare, keywords=signature.keywords(whole, short_name(setup)))
+    return signature.with_settings_of(first, setup.layout)
+
+
+def imported(setup: Setup) -> Setup:
     if not isinstance(setup.optimizer, str):
         return setup
     if not names.is_importable(setup.optimizer):
@@ -77,17 +87,40 @@ def _imported(setup: Setup) -> Setup:
     }
     source, name = names.load(path), setup.name or path
     if isinstance(source, Setup):
-        inner = _imported(source)
+        inner = imported(source)
         given = {key: getattr(setup, key) or getattr(inner, key) for key in ("dtype", "layout")}
         setup = replace(setup, batched=setup.batched and inner.batched, **given)
         source, values = inner.optimizer, {**inner.values, **values}
     return replace(setup, optimizer=source, name=name, values={**values, **setup.values}, **options)
 
 
-def _called(setup: Setup, title: str = "optimizer") -> str:
+def _own_name(setup: Setup) -> str | None:
+    own = getattr(setup.optimizer, "__name__", "")
+    return setup.name or names.import_path(setup.optimizer) or (own if own.isidentifier() else None)
+
+
+def is_anonymous(setup: Setup) -> bool:
+    return _own_name(setup) is None
+
+
+def base_name(setup: Setup, title: str = "optimizer") -> str:
     """Always dotted, so that a file that names it is never replayed on a built-in rule."""
-    name = setup.name or names.import_path(setup.optimizer)
-    if name is None:
-        own = getattr(setup.optimizer, "__name__", "")
-        name = own if own.isidentifier() else title
+    name = _own_name(setup) or title
     return name if "." in name else f"python.{name}"
+
+
+def short_name(setup: Setup) -> str:
+    """What error messages call it."""
+    return base_name(setup).removeprefix("python.")
+
+
+def spelt_name(setup: Setup) -> str:
+    """The name with the values and whatever else is not at its default."""
+    shown = dict(setup.values)
+    if setup.dtype not in (None, DEFAULT_DTYPE):
+        shown["dtype"] = setup.dtype
+    if setup.layout not in (None, "vector"):
+        shown["layout"] = setup.layout
+    if not setup.batched:
+        shown["batched"] = False
+    return names.spell(str(setup.name), shown)

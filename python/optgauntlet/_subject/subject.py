@@ -9,12 +9,13 @@ from .._adapters import Adapter
 from .._adapters.batch import Batch
 from .._adapters.state import Part
 from .._errors import InputError
-from .._formats import DEFAULT_DTYPE, FORMATS
+from .._formats import FORMATS
+from .._runners.runner import Runner
 from . import names
 from .coverage import describe_groups, describe_shapes
 from .experiments import MOST_LANES, Traits, find_parts, find_traits
 from .fingerprint import behaviour_digest, code_digest
-from .loading import Loaded, load
+from .loading import Loaded, load, spelt_name
 from .setup import Setup
 
 # The top of a frontier's usual grid.
@@ -60,6 +61,8 @@ class Subject:
         self._like: Subject | None = None
         # Every subject made from this one by changes, by name, so that each is examined once.
         self.variants: dict[str, Subject] = {}
+        # The runners of this subject and its variants, by name.
+        self._runners: dict[str, Runner] = {}
         self.examined = Examined()
 
     @property
@@ -81,14 +84,7 @@ class Subject:
     @property
     def name(self) -> str:
         """For an importable optimizer, this is also the command-line argument that makes it."""
-        shown = dict(self._setup.values)
-        if self._setup.dtype != DEFAULT_DTYPE:
-            shown["dtype"] = self._setup.dtype
-        if self._setup.layout != "vector":
-            shown["layout"] = self._setup.layout
-        if not self._setup.batched:
-            shown["batched"] = False
-        return names.spell(self.base_name, shown)
+        return spelt_name(self._setup)
 
     def __str__(self) -> str:
         return self.name
@@ -116,6 +112,7 @@ class Subject:
             **vars(self),
             "examined": examined,
             "variants": {},
+            "_runners": {},
             "_loaded": self.loaded,
             "_like": None,
         }
@@ -192,6 +189,15 @@ class Subject:
 
     def batch(self, dims: int, lanes: int) -> Batch:
         return Batch(self.adapter, dims, lanes, self.parts(dims))
+
+    def runner(self) -> Runner:
+        if self.name not in self._runners:
+            self._runners[self.name] = Runner(self._setup)
+        return self._runners[self.name]
+
+    def close_runners(self) -> None:
+        for runner in self._runners.values():
+            runner.close()
 
     def with_value(self, key: str, value: float) -> "Subject":
         return self.changed((key, value))

@@ -30,9 +30,12 @@ class Signature:
         }
         return cls(defaults, any(each.kind is each.VAR_KEYWORD for each in parameters))
 
+    def may_pass_on(self, adapter: Adapter) -> bool:
+        return self.takes_any and not isinstance(adapter.source, type)
+
     def with_settings_of(self, adapter: Adapter, layout: Layout | None) -> "Signature":
         """Adds what a function of `**values` passes on, as the optimizer that it builds tells."""
-        if not self.takes_any or isinstance(adapter.source, type):
+        if not self.may_pass_on(adapter):
             return self
         tries = [
             replace(adapter, layout=each) for each in ([layout] if layout else adapter.layouts)
@@ -108,14 +111,19 @@ def _members(keywords: Mapping[str, object]) -> dict[str, tuple[str, int]]:
     }
 
 
-def _numbers(keywords: Mapping[str, Any]) -> dict[str, float]:
-    numbers = {
-        "lr" if key == "learning_rate" else key: float(value)
+def spread(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Every value under its own name, with `lr` for `learning_rate` and tuples also split up."""
+    whole = {
+        "lr" if key == "learning_rate" else key: value
         for key, value in keywords.items()
-        if _is_number(value)
+        if key != "learning_rate" or _is_number(value) or "lr" not in keywords
     }
     members = _members(keywords).items()
-    return numbers | {member: float(keywords[key][index]) for member, (key, index) in members}
+    return whole | {member: keywords[key][index] for member, (key, index) in members}
+
+
+def _numbers(keywords: Mapping[str, Any]) -> dict[str, float]:
+    return {key: float(value) for key, value in spread(keywords).items() if _is_number(value)}
 
 
 def _unknown(key: str, known: list[str], name: str) -> str:

@@ -3,30 +3,21 @@
 A worker has its own copy of the optimizer, so nothing of the user's is pickled or imported again.
 """
 
-import multiprocessing
 import os
 import pickle
 import signal
-import sys
 import threading
-import warnings
 from contextlib import suppress
 from itertools import count
 from typing import Any
 
 from .. import _native
-from .._adapters import Adapter
 from .._errors import InputError
+from .._runners.runner import Runner
 from .._subject.subject import Change, Subject
+from .forking import fork
 from .host import Host, VariantKey
-from .server import flush, serve
-
-
-def can_fork(adapter: Adapter) -> bool:
-    """Only the main thread of the main process forks: in an executor the cores are in use."""
-    is_main = threading.current_thread() is threading.main_thread()
-    is_main &= multiprocessing.parent_process() is None
-    return sys.platform == "linux" and is_main and adapter.survives_fork()
+from .server import serve
 
 
 class Workers:
@@ -78,6 +69,9 @@ class SharedSubject:
         self.parts(dims)
         return self._workers.host().batch(self._key, dims, lanes)
 
+    def runner(self) -> Runner:
+        return self._subject.runner()
+
     def with_value(self, key: str, value: float) -> "SharedSubject":
         return self._changed((key, value))
 
@@ -99,14 +93,11 @@ class _Worker:
         # Batches that the worker may drop, which it is told with the next request.
         self.finished: list[int] = []
         self._numbers, self._is_killed = count(), False
-        flush()
-        # Python warns of other threads, and JAX of its own. The worker needs none of them.
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                self._process = os.fork()
-            except OSError as error:
-                os.close(self.connection.worker_fd)
-                raise InputError(f"cannot start a process ({error}); give fewer threads") from error
+        try:
+            self._process = fork()
+        except InputError:
+            os.close(self.connection.worker_fd)
+            raise
         if self._process == 0:
             serve(
                 host,

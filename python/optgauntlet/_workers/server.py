@@ -5,8 +5,6 @@ import pickle
 import signal
 import socket
 import struct
-import sys
-from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,17 +12,12 @@ import numpy as np
 from .._adapters.batch import Batch
 from .._errors import InputError, Relayed, describe
 from .._formats import Array
+from .forking import flush
 from .host import Host
 
 _HEADER = struct.Struct("<Qc")
 _PICKLE, _NUMBERS, _EVALUATE = b"p", b"n", b"e"
 _STEP, _EVAL_POINTS, _FINITE_LANES, _STATE, _WRITE, _CHECKPOINT = range(6)
-
-
-def flush() -> None:
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with suppress(OSError, ValueError):
-            stream.flush()
 
 
 def serve(host: Host, end: int, inherited: list[int]) -> NoReturn:

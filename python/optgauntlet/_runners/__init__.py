@@ -1,0 +1,1 @@
+"""Carries out the scenarios of `check` on Python's optimizers, in other processes."""
