@@ -116,7 +116,7 @@ class ScalesByRows(Momentum):
         return state["average"] / max(state["average"].shape[:1] or (1,)) ** 0.5
 
 
-class Hangs(Momentum):
+class Hangs(ReadsTheDefaults):
     def skip(self, p, group):
         time.sleep(3600)
 
@@ -136,17 +136,15 @@ class Raises(Momentum):
         self.state[p]["average"].mul_(group["momentum"])
 
 
-def routing(kind, params, lr):
-    matrices, others = [p for p in params if p.ndim > 1], [p for p in params if p.ndim < 2]
-    return kind([{"params": matrices}, {"params": others, "lr": lr / 2, "momentum": 0.5}], lr=lr)
-
-
 def routed(params, lr=0.01):
-    return routing(Momentum, params, lr)
+    matrices, others = [p for p in params if p.ndim > 1], [p for p in params if p.ndim < 2]
+    return Momentum(
+        [{"params": matrices}, {"params": others, "lr": lr / 2, "momentum": 0.5}], lr=lr
+    )
 
 
-def routed_without_vectors(params, lr=0.01):
-    optimizer = routing(Momentum, params, lr)
+def routed_with_a_wrong_sign(params, lr=0.01):
+    optimizer = routed(params, lr)
     optimizer.param_groups[1]["maximize"] = True
     return optimizer
 

@@ -245,7 +245,7 @@ def _with_like(
     """The optimizer's operand and the flags, with a name for `like` that differs from its own."""
     if (given := flags.get("like")) is None:
         return optimizer, dict(flags)
-    like = runner_operand(given, {})
+    like: Runner | Subject | str = runner_operand(given, {})
     # As `--dtype` does, it applies to every Python optimizer that names no format of its own.
     if isinstance(like, Runner) and like.setup.dtype is None and "dtype" in of_setup:
         like = runner_operand(given, {"dtype": of_setup["dtype"]})

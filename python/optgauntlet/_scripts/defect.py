@@ -95,8 +95,8 @@ def _script(fields: Mapping[str, Any], runner: Runner) -> str:
         f"{fields.get('key', 'defect')}: {fields.get('summary', '')}",
         f"Seen with {versions}.",
     ]
-    lines = (line for note in notes for line in textwrap.wrap(plain(note), _WIDTH))
-    comments = "".join(f"# {line}\n" for line in lines)
+    wrapped = (line for note in notes for line in textwrap.wrap(plain(note), _WIDTH))
+    comments = "".join(f"# {line}\n" for line in wrapped)
     return f"{TITLE}\n{comments}\n{code}"
 
 

@@ -124,7 +124,7 @@ class Scenario:
             raise ValueError(f"unknown dtype {fields['dtype']!r}")
         if not tensors or any(size < 0 for tensor in tensors for size in tensor.shape):
             raise ValueError("a scenario needs tensors, with no size below 0")
-        return cls(
+        scenario = cls(
             dtype=fields.get("dtype"),
             values=_values(fields.get("values", {})),
             groups=[_values(group) for group in fields.get("groups", [])],
@@ -134,6 +134,9 @@ class Scenario:
             eager=bool(fields.get("eager")),
             seed=int(fields.get("seed", 0)),
         )
+        if scenario.has_event("add_group") and len(scenario.groups) < 2:
+            raise ValueError("there is no group to add")
+        return scenario
 
     @property
     def steps(self) -> int:

@@ -1,0 +1,274 @@
+import json
+import os
+import runpy
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import examples_of_defects as examples
+import jax
+import numpy as np
+import optax
+import pytest
+import torch
+
+import optgauntlet
+from optgauntlet import InputError, Setup
+from optgauntlet._api import cases
+from optgauntlet._api.cases import LAWS
+from optgauntlet._commands.call import runner_operand
+from optgauntlet._runners import pool
+from optgauntlet._scripts.defect import DefectScripts
+from optgauntlet.testing import assert_certified, assert_unchanged, parametrize_with_checks
+
+pytest_plugins = ["pytester"]
+
+REPRODUCED, NOT_REPRODUCED = "The failure is reproduced.", "The failure is not reproduced."
+BRIEF = {"suite": "tiny", "pool": "mild", "budget": 30, "no_rates": True, "no_repairs": True}
+BRIEF |= {"no_attractors": True}
+
+
+@cache
+def checked(optimizer, **options):
+    return optgauntlet.check(optimizer, **options)
+
+
+def last_line(script, capsys):
+    capsys.readouterr()
+    with np.errstate(all="ignore"):
+        runpy.run_path(script, run_name="__main__")
+    jax.config.update("jax_enable_x64", False)
+    return capsys.readouterr().out.splitlines()[-1]
+
+
+def command(*arguments):
+    line = [sys.executable, "-m", "optgauntlet", *arguments]
+    return subprocess.run(line, capture_output=True, text=True)
+
+
+TWINS = [
+    ("runs", examples.DividesByItsNorm, examples.GuardsItsNorm, {}),
+    ("runs", examples.Raises, examples.Momentum, {}),
+    ("runs", examples.optax_unguarded, examples.optax_guarded, {}),
+    ("descends", examples.ClimbsOnKernels, examples.Momentum, {}),
+    ("descends", examples.routed_with_a_wrong_sign, examples.routed, {}),
+    ("bounded", examples.adam_without_history, examples.adam, {}),
+    ("resumes", examples.CountsOutsideItsState, examples.Momentum, {}),
+    ("resumes", examples.scheduled_from_scratch, examples.scheduled, {}),
+    ("paths", examples.ForeachSkipsTheWarmup, examples.Momentum, {}),
+    ("paths", examples.optax_warmup_in_python, examples.optax_warmup, {}),
+    ("maximize", examples.MaximizesItsDecay, examples.Momentum, {}),
+    ("groups", examples.ReadsTheDefaults, examples.Momentum, {}),
+    ("absent", examples.DecaysFrozenTensors, examples.Momentum, {}),
+    ("memory", examples.MovesACopy, examples.Momentum, {}),
+    ("memory", examples.extrapolated_in_place, examples.extrapolated, {}),
+    ("options", examples.IgnoresItsDecay, examples.Momentum, {}),
+    ("precision", examples.rmsprop_in_its_format, examples.rmsprop, {"dtype": "bfloat16"}),
+    ("like", examples.adam_half_corrected, examples.adam, {"like": "adam"}),
+    ("like", examples.adam_half_corrected, examples.adam, {"like": torch.optim.Adam}),
+    (
+        "commutes_with_transposing",
+        examples.ScalesByRows,
+        examples.Momentum,
+        {"claims": "commutes_with_transposing"},
+    ),
+]
+
+
+@pytest.mark.parametrize(("law", "buggy", "mended", "options"), TWINS)
+def test_a_bug_gives_a_defect_that_its_twin_lacks(law, buggy, mended, options, capsys):
+    result, sound = checked(buggy, **options), checked(mended, **options)
+    assert law not in [defect.law for defect in sound.defects]
+    assert (result.passed, result["laws"][law]) == (False, "refuted")
+    defect = next(defect for defect in result.defects if defect.law == law)
+
+    file = defect.save("defect.json")
+    given = {key: value for key, value in options.items() if key != "claims"}
+    assert optgauntlet.replay(file, buggy, **given)["failed"]
+    assert not optgauntlet.replay(defect, mended, **given)["failed"]
+
+    assert last_line(defect.save("buggy.py"), capsys) == REPRODUCED
+    scripts = DefectScripts(runner_operand(mended, {"dtype": options.get("dtype")}))
+    Path("mended.py").write_text(scripts.script(defect.to_dict()))
+    assert last_line("mended.py", capsys) == NOT_REPRODUCED
+
+
+@pytest.mark.parametrize(
+    "optimizer", [torch.optim.AdamW, torch.optim.SGD, "optax.adamw:lr=1e-3", examples.Momentum]
+)
+def test_a_sound_optimizer_has_no_defect(optimizer):
+    result = checked(optimizer)
+    assert (result.passed, result.defects) == (True, [])
+    assert result["laws"]["resumes"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "stop"),
+    [(examples.Hangs, "hung"), (examples.Aborts, "died"), (examples.Exits, "died")],
+)
+def test_a_hang_or_an_exit_is_a_finding_and_the_other_laws_still_run(optimizer, stop, monkeypatch):
+    monkeypatch.setattr(pool, "TIME_LIMIT", 2.0)
+    result = optgauntlet.check(optimizer, out="out")
+    (stopped,) = [each for each in result.defects if each.law == "runs"]
+    assert stopped.to_dict()["evidence"]["stop"] == stop
+    assert "If the failure is reproduced, this" in stopped.script()
+    assert result["laws"]["groups"] == "refuted"
+    assert result["laws"]["resumes"] == "passed"
+    assert optgauntlet.replay(stopped, optimizer)["failed"]
+
+
+def test_like_may_be_an_optimizer_with_the_same_name():
+    def descent(factor):
+        return lambda x, gradient, state, lr=0.01: x - factor * lr * gradient
+
+    assert optgauntlet.check(descent(1), like=descent(1))["laws"]["like"] == "passed"
+    assert optgauntlet.check(descent(1), like=descent(2))["laws"]["like"] == "refuted"
+
+
+def test_an_expected_defect_passes_and_one_that_has_gone_is_named():
+    result = optgauntlet.check(examples.extrapolated_in_place, expect=["memory/*", "runs/*"])
+    assert result.passed
+    assert [defect.expected for defect in result.defects] == [True]
+    assert result["gone"] == ["runs/*"]
+
+
+def test_a_folder_holds_the_defects_of_the_last_check():
+    result = optgauntlet.check(examples.extrapolated_in_place, out="out")
+    assert json.loads(Path("out/check.json").read_text()) == result.to_dict()
+    assert sorted(file.suffix for file in Path("out/defects").iterdir()) == [".json", ".py"]
+    assert optgauntlet.replay("out/defects", examples.extrapolated_in_place)["failed"]
+    Path("out/defects/notes.py").write_text("# Mine.")
+    checked(examples.extrapolated).save("out")
+    assert os.listdir("out/defects") == ["notes.py"]
+
+
+STEP = """
+def step(x, gradient, state, lr=0.01):
+    previous, state["previous"] = state.get("previous", gradient), gradient{}
+    return x - lr * (gradient + previous)
+"""
+
+
+def test_the_command_writes_scripts_and_removes_those_of_mended_defects():
+    Path("mine.py").write_text(STEP.format(""))
+    assert command("check", "mine.step", "--out", "out").returncode == 1
+    (script,) = Path("out/defects").glob("*.py")
+    printed = command("script", script.with_suffix(".json"), "--optimizer", "mine.step")
+    assert printed.stdout == script.read_text()
+    Path("mine.py").write_text(STEP.format(".copy()"))
+    ran = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert ran.stdout.splitlines()[-1] == REPRODUCED
+    assert command("check", "mine.step", "--out=out").returncode == 0
+    assert not list(Path("out").glob("defects/*"))
+
+
+def test_a_built_in_rule_is_checked_and_saved():
+    assert optgauntlet.check("adam").save("out").exists()
+
+
+def test_a_certificate_has_the_scripts_of_its_defects(capsys):
+    certificate = optgauntlet.certify(examples.extrapolated_in_place, out="report", **BRIEF)
+    assert certificate["check"]["laws"]["memory"] == "refuted"
+    assert last_line(next(Path("report/defects").glob("*.py")), capsys) == REPRODUCED
+    optgauntlet.certify(examples.extrapolated_in_place, out="report", no_check=True, **BRIEF)
+    assert not list(Path("report").glob("defects/*"))
+
+
+def test_assert_certified_needs_a_gate_and_raises_if_it_fails():
+    with pytest.raises(InputError, match="without a gate"):
+        assert_certified("sgd:lr=0.01")
+    assert_certified("sgd:lr=0.02", require="mild", min_score=1e-4, **BRIEF)
+    with pytest.raises(AssertionError, match="sgd:lr=10"):
+        assert_certified(["sgd:lr=0.02", "sgd:lr=10"], require="mild", **BRIEF)
+    with pytest.raises(AssertionError, match="memory/"):
+        assert_certified(examples.extrapolated_in_place, require="mild", min_score=0, **BRIEF)
+
+
+@pytest.mark.parametrize(
+    "changed", [examples.ForeachSkipsTheWarmup, examples.CountsOutsideItsState]
+)
+def test_a_snapshot_sees_a_change_on_any_path(changed, monkeypatch):
+    with pytest.raises(InputError, match="update=True"):
+        assert_unchanged(examples.Momentum, "moves.snapshot")
+    assert_unchanged(examples.Momentum, "moves.snapshot", update=True)
+    assert_unchanged(examples.Momentum, "moves.snapshot")
+    with pytest.raises(AssertionError, match="OPTGAUNTLET_UPDATE_SNAPSHOTS"):
+        assert_unchanged(changed, "moves.snapshot")
+    with monkeypatch.context() as patch:
+        patch.setenv("OPTGAUNTLET_UPDATE_SNAPSHOTS", "1")
+        assert_unchanged(changed, "moves.snapshot")
+    assert_unchanged(changed, "moves.snapshot")
+
+
+def test_check_writes_and_reads_a_snapshot():
+    optgauntlet.check(examples.adam, snapshot="adam.snapshot", update=True)
+    assert optgauntlet.check(examples.adam, snapshot="adam.snapshot")["changed"] is False
+    result = optgauntlet.check(examples.adam_half_corrected, snapshot="adam.snapshot")
+    assert (result["changed"], result.passed) == (True, False)
+
+
+def test_there_is_a_case_for_each_law():
+    assert set(checked("adam")["laws"]) == {*LAWS, "like"}
+
+
+def test_cases_have_stable_names_and_collecting_runs_nothing():
+    def never(params):
+        pytest.exit("the optimizer was run")
+
+    optimizers = [never, never, lambda p: never(p), optax.sgd(0.1), "adam"]
+    optimizers.append(Setup(never, values={"lr": 0.1, "schedule": object()}))
+    mark = parametrize_with_checks(optimizers, like="sgd", claims="scale_invariant")
+    names = ["never", "never_2", "lambda", "optax", "adam", "never:lr=0.1,schedule=object"]
+    laws = [*LAWS, "like", "scale_invariant"]
+    assert [case.id for case in mark.args[1]] == [f"{n}-{law}" for n in names for law in laws]
+
+
+CASES = """
+from examples_of_defects import extrapolated, extrapolated_in_place
+from optgauntlet.testing import parametrize_with_checks
+
+@parametrize_with_checks([extrapolated, extrapolated_in_place], expect={})
+def test_it(optimizer, check):
+    check(optimizer)
+"""
+
+
+def run_cases(pytester, monkeypatch, expect):
+    runs = []
+
+    def counted(optimizer, **options):
+        runs.append(optimizer)
+        return optgauntlet.check(optimizer, **options)
+
+    monkeypatch.setattr(cases, "check", counted)
+    pytester.makepyfile(CASES.format(expect))
+    result = pytester.runpytest("-rsxf", "-vv")
+    assert runs == [examples.extrapolated, examples.extrapolated_in_place]
+    return result
+
+
+def test_a_failing_case_shows_the_summary_and_the_script(pytester, monkeypatch):
+    result = run_cases(pytester, monkeypatch, "[]")
+    sound, buggy = checked(examples.extrapolated), checked(examples.extrapolated_in_place)
+    skipped = 2 * sum(sound["laws"][law] == "not_tried" for law in LAWS)
+    result.assert_outcomes(failed=1, skipped=skipped, passed=2 * len(LAWS) - 1 - skipped)
+    printed = result.stdout.str()
+    assert "test_it[extrapolated_in_place-memory] FAILED" in printed
+    assert buggy.defects[0].summary in printed
+    assert "def extrapolated_in_place(" in printed
+    assert sound["reasons"]["absent"] in printed
+
+
+def test_an_expected_defect_is_an_xfail_until_it_has_gone(pytester, monkeypatch):
+    result = run_cases(pytester, monkeypatch, "lambda optimizer: {'memory/*': 'known since 1.2'}")
+    assert (result.parseoutcomes()["xfailed"], result.parseoutcomes()["failed"]) == (1, 1)
+    printed = result.stdout.str()
+    assert "known since 1.2" in printed
+    assert "test_it[extrapolated-memory] FAILED" in printed
+    assert "Remove it from `expect`" in printed
+
+
+def test_importing_the_gates_does_not_import_pytest():
+    program = "import sys, optgauntlet.testing; assert 'pytest' not in sys.modules"
+    subprocess.run([sys.executable, "-c", program], check=True)
