@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import _native
 from ._commands.bridge import Resolver
-from ._commands.call import operand, runner_operand
+from ._commands.call import call, operand, runner_operand
 from ._errors import InputError
 from ._formats import FORMATS, LAYOUTS
 from ._runners.runner import Runner
@@ -90,7 +90,11 @@ def _print_script(arguments: list[str], options: argparse.Namespace) -> int:
     try:
         with redirect_stdout(sys.stderr):
             if defect := read_defect(given.file):
-                text = DefectScripts(runner_operand(given.optimizer, vars(options))).script(defect)
+                runner = runner_operand(given.optimizer, vars(options))
+                # The replay refuses a bad file. Its verdict is not used, so any `like` will do.
+                like = runner if defect.get("like") else None
+                call("replay", [given.file], {"optimizer": runner, "like": like})
+                text = DefectScripts(runner).script(defect)
             else:
                 text = script(given.file, operand(given.optimizer, vars(options)))
     except InputError as error:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from . import _native
 from ._api.cases import Expected, cases
 from ._api.functions import certify
 from ._api.options import FilePath, OfCertify, OfHunt, OfLaws, OfSetup
@@ -59,7 +58,6 @@ def assert_unchanged(
         raise InputError(f"there is no snapshot {snapshot}; to write it, {advice}")
     flags |= {"snapshot": snapshot, "update": update, "snapshot_only": True}
     output = call("check", [runner_operand(optimizer, of_setup)], flags)
-    _native.save(output.files)
     if output.gate_failed:
         raise AssertionError(f"{output.text.rstrip()}\nIf the change is meant, {advice}.")
 

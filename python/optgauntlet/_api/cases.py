@@ -66,9 +66,11 @@ class _Checks:
         self, expect: Expected | Callable[[Any], Expected], options: Mapping[str, Any]
     ) -> None:
         self._expect, self._options = expect, options
-        claims = options.get("claims") or []
+        given = options.get("claims") or []
+        listed = ",".join([given] if isinstance(given, str) else given).lower().replace("-", "_")
+        claims = filter(None, map(str.strip, listed.split(",")))
         like = [] if options.get("like") is None else ["like"]
-        self.laws = [*LAWS, *like, *dict.fromkeys([claims] if isinstance(claims, str) else claims)]
+        self.laws = [*LAWS, *like, *dict.fromkeys(claims)]
         # By id, since an optimizer need not be hashable. It is kept so that the id stays its own.
         self._done: dict[int, tuple[object, Check | Exception]] = {}
 
@@ -115,8 +117,12 @@ class _Checks:
 
     def _law_of(self, key: str) -> str:
         """The one case that answers for an expected key, even if the key names no law."""
-        named = (law for law in self.laws if fnmatchcase(law, key.partition("/")[0]))
+        named = (law for law in self.laws if _matches(law, key.partition("/")[0]))
         return next(named, self.laws[0])
+
+
+def _matches(text: str, pattern: str) -> bool:
+    return fnmatchcase(text.lower(), pattern.strip().lower())
 
 
 def _report(defect: Defect) -> str:
@@ -127,7 +133,7 @@ def _report(defect: Defect) -> str:
 
 
 def _excuse(defect: Defect, reasons: Mapping[str, str]) -> str:
-    given = (reason for key, reason in reasons.items() if reason and fnmatchcase(defect.key, key))
+    given = (reason for key, reason in reasons.items() if reason and _matches(defect.key, key))
     return f"{defect.key}: {next(given, defect.summary)}"
 
 

@@ -45,13 +45,9 @@ def check(optimizer: object, *, out: FilePath | None = None, **options: Unpack[O
     checked, flags = _with_like(flags, runner_operand(optimizer, of_setup), of_setup)
     with tempfile.TemporaryDirectory() as scratch:
         output = call("check", [checked], {**flags, "out": scratch})
-    files = dict(output.files)
-    inside = [path for path in files if path.is_relative_to(scratch)]
-    results = {str(path.relative_to(scratch)): files.pop(path) for path in inside}
-    # What is left is an updated snapshot.
-    _native.save(list(files.items()))
+    files = {str(path.relative_to(scratch)): contents for path, contents in output.files}
     text = "\n".join(line for line in output.text.splitlines() if scratch not in line)
-    result = Check(Outcome(output.json, text, results, output.gate_failed), checked)
+    result = Check(Outcome(output.json, text, files, output.gate_failed), checked)
     if out is not None:
         result.save(out)
     return result

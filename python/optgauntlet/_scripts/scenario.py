@@ -122,6 +122,8 @@ class Scenario:
         ]
         if fields.get("dtype") not in (None, *FORMATS):
             raise ValueError(f"unknown dtype {fields['dtype']!r}")
+        if fields.get("jitter"):
+            raise ValueError("a scenario with jitter has no formulas")
         if not tensors or any(size < 0 for tensor in tensors for size in tensor.shape):
             raise ValueError("a scenario needs tensors, with no size below 0")
         scenario = cls(
