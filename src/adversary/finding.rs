@@ -14,6 +14,8 @@ use crate::chain::{Case, Chain, Controls, Judge, Link, Replay};
 use crate::optimizer::Pace;
 
 const MOST_EXAMINED: usize = 16;
+/// A line and a bowl of slope 1, and a flat line.
+const MILDEST: usize = 3;
 
 /// A shrunk counterexample, with its cause and its cost.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -81,7 +83,9 @@ pub(super) fn distinct(
     // The worst chains tend to share one cause, so the sample is spread over milder ones too.
     let by_probe = by_probe.collect_vec();
     let spread = by_probe.iter().copied().step_by(by_probe.len().div_ceil(MOST_EXAMINED).max(1));
-    for chain in spread.chain(typical) {
+    // Where tests come in order of scale, the first few are the ordinary ones, which matter most.
+    let mildest = by_probe.iter().copied().take(if judge.rules.has_scores { 0 } else { MILDEST });
+    for chain in mildest.chain(spread).chain(typical) {
         let replay = if *chain == worst.chain {
             worst.replay.clone()
         } else {

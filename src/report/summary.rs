@@ -92,7 +92,12 @@ fn stepped(certificate: &Certificate) -> Option<String> {
 /// The tests of the suite that diverge alone, of which the pools may hold only some.
 fn diverging(certificate: &Certificate) -> Option<String> {
     let tests = certificate.diverging_tests().cloned().collect_vec();
-    (!tests.is_empty()).then(|| {
+    let is_named = certificate
+        .pools
+        .values()
+        .find(|pool| pool.standing == Standing::FailsAlone)
+        .is_some_and(|pool| pool.fails_alone.len() == tests.len());
+    (!tests.is_empty() && !is_named).then(|| {
         format!(
             "Alone, it diverges on {} of the {} suite: {}.",
             counted(tests.len(), "test"),

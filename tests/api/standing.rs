@@ -80,7 +80,7 @@ fn the_default_scope_needs_no_caveat() {
 fn the_top_of_a_range_survives_a_default_attack() {
     for name in ["adagrad", "idbd", "adam:clip=1"] {
         let mut options = FrontierOptions::default();
-        options.values = (0..12).map(|halvings| 0.32 / f64::from(1 << halvings)).collect();
+        options.values = (0..14).map(|halvings| 0.32 / f64::from(1 << halvings)).collect();
         let frontier = GAUNTLET.frontier(&setup(name), &pool("mild"), &options).unwrap();
         let top = setup(name).with_value("lr", frontier.chained.unwrap()).unwrap();
         assert_eq!(attack(&top.name(), "mild", |_| {}).standing, Standing::Passed, "{name}");
