@@ -2,7 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use crate::error::ensure;
 use crate::{Error, Result, limits};
@@ -20,6 +22,21 @@ pub(crate) fn read_text_within(path: &Path, limit: &limits::Limit) -> Result<Str
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "{} is not UTF-8 text; save it as UTF-8", path.display());
     Ok(text.into_owned())
+}
+
+/// The `.json` files in those of a folder's `inner` folders that it has, or else in itself, by name.
+pub(crate) fn json_files_in(folder: &Path, inner: &[&str]) -> Result<Vec<PathBuf>> {
+    let inner = inner.iter().map(|name| folder.join(name)).filter(|inner| inner.is_dir());
+    let mut paths = Vec::new();
+    for folder in inner.pad_using(1, |_| folder.to_owned()) {
+        let entries = fs::read_dir(&folder).and_then(|entries| {
+            entries.map_ok(|entry| entry.path()).collect::<Result<Vec<_>, _>>()
+        });
+        paths.extend(entries.map_err(|source| Error::file("read", &folder, source))?);
+    }
+    paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")));
+    paths.sort();
+    Ok(paths)
 }
 
 /// Replaces `path` in one step, making its folder if need be.

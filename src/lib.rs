@@ -15,6 +15,7 @@ mod error;
 mod files;
 mod json;
 mod limits;
+mod shrinking;
 
 mod numeric;
 
@@ -36,6 +37,8 @@ pub mod attractor;
 
 mod proof;
 
+mod check;
+
 mod certificate;
 
 mod store;
@@ -52,11 +55,16 @@ pub use adversary::{
 pub use certificate::folder_clear_of;
 pub use certificate::{Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate};
 pub use chain::{Chain, Failure, Kind, Link, Pool, Replay};
+#[doc(hidden)]
+pub use check::Snapshot;
+pub use check::{Check, CheckOptions, Defect, DefectFile, Law, NearestRule, ScaleRange, Traits};
 pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;
 pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
 pub use numeric::{Rate, Real};
+#[doc(hidden)]
+pub use optimizer::ForeignRunner;
 pub use optimizer::{
     Abilities, Batch, Listing, Optimizer, Oracle, Pace, Part, Registry, Rule, Setup, State,
     StateAccess, Step, Value, schedule,

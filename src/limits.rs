@@ -39,6 +39,9 @@ pub(crate) const PROOF_SLICES: Limit =
     Limit { what: "slices times steps in a run of a proof", most: 2_000_000 };
 pub(crate) const PROOF_DEPTH: Limit = Limit { what: "nested cuts in a proof", most: 100 };
 pub(crate) const PROOF_CORNERS: Limit = Limit { what: "corners of a polygon", most: 4_000 };
+pub(crate) const SCENARIO_NUMBERS: Limit =
+    Limit { what: "numbers in a scenario (parameters times steps)", most: 10_000_000 };
+pub(crate) const SCENARIOS: Limit = Limit { what: "scenarios to search", most: 10_000 };
 pub(crate) const THREADS: Limit = Limit { what: "threads", most: 1_024 };
 pub(crate) const CERTIFICATE_BYTES: Limit =
     Limit { what: "bytes in a certificate", most: 64 << 20 };

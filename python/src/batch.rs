@@ -118,3 +118,12 @@ fn copy_lane(table: &[f64], lane: usize, lanes: usize, column: &mut [f64]) {
     let own = table.iter().skip(lane).step_by(lanes);
     column.iter_mut().zip(own).for_each(|(to, number)| *to = *number);
 }
+
+pub fn bytes(parts: &[&[f64]]) -> Vec<u8> {
+    let numbers: Vec<[u8; 8]> = parts.concat().into_iter().map(f64::to_ne_bytes).collect();
+    numbers.into_flattened()
+}
+
+pub fn numbers(bytes: &[u8]) -> Vec<f64> {
+    bytes.as_chunks().0.iter().copied().map(f64::from_ne_bytes).collect()
+}

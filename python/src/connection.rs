@@ -11,7 +11,7 @@ use optgauntlet::{Error, Result};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
-use crate::batch::{Evaluate, Method, Transport};
+use crate::batch::{Evaluate, Method, Transport, bytes, numbers};
 use crate::failure::Stop;
 
 const PICKLE: u8 = b'p';
@@ -73,14 +73,7 @@ pub struct Remote {
     pub stop: Stop,
 }
 
-fn bytes(parts: &[&[f64]]) -> Vec<u8> {
-    let numbers: Vec<[u8; 8]> = parts.concat().into_iter().map(f64::to_ne_bytes).collect();
-    numbers.into_flattened()
-}
 
-fn numbers(bytes: &[u8]) -> Vec<f64> {
-    bytes.as_chunks().0.iter().copied().map(f64::from_ne_bytes).collect()
-}
 
 impl Transport for Remote {
     fn call(

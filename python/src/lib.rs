@@ -6,9 +6,11 @@ mod connection;
 mod failure;
 mod local;
 mod optimizer;
+mod runner;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use optgauntlet::{Registry, cli};
 use pyo3::prelude::*;
@@ -16,6 +18,7 @@ use pyo3::types::PyBytes;
 
 use crate::failure::Stop;
 use crate::optimizer::{PythonOptimizer, default_suite};
+use crate::runner::PythonRunner;
 
 /// What a command has to show and to save.
 #[pyclass(frozen, get_all, module = "optgauntlet._native")]
@@ -83,6 +86,15 @@ fn sweep(py: Python, text: &str, resolve: Py<PyAny>) -> PyResult<Vec<String>> {
 
 fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
     let mut registry = Registry::default();
+    let resolve = Arc::new(resolve);
+    let (resolve_runner, stop_runner) = (resolve.clone(), stop.clone());
+    registry.resolve_runners_with(move |text| {
+        let resolved = stop_runner.calling(|py| {
+            let runner = resolve_runner.bind(py).call_method1("runner", (text,))?;
+            Ok((!runner.is_none()).then(|| PythonRunner::shared(runner, &stop_runner)))
+        });
+        resolved.transpose()
+    });
     registry.resolve_others_with(move |text| {
         let resolved = stop.calling(|py| {
             let subject = resolve.bind(py).call1((text,))?;

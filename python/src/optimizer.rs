@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use optgauntlet::{Abilities, Batch, Optimizer, Pace, Part, Result, Setup, StateAccess};
+use optgauntlet::{Abilities, Batch, ForeignRunner, Optimizer, Pace, Part, Result, Setup, StateAccess};
 use pyo3::prelude::*;
 
 use crate::batch::{PythonBatch, Transport};
 use crate::failure::Stop;
 use crate::local::Local;
+use crate::runner::PythonRunner;
 
 pub struct PythonOptimizer {
     subject: Py<PyAny>,
@@ -128,6 +129,10 @@ impl Optimizer for PythonOptimizer {
             Ok(Box::new(Local { batch: batch.unbind(), shape, stop }))
         })?;
         Ok(Box::new(PythonBatch::new(transport, shape, self.description.traits.has_eval_point)))
+    }
+
+    fn foreign_runner(&self) -> Option<Result<Arc<dyn ForeignRunner>>> {
+        Some(self.calling(|subject| Ok(PythonRunner::shared(subject.call_method0("runner")?, &self.stop))))
     }
 
     fn facts(&self) -> Vec<(String, String)> {

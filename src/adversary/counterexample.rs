@@ -1,6 +1,6 @@
 //! Counterexample files, which hold the chain itself and can be written by hand.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -12,7 +12,7 @@ use crate::error::ensure;
 use crate::landscape::{Piece, Shapes, Suite, TableTest, Test};
 use crate::optimizer::{Registry, Setup};
 use crate::score::{STANDARD_STEPS, Settings};
-use crate::{Error, Result, files, json};
+use crate::{Result, files, json};
 
 /// A chain, with the optimizer that it broke and all that is needed to run it again.
 #[derive(Clone, Debug, PartialEq)]
@@ -118,22 +118,6 @@ impl Counterexample {
             .map_err(|error| error.within(path.display()))
     }
 
-    /// The `.json` files in a folder, or in its `counterexamples` folder if it has one, by name.
-    pub(crate) fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-        let inner = folder.join("counterexamples");
-        let folder = if inner.is_dir() { &inner } else { folder };
-        let entries = std::fs::read_dir(folder).and_then(|entries| {
-            entries.map_ok(|entry| entry.path()).collect::<Result<Vec<_>, _>>()
-        });
-        let paths = entries.map_err(|source| Error::file("read", folder, source))?.into_iter();
-        Ok(paths
-            .filter(|path| {
-                path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
-            })
-            .sorted()
-            .collect())
-    }
-
     /// Reads the text of a file.
     pub fn from_json(text: &str, suite: &Suite) -> Result<Self> {
         // Nothing that decides the result depends on letter case, and this keeps every position.
@@ -189,16 +173,7 @@ impl Counterexample {
 
     /// The registered optimizer that the file names.
     pub fn setup(&self, registry: &Registry) -> Result<Setup> {
-        let advice = "give the optimizer with --optimizer, since a file never loads code";
-        let name = self.optimizer.as_ref().ok_or_else(|| {
-            Error::Invalid("the file names no optimizer; give one with --optimizer".to_owned())
-        })?;
-        registry.registered(name).map_err(|error| match error {
-            Error::Unknown { ref kind, .. } if kind == "optimizer" => {
-                Error::Invalid(format!("{error}. If it is your own, {advice}"))
-            }
-            other => other,
-        })
+        registry.named_in_file(self.optimizer.as_deref(), "--optimizer")
     }
 
     /// Writes its file, in one step.

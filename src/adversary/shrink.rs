@@ -1,6 +1,6 @@
 //! Makes a counterexample as plain as it can be while it shows the same failure.
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 
 use super::confirm::{Seeds, confirm_each};
 use super::space::SearchSpace;
@@ -8,6 +8,7 @@ use crate::Result;
 use crate::chain::{Case, Chain, Controls, Link};
 use crate::optimizer::Pace;
 use crate::score::STANDARD_STEPS;
+use crate::shrinking::{Move, Shrinker, shorter_lengths};
 
 /// Each noisy candidate costs 200 runs, so only the first few that fail are confirmed.
 const MOST_CONFIRMED: usize = 6;
@@ -17,22 +18,17 @@ type Pass = fn(&SearchSpace, &Chain, usize) -> Result<Vec<Vec<Link>>>;
 
 const PASSES: [Pass; 4] = [dropped, plainer, milder, shortened];
 
-/// A pass, and the link that it is applied to.
-type Move = (usize, usize);
-
-/// Applies the passes in order, to each link from the back, until none changes anything. Only
-/// `links_run` of the links ran.
+/// Only the first `links_run` of the links ran.
 pub(super) fn shrink(space: &SearchSpace, mut chain: Chain, links_run: usize) -> Result<Chain> {
     if links_run < chain.links.len() {
         let cut = with_standard_probe(&chain, chain.links[..links_run].to_vec());
-        if let Some((_, shorter)) = first_that_fails(space, &chain, vec![((0, 0), cut)])? {
+        if let Some((_, shorter)) =
+            first_that_fails(space, &chain, vec![((0, 0), chain.with_links(cut))])?
+        {
             chain = shorter;
         }
     }
-    let mut last_move = (0, chain.links.len() - 1);
-    while let Some(simpler) = simplified(space, &chain, last_move)? {
-        (last_move, chain) = simpler;
-    }
+    let chain = space.shrink(chain)?;
     let renumbered =
         chain.links.iter().zip(0..).map(|(link, position)| match link.test.is_random() {
             true => link.clone(),
@@ -41,34 +37,41 @@ pub(super) fn shrink(space: &SearchSpace, mut chain: Chain, links_run: usize) ->
     Ok(chain.with_links(renumbered.collect()))
 }
 
-/// Tries every move once, from `first` on.
-fn simplified(space: &SearchSpace, chain: &Chain, first: Move) -> Result<Option<(Move, Chain)>> {
-    let mut moves = iproduct!(0..PASSES.len(), (0..chain.links.len()).rev()).collect_vec();
-    let made = moves.partition_point(|&(pass, link)| (pass, first.1) < (first.0, link));
-    moves.rotate_left(made);
-    // A wide batch tries them all for the price of one.
-    let is_batched = space.judge.setup.abilities().pace == Pace::Batched;
-    for some in moves.chunks(if is_batched { moves.len() } else { 1 }) {
-        let mut candidates = Vec::new();
-        for &(pass, link) in some {
-            let chains = PASSES[pass](space, chain, link)?;
-            candidates.extend(chains.into_iter().map(|links| ((pass, link), links)));
-        }
-        if let Some(simpler) = first_that_fails(space, chain, candidates)? {
-            return Ok(Some(simpler));
-        }
+impl Shrinker for SearchSpace<'_> {
+    type Case = Chain;
+    const PASSES: usize = PASSES.len();
+
+    fn places(&self, chain: &Chain) -> usize {
+        chain.links.len()
     }
-    Ok(None)
+
+    fn candidates(&self, chain: &Chain, (pass, link): Move) -> Result<Vec<Chain>> {
+        Ok(PASSES[pass](self, chain, link)?
+            .into_iter()
+            .map(|links| chain.with_links(links))
+            .collect())
+    }
+
+    fn first_that_fails(
+        &self,
+        chain: &Chain,
+        candidates: Vec<(Move, Chain)>,
+    ) -> Result<Option<(Move, Chain)>> {
+        first_that_fails(self, chain, candidates)
+    }
+
+    fn tries_all_at_once(&self) -> bool {
+        self.judge.setup.abilities().pace == Pace::Batched
+    }
 }
 
 fn first_that_fails(
     space: &SearchSpace,
     chain: &Chain,
-    candidates: Vec<(Move, Vec<Link>)>,
+    candidates: Vec<(Move, Chain)>,
 ) -> Result<Option<(Move, Chain)>> {
     let candidates = candidates
         .into_iter()
-        .map(|(made_by, links)| (made_by, chain.with_links(links)))
         .filter(|(_, chain)| chain.links.len() >= *space.links.start() && chain.check().is_ok())
         .collect_vec();
     // Where every run is costly, nothing is run past the first that fails.
@@ -156,10 +159,6 @@ fn shortened(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec
         Pace::Native if link.steps > STANDARD_STEPS => 8,
         Pace::Native | Pace::Batched => STANDARD_STEPS,
     };
-    let even = (1..rungs)
-        .flat_map(|rung| [rung, link.steps * rung / rungs, link.steps.saturating_sub(rung)]);
-    let closing = (1..usize::BITS).map(|halvings| link.steps - (link.steps >> halvings));
-    let lengths =
-        even.chain(closing).filter(|steps| (1..link.steps).contains(steps)).sorted().dedup();
+    let lengths = shorter_lengths(link.steps, rungs);
     Ok(lengths.map(|steps| replaced(chain, index, Link { steps, ..link.clone() })).collect())
 }

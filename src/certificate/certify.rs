@@ -9,6 +9,7 @@ use super::{Certificate, StoredCertificate, evidence, gate, repairs, settling};
 use crate::Result;
 use crate::adversary::AttackOptions;
 use crate::chain::{Pool, StandardPool};
+use crate::check::CheckOptions;
 use crate::error::ensure;
 use crate::landscape::Suite;
 use crate::numeric::statistics::median_of;
@@ -34,6 +35,10 @@ pub struct CertifyOptions {
     pub proof_budget: usize,
     /// Whether to find the attractors, and how rare a rare failure is.
     pub attractors: bool,
+    /// Whether to check its code too.
+    pub check: bool,
+    /// The keys of defects that are accepted.
+    pub expect: Vec<String>,
     /// Pools that must not be refuted, for the gate to pass.
     pub require: Vec<String>,
     /// The least median score on each required pool.
@@ -51,6 +56,8 @@ impl Default for CertifyOptions {
             rates: true,
             repairs: true,
             attractors: true,
+            check: true,
+            expect: Vec::new(),
             proof_budget: 20_000_000,
             require: Vec::new(),
             min_score: 0.1,
@@ -115,6 +122,9 @@ impl Gauntlet {
                 false => pools.push(pool),
             }
         }
+        let check_options =
+            CheckOptions { expect: options.expect.clone(), ..CheckOptions::default() };
+        let check = options.check.then(|| self.check(setup, &check_options)).transpose()?;
         let scores = campaign.gauntlet.score(setup, &suite.tests())?;
         let medians = scores.iter().filter_map(|score| score.median_score).collect_vec();
 
@@ -135,6 +145,7 @@ impl Gauntlet {
             settings: self.settings(),
             suite: suite.name().to_owned(),
             notes,
+            check,
             colours: scores.iter().filter_map(|score| score.colour).collect(),
             median_score: (!medians.is_empty()).then(|| median_of(medians)),
             rates,

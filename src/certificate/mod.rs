@@ -24,6 +24,7 @@ pub use stored::StoredCertificate;
 use crate::adversary::{Attack, Frontier, Standing, Verdict};
 use crate::attractor::{Attractor, Basins, Bifurcation, Habit, LongRun, Rarity};
 use crate::chain::Failure;
+use crate::check::Check;
 use crate::landscape::Test;
 use crate::proof::ProofAttempt;
 use crate::score::{ColourCounts, Score, Settings};
@@ -48,6 +49,8 @@ pub struct Certificate {
     pub suite: String,
     /// What was left out or cut down, and why.
     pub notes: Vec<String>,
+    /// Whether its code is right, unless that was left out.
+    pub check: Option<Check>,
     /// How many of the suite's tests have each colour.
     #[schemars(with = "IndexMap<crate::Colour, usize>")]
     pub colours: ColourCounts,

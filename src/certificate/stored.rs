@@ -26,10 +26,21 @@ pub struct StoredCertificate {
     pub(crate) facts: IndexMap<String, String>,
     pub(crate) settings: serde_json::Value,
     pub(crate) suite: String,
+    pub(crate) check: Option<StoredCheck>,
     pub(crate) colours: IndexMap<Colour, usize>,
     pub(crate) rates: Option<StoredRates>,
     pub(crate) pools: IndexMap<String, StoredPool>,
     pub(crate) loops: IndexMap<Failure, StoredAttack>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct StoredCheck {
+    pub defects: Vec<StoredDefect>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct StoredDefect {
+    pub key: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]

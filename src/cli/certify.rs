@@ -37,6 +37,12 @@ pub(super) struct Arguments {
     tests: Vec<String>,
     #[command(flatten)]
     size: SearchSize,
+    /// Do not check its code
+    #[arg(long)]
+    no_check: bool,
+    /// Accept the defect with this key; * is a wildcard
+    #[arg(long, value_name = "KEY", conflicts_with = "no_check")]
+    expect: Vec<String>,
     /// Do not look for the safe learning rates
     #[arg(long)]
     no_rates: bool,
@@ -52,7 +58,7 @@ pub(super) struct Arguments {
     /// Do not look for attractors, nor estimate how rare a failure is
     #[arg(long)]
     no_attractors: bool,
-    /// Exit 1 if this pool is refuted, or its median score is under --min-score
+    /// Exit 1 if this pool does not pass, its median score is under --min-score, or the code has a defect at its own values
     #[arg(long, value_delimiter = ',', value_name = "POOL")]
     require: Vec<String>,
     /// The least median score that --require accepts
@@ -74,6 +80,8 @@ impl Arguments {
             },
             pools: self.pool,
             attack: self.size.options(),
+            check: !self.no_check,
+            expect: self.expect,
             rates: !self.no_rates,
             repairs: !self.no_repairs,
             proof_budget: if self.prove {
@@ -164,10 +172,11 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .as_ref()
         .map(|file| format!("That chain: {}", folder.join(file).display()));
     format!(
-        "{}\n{}\n{}\n{}{}\n{}{}\n{}\n{}{}{}{}{}\nWrote {}",
+        "{}\n{}\n{}{}\n{}{}\n{}{}\n{}\n{}{}{}{}{}\nWrote {}",
         certificate.optimizer,
         summary.headline.text,
         lines(chain.as_slice()),
+        lines(&summary.code),
         lines(&summary.rates),
         summary.scores,
         lines(summary.stepped.as_slice()),

@@ -1,10 +1,12 @@
 use itertools::Itertools;
 
 use super::{Context, Output};
+use crate::check::ScenarioParting;
 use crate::numeric::text::{brief, counted, exact, rounded};
 use crate::score::{Comparison, Parting, Side};
-use crate::{Result, Settings};
+use crate::{Result, Settings, to_json};
 
+const STEPS: usize = 300;
 /// Ordinary, tiny, huge and missing gradients, and several coordinates.
 const TESTS: [&str; 6] = [
     "quad_bowl",
@@ -23,12 +25,12 @@ pub(super) struct Arguments {
     first: String,
     /// NAME[:key=value,...]
     second: String,
-    /// A test to run on [default: six, with gradients of many sizes]
-    #[arg(long, value_name = "TEST", default_values = TESTS, hide_default_value = true)]
+    /// Run only on this test [default: six with gradients of many sizes, and the fixed scenarios of `check`]
+    #[arg(long, value_name = "TEST")]
     on: Vec<String>,
-    /// How many steps to take on each
-    #[arg(long, default_value_t = 300, value_name = "N")]
-    steps: usize,
+    /// The most steps to take on each [default: 300 on a test, and up to 2000 in a scenario]
+    #[arg(long, value_name = "N")]
+    steps: Option<usize>,
     /// The gap allowed, as a share of the largest move so far [default: by number format]
     #[arg(long, value_name = "SHARE")]
     tolerance: Option<f64>,
@@ -39,11 +41,34 @@ impl Arguments {
         let setups =
             [&context.registry.setup(&self.first)?, &context.registry.setup(&self.second)?];
         let names = context.names();
-        let tests = self.on.iter().map(|name| names.test(name)).try_collect()?;
-        let settings = Settings { steps: self.steps, ..context.gauntlet.settings() };
+        let on = if self.on.is_empty() {
+            TESTS.to_vec()
+        } else {
+            self.on.iter().map(String::as_str).collect()
+        };
+        let tests = on.into_iter().map(|name| names.test(name)).try_collect()?;
+        let settings =
+            Settings { steps: self.steps.unwrap_or(STEPS), ..context.gauntlet.settings() };
         let gauntlet = context.gauntlet.with_settings(settings)?;
         let comparison = gauntlet.compare(setups, tests, self.tolerance)?;
-        Ok(Output::new(&comparison, describe(&comparison)))
+        let mut output = Output::new(&comparison, describe(&comparison));
+        if comparison.agree && self.on.is_empty() {
+            let (parting, tried) =
+                gauntlet.compare_on_scenarios(setups, self.tolerance, self.steps)?;
+            output.text = match &parting {
+                Some(ScenarioParting { test, step, summary, .. }) => {
+                    format!("They part ways at step {step} of the scenario `{test}`.\n{summary}")
+                }
+                None => format!(
+                    "{} They also agree on {} of a model's tensors.",
+                    output.text,
+                    counted(tried, "scenario")
+                ),
+            };
+            (output.json["agree"], output.json["parting"]) =
+                (parting.is_none().into(), to_json(&parting));
+        }
+        Ok(output)
     }
 }
 

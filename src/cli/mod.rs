@@ -4,6 +4,7 @@ mod attack;
 mod attractors;
 mod bench;
 mod certify;
+mod check;
 mod common;
 mod compare;
 mod frontier;
@@ -44,6 +45,7 @@ struct Arguments {
 
 const EXAMPLES: &str = "\
 Examples:
+  optgauntlet check adamw               Is its code right?
   optgauntlet certify adam:lr=1e-3      Is it safe, what breaks it, and what mends it?
   optgauntlet attack momentum:lr=0.01   Get one counterexample
   optgauntlet bench                     Run the standard benchmark
@@ -52,6 +54,7 @@ Exit status: 0 if the analysis ran, 1 if a gate that you asked for failed, 2 on 
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Arguments),
     Certify(certify::Arguments),
     Attack(attack::Arguments),
     Replay(replay::Arguments),
@@ -78,6 +81,7 @@ enum Command {
 impl Arguments {
     fn execute(self, registry: &Registry, interrupt: Arc<AtomicBool>) -> Result<Output> {
         self.common.with_context(registry, interrupt, |context: &Context| match self.command {
+            Command::Check(arguments) => arguments.execute(context),
             Command::Certify(arguments) => arguments.execute(context),
             Command::Tabulate(arguments) => arguments.execute(),
             Command::Attack(arguments) => arguments.execute(context),

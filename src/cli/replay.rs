@@ -2,14 +2,16 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::Serialize;
+use serde_json::json;
 
-use super::{Context, Output};
+use super::{Context, Output, check};
 use crate::chain::Criterion;
+use crate::check::{DEFECTS_FOLDER, Reference, Runner};
 use crate::error::ensure;
 use crate::report::prose;
-use crate::{Counterexample, Failure, Replay, Result, Setup, Suite};
+use crate::{Counterexample, DefectFile, Failure, Law, Replay, Result, Setup, Suite, files};
 
-/// Run a counterexample again, or all those in a folder
+/// Run a counterexample or a defect again, or all those in a folder
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -24,6 +26,9 @@ pub(super) struct Arguments {
     /// Run this optimizer in place of the one that the file names
     #[arg(long, value_name = "OPT")]
     optimizer: Option<String>,
+    /// For a defect of the law `like`: the optimizer to follow, in place of the one that the file names
+    #[arg(long, value_name = "OPT")]
+    like: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -42,37 +47,105 @@ struct Replayed {
 }
 
 #[derive(Serialize)]
-struct Folder {
-    /// Whether any chain fails.
+struct ReplayedDefect<'a> {
+    file: String,
+    optimizer: String,
+    law: Law,
+    key: &'a str,
     failed: bool,
-    replays: Vec<Replayed>,
+    summary: &'a str,
+}
+
+/// The optimizer that `--optimizer` names, made on first use in the form that a file needs.
+#[derive(Default)]
+struct Given {
+    setup: Option<Setup>,
+    runner: Option<Runner>,
 }
 
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
-        let setup =
-            self.optimizer.as_deref().map(|name| context.registry.setup(name)).transpose()?;
-        let names = context.names();
+        let mut given = Given::default();
         if !self.path.is_dir() {
-            let (replayed, text) = replay(context, &names, setup.as_ref(), &self.path)?;
-            return Ok(Output::new(&replayed, text));
+            return self.replay(context, &mut given, &self.path);
         }
-        let paths = Counterexample::files_in(&self.path)?;
+        let paths = files::json_files_in(&self.path, &["counterexamples", DEFECTS_FOLDER])?;
         ensure!(
             !paths.is_empty(),
             "{} holds no counterexamples (.json files)",
             self.path.display()
         );
-        let results = paths.iter().map(|path| replay(context, &names, setup.as_ref(), path));
-        let (replays, texts): (Vec<Replayed>, Vec<String>) = results.collect::<Result<_>>()?;
-        let failing = replays.iter().filter(|replayed| replayed.replay.failed).count();
-        let blocks = replays
+        let outputs: Vec<Output> =
+            paths.iter().map(|path| self.replay(context, &mut given, path)).try_collect()?;
+        let failing = outputs.iter().filter(|output| output.json["failed"] == true).count();
+        let blocks = paths
             .iter()
-            .zip(texts)
-            .map(|(replayed, text)| format!("{}\n{text}", replayed.file))
-            .join("\n\n");
-        let text = format!("{blocks}\n\n{failing} of {} fail.", replays.len());
-        Ok(Output::new(&Folder { failed: failing > 0, replays }, text))
+            .zip(&outputs)
+            .map(|(path, output)| format!("{}\n{}", path.display(), output.text));
+        let text = format!("{}\n\n{failing} of {} fail.", blocks.format("\n\n"), outputs.len());
+        let replays = outputs.into_iter().map(|output| output.json).collect_vec();
+        Ok(Output {
+            json: json!({ "failed": failing > 0, "replays": replays }),
+            text,
+            ..Output::default()
+        })
+    }
+
+    fn replay(&self, context: &Context, given: &mut Given, path: &Path) -> Result<Output> {
+        let name = self.optimizer.as_deref();
+        if DefectFile::is_one(&files::read_text(path)?) {
+            if let (None, Some(name)) = (&given.runner, name) {
+                given.runner = Some(Runner::named(context.registry, name)?);
+            }
+            let file = DefectFile::load(path)?;
+            let replayed = self.replay_defect(context, given.runner.as_ref(), &file, path);
+            return replayed.map_err(|error| error.within(path.display()));
+        }
+        if let (None, Some(name)) = (&given.setup, name) {
+            given.setup = Some(context.registry.setup(name)?);
+        }
+        let (replayed, text) = replay(context, &context.names(), given.setup.as_ref(), path)?;
+        Ok(Output::new(&replayed, text))
+    }
+
+    fn replay_defect(
+        &self,
+        context: &Context,
+        given: Option<&Runner>,
+        file: &DefectFile,
+        path: &Path,
+    ) -> Result<Output> {
+        let named =
+            |name: Option<&str>, flag| Runner::of(&context.registry.named_in_file(name, flag)?);
+        let runner =
+            given.cloned().map_or_else(|| named(file.optimizer.as_deref(), "--optimizer"), Ok)?;
+        let like = match (&self.like, &file.like) {
+            (Some(text), _) => Some(check::reference(context, text)?),
+            (None, Some(name)) => Some(Reference {
+                runner: named(Some(name), "--like")?,
+                pinned: file.pinned.clone(),
+            }),
+            (None, None) => None,
+        };
+        let (optimizer, failed, summary) =
+            file.replay(&context.gauntlet, &runner, like.as_ref())?;
+        let text = format!(
+            "{optimizer} {} the law `{}` here.\n{summary}",
+            if failed { "breaks" } else { "does not break" },
+            file.law()
+        );
+        let (law, key) = (file.law(), file.key());
+        Ok(Output::new(
+            &ReplayedDefect {
+                file: path.display().to_string(),
+                optimizer,
+                law,
+                key,
+                failed,
+                summary: &summary,
+            },
+            text,
+        ))
     }
 }
 

@@ -44,3 +44,7 @@ pub(crate) fn power_of_ten(exponent: i32) -> f64 {
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
+
+pub(crate) fn percent(share: f64) -> String {
+    format!("{}%", exact(rounded(100.0 * share, 2)))
+}

@@ -20,6 +20,8 @@ pub use rule::{Rule, State, Step};
 #[doc(hidden)]
 pub use rule_setup::RuleSetup;
 pub(crate) use seam::Threading;
-pub use seam::{Abilities, Batch, Optimizer, Oracle, Pace, Part, Setup, StateAccess};
+pub use seam::{
+    Abilities, Batch, ForeignRunner, Optimizer, Oracle, Pace, Part, Setup, StateAccess,
+};
 pub use values::Value;
 pub(crate) use values::{assignments, parse_number};

@@ -7,16 +7,17 @@ use serde::Serialize;
 
 use super::cg::ConjugateGradient;
 use super::values::{assignments, parse_number};
-use super::{Rule, RuleSetup, Setup, rules};
+use super::{ForeignRunner, Rule, RuleSetup, Setup, rules};
 use crate::{Error, Result};
 
-type Resolver = dyn Fn(&str) -> Option<Result<Setup>> + Send + Sync;
+type Resolver<T> = dyn Fn(&str) -> Option<Result<T>> + Send + Sync;
 
 /// The optimizers that names can refer to. The default holds the built-in ones.
 #[derive(Clone)]
 pub struct Registry {
     entries: IndexMap<String, (Setup, &'static str)>,
-    others: Option<Arc<Resolver>>,
+    others: Option<Arc<Resolver<Setup>>>,
+    runners: Option<Arc<Resolver<Arc<dyn ForeignRunner>>>>,
 }
 
 /// One optimizer of a registry.
@@ -33,7 +34,7 @@ pub struct Listing {
 
 impl Default for Registry {
     fn default() -> Self {
-        let mut registry = Self { entries: IndexMap::new(), others: None };
+        let mut registry = Self { entries: IndexMap::new(), others: None, runners: None };
         rules::add_all(&mut registry);
         let cg = (Arc::new(ConjugateGradient::default()) as Setup, ConjugateGradient::SUMMARY);
         registry.entries.insert("cg".to_owned(), cg);
@@ -65,10 +66,29 @@ impl Registry {
         self
     }
 
+    /// Like [`resolve_others_with`](Self::resolve_others_with), for `check`. A setup is examined as
+    /// it is made, which an optimizer that hangs would not survive.
+    #[doc(hidden)]
+    pub fn resolve_runners_with(
+        &mut self,
+        resolver: impl Fn(&str) -> Option<Result<Arc<dyn ForeignRunner>>> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.runners = Some(Arc::new(resolver));
+        self
+    }
+
+    fn is_registered(&self, text: &str) -> bool {
+        let name = text.split(':').next().unwrap_or_default().trim().to_ascii_lowercase();
+        self.entries.contains_key(&name)
+    }
+
+    pub(crate) fn foreign_runner(&self, text: &str) -> Option<Result<Arc<dyn ForeignRunner>>> {
+        self.runners.as_ref().filter(|_| !self.is_registered(text))?(text)
+    }
+
     /// The setup that `NAME[:key=value,...]` describes.
     pub fn setup(&self, text: &str) -> Result<Setup> {
-        let name = text.split(':').next().unwrap_or_default().trim().to_ascii_lowercase();
-        let resolver = self.others.as_ref().filter(|_| !self.entries.contains_key(&name));
+        let resolver = self.others.as_ref().filter(|_| !self.is_registered(text));
         resolver.and_then(|resolve| resolve(text)).unwrap_or_else(|| self.registered(text))
     }
 
@@ -80,6 +100,19 @@ impl Registry {
         };
         let set = |setup: Setup, (key, value)| setup.with_value(key, parse_number(key, value)?);
         pairs.into_iter().try_fold(defaults.clone(), set)
+    }
+
+    /// [`registered`](Self::registered), with advice to use `flag` for any other optimizer.
+    pub(crate) fn named_in_file(&self, name: Option<&str>, flag: &str) -> Result<Setup> {
+        let name = name.ok_or_else(|| {
+            Error::Invalid(format!("the file names no optimizer; give one with {flag}"))
+        })?;
+        self.registered(name).map_err(|error| match error {
+            Error::Unknown { ref kind, .. } if kind == "optimizer" => Error::Invalid(format!(
+                "{error}. If it is your own, give the optimizer with {flag}, since a file never loads code"
+            )),
+            other => other,
+        })
     }
 
     /// Every registered optimizer.

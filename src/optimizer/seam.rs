@@ -45,6 +45,18 @@ pub trait Optimizer: Send + Sync {
     /// Fresh state for `lanes` independent runs of `dims` coordinates each.
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>>;
 
+    /// [`batch`](Self::batch), for parameters that are tensors of these shapes. Their numbers are
+    /// the coordinates, tensor after tensor and each row by row. The default ignores the shapes.
+    fn batch_for(&self, shapes: &[Vec<usize>], lanes: usize) -> Result<Box<dyn Batch>> {
+        self.batch(shapes.iter().map(|shape| shape.iter().product::<usize>()).sum(), lanes)
+    }
+
+    /// What carries out `check`'s scenarios, for an optimizer of another language.
+    #[doc(hidden)]
+    fn foreign_runner(&self) -> Option<Result<Arc<dyn ForeignRunner>>> {
+        None
+    }
+
     /// Facts that a reader of results needs, such as the number format, by name.
     fn facts(&self) -> Vec<(String, String)> {
         Vec::new()
@@ -61,6 +73,16 @@ pub trait Optimizer: Send + Sync {
     fn as_rule(&self) -> Option<&RuleSetup> {
         None
     }
+}
+
+/// Carries out scenarios on an optimizer of another language. `check/runner.rs` defines the JSON.
+#[doc(hidden)]
+pub trait ForeignRunner: Send + Sync {
+    fn describe(&self) -> Result<String>;
+
+    /// Turns each scenario with its starts and gradients into an ending with the parameters' path.
+    fn run(&self, jobs: Vec<(String, Vec<f64>)>, workers: usize)
+    -> Result<Vec<(String, Vec<f64>)>>;
 }
 
 /// What an optimizer's batches can do. The default promises nothing.

@@ -198,7 +198,7 @@ impl Gauntlet {
         };
         match limits::FILE_BYTES
             .check(proof.to_json().len())
-            .and_then(|()| self.check(setup, &proof))
+            .and_then(|()| self.check_proof(setup, &proof))
         {
             Ok(_) => Ok(Ok(proof)),
             Err(Error::Interrupted) => Err(Error::Interrupted),

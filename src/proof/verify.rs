@@ -53,13 +53,13 @@ impl Gauntlet {
         Verification::of(Proof::from_json(text).and_then(|proof| {
             proof.check_unaltered()?;
             let setup = registry.registered(&proof.optimizer)?;
-            let work = self.check(&setup, &proof)?;
+            let work = self.check_proof(&setup, &proof)?;
             let (optimizer, statement) = (Some(setup.name()), Some(proof.statement()));
             Ok(Verification { valid: true, optimizer, statement, reason: None, work })
         }))
     }
 
-    pub(super) fn check(&self, setup: &Setup, proof: &Proof) -> Result<usize> {
+    pub(super) fn check_proof(&self, setup: &Setup, proof: &Proof) -> Result<usize> {
         match &proof.body {
             Body::Relays(relays) => check_relays(self, setup, relays),
             Body::Stability(stability) => check_stability(setup, stability),

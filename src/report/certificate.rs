@@ -9,13 +9,14 @@ use strum::VariantArray;
 use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
 use super::summary::Summary;
-use super::{frontier_chart, proof, prose};
+use super::{check, frontier_chart, proof, prose};
 use crate::adversary::Attack;
 use crate::certificate::Certificate;
 use crate::chain::{Failure, StandardPool};
+use crate::check::defect_file_name;
 use crate::numeric::text::brief;
 use crate::score::{Colour, Property, column_groups};
-use crate::{Error, Result, files, json};
+use crate::{Error, Result, files, json, limits};
 
 #[derive(Template)]
 #[template(path = "certificate.html")]
@@ -107,7 +108,8 @@ impl Certificate {
             .chain(proofs)
             .chain(graph)
             .chain(documents.map(|(name, text)| (name.to_owned(), text)));
-        Ok(all.map(|(name, text)| (folder.join(name), text.into_bytes())).collect())
+        let defects = self.check.iter().flat_map(|check| check.defect_files(folder));
+        Ok(defects.chain(all.map(|(name, text)| (folder.join(name), text.into_bytes()))).collect())
     }
 
     /// Writes `report.html`, `summary.md`, `certificate.json`, `graph.dot`, `counterexamples/` and
@@ -118,9 +120,25 @@ impl Certificate {
     }
 }
 
-/// Writes files. Beside each certificate among them, the counterexamples and proofs of the one that
-/// it replaces are removed, since they would pass for its own. Files that users named are kept.
+/// The files of the defects that the certificate or check at `path` lists, with their scripts.
+fn defect_files_of(path: &Path) -> Vec<PathBuf> {
+    let text = files::read_text_within(path, &limits::CERTIFICATE_BYTES).unwrap_or_default();
+    let old: serde_json::Value = json::from_text(&text).unwrap_or_default();
+    let defects = old["defects"].as_array().or(old["check"]["defects"].as_array());
+    let keys = defects.into_iter().flatten().filter_map(|defect| defect["key"].as_str());
+    keys.map(|key| path.with_file_name(defect_file_name(key)))
+        .flat_map(|file| [file.with_extension("py"), file])
+        .collect()
+}
+
+/// Writes files. Beside each certificate or check among them, the counterexamples, defects and proofs
+/// of the one that it replaces are removed, since they would pass for its own. Files that users
+/// named are kept.
 pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+    let replaced = new
+        .iter()
+        .filter(|(path, _)| path.ends_with("certificate.json") || path.ends_with("check.json"));
+    let mut old = replaced.flat_map(|(path, _)| defect_files_of(path)).collect_vec();
     new.iter().try_for_each(|(path, contents)| files::write(path, contents))?;
     for (certificate, _) in new.iter().filter(|(path, _)| path.ends_with("certificate.json")) {
         let folder = certificate.with_file_name("counterexamples");
@@ -135,13 +153,16 @@ pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
             folder.join(format!("{pool}-{failure}-{which}.{ending}"))
         });
         let proofs = StandardPool::names().chain(["stability"]);
-        let ours =
-            ours.chain(proofs.map(|name| certificate.with_file_name(proof::file_name(name))));
-        for stale in
-            ours.filter(|path| path.is_file() && !new.iter().map(|(path, _)| path).contains(path))
-        {
-            std::fs::remove_file(&stale).map_err(|source| Error::file("remove", &stale, source))?;
-        }
+        old.extend(
+            ours.chain(proofs.map(|name| certificate.with_file_name(proof::file_name(name)))),
+        );
+    }
+    for stale in old
+        .iter()
+        .unique()
+        .filter(|path| path.is_file() && !new.iter().map(|(path, _)| path).contains(path))
+    {
+        std::fs::remove_file(stale).map_err(|source| Error::file("remove", stale, source))?;
     }
     Ok(())
 }

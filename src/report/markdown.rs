@@ -48,7 +48,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         .iter()
         .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
     format!(
-        "## optgauntlet: {}\n\n{}{}\n\n{gate}{}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
+        "## optgauntlet: {}\n\n{}{}\n\n{gate}{}{}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
          `unrefuted` means that the stated search found nothing, not that nothing exists.\n\n</details>\n",
         escaped(&certificate.optimizer),
         escaped(&summary.headline.text),
@@ -57,6 +57,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
             .file
             .as_ref()
             .map_or(String::new(), |file| format!(" [That chain]({file})")),
+        list("Is the code right?", &summary.code),
         list(
             "How well it does",
             &[

@@ -3,6 +3,7 @@
 pub(crate) mod attractors;
 mod certificate;
 pub(crate) mod chart;
+pub(crate) mod check;
 mod colour_map;
 mod comparison;
 mod contour;

@@ -8,6 +8,7 @@ use crate::certificate::Gate;
 use crate::chain::{Chain, Criterion, Kind, RelayCriterion, Replay, StandardPool};
 use crate::landscape::Test;
 use crate::numeric::Rate;
+pub(crate) use crate::numeric::text::percent;
 use crate::numeric::text::{brief, brief_score, counted, exact};
 
 pub(super) const NOT_TRIED: &str = "too few tests are left in the pool to form a chain";
@@ -21,10 +22,6 @@ pub(crate) fn some_of(tests: &[Test]) -> String {
         String::new()
     };
     format!("{}{more}", tests.iter().take(SHOWN).format("; "))
-}
-
-pub(crate) fn percent(share: f64) -> String {
-    format!("{}%", exact(crate::numeric::text::rounded(100.0 * share, 2)))
 }
 
 /// The worst score, unless the failure has nothing to do with scores.

@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::attractors::long_run_summary;
 use super::headline::{Headline, lone_failures};
-use super::proof;
 use super::prose::{NOT_TRIED, percent, range_scope, safe_range, some_of, telling_score};
 use super::standing::narrowed;
+use super::{check, proof};
 use crate::adversary::{Attack, Frontier, Standing, Verdict};
 use crate::certificate::{Certificate, Repair};
 use crate::chain::{Failure, Kind};
@@ -15,6 +15,8 @@ use crate::score::Colour;
 
 pub(crate) struct Summary {
     pub headline: Headline,
+    /// Whether its code is right, and the keys of its defects.
+    pub code: Vec<String>,
     pub rates: Vec<String>,
     pub scores: String,
     /// Which shapes and parameter groups were stepped, if the optimizer has any.
@@ -48,6 +50,18 @@ impl Summary {
         let tests = counted(certificate.colours.total(), "scorable test");
         Self {
             headline: Headline::of(certificate),
+            code: certificate
+                .check
+                .iter()
+                .flat_map(|found| {
+                    [check::verdict(found)].into_iter().chain(
+                        found
+                            .defects
+                            .iter()
+                            .map(|defect| format!("Defect: {}", check::title(defect))),
+                    )
+                })
+                .collect(),
             stepped: stepped(certificate),
             rates: [
                 ("Safe rates", certificate.rates.as_ref()),

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use optgauntlet::{Certificate, Counterexample, Proof};
+use optgauntlet::{Certificate, Counterexample, DefectFile, Proof, Snapshot};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
@@ -30,6 +30,8 @@ fn check<T: JsonSchema>(name: &str, settings: SchemaSettings) {
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
     check::<Counterexample>("counterexample", SchemaSettings::default());
+    check::<DefectFile>("defect", SchemaSettings::default());
+    check::<Snapshot>("snapshot", SchemaSettings::default());
     check::<Proof>("proof", SchemaSettings::default());
     check::<Certificate>("certificate", SchemaSettings::default().for_serialize());
 }

@@ -55,6 +55,16 @@ pub(super) fn judge(
             gate.require(&pool.relay, median, options.min_score);
         }
     }
+    let defects = certificate.check.iter().flat_map(|check| &check.defects);
+    for defect in defects.filter(|defect| !defect.expected) {
+        let before = options.baseline.as_ref().and_then(|old| old.check.as_ref());
+        if before.is_some_and(|old| old.defects.iter().all(|old| old.key != defect.key)) {
+            gate.faults.push(format!("The defect {} is new.", defect.key));
+        } else if defect.at_own_values && !options.require.is_empty() {
+            gate.faults
+                .push(format!("Its code has the defect {}; --expect accepts one.", defect.key));
+        }
+    }
     if let Some(old) = &options.baseline {
         gate.baseline = old.source.clone();
         baseline::compare(&mut gate, gauntlet, setup, suite, certificate, old)?;

@@ -1,0 +1,318 @@
+//! One thing that a law demands on one scenario, and how it is judged.
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::difference::{Parting, Yardstick};
+use super::harness::{Harness, Run, minus, norm};
+use super::laws::Law;
+use super::scenario::{Scenario, Tensor};
+use super::subject::Subject;
+use crate::Result;
+use crate::numeric::text::{brief, percent};
+
+/// One way of testing a law.
+pub(super) struct Relation {
+    /// Its name in files, and the first word of its defects' keys unless they have an aspect.
+    pub name: &'static str,
+    pub law: Law,
+    /// What should happen, to follow "it should". `{}` stands for the aspect.
+    pub expectation: &'static str,
+    pub test: Test,
+}
+
+pub(super) enum Test {
+    /// A test of its own.
+    Alone(fn(&Subject, &Assertion) -> Result<Judgement>),
+    /// The moves must be those on a twin scenario.
+    Same(Sameness),
+    /// The moves must not be those on a twin scenario.
+    Differs(Twin),
+}
+
+/// None if the assertion has no twin, as when shrinking has taken away its point.
+pub(super) type Twin = fn(&Subject, &Assertion) -> Option<Scenario>;
+
+pub(super) struct Sameness {
+    pub twin: Twin,
+    /// Which tensors are compared.
+    pub judged: fn(&Scenario, &Tensor) -> bool,
+    pub closeness: Closeness,
+    /// Whether the twin is run on the optimizer that `like` names.
+    pub on_reference: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Closeness {
+    /// Right code does the same arithmetic in both.
+    Exact,
+    /// It may round in another way, or make other draws.
+    UpToRounding,
+    /// Each step may be off by this share.
+    Within(f64),
+    /// The summed move may be off by this share.
+    SummedWithin(f64),
+}
+
+impl Sameness {
+    pub const fn of(twin: Twin, closeness: Closeness) -> Self {
+        Self { twin, judged: |_, _| true, closeness, on_reference: false }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Assertion {
+    pub relation: &'static Relation,
+    /// The option or path that it is about, if any.
+    pub aspect: String,
+    pub scenario: Scenario,
+}
+
+pub(super) enum Judgement {
+    Holds,
+    /// It could not be tried here.
+    Inconclusive,
+    Broken(Box<Violation>),
+}
+
+#[derive(Clone)]
+pub(super) struct Violation {
+    pub evidence: Evidence,
+    /// What happened, to follow "but".
+    pub happened: String,
+    /// The last step that it needs.
+    pub step: usize,
+    /// Equal for two violations that are the same kind of failure, which shrinking must keep.
+    pub signature: String,
+}
+
+/// What an exported script measures, and where the defect begins.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "test", rename_all = "snake_case")]
+#[schemars(rename = "DefectEvidence")]
+pub(super) enum Evidence {
+    Runs {
+        /// The part of the state that turns non-finite, if no parameter does.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        part: Option<String>,
+        /// `raised`, `hung` or `died`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stop: Option<String>,
+    },
+    Same {
+        tensor: usize,
+        step: usize,
+        summed: bool,
+        limit: f64,
+        /// The other optimizer's move, for the law `like`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        expected: Option<Vec<f64>>,
+    },
+    Differs,
+    Stays {
+        tensor: usize,
+        limit: f64,
+    },
+    Bounded {
+        tensor: usize,
+        step: usize,
+        limit: f64,
+    },
+    Descends {
+        tensor: usize,
+    },
+    Decoupled {
+        tensor: usize,
+        step: usize,
+        limit: f64,
+    },
+}
+
+impl Judgement {
+    pub fn broken(evidence: Evidence, step: usize, happened: String) -> Self {
+        Self::Broken(Box::new(Violation { evidence, happened, step, signature: String::new() }))
+    }
+
+    pub fn violation(self) -> Option<Violation> {
+        match self {
+            Self::Broken(violation) => Some(*violation),
+            Self::Holds | Self::Inconclusive => None,
+        }
+    }
+
+    /// Whether it holds, if that could be told.
+    pub fn holds(&self) -> Option<bool> {
+        match self {
+            Self::Holds => Some(true),
+            Self::Inconclusive => None,
+            Self::Broken(_) => Some(false),
+        }
+    }
+}
+
+impl Relation {
+    pub fn on(&'static self, scenario: Scenario) -> Assertion {
+        self.about("", scenario)
+    }
+
+    pub fn about(&'static self, aspect: &str, scenario: Scenario) -> Assertion {
+        Assertion { relation: self, aspect: aspect.to_owned(), scenario }
+    }
+}
+
+impl Assertion {
+    pub fn with(&self, scenario: Scenario) -> Self {
+        self.relation.about(&self.aspect, scenario)
+    }
+
+    /// The second scenario that the subject itself is run on, if there is one.
+    pub fn own_twin(&self, subject: &Subject) -> Option<Scenario> {
+        let twin = match &self.relation.test {
+            Test::Same(Sameness { twin, on_reference: false, .. }) | Test::Differs(twin) => twin,
+            Test::Same(_) | Test::Alone(_) => return None,
+        };
+        twin(subject, self).filter(|twin| *twin != self.scenario && twin.check().is_ok())
+    }
+
+    pub fn judge(&self, subject: &Subject) -> Result<Judgement> {
+        match &self.relation.test {
+            Test::Alone(judge) => judge(subject, self),
+            Test::Same(sameness) => self.judge_sameness(subject, sameness),
+            Test::Differs(_) => {
+                let Some(twin) = self.own_twin(subject) else { return Ok(Judgement::Inconclusive) };
+                let runs = subject.harness.run_all([&self.scenario, &twin])?;
+                Ok(match runs.iter().all(|run| run.is_complete()) {
+                    false => Judgement::Inconclusive,
+                    true if !runs[0].has_the_path_of(&runs[1]) => Judgement::Holds,
+                    true => Judgement::broken(
+                        Evidence::Differs,
+                        runs[0].steps(),
+                        "every step is the same to the last bit".to_owned(),
+                    ),
+                })
+            }
+        }
+    }
+
+    fn judge_sameness(&self, subject: &Subject, sameness: &Sameness) -> Result<Judgement> {
+        let scenario = &self.scenario;
+        let (other, twin) = match &subject.reference {
+            Some(like) if sameness.on_reference => (&like.harness, (sameness.twin)(subject, self)),
+            _ => (&subject.harness, self.own_twin(subject)),
+        };
+        let tensors = scenario
+            .tensors
+            .iter()
+            .positions(|tensor| (sameness.judged)(scenario, tensor))
+            .collect_vec();
+        let Some(twin) = twin.filter(|_| !tensors.is_empty()) else {
+            return Ok(Judgement::Inconclusive);
+        };
+        let (run, twin_run) = (subject.run(scenario)?, other.run(&twin)?);
+        if run.steps().min(twin_run.steps()) == 0 {
+            return Ok(Judgement::Inconclusive);
+        }
+        let Some(parting) =
+            parting(subject, other, [scenario, &twin], &tensors, sameness.closeness)?
+        else {
+            return Ok(Judgement::Holds);
+        };
+        let summed = matches!(sameness.closeness, Closeness::SummedWithin(_));
+        // The state is summed over all tensors, and another optimizer has other parts.
+        let is_comparable =
+            !sameness.on_reference && tensors.len() == scenario.tensors.len() && !summed;
+        let part = is_comparable.then(|| differing_parts(&run, &twin_run)).flatten();
+        let happened = format!("{}{}", parting.words(scenario, summed), part.unwrap_or_default());
+        let Parting { tensor, step, moves: [_, expected], limit } = parting;
+        let expected = sameness.on_reference.then_some(expected);
+        Ok(Judgement::broken(
+            Evidence::Same { tensor, step, summed, limit, expected },
+            step,
+            happened,
+        ))
+    }
+}
+
+/// Where the subject on the first scenario really parts from `other` on the second.
+pub(super) fn parting(
+    subject: &Subject,
+    other: &Harness,
+    scenarios: [&Scenario; 2],
+    tensors: &[usize],
+    closeness: Closeness,
+) -> Result<Option<Parting>> {
+    const SINGLE: f64 = f32::EPSILON as f64;
+    let epsilon = subject.epsilon().max(other.description.number_format().0);
+    let is_exact = closeness == Closeness::Exact && subject.is_reproducible;
+    let usual = Yardstick::up_to_rounding(epsilon);
+    let yardstick = match closeness {
+        // A coarse format is no excuse where nothing should be rounded differently.
+        _ if is_exact => {
+            Yardstick { tolerance: 1e-4, rounding: 4.0 * epsilon.min(SINGLE), summed: false }
+        }
+        Closeness::Exact | Closeness::UpToRounding => usual,
+        Closeness::Within(tolerance) => {
+            Yardstick { tolerance: tolerance.max(usual.tolerance), ..usual }
+        }
+        Closeness::SummedWithin(tolerance) => {
+            Yardstick { tolerance, rounding: epsilon, summed: true }
+        }
+    };
+    let runs = [subject.run(scenarios[0])?, other.run(scenarios[1])?];
+    let first = yardstick.first_parting([&runs[0], &runs[1]], tensors, &[]);
+    if first.is_none() || is_exact {
+        return Ok(first);
+    }
+    let margin = if subject.is_random { 3.0 } else { 10.0 };
+    let spread = yardstick
+        .spread(subject, scenarios[0], tensors, subject.is_random)?
+        .into_iter()
+        .map(|share| margin * share)
+        .collect_vec();
+    let found = yardstick.first_parting([&runs[0], &runs[1]], tensors, &spread);
+    if found.is_none() || epsilon != SINGLE || yardstick.summed {
+        return Ok(found);
+    }
+    // A slip in the logic is there in float64 too. Cancellation in float32 is not.
+    let precise = scenarios
+        .map(|scenario| Scenario { dtype: Some("float64".to_owned()), ..scenario.clone() });
+    let runs = [subject.run(&precise[0])?, other.run(&precise[1])?];
+    let is_rounding = runs.iter().all(|run| run.is_complete())
+        && yardstick.first_parting([&runs[0], &runs[1]], tensors, &[]).is_none();
+    Ok(found.filter(|_| !is_rounding))
+}
+
+impl Parting {
+    /// To follow "but".
+    pub fn words(&self, scenario: &Scenario, summed: bool) -> String {
+        let [own, other] = self.moves.each_ref().map(|moved| norm(moved));
+        let gap = norm(&minus(&self.moves[0], &self.moves[1]));
+        let (when, verb) = if summed { ("by", "has moved") } else { ("at", "moves") };
+        let sizes = match brief(own) == brief(other) {
+            true => format!("as far ({}) in another direction", brief(own)),
+            false => format!("by {} instead of {}", brief(own), brief(other)),
+        };
+        let share = percent(gap / own.max(other));
+        format!(
+            "{when} step {} {} {verb} {sizes}, a gap of {share}",
+            self.step,
+            scenario.tensor_words(self.tensor)
+        )
+    }
+}
+
+/// Names the parts of the state that the two runs do not end with alike.
+fn differing_parts(run: &Run, twin: &Run) -> Option<String> {
+    let (own, other) = (&run.ending.state, &twin.ending.state);
+    if !run.is_complete() || !twin.is_complete() {
+        return None;
+    }
+    let differs = |name: &&String| match (own.get(*name), other.get(*name)) {
+        (Some(own), Some(other)) => (own.0 - other.0).abs() > 1e-5 * own.0.max(other.0),
+        _ => true,
+    };
+    let names = own.keys().chain(other.keys()).unique().filter(differs);
+    let names = names.take(3).map(|name| format!("`{name}`")).join(", ");
+    (!names.is_empty()).then(|| format!("; its state differs in {names}"))
+}

@@ -1,0 +1,241 @@
+//! A broken law, and the file that replays it.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::assertion::{Assertion, Evidence, Judgement, Test, Violation};
+use super::features::Feature;
+use super::harness::Harness;
+use super::laws::{self, Law, claims};
+use super::result::Reference;
+use super::runner::Runner;
+use super::scenario::{Event, Pattern, Scenario};
+use super::subject::Subject;
+use crate::error::ensure;
+use crate::score::Gauntlet;
+use crate::{Result, files, json};
+
+pub(crate) const DEFECTS_FOLDER: &str = "defects";
+const KIND: &str = "scenario";
+/// A defect that needs more steps than this has `long-run` in its key.
+const SHORT_RUN: usize = 64;
+
+/// A law that the optimizer's code breaks.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Defect {
+    /// The law.
+    pub law: Law,
+    /// The law and what the defect needs, which stays the same from run to run.
+    pub key: String,
+    /// What was done, what was expected and what happened.
+    pub summary: String,
+    /// Whether it occurs at the user's own values, or only at others.
+    pub at_own_values: bool,
+    /// Whether the user has accepted it, by its key.
+    pub expected: bool,
+    /// The scenario, shrunk, as in its file.
+    pub counterexample: DefectFile,
+}
+
+/// A scenario on which an optimizer breaks a law.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DefectFile {
+    /// Always 1.
+    format: Option<u32>,
+    /// Always "scenario".
+    kind: String,
+    law: Law,
+    /// Which of the law's demands it breaks.
+    relation: String,
+    /// The option, path or other optimizer that the demand is about.
+    #[serde(default)]
+    aspect: String,
+    #[serde(default)]
+    key: String,
+    /// NAME[:key=value,...]. It is only ever looked up among registered optimizers.
+    pub(crate) optimizer: Option<String>,
+    /// The optimizer that it was to follow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) like: Option<String>,
+    /// The values of `like` that were not taken over from the optimizer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) pinned: Vec<String>,
+    #[serde(default)]
+    facts: IndexMap<String, String>,
+    #[serde(default)]
+    summary: String,
+    scenario: Scenario,
+    /// The scenario that it is compared with. Scripts read this; a replay derives it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    twin: Option<Scenario>,
+    evidence: Option<Evidence>,
+}
+
+impl Assertion {
+    pub(super) fn summary(&self, violation: &Violation) -> String {
+        let expectation = self.relation.expectation.replace("{}", &self.aspect);
+        format!("{}, it should {expectation}, but {}.", self.scenario.words(), violation.happened)
+    }
+
+    /// Its first word says which demand is broken, and the others what else that needs.
+    fn key(&self, law: Law, subject: &Subject) -> String {
+        let (relation, aspect) = (self.relation, &self.aspect[..]);
+        let head = match law {
+            Law::Runs | Law::Bounded | Law::Descends | Law::Absent | Law::Like => None,
+            Law::Resumes if relation.law == Law::Runs => Some("checkpoint-fails".to_owned()),
+            Law::Groups if matches!(relation.test, Test::Differs(_)) => {
+                Some(format!("new-{aspect}"))
+            }
+            Law::Paths | Law::Groups | Law::Options if !aspect.is_empty() => {
+                Some(aspect.to_owned())
+            }
+            _ => Some(relation.name.to_owned()),
+        };
+        let is_implied = |feature: &Feature| match feature {
+            Feature::Value(name, _) => {
+                name == aspect || (law == Law::Maximize && name == "maximize")
+            }
+            Feature::GroupValue(_) | Feature::Groups => law == Law::Groups,
+            Feature::Checkpoint => law == Law::Resumes,
+            Feature::Pattern(Pattern::Absent) => law == Law::Absent,
+            Feature::ZeroStart | Feature::Pattern(Pattern::Constant) => law == Law::Precision,
+            Feature::Shape(_) => law == Law::CommutesWithFlattening,
+            other => head == Some(other.to_string()),
+        };
+        // These are not shrunk, so their features say nothing.
+        let is_whole = matches!(relation.test, Test::Differs(_)) || law == Law::DecoupledDecay;
+        let features = self
+            .scenario
+            .features(subject.plain())
+            .into_iter()
+            .filter(|feature| !is_whole && !is_implied(feature));
+        let long = (self.scenario.steps() > SHORT_RUN && !is_whole).then(|| "long-run".to_owned());
+        let words = head
+            .clone()
+            .into_iter()
+            .chain(features.map(|feature| feature.to_string()))
+            .chain(long)
+            .join("+");
+        format!("{law}/{}", if words.is_empty() { "always" } else { &words })
+    }
+}
+
+impl Defect {
+    pub(super) fn new(subject: &Subject, assertion: &Assertion, violation: Violation) -> Self {
+        let scenario = &assertion.scenario;
+        let law = match assertion.relation.law {
+            Law::Runs if scenario.events().contains(&Event::Checkpoint) => Law::Resumes,
+            law => law,
+        };
+        let (key, summary) = (assertion.key(law, subject), assertion.summary(&violation));
+        let like = subject.reference.as_ref().filter(|_| law == Law::Like);
+        let twin = match law {
+            Law::DecoupledDecay => Some(claims::without_decay(assertion)),
+            _ => assertion.own_twin(subject),
+        };
+        let counterexample = DefectFile {
+            format: Some(1),
+            kind: KIND.to_owned(),
+            law,
+            relation: assertion.relation.name.to_owned(),
+            aspect: assertion.aspect.clone(),
+            key: key.clone(),
+            optimizer: Some(subject.description().name.clone()),
+            like: like.map(|like| like.harness.description.name.clone()),
+            pinned: like.map(|like| like.pinned.clone()).unwrap_or_default(),
+            facts: subject.description().facts.clone(),
+            summary: summary.clone(),
+            scenario: scenario.clone(),
+            twin,
+            evidence: Some(violation.evidence),
+        };
+        // An option that is ignored is ignored at the user's value too.
+        let at_own_values =
+            scenario.values.is_empty() || matches!(law, Law::Options | Law::DecoupledDecay);
+        Self { law, key, summary, at_own_values, expected: false, counterexample }
+    }
+
+    /// Its file's name, within a report's folder.
+    pub(crate) fn file_name(&self) -> String {
+        defect_file_name(&self.key)
+    }
+}
+
+pub(crate) fn defect_file_name(key: &str) -> String {
+    format!("{DEFECTS_FOLDER}/{}.json", files::safe_name(key))
+}
+
+impl DefectFile {
+    /// Whether this text claims to be such a file, and not a chain's.
+    pub(crate) fn is_one(text: &str) -> bool {
+        json::from_text::<serde_json::Value>(text).is_ok_and(|file| {
+            file["kind"].as_str().is_some_and(|kind| kind.trim().eq_ignore_ascii_case(KIND))
+        })
+    }
+
+    /// Reads a file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::from_json(&files::read_text(path)?).map_err(|error| error.within(path.display()))
+    }
+
+    /// Reads the text of a file.
+    pub fn from_json(text: &str) -> Result<Self> {
+        json::check_format("scenario", text)?;
+        let file: Self = json::from_text(text)?;
+        laws::relation(&file.relation)?;
+        file.scenario.check()?;
+        Ok(file)
+    }
+
+    /// Writes it, in one step.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        files::write(path.as_ref(), json::to_text(self))
+    }
+
+    pub(crate) fn law(&self) -> Law {
+        self.law
+    }
+
+    pub(crate) fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// The optimizer's name, whether it breaks the law, and a sentence.
+    pub(crate) fn replay(
+        &self,
+        gauntlet: &Gauntlet,
+        runner: &Runner,
+        like: Option<&Reference>,
+    ) -> Result<(String, bool, String)> {
+        let harness = Harness::new(gauntlet, runner)?;
+        let (name, scenario) = (harness.description.name.clone(), &self.scenario);
+        harness.description.check_can_run(scenario)?;
+        let subject = Subject::on_shapes(harness, Vec::new(), Some(scenario))?.following(like)?;
+        let assertion = laws::relation(&self.relation)?.about(&self.aspect, scenario.clone());
+        ensure!(
+            assertion.relation.law != Law::Like || like.is_some(),
+            "give the optimizer that it should follow with --like"
+        );
+        let expectation = assertion.relation.expectation.replace("{}", &self.aspect);
+        // A run that breaks down before the point of the scenario has not been mended.
+        let stops = laws::runs::RUNS.on(scenario.clone());
+        Ok(match (assertion.judge(&subject)?, stops.judge(&subject)?) {
+            (Judgement::Broken(violation), _) => (name, true, assertion.summary(&violation)),
+            (_, Judgement::Broken(violation)) => (name, true, stops.summary(&violation)),
+            (Judgement::Holds, _) => (
+                name,
+                false,
+                format!("{}, it should {expectation}, and it does.", scenario.words()),
+            ),
+            (Judgement::Inconclusive, _) => {
+                (name, false, format!("{}, the law could not be tried on it.", scenario.words()))
+            }
+        })
+    }
+}

@@ -1,0 +1,234 @@
+//! Puts the laws to an optimizer, and keeps one shrunk defect for each cause.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::assertion::{Assertion, Judgement, Violation};
+use super::defect::Defect;
+use super::features::Feature;
+use super::laws::runs::RUNS;
+use super::laws::{Demands, Law};
+use super::runner::{Phase, Stop};
+use super::scenario::Scenario;
+use super::shrink::shrink;
+use super::subject::{Subject, all_shapes, first_steps};
+use crate::Result;
+use crate::adversary::{Standing, Verdict};
+
+/// Few enough that a cause of hangs is known before many scenarios have met it.
+const RUN_TOGETHER: usize = 12;
+/// More would bury the first, and each costs a shrinking.
+const MOST_DEFECTS_OF_A_LAW: usize = 8;
+
+pub(super) struct Examination<'a> {
+    subject: &'a Subject<'a>,
+    causes: Vec<Cause>,
+    /// The signatures of the refusals seen.
+    refusals: Vec<String>,
+    pub defects: Vec<Defect>,
+    pub unsupported: Vec<String>,
+    /// For each law put to it: whether any demand could be judged, or else why not.
+    tried: IndexMap<Law, Result<(), &'static str>>,
+}
+
+/// What a shrunk failure needs. A later one that has all this is taken to be the same.
+struct Cause {
+    relation: &'static str,
+    aspect: String,
+    features: Vec<Feature>,
+    steps: usize,
+    signature: String,
+}
+
+impl<'a> Examination<'a> {
+    pub fn new(subject: &'a Subject<'a>) -> Self {
+        Self {
+            subject,
+            causes: Vec::new(),
+            refusals: Vec::new(),
+            defects: Vec::new(),
+            unsupported: Vec::new(),
+            tried: IndexMap::new(),
+        }
+    }
+
+    /// Reports the shapes that the subject was found not to step.
+    pub fn examine_shapes(&mut self) -> Result<()> {
+        let subject = self.subject;
+        if subject.shapes.is_empty() {
+            return self.judge(RUNS.on(first_steps(&[subject.plain()]))).map(drop);
+        }
+        for shape in all_shapes().into_iter().filter(|shape| !subject.shapes.contains(shape)) {
+            let shapes =
+                if shape.contains(&0) { vec![subject.plain(), shape] } else { vec![shape] };
+            self.judge(RUNS.on(first_steps(&shapes)))?;
+        }
+        self.judge(RUNS.on(first_steps(&subject.shapes))).map(drop)
+    }
+
+    pub fn examine(&mut self, law: Law, scenarios: &[Scenario]) -> Result<()> {
+        let subject = self.subject;
+        let scenarios = scenarios
+            .iter()
+            .filter_map(|scenario| self.avoiding_breakdowns(scenario))
+            .collect_vec();
+        let demands = match subject.shapes.is_empty() {
+            true => Demands::None("it does not get through a first step"),
+            false => law.demands(subject, &scenarios)?,
+        };
+        let assertions = match demands {
+            Demands::Each(assertions) => assertions,
+            Demands::None(reason) => {
+                self.tried.entry(law).or_insert(Err(reason));
+                return Ok(());
+            }
+        };
+        let mut is_tried = false;
+        for some in assertions.chunks(RUN_TOGETHER) {
+            let usable = |assertion: &Assertion| {
+                Some(assertion.with(self.avoiding_breakdowns(&assertion.scenario)?))
+            };
+            let some = some.iter().filter_map(usable).collect_vec();
+            let twins = some.iter().map(|assertion| assertion.own_twin(subject)).collect_vec();
+            subject.harness.run_all(
+                some.iter().map(|assertion| &assertion.scenario).chain(twins.iter().flatten()),
+            )?;
+            for (assertion, twin) in some.into_iter().zip(twins) {
+                // Whatever is run must run, unless it is in a format that the user did not ask for.
+                let own_format = [Some(assertion.scenario.clone()), twin]
+                    .into_iter()
+                    .flatten()
+                    .filter(|scenario| scenario.dtype.is_none());
+                for scenario in own_format.filter(|_| law != Law::Runs) {
+                    self.judge(RUNS.on(scenario))?;
+                }
+                is_tried |= self.judge(assertion)?;
+            }
+        }
+        let known =
+            self.tried.entry(law).or_insert(Err("none of its scenarios could be run to the point"));
+        *known = if is_tried { Ok(()) } else { *known };
+        Ok(())
+    }
+
+    /// The scenario without what is known to make the subject raise, hang or turn non-finite, so
+    /// that one defect does not hide the rest.
+    fn avoiding_breakdowns(&self, scenario: &Scenario) -> Option<Scenario> {
+        let (mut scenario, plain) = (scenario.clone(), self.subject.plain());
+        for cause in self.causes.iter().filter(|cause| cause.relation == RUNS.name) {
+            if cause.is_in(&scenario, plain) {
+                scenario = match cause
+                    .features
+                    .iter()
+                    .rfind(|feature| !feature.is_value())
+                    .or(cause.features.last())
+                {
+                    Some(feature) => scenario.without(feature, plain),
+                    None => scenario.cut_after(cause.steps - 1),
+                };
+            }
+        }
+        scenario.check().is_ok().then_some(scenario)
+    }
+
+    /// Returns whether it could be judged.
+    fn judge(&mut self, assertion: Assertion) -> Result<bool> {
+        match assertion.judge(self.subject)? {
+            Judgement::Holds => Ok(true),
+            Judgement::Inconclusive => Ok(false),
+            Judgement::Broken(violation) => self.record(assertion, *violation),
+        }
+    }
+
+    /// Returns whether it is a defect, and not a refusal.
+    fn record(&mut self, assertion: Assertion, violation: Violation) -> Result<bool> {
+        let (subject, relation) = (self.subject, assertion.relation);
+        let is_known = |cause: &Cause| {
+            (cause.relation, &cause.aspect, &cause.signature)
+                == (relation.name, &assertion.aspect, &violation.signature)
+                && cause.is_in(&assertion.scenario, subject.plain())
+        };
+        let is_about_shapes = assertion.scenario.tensors.len() == 1
+            && assertion.scenario.features(subject.plain()).len() == 1;
+        if self.refusals.contains(&violation.signature) && !is_about_shapes {
+            return Ok(false);
+        }
+        if self.causes.iter().any(is_known)
+            || self.defects.iter().filter(|defect| defect.law == relation.law).count()
+                >= MOST_DEFECTS_OF_A_LAW
+        {
+            return Ok(true);
+        }
+        let (assertion, violation) = shrink(subject, assertion, violation)?;
+        let scenario = &assertion.scenario;
+        let features = scenario.features(subject.plain());
+        let run = subject.run(scenario)?;
+        let refusal = run
+            .ending
+            .stop
+            .as_ref()
+            .filter(|stop| relation.law == Law::Runs && is_refusal(stop, &features));
+        // A value that is refused alone may be accepted beside another.
+        if refusal.is_none() || !features.iter().any(Feature::is_value) {
+            let (aspect, signature) = (assertion.aspect.clone(), violation.signature.clone());
+            self.causes.push(Cause {
+                relation: relation.name,
+                aspect,
+                features: features.clone(),
+                steps: scenario.steps(),
+                signature,
+            });
+        }
+        if let Some(stop) = refusal {
+            let what = match &features[..] {
+                [] => format!("step {}", stop.step),
+                some => some.iter().map(|feature| feature.words()).join(" with "),
+            };
+            self.unsupported.push(format!("{what}: {}", stop.first_line()));
+            self.refusals.push(violation.signature);
+            return Ok(false);
+        }
+        let defect = Defect::new(subject, &assertion, violation);
+        if self.defects.iter().all(|known| known.key != defect.key) {
+            self.defects.push(defect);
+        }
+        Ok(true)
+    }
+
+    /// Each law's standing, and the reason for each that was not tried.
+    pub fn standings(&self) -> (IndexMap<Law, Standing>, IndexMap<Law, String>) {
+        let (mut standings, mut reasons) = (IndexMap::new(), IndexMap::new());
+        for (&law, tried) in self.tried.iter().sorted_by_key(|(law, _)| **law) {
+            let is_broken = self.defects.iter().any(|defect| defect.law == law);
+            let verdict = if is_broken {
+                Some(Verdict::Refuted)
+            } else {
+                tried.ok().map(|()| Verdict::Unrefuted)
+            };
+            standings.insert(law, Standing::decide(verdict, 0));
+            reasons
+                .extend(tried.err().filter(|_| !is_broken).map(|reason| (law, reason.to_owned())));
+        }
+        (standings, reasons)
+    }
+}
+
+impl Cause {
+    fn is_in(&self, scenario: &Scenario, plain: &[usize]) -> bool {
+        let features = scenario.features(plain).iter().map(Feature::to_string).collect_vec();
+        scenario.steps() >= self.steps
+            && self.features.iter().all(|needed| features.contains(&needed.to_string()))
+    }
+}
+
+/// A `raise` or `assert` of its own that turns down a shape, a value or a way of use at once. One
+/// that depends on the gradients' numbers, comes late or meets a checkpoint is a defect.
+fn is_refusal(stop: &Stop, features: &[Feature]) -> bool {
+    stop.deliberate
+        && !features.contains(&Feature::Checkpoint)
+        && match stop.during {
+            Phase::Build | Phase::Event | Phase::Scheduler => true,
+            Phase::Step => stop.step <= 2 && !features.iter().any(Feature::is_numeric),
+            Phase::Checkpoint => false,
+        }
+}

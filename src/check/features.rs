@@ -1,0 +1,195 @@
+//! The ways in which a scenario departs from the plainest one. Those that a defect needs name it.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::scenario::{Event, Gradient, Pattern, START, Scenario, Setting, Tensor};
+
+/// The small shapes, those that most optimizers take first.
+pub(super) const SHAPES: [&[usize]; 9] =
+    [&[4, 3], &[5], &[4, 2, 3, 3], &[3, 5], &[4, 4], &[2, 3, 4], &[1, 4], &[], &[0, 3]];
+/// Quantizers start at 4,096 numbers. One shape fills its blocks, and the other does not.
+pub(super) const LARGE_SHAPES: [&[usize]; 2] = [&[64, 64], &[130, 33]];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Feature {
+    Value(String, Setting),
+    GroupValue(String),
+    Shape(&'static str),
+    NotContiguous,
+    ZeroStart,
+    Pattern(Pattern),
+    LargeGradient,
+    TinyGradient,
+    Checkpoint,
+    /// A value set between steps, and whether to 0.
+    Set(String, bool),
+    AddedGroup,
+    Groups,
+    ReusedGrad,
+    Eager,
+}
+
+pub(super) fn shape_class(shape: &[usize]) -> &'static str {
+    match (shape, shape.iter().product()) {
+        (_, 0) => "empty",
+        (_, 4_096usize..) => "large",
+        ([], _) => "scalar",
+        ([_], _) => "vector",
+        ([1, _] | [_, 1], _) => "single-row",
+        ([rows, columns], _) if rows > columns => "tall",
+        ([rows, columns], _) if rows < columns => "wide",
+        ([_, _], _) => "square",
+        ([_, _, _], _) => "3d",
+        _ => "4d",
+    }
+}
+
+impl Feature {
+    fn of_tensor(tensor: &Tensor, plain: &[usize]) -> impl Iterator<Item = Self> {
+        let class = shape_class(&tensor.shape);
+        let features = [
+            (class != shape_class(plain)).then_some(Self::Shape(class)),
+            tensor.strided.then_some(Self::NotContiguous),
+            (tensor.start == 0.0).then_some(Self::ZeroStart),
+        ];
+        features.into_iter().flatten()
+    }
+
+    fn of_gradient(gradient: &Gradient) -> impl Iterator<Item = Self> {
+        let Gradient { pattern, scale } = *gradient;
+        let features = [
+            (!matches!(pattern, Pattern::Noise | Pattern::Bowl)).then_some(Self::Pattern(pattern)),
+            (scale.abs() > 1.0).then_some(Self::LargeGradient),
+            (scale.abs() < 1.0).then_some(Self::TinyGradient),
+        ];
+        features.into_iter().flatten()
+    }
+
+    fn of_event(event: &Event) -> Self {
+        match event {
+            Event::Checkpoint => Self::Checkpoint,
+            Event::Set { name, value } => Self::Set(name.clone(), value.number() == 0.0),
+            Event::AddGroup => Self::AddedGroup,
+        }
+    }
+
+    /// Whether it is about the numbers in the gradients.
+    pub fn is_numeric(&self) -> bool {
+        *self != Self::Pattern(Pattern::Absent)
+            && matches!(self, Self::Pattern(_) | Self::LargeGradient | Self::TinyGradient)
+    }
+
+    pub fn is_value(&self) -> bool {
+        matches!(self, Self::Value(..) | Self::GroupValue(_))
+    }
+}
+
+impl Scenario {
+    /// `plain` is the shape that counts as no feature.
+    pub fn features(&self, plain: &[usize]) -> Vec<Feature> {
+        let values = self.values.iter().map(|(name, &value)| Feature::Value(name.clone(), value));
+        let in_groups =
+            self.groups.iter().flat_map(|group| group.keys().cloned().map(Feature::GroupValue));
+        let adds_group = self.events().contains(&Event::AddGroup);
+        let flags = [
+            (!self.groups.is_empty()
+                && !adds_group
+                && self.groups.iter().all(|group| group.is_empty()))
+            .then_some(Feature::Groups),
+            self.reuse_grad.then_some(Feature::ReusedGrad),
+            self.eager.then_some(Feature::Eager),
+        ];
+        // A group that is not there yet has no gradients, which is no feature of its own.
+        let held_back = |link: usize, tensor: usize| {
+            adds_group
+                && self.tensors[tensor].group + 1 == self.groups.len()
+                && !self.links[..=link].iter().any(|link| link.events.contains(&Event::AddGroup))
+        };
+        let gradients = (0..self.links.len()).cartesian_product(0..self.tensors.len());
+        let gradients = gradients.filter(|&(link, tensor)| !held_back(link, tensor));
+        let all = values
+            .chain(in_groups)
+            .chain(self.tensors.iter().flat_map(|tensor| Feature::of_tensor(tensor, plain)))
+            .chain(gradients.flat_map(|(link, tensor)| {
+                Feature::of_gradient(&self.links[link].gradients[tensor])
+            }))
+            .chain(self.events().map(Feature::of_event))
+            .chain(flags.into_iter().flatten());
+        all.sorted_by_cached_key(Feature::to_string).dedup().collect()
+    }
+
+    pub fn without(&self, feature: &Feature, plain: &[usize]) -> Self {
+        let edited = |edit: &dyn Fn(&mut Self)| self.clone().edited(edit);
+        match feature {
+            Feature::Value(name, _) => {
+                edited(&|scenario| scenario.values.retain(|key, _| key != name))
+            }
+            Feature::GroupValue(name) => edited(&|scenario| {
+                scenario.groups.iter_mut().for_each(|group| group.retain(|key, _| key != name));
+            }),
+            Feature::Shape(class) => self.with_tensors(|tensor| {
+                if shape_class(&tensor.shape) == *class {
+                    tensor.shape = plain.to_vec();
+                }
+            }),
+            Feature::NotContiguous => self.with_tensors(|tensor| tensor.strided = false),
+            Feature::ZeroStart => self.clone().starting_at(START),
+            Feature::Pattern(pattern) => self.with_gradients(|gradient| {
+                if gradient.pattern == *pattern {
+                    gradient.pattern = Pattern::Noise;
+                }
+            }),
+            Feature::LargeGradient => {
+                self.with_gradients(|gradient| gradient.scale = gradient.scale.clamp(-1.0, 1.0))
+            }
+            Feature::TinyGradient => self.with_gradients(|gradient| {
+                gradient.scale = gradient.scale.abs().max(1.0).copysign(gradient.scale);
+            }),
+            Feature::Checkpoint | Feature::Set(..) | Feature::AddedGroup => {
+                self.without_events(|event| Feature::of_event(event) == *feature)
+            }
+            Feature::Groups => self
+                .with_tensors(|tensor| tensor.group = 0)
+                .edited(|scenario| scenario.groups.clear()),
+            Feature::ReusedGrad => edited(&|scenario| scenario.reuse_grad = false),
+            Feature::Eager => edited(&|scenario| scenario.eager = false),
+        }
+    }
+}
+
+/// Its word in a defect's key. These words are kept from release to release.
+impl fmt::Display for Feature {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            // Other numbers follow from the user's own, so they would not be stable.
+            Self::Value(name, Setting::Number(number)) if *number != 0.0 => name,
+            Self::Value(name, value) => return write!(out, "{name}={value}"),
+            Self::GroupValue(name) => return write!(out, "group-{name}"),
+            Self::Set(name, is_zero) => {
+                let name = if name == "lr" { "rate" } else { name };
+                return write!(out, "{}-{name}", if *is_zero { "zero" } else { "new" });
+            }
+            Self::Shape(class) => class,
+            Self::NotContiguous => "not-contiguous",
+            Self::ZeroStart => "zero-start",
+            Self::Pattern(Pattern::Noise) => "noise",
+            Self::Pattern(Pattern::Bowl) => "bowl",
+            Self::Pattern(Pattern::Constant) => "constant-gradient",
+            Self::Pattern(Pattern::Zero) => "zero-gradient",
+            Self::Pattern(Pattern::ZeroRows) => "zero-rows",
+            Self::Pattern(Pattern::RankOne) => "rank-one",
+            Self::Pattern(Pattern::RareRows) => "rare-rows",
+            Self::Pattern(Pattern::MixedScales) => "mixed-scales",
+            Self::Pattern(Pattern::Absent) => "absent-gradient",
+            Self::LargeGradient => "large-gradient",
+            Self::TinyGradient => "tiny-gradient",
+            Self::Checkpoint => "checkpoint",
+            Self::AddedGroup => "added-group",
+            Self::Groups => "groups",
+            Self::ReusedGrad => "reused-grad",
+            Self::Eager => "eager",
+        })
+    }
+}

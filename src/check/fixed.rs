@@ -1,0 +1,129 @@
+//! The scenarios that every check begins with. Snapshots store the moves on them by name, so a
+//! change here must come with a new name.
+
+use itertools::Itertools;
+
+use super::features::Feature;
+use super::scenario::Pattern::{
+    Absent, Constant, MixedScales, Noise, RankOne, RareRows, Zero, ZeroRows,
+};
+use super::scenario::{Event, Gradient, Scenario, Setting, Values};
+use super::subject::Subject;
+use super::words;
+
+/// Past a counter of 256.
+pub(super) const LONG: usize = 300;
+/// Past a warm-up of 1,000 steps.
+const VERY_LONG: usize = 1_100;
+
+pub(super) type Named = Vec<(String, Scenario)>;
+
+impl Subject<'_> {
+    /// The rate, if a scenario may change it between steps.
+    pub fn settable_rate(&self) -> Option<f64> {
+        let description = self.description();
+        let rate =
+            description.option("lr").filter(|rate| rate.in_groups || !description.can.groups)?;
+        (description.can.set && !description.scheduled).then_some(rate.value?.number())
+    }
+
+    /// Each kind of gradient and of event, at the user's own values.
+    pub fn own_scenarios(&self) -> Named {
+        let (can, (large, tiny)) = (self.description().can, self.scales());
+        let on_all = || Scenario::on(&self.small());
+        let mut all: Named = Vec::new();
+        let mut add = |name: &str, scenario: Scenario| all.push((name.to_owned(), scenario));
+
+        add("tour", self.tour(self.small()));
+        add("tour from 0", self.tour(self.small()).starting_at(0.0));
+        let patterns = [Zero, Constant, ZeroRows, RankOne, RareRows, MixedScales]
+            .map(|pattern| (Feature::Pattern(pattern).to_string(), Gradient::from(pattern)));
+        let scales = [
+            ("large-gradient", Noise.times(large)),
+            ("tiny-gradient", Noise.times(tiny)),
+            ("large constant", Constant.times(large)),
+        ];
+        for (name, gradient) in
+            patterns.into_iter().chain(scales.map(|(name, gradient)| (name.to_owned(), gradient)))
+        {
+            add(&name, on_all().then(6, gradient).then(3, Noise).then(7, gradient));
+        }
+        add("zero-gradient from 0", on_all().starting_at(0.0).then(3, Zero).then(3, Noise));
+        add("mixed-scales, then zero", on_all().then(10, MixedScales).then(6, Zero));
+        let alternating = |even: Gradient, odd: Gradient| {
+            move |tensor: usize| if tensor.is_multiple_of(2) { even } else { odd }
+        };
+        let unlike = |even, odd| {
+            on_all().then_each(4, alternating(even, odd)).then_each(4, alternating(odd, even))
+        };
+        add("unlike scales", unlike(Noise.times(large), Noise.times(tiny)));
+        add("some zero", unlike(Zero.into(), Noise.into()));
+        if can.absent {
+            add("absent at first", unlike(Absent.into(), Noise.into()).then(4, Noise));
+            add("absent later", unlike(Noise.into(), Absent.into()).then(4, Noise));
+            add(
+                "all absent",
+                on_all().then(2, Absent).then(3, Noise).then(2, Absent).then(3, Noise),
+            );
+        }
+        let on_core = || Scenario::on(&self.core());
+        if let Some(rate) = self.settable_rate() {
+            let set = |rate| Event::Set { name: "lr".to_owned(), value: Setting::Number(rate) };
+            add("warm-up from rate 0", on_core().after(set(0.0), 2).after(set(rate), 8));
+            let lower = crate::numeric::text::rounded(rate / 10.0, 3);
+            add(
+                "rate lowered to 0",
+                on_core().then(4, Noise).after(set(lower), 4).after(set(0.0), 8),
+            );
+        }
+        if can.groups {
+            add("two groups", in_two_groups(self.tour(self.core())));
+        }
+        if can.add_group {
+            let last = self.core().len() - 1;
+            let before =
+                on_core().then_each(4, |tensor| if tensor == last { Absent } else { Noise }.into());
+            add("added group", in_two_groups(before.after(Event::AddGroup, 8)));
+        }
+        if !self.large().is_empty() {
+            add(
+                "large tensors",
+                Scenario::on(&self.large())
+                    .then(4, Noise)
+                    .then(4, MixedScales)
+                    .then(2, Zero)
+                    .then(2, RareRows),
+            );
+        }
+        all
+    }
+
+    /// Runs that pass warm-ups, periodic updates and small counters.
+    pub fn long_scenarios(&self) -> Named {
+        let plain = || Scenario::on(&[self.plain()]);
+        let mut all = vec![
+            ("long", Scenario::on(&self.core()).then(LONG, Noise)),
+            ("long constant", plain().starting_at(0.0).then(LONG, Constant)),
+            ("long silence", plain().then(4, Noise).then(LONG, Zero).then(4, Noise)),
+        ];
+        all.extend(
+            (!self.description().heavy).then(|| ("very long", plain().then(VERY_LONG, Noise))),
+        );
+        all.into_iter().map(|(name, scenario)| (name.to_owned(), scenario)).collect()
+    }
+
+    /// The tour, with each variant of the values.
+    pub fn variant_scenarios(&self) -> Named {
+        let tour = self.tour(self.core());
+        let named = |values: &Values| (words::values(values), tour.with_values(values));
+        self.description().variants().iter().map(named).collect_vec()
+    }
+}
+
+/// With the last tensor in a group of its own.
+pub(super) fn in_two_groups(scenario: Scenario) -> Scenario {
+    scenario.edited(|scenario| {
+        scenario.groups = vec![Values::new(); 2];
+        scenario.tensors.last_mut().into_iter().for_each(|tensor| tensor.group = 1);
+    })
+}

@@ -1,0 +1,160 @@
+//! Each group's own values are obeyed, also when they change between steps.
+
+use super::{Demands, Law, claims, options};
+use crate::Result;
+use crate::check::assertion::{Assertion, Closeness, Relation, Sameness, Test};
+use crate::check::fixed::in_two_groups;
+use crate::check::harness::largest;
+use crate::check::runner::Keyword;
+use crate::check::scenario::{Event, Pattern, Scenario, Values};
+use crate::check::subject::Subject;
+use crate::check::values::Role;
+
+pub static OWN_VALUE: Relation = Relation {
+    name: "own-value",
+    law: Law::Groups,
+    expectation: "move that group as it does when the whole optimizer has that {}",
+    test: Test::Same(Sameness {
+        judged: |scenario, tensor| {
+            scenario.groups.get(tensor.group).is_some_and(|own| !own.is_empty())
+        },
+        ..Sameness::of(for_all_groups, Closeness::UpToRounding)
+    }),
+};
+
+pub static ORDER: Relation = Relation {
+    name: "order",
+    law: Law::Groups,
+    expectation: "move as it does with the groups in the other order",
+    test: Test::Same(Sameness::of(
+        |_, assertion| {
+            let swapped = assertion.scenario.with_tensors(|tensor| tensor.group ^= 1);
+            Some(swapped.edited(|swapped| swapped.groups.reverse()))
+                .filter(|swapped| swapped.groups.len() == 2)
+        },
+        Closeness::UpToRounding,
+    )),
+};
+
+pub static SPLIT: Relation = Relation {
+    name: "split",
+    law: Law::Groups,
+    expectation: "move as it does with one group, since the groups are alike",
+    test: Test::Same(Sameness::of(
+        |_, assertion| {
+            Some(
+                assertion
+                    .scenario
+                    .with_tensors(|tensor| tensor.group = 0)
+                    .edited(|one| one.groups.clear()),
+            )
+        },
+        Closeness::UpToRounding,
+    )),
+};
+
+pub static ADDED: Relation = Relation {
+    name: "added-group",
+    law: Law::Groups,
+    expectation: "move as it does when the constructor gets that group",
+    test: Test::Same(Sameness::of(
+        |_, assertion| Some(assertion.scenario.without_events(|event| *event == Event::AddGroup)),
+        Closeness::UpToRounding,
+    )),
+};
+
+pub static CHANGE: Relation = Relation {
+    name: "change",
+    law: Law::Groups,
+    expectation: "obey the new value",
+    test: Test::Differs(|_, assertion| {
+        Some(assertion.scenario.without_events(|event| matches!(event, Event::Set { .. })))
+    }),
+};
+
+/// The same groups, all with the values that one of them has.
+fn for_all_groups(subject: &Subject, assertion: &Assertion) -> Option<Scenario> {
+    let mut twin = assertion.scenario.clone();
+    let own = twin.groups.iter().find(|own| !own.is_empty())?.clone();
+    let in_constructor =
+        |name: &String| subject.description().keywords().any(|option| option.name == *name);
+    let (given, others): (Values, Values) =
+        own.into_iter().partition(|(name, _)| in_constructor(name));
+    twin.groups.fill(others);
+    Some(twin.with_values(&given))
+}
+
+pub(super) fn demands(subject: &Subject) -> Result<Demands> {
+    let (description, mut assertions) = (subject.description(), Vec::new());
+    let in_groups = || {
+        description.options.iter().filter(|option| option.in_groups && option.role() != Role::Path)
+    };
+    if description.can.groups {
+        let tour = subject.tour(subject.core());
+        let two = in_two_groups(tour.clone());
+        // Where tensors share a scale or a norm, another group's values may rightly change it.
+        let is_independent = claims::holds(subject, Law::IndependentTensors)? == Some(true);
+        for option in in_groups() {
+            let Some(&value) = option.usual_values().first() else { continue };
+            let own = Values::from([(option.name.clone(), value)]);
+            if option.in_constructor && !subject.accepts(&own)? {
+                continue;
+            }
+            let in_group = |scenario: &Scenario, group: usize| {
+                scenario.clone().edited(|scenario| scenario.groups[group] = own.clone())
+            };
+            let one = tour.clone().edited(|one| one.groups = vec![Values::new()]);
+            let scenarios = if is_independent {
+                vec![in_group(&two, 1), in_group(&two, 0)]
+            } else {
+                vec![in_group(&one, 0)]
+            };
+            assertions.extend(
+                scenarios.into_iter().map(|scenario| OWN_VALUE.about(&option.name, scenario)),
+            );
+            if !is_independent && !subject.is_random && option.role() == Role::Rate {
+                assertions.push(ORDER.on(in_group(&two, 1)));
+            }
+        }
+        if is_independent {
+            assertions.push(SPLIT.on(two.clone()));
+        }
+        if description.can.add_group {
+            assertions.push(ADDED.on(two.edited(|two| two.links[0].events.push(Event::AddGroup))));
+        }
+    }
+    if description.can.set && !description.scheduled {
+        for option in in_groups() {
+            assertions.extend(change(subject, option)?);
+        }
+    }
+    Ok(if assertions.is_empty() {
+        Demands::None("it has no parameter groups to give values to")
+    } else {
+        Demands::Each(assertions)
+    })
+}
+
+/// For the values that schedulers change, if they have any effect at all.
+fn change(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>> {
+    let Some(&value) = option.usual_values().first() else { return Ok(None) };
+    let is_scheduled = match option.role() {
+        Role::Rate => !finds_its_own_rate(subject)?,
+        // A momentum or decay of 0 may leave out the state that it would need.
+        Role::Decay | Role::Momentum => option.number() != 0.0,
+        _ => false,
+    };
+    if !is_scheduled || (option.in_constructor && !options::shows_on_tour(subject, option, value)?)
+    {
+        return Ok(None);
+    }
+    let set = Event::Set { name: option.name.clone(), value };
+    let scenario = Scenario::on(&subject.core()).then(3, Pattern::Noise).after(set, 13);
+    Ok(Some(CHANGE.about(&option.name, scenario)))
+}
+
+/// Whether its steps grow a hundredfold on a steady slope, so that `lr` may be only where they start.
+fn finds_its_own_rate(subject: &Subject) -> Result<bool> {
+    let run = subject.run(&Scenario::on(&[subject.plain()]).then(40, Pattern::Constant))?;
+    Ok(run.steps() > 0 && run.largest_step().0 > 100.0 * largest(&run.step(0, 1)))
+}

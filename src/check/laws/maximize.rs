@@ -1,0 +1,36 @@
+//! Maximizing with -g moves as minimizing with g.
+
+use super::{Demands, Law, paths, short};
+use crate::Result;
+use crate::check::assertion::{Assertion, Closeness, Relation, Sameness, Test};
+use crate::check::scenario::{Scenario, Setting};
+use crate::check::subject::Subject;
+use crate::check::values::Role;
+
+pub static MIRROR: Relation = Relation {
+    name: "mirror",
+    law: Law::Maximize,
+    expectation: "move as it does on the opposite gradients with maximize switched back",
+    test: Test::Same(Sameness::of(twin, Closeness::UpToRounding)),
+};
+
+fn twin(_: &Subject, assertion: &Assertion) -> Option<Scenario> {
+    let mut twin = assertion.scenario.with_gradients(|gradient| gradient.scale = -gradient.scale);
+    twin.values.remove("maximize").map(|_| twin)
+}
+
+pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Result<Demands> {
+    let Some(maximize) = subject.description().with_role(Role::Maximize).next() else {
+        return Ok(Demands::None("it has no option `maximize`"));
+    };
+    let mirrored = |scenario: &Scenario| {
+        let opposite = scenario.with_gradients(|gradient| gradient.scale = -gradient.scale);
+        MIRROR.on(opposite.with_value("maximize", Setting::Switch(maximize.number() == 0.0)))
+    };
+    let unswitched = short(scenarios).filter(|scenario| !scenario.values.contains_key("maximize"));
+    let mut assertions: Vec<Assertion> = unswitched.map(mirrored).collect();
+    for (_, path) in paths::all(subject)? {
+        assertions.push(mirrored(&subject.tour(subject.core()).with_values(&path)));
+    }
+    Ok(Demands::Each(assertions))
+}

@@ -1,0 +1,145 @@
+//! Each option that should change the moves does so in some scenario.
+
+use itertools::Itertools;
+
+use super::{Demands, Law};
+use crate::Result;
+use crate::check::assertion::{Assertion, Relation, Test};
+use crate::check::fixed::LONG;
+use crate::check::runner::{Keyword, KeywordKind};
+use crate::check::scenario::{Pattern, Scenario, Setting, Values};
+use crate::check::subject::Subject;
+use crate::check::values::Role;
+use crate::numeric::text::rounded;
+
+pub static EFFECT: Relation = Relation {
+    name: "effect",
+    law: Law::Options,
+    expectation: "move otherwise than with its own {}",
+    test: Test::Differs(|_, assertion| {
+        Some(
+            assertion
+                .scenario
+                .clone()
+                .edited(|own| own.values.retain(|name, _| *name != assertion.aspect)),
+        )
+    }),
+};
+
+pub(super) fn demands(subject: &Subject) -> Result<Demands> {
+    let mut assertions = Vec::new();
+    for option in subject.description().keywords() {
+        if !matches!(option.role(), Role::Path | Role::Storage | Role::Mode) {
+            assertions.extend(best_chance(subject, option)?);
+        }
+    }
+    Ok(if assertions.is_empty() {
+        Demands::None("it has no options to vary")
+    } else {
+        Demands::Each(assertions)
+    })
+}
+
+pub fn shows_on_tour(subject: &Subject, option: &Keyword, value: Setting) -> Result<bool> {
+    let changed = subject.tour(subject.core()).with_value(&option.name, value);
+    Ok(EFFECT.about(&option.name, changed).judge(subject)?.holds() == Some(true))
+}
+
+/// An assertion that holds, if the option shows anywhere. Else one on a rich scenario, unless a
+/// refusal or a breakdown leaves it open whether the option acts.
+fn best_chance(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>> {
+    let Some(&usual) = option.usual_values().first() else { return Ok(None) };
+    let about = |scenario: &Scenario, value| {
+        EFFECT.about(&option.name, scenario.with_value(&option.name, value))
+    };
+    let mut on = subject.description().momentum_and_decay();
+    on.remove(&option.name);
+
+    let tour = subject.tour(subject.core());
+    let (large, tiny) = subject.scales();
+    let rich = |shapes: &[&[usize]]| {
+        let scenario = Scenario::on(shapes)
+            .then(4, Pattern::Noise.times(tiny))
+            .then(12, Pattern::Noise)
+            .then(12, Pattern::Constant);
+        scenario.then(2, Pattern::Noise.times(large)).then(4, Pattern::Zero).with_values(&on)
+    };
+    let (richest, long) = (
+        rich(&subject.small()),
+        Scenario::on(&subject.core()).then(LONG, Pattern::Noise).with_values(&on),
+    );
+    let mut tries =
+        vec![about(&tour, usual), about(&tour.with_values(&on), usual), about(&richest, usual)];
+    let values = option.usual_values().into_iter().chain(distant_values(option)).collect_vec();
+    tries.extend(values[1..].iter().map(|&value| about(&richest, value)));
+    // An option may act only while another is switched on.
+    let boldest = *values.last().unwrap_or(&usual);
+    for gate in gates(subject, option) {
+        tries.extend(
+            [usual, boldest]
+                .into_iter()
+                .dedup()
+                .map(|value| about(&rich(&subject.core()).with_values(&gate), value)),
+        );
+    }
+    tries.push(about(&richest.clone().starting_at(0.0), usual));
+    tries.push(about(&long, usual));
+    if !subject.large().is_empty() {
+        tries.extend(
+            [usual, boldest]
+                .into_iter()
+                .dedup()
+                .map(|value| about(&rich(&subject.large()[..1]), value)),
+        );
+    }
+
+    for assertion in tries {
+        let twin = assertion.own_twin(subject);
+        let runs = subject.harness.run_all([&assertion.scenario].into_iter().chain(&twin))?;
+        let is_refused = runs.iter().any(|run| run.steps() == 0);
+        if !is_refused && !runs[0].has_the_path_of(&runs[runs.len() - 1]) {
+            // Only an assertion on usual values is fit to be held against the other laws.
+            let is_usual = assertion.scenario.values.get(&option.name) == Some(&usual)
+                && assertion.scenario.values.len() == 1;
+            return Ok(is_usual.then_some(assertion));
+        }
+    }
+    Ok(Some(about(&richest, usual)))
+}
+
+/// Values far from its own, for a threshold or a limit that the usual ones never reach. The
+/// well-known options must show at usual values.
+fn distant_values(option: &Keyword) -> Vec<Setting> {
+    let own = option.number();
+    match (option.kind, option.role()) {
+        (KeywordKind::Count, _) => [0, 2, 10, 1_000_000]
+            .into_iter()
+            .filter(|&count| count as f64 != own)
+            .map(Setting::Count)
+            .collect(),
+        (KeywordKind::Number, Role::Guard | Role::Other) => {
+            let scaled = [1e-3 * own, 1e3 * own]
+                .into_iter()
+                .filter(|value| value.is_normal())
+                .map(|value| rounded(value, 3));
+            scaled
+                .chain([1e-6, 10.0, 0.5])
+                .filter(|&value| value != own)
+                .map(Setting::Number)
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Each other switch flipped, and each other number moved off 0.
+fn gates(subject: &Subject, option: &Keyword) -> Vec<Values> {
+    let others = subject
+        .description()
+        .keywords()
+        .filter(|other| other.name != option.name && other.role() == Role::Other);
+    let gates = others.filter(|other| other.kind == KeywordKind::Switch || other.number() == 0.0);
+    gates
+        .filter_map(|gate| Some(Values::from([(gate.name.clone(), *gate.usual_values().first()?)])))
+        .collect()
+}

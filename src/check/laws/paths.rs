@@ -1,0 +1,90 @@
+//! `foreach`, `fused` and the plain loop agree; so do optax's jitted and eager steps.
+
+use itertools::Itertools;
+
+use super::{Demands, Law, short};
+use crate::Result;
+use crate::check::assertion::{Closeness, Relation, Sameness, Test};
+use crate::check::fixed::LONG;
+use crate::check::scenario::{Pattern, Scenario, Setting, Values};
+use crate::check::subject::Subject;
+use crate::check::values::Role;
+
+pub static PATH: Relation = Relation {
+    name: "path",
+    law: Law::Paths,
+    expectation: "move as its plain loop does",
+    test: Test::Same(Sameness::of(
+        |subject, assertion| {
+            let is_path = |name: &String| {
+                subject.description().with_role(Role::Path).any(|path| path.name == *name)
+            };
+            let bare = assertion
+                .scenario
+                .clone()
+                .edited(|bare| bare.values.retain(|name, _| !is_path(name)));
+            Some(bare.with_values(&plain_loop(subject)))
+        },
+        Closeness::UpToRounding,
+    )),
+};
+
+pub static JIT: Relation = Relation {
+    name: "eager",
+    law: Law::Paths,
+    expectation: "move as it does under jit",
+    test: Test::Same(Sameness::of(
+        |_, assertion| Some(Scenario { eager: false, ..assertion.scenario.clone() }),
+        Closeness::UpToRounding,
+    )),
+};
+
+/// The values that switch off every path that is on, or may be.
+fn plain_loop(subject: &Subject) -> Values {
+    let paths = subject
+        .description()
+        .with_role(Role::Path)
+        .filter(|path| path.value != Some(Setting::Switch(false)));
+    paths.map(|path| (path.name.clone(), Setting::Switch(false))).collect()
+}
+
+/// The values that choose each path, with the plain loop first. Only those that it accepts.
+pub fn all(subject: &Subject) -> Result<Vec<(String, Values)>> {
+    let mut all = vec![("plain loop".to_owned(), plain_loop(subject))];
+    for path in subject.description().with_role(Role::Path) {
+        let mut values = plain_loop(subject);
+        // Paths that it chooses for itself yield to one that is asked for.
+        values.retain(|name, _| {
+            subject.description().option(name).is_some_and(|other| other.value.is_some())
+        });
+        match path.value {
+            Some(Setting::Switch(true)) => values.remove(&path.name),
+            _ => values.insert(path.name.clone(), Setting::Switch(true)),
+        };
+        let run = subject.run(&subject.tour(subject.core()).with_values(&values))?;
+        if !run.ending.stop.as_ref().is_some_and(|stop| stop.deliberate) {
+            all.push((path.name.clone(), values));
+        }
+    }
+    Ok(all)
+}
+
+pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Result<Demands> {
+    let mut assertions = Vec::new();
+    if subject.description().can.eager {
+        // Eager steps are slow, and what goes wrong under jit shows at once.
+        let tour = subject.tour(vec![subject.plain()]).edited(|tour| tour.eager = true);
+        assertions.push(JIT.on(tour));
+    }
+    let long = Scenario::on(&subject.core()).then(LONG, Pattern::Noise);
+    let paths = all(subject)?;
+    for (scenario, (name, values)) in short(scenarios).chain([&long]).cartesian_product(&paths[1..])
+    {
+        assertions.push(PATH.about(name, scenario.with_values(values)));
+    }
+    Ok(if assertions.is_empty() {
+        Demands::None("it has only one path")
+    } else {
+        Demands::Each(assertions)
+    })
+}

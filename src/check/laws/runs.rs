@@ -1,0 +1,96 @@
+//! Nothing raises, and nothing turns non-finite.
+
+use super::{Demands, Law};
+use crate::Result;
+use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test, Violation};
+use crate::check::runner::{Phase, Stop, StopKind};
+use crate::check::scenario::Scenario;
+use crate::check::subject::Subject;
+
+pub static RUNS: Relation = Relation {
+    name: "runs",
+    law: Law::Runs,
+    expectation: "run and stay finite",
+    test: Test::Alone(judge),
+};
+
+pub(super) fn demands(scenarios: &[Scenario]) -> Demands {
+    Demands::Each(scenarios.iter().map(|scenario| RUNS.on(scenario.clone())).collect())
+}
+
+fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
+    let scenario = &assertion.scenario;
+    let run = subject.run(scenario)?;
+    let broken = |part, stop, step: usize, happened, signature| {
+        let evidence = Evidence::Runs { part, stop };
+        Judgement::Broken(Box::new(Violation { evidence, happened, step: step.max(1), signature }))
+    };
+    // The state of an empty tensor may well be 0/0, which does no harm while it stays there.
+    let has_empty = scenario.tensors.iter().any(|tensor| tensor.size() == 0);
+    let mut state = run.ending.state.iter();
+    let spoilt = state
+        .find(|(name, sum)| !sum.0.is_finite() && !has_empty && !subject.sentinels.contains(name));
+    let word = |number: f64| if number.is_nan() { "NaN" } else { "infinite" };
+
+    // Prescribed gradients never turn back a rule that speeds up downhill. That is no slip in its code.
+    let has_run_away =
+        run.largest_parameter() > 1e9_f64.min(subject.description().number_format().1 / 8.0);
+    Ok(match (&run.ending.stop, run.non_finite, spoilt) {
+        (None, None, None) => Judgement::Holds,
+        _ if has_run_away => Judgement::Inconclusive,
+        (_, Some((step, tensor, number)), _) => {
+            let also = spoilt.map_or(String::new(), |(name, sum)| {
+                format!(", and `{name}` in its state is {}", word(sum.0))
+            });
+            let happened = format!(
+                "at step {step} {} turns {}{also}",
+                scenario.tensor_words(tensor),
+                word(number)
+            );
+            broken(None, None, step, happened, "non-finite".to_owned())
+        }
+        (Some(stop), ..) => {
+            broken(None, Some(stop.kind.to_string()), stop.step, stop.words(), stop.signature())
+        }
+        (None, None, Some((name, sum))) => {
+            let happened =
+                format!("by step {} `{name}` in its state is {}", run.steps(), word(sum.0));
+            broken(Some(name.clone()), None, run.steps(), happened, "non-finite".to_owned())
+        }
+    })
+}
+
+impl Stop {
+    pub(in crate::check) fn words(&self) -> String {
+        let when = match self.during {
+            Phase::Build => "in its constructor".to_owned(),
+            Phase::Checkpoint => "in the checkpoint".to_owned(),
+            Phase::Event => format!("before step {}", self.step),
+            Phase::Step | Phase::Scheduler => format!("at step {}", self.step),
+        };
+        let message = self.first_line();
+        let place = self.place.as_ref().map_or(String::new(), |place| format!(" (at {place})"));
+        match self.kind {
+            StopKind::Raised => format!("{when} it raises {message}{place}"),
+            StopKind::Hung => format!("{when} it hangs{place}"),
+            StopKind::Died => format!("{when} it ends the program ({message})"),
+        }
+    }
+
+    pub(in crate::check) fn first_line(&self) -> String {
+        let line = self.message.lines().next().unwrap_or_default();
+        line.chars().take(200).collect::<String>().trim_end_matches(['.', ' ']).to_owned()
+    }
+
+    /// Messages quote shapes and values, which shrinking changes.
+    pub(in crate::check) fn signature(&self) -> String {
+        match self.kind {
+            StopKind::Raised => format!(
+                "{} {}",
+                self.message.split(':').next().unwrap_or_default(),
+                self.place.as_deref().unwrap_or_default()
+            ),
+            StopKind::Hung | StopKind::Died => self.kind.to_string(),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Whether an optimizer's code is right: laws that it must obey on scenarios of a model's tensors.
+
+mod assertion;
+mod compare;
+mod defect;
+mod difference;
+mod examination;
+mod features;
+mod fixed;
+mod gradients;
+mod harness;
+mod laws;
+mod native;
+mod result;
+mod runner;
+mod scenario;
+mod search;
+mod shrink;
+mod snapshot;
+mod subject;
+mod traits;
+mod values;
+mod words;
+
+pub(crate) use compare::ScenarioParting;
+pub(crate) use defect::{DEFECTS_FOLDER, defect_file_name};
+pub use defect::{Defect, DefectFile};
+pub use laws::Law;
+pub(crate) use result::Reference;
+pub use result::{Check, CheckOptions};
+pub(crate) use runner::Runner;
+#[doc(hidden)]
+pub use snapshot::Snapshot;
+pub use traits::{NearestRule, ScaleRange, Traits};

@@ -1,0 +1,232 @@
+//! One check from start to finish, and what it finds.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Serialize;
+use strum::VariantArray;
+use wildmatch::WildMatch;
+
+use super::defect::Defect;
+use super::examination::Examination;
+use super::harness::Harness;
+use super::laws::Law;
+use super::runner::Runner;
+use super::search;
+use super::snapshot::Snapshot;
+use super::subject::{Subject, first_steps};
+use super::traits::Traits;
+use crate::adversary::Standing;
+use crate::error::ensure;
+use crate::optimizer::Setup;
+use crate::score::Gauntlet;
+use crate::{Result, files, json, limits};
+
+/// What to check beyond the laws that hold of every optimizer.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct CheckOptions {
+    /// An optimizer that it should follow, at its own values wherever they share one.
+    pub like: Option<Setup>,
+    /// Traits that it should have.
+    pub claims: Vec<Law>,
+    /// The keys of defects that are accepted, with `*` as a wildcard.
+    pub expect: Vec<String>,
+    /// How many scenarios to draw after the fixed ones. By default 24, or 8 for a slow optimizer.
+    pub budget: Option<usize>,
+    /// A file of its moves, to compare with.
+    pub snapshot: Option<PathBuf>,
+    /// Whether to write that file instead.
+    pub update: bool,
+    /// Whether to leave out the laws.
+    pub(crate) snapshot_only: bool,
+}
+
+/// The optimizer that `like` names, and those of its values that stay as they are.
+pub(crate) struct Reference {
+    pub runner: Runner,
+    pub pinned: Vec<String>,
+}
+
+/// Whether an optimizer's code is right.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Check {
+    /// The setup's name.
+    pub optimizer: String,
+    /// What else the results depend on, such as the number format.
+    pub facts: IndexMap<String, String>,
+    /// Whether every defect was expected, and nothing has changed since the snapshot.
+    pub passed: bool,
+    /// Those at the user's own values first.
+    pub defects: Vec<Defect>,
+    /// Each law's standing.
+    pub laws: IndexMap<Law, Standing>,
+    /// Why a law was not tried.
+    pub reasons: IndexMap<Law, String>,
+    /// What it refuses on purpose.
+    pub unsupported: Vec<String>,
+    /// What was measured and not judged.
+    pub traits: Traits,
+    /// The keys in `expect` that no defect has.
+    pub gone: Vec<String>,
+    /// Whether it differs from the snapshot. None if it was compared with none.
+    pub changed: Option<bool>,
+    /// Each scenario that differs, with its first step that does.
+    pub changes: Vec<String>,
+    /// What was left out, and the like.
+    pub notes: Vec<String>,
+    /// How many scenarios were run.
+    pub scenarios: usize,
+    /// How many steps they had in all.
+    pub steps: usize,
+}
+
+impl Gauntlet {
+    /// Puts the laws of right code to an optimizer, on scenarios of a model's tensors.
+    pub fn check(&self, setup: &Setup, options: &CheckOptions) -> Result<Check> {
+        let like = options.like.as_ref().map(Runner::of).transpose()?;
+        let like = like.map(|runner| Reference { runner, pinned: Vec::new() });
+        self.check_runner(&Runner::of(setup)?, like.as_ref(), options)
+    }
+
+    pub(crate) fn check_runner(
+        &self,
+        runner: &Runner,
+        like: Option<&Reference>,
+        options: &CheckOptions,
+    ) -> Result<Check> {
+        limits::SCENARIOS.check(options.budget.unwrap_or(0))?;
+        ensure!(
+            options.snapshot.is_some() || !options.update,
+            "--update needs a file, given with --snapshot"
+        );
+        let stored = options
+            .snapshot
+            .as_deref()
+            .map(|path| Snapshot::open(path, options.update))
+            .transpose()?
+            .flatten();
+        let subject = Subject::new(Harness::new(self, runner)?)?.following(like)?;
+        let description = subject.description();
+        if subject.shapes.is_empty() {
+            let run = subject.run(&first_steps(&[subject.plain()]))?;
+            let refusal = run.ending.stop.as_ref().filter(|stop| stop.deliberate);
+            ensure!(
+                refusal.is_none(),
+                "cannot check {}: it refuses every shape ({})",
+                description.name,
+                refusal.map(|stop| stop.first_line()).unwrap_or_default()
+            );
+        }
+        let mut check = Check {
+            optimizer: description.name.clone(),
+            facts: description.facts.clone(),
+            ..Check::default()
+        };
+        if !options.snapshot_only {
+            check.examine(&subject, options)?;
+        }
+        match (&options.snapshot, &stored) {
+            (Some(path), _) if options.update => {
+                files::write(path, json::to_text(&Snapshot::take(&subject, stored.as_ref())?))?;
+                check.changed = Some(false);
+                check.notes.push(format!("Wrote the snapshot {}.", path.display()));
+            }
+            (_, Some(stored)) => {
+                let comparison = stored.compare(&subject)?;
+                (check.changed, check.changes) =
+                    (Some(!comparison.changes.is_empty()), comparison.changes);
+                check.notes.extend(comparison.notes);
+            }
+            _ => {}
+        }
+        check.passed =
+            check.defects.iter().all(|defect| defect.expected) && check.changed != Some(true);
+        (check.scenarios, check.steps) = subject.harness.work.get();
+        Ok(check)
+    }
+}
+
+impl Check {
+    fn examine(&mut self, subject: &Subject, options: &CheckOptions) -> Result<()> {
+        let (description, mut examination) = (subject.description(), Examination::new(subject));
+        examination.examine_shapes()?;
+        let mut scenarios = Vec::new();
+        if !subject.shapes.is_empty() {
+            let fixed =
+                [subject.own_scenarios(), subject.long_scenarios(), subject.variant_scenarios()]
+                    .concat();
+            scenarios.extend(fixed.into_iter().map(|(_, scenario)| scenario));
+            // What breaks down is found first, since the search and the other laws steer round it.
+            examination.examine(Law::Runs, &scenarios)?;
+            let budget = options.budget.unwrap_or(if description.heavy || description.compiles {
+                8
+            } else {
+                24
+            });
+            scenarios.extend(search::draw(subject, &scenarios, budget)?);
+        }
+        let laws = Law::VARIANTS
+            .iter()
+            .copied()
+            .filter(|law| !law.is_trait() || options.claims.contains(law))
+            .collect_vec();
+        for (done, &law) in laws.iter().enumerate() {
+            subject.harness.gauntlet.report(&format!("Checking the law `{law}`"), done, laws.len());
+            examination.examine(law, &scenarios)?;
+        }
+        (self.laws, self.reasons) = examination.standings();
+        (self.defects, self.unsupported) = (examination.defects, examination.unsupported);
+        self.defects.sort_by_key(|defect| (!defect.at_own_values, defect.law));
+        for key in &options.expect {
+            let pattern = WildMatch::new_case_insensitive(key.trim());
+            let matching = self.defects.iter_mut().filter(|defect| pattern.matches(&defect.key));
+            if matching.map(|defect| defect.expected = true).count() == 0 {
+                self.gone.push(key.clone());
+            }
+        }
+        self.traits = Traits::of(subject)?;
+        self.notes.extend(notes(subject)?);
+        Ok(())
+    }
+
+    pub(crate) fn defect_files(&self, folder: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
+        self.defects.iter().map(|defect| {
+            (folder.join(defect.file_name()), json::to_text(&defect.counterexample).into_bytes())
+        })
+    }
+
+    pub(crate) fn files(&self, folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+        self.defect_files(folder)
+            .chain([(folder.join("check.json"), json::to_text(self).into_bytes())])
+            .collect()
+    }
+}
+
+fn notes(subject: &Subject) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    if !subject.shapes.is_empty() {
+        let stepped = &subject.run(&first_steps(&subject.shapes))?.ending.stepped_groups;
+        let idle =
+            stepped.iter().positions(|is_stepped| !is_stepped).map(|group| group + 1).join(" and ");
+        if !idle.is_empty() {
+            notes.push(format!(
+                "Never stepped, since no tensor was put there: group {idle} of {}.",
+                stepped.len()
+            ));
+        }
+    }
+    if !subject.is_reproducible {
+        notes.push("Two runs under one seed differ, so only differences well beyond their spread can be seen.".to_owned());
+    }
+    if subject.description().keywords().next().is_none() {
+        notes.push(
+            "It takes no values, so none was varied. Give its class, or a function with keywords."
+                .to_owned(),
+        );
+    }
+    Ok(notes)
+}

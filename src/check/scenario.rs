@@ -1,0 +1,332 @@
+//! A scenario: a model's tensors, and links that prescribe their gradients, with events between.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::ensure;
+use crate::numeric::text::exact;
+use crate::{Result, limits};
+
+/// The usual size of parameters that do not start at 0.
+pub(super) const START: f64 = 0.1;
+/// With more, the square that noise is drawn from would not be exact.
+const MOST_STREAMS: usize = 64;
+const MOST_STEPS: usize = 5_000;
+
+/// An optimizer's values, by name.
+pub(super) type Values = BTreeMap<String, Setting>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a number, true or false")]
+pub(super) enum Setting {
+    Switch(bool),
+    Count(i64),
+    Number(f64),
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Tensors, and the gradients and events that an optimizer meets on them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) struct Scenario {
+    /// By default, the optimizer's own number format.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dtype: Option<String>,
+    /// Given to the constructor, on top of the user's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub values: Values,
+    /// Each parameter group's own values. If there are none, the tensors are given as one list.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub groups: Vec<Values>,
+    pub tensors: Vec<Tensor>,
+    pub links: Vec<Link>,
+    /// Whether each gradient is written into the memory of the last.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reuse_grad: bool,
+    /// Whether an optax transformation runs without jit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub eager: bool,
+    /// Seeds the global random generators.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seed: u64,
+    /// The relative size of a disturbance of every number, which shows what rounding can do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub jitter: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) struct Tensor {
+    pub shape: Vec<usize>,
+    /// Keys its noise.
+    #[serde(default)]
+    pub stream: usize,
+    /// The size of the noise that it starts at.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub start: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: usize,
+    /// Whether its memory is not contiguous.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub strided: bool,
+    /// Whether its numbers are drawn for the reversed shape, and then transposed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub transposed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ScenarioLink")]
+pub(super) struct Link {
+    /// What happens before its first step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub events: Vec<Event>,
+    pub steps: usize,
+    /// One for each tensor.
+    pub gradients: Vec<Gradient>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(super) enum Event {
+    /// The state is saved, and loaded into a new optimizer.
+    Checkpoint,
+    /// A value is set in every group, as a scheduler does.
+    Set { name: String, value: Setting },
+    /// The last group, which was held back, is added.
+    AddGroup,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) struct Gradient {
+    pub pattern: Pattern,
+    #[serde(default = "one")]
+    pub scale: f64,
+}
+
+fn one() -> f64 {
+    1.0
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Pattern {
+    Noise,
+    Constant,
+    Zero,
+    /// Every other row is 0.
+    ZeroRows,
+    RankOne,
+    /// Each row has a gradient on one step in eight, as in an embedding.
+    RareRows,
+    /// Neighbouring numbers differ in size by up to a million times.
+    MixedScales,
+    Absent,
+    /// The gradient of a quadratic bowl, which alone depends on the parameters.
+    Bowl,
+}
+
+impl Pattern {
+    pub const fn times(self, scale: f64) -> Gradient {
+        Gradient { pattern: self, scale }
+    }
+}
+
+impl From<Pattern> for Gradient {
+    fn from(pattern: Pattern) -> Self {
+        pattern.times(1.0)
+    }
+}
+
+impl Setting {
+    pub fn number(self) -> f64 {
+        match self {
+            Self::Switch(on) => f64::from(on),
+            Self::Count(count) => count as f64,
+            Self::Number(number) => number,
+        }
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Switch(on) => on.fmt(out),
+            _ => out.pad(&exact(self.number())),
+        }
+    }
+}
+
+impl Tensor {
+    pub fn size(&self) -> usize {
+        self.shape.iter().fold(1, |size, &length| size.saturating_mul(length))
+    }
+}
+
+impl Scenario {
+    /// These shapes, away from 0, with no links yet.
+    pub fn on(shapes: &[&[usize]]) -> Self {
+        let tensor = |(stream, shape): (usize, &&[usize])| Tensor {
+            shape: shape.to_vec(),
+            stream,
+            start: START,
+            ..Tensor::default()
+        };
+        Self { tensors: shapes.iter().enumerate().map(tensor).collect(), ..Self::default() }
+    }
+
+    /// With one more link, in which every tensor gets this kind of gradient.
+    pub fn then(self, steps: usize, gradient: impl Into<Gradient>) -> Self {
+        let gradient = gradient.into();
+        self.then_each(steps, |_| gradient)
+    }
+
+    pub fn then_each(mut self, steps: usize, gradient: impl Fn(usize) -> Gradient) -> Self {
+        let gradients = (0..self.tensors.len()).map(gradient).collect();
+        self.links.push(Link { events: Vec::new(), steps, gradients });
+        self
+    }
+
+    /// With one more link of noise, which begins with `event`.
+    pub fn after(self, event: Event, steps: usize) -> Self {
+        self.then(steps, Pattern::Noise).edited(|scenario| {
+            scenario.links.last_mut().into_iter().for_each(|link| link.events.push(event.clone()));
+        })
+    }
+
+    pub fn edited(mut self, edit: impl FnOnce(&mut Self)) -> Self {
+        edit(&mut self);
+        self
+    }
+
+    pub fn starting_at(self, start: f64) -> Self {
+        self.with_tensors(|tensor| tensor.start = start)
+    }
+
+    pub fn with_values(&self, values: &Values) -> Self {
+        self.clone().edited(|scenario| scenario.values.extend(values.clone()))
+    }
+
+    pub fn with_value(&self, name: &str, value: Setting) -> Self {
+        self.with_values(&Values::from([(name.to_owned(), value)]))
+    }
+
+    pub fn with_tensors(&self, edit: impl Fn(&mut Tensor)) -> Self {
+        self.clone().edited(|scenario| scenario.tensors.iter_mut().for_each(edit))
+    }
+
+    pub fn with_gradients(&self, edit: impl Fn(&mut Gradient)) -> Self {
+        self.clone().edited(|scenario| {
+            scenario.links.iter_mut().flat_map(|link| &mut link.gradients).for_each(edit)
+        })
+    }
+
+    pub fn without_events(&self, dropped: impl Fn(&Event) -> bool) -> Self {
+        self.clone().edited(|scenario| {
+            scenario.links.iter_mut().for_each(|link| link.events.retain(|event| !dropped(event)));
+        })
+    }
+
+    /// With the tensors at these positions alone.
+    pub fn keeping(&self, kept: impl Fn(usize) -> bool) -> Self {
+        fn keep<T>(items: &mut Vec<T>, kept: impl Fn(usize) -> bool) {
+            let mut positions = 0..;
+            items.retain(|_| positions.next().is_some_and(&kept));
+        }
+        self.clone().edited(|scenario| {
+            keep(&mut scenario.tensors, &kept);
+            scenario.links.iter_mut().for_each(|link| keep(&mut link.gradients, &kept));
+        })
+    }
+
+    pub fn cut_after(&self, steps: usize) -> Self {
+        let (mut cut, mut left) = (self.clone(), steps);
+        cut.links.retain_mut(|link| {
+            link.steps = link.steps.min(left);
+            left -= link.steps;
+            link.steps > 0
+        });
+        cut
+    }
+
+    pub fn steps(&self) -> usize {
+        self.links.iter().fold(0, |steps, link| link.steps.saturating_add(steps))
+    }
+
+    /// How many numbers all its tensors hold.
+    pub fn size(&self) -> usize {
+        self.tensors.iter().fold(0, |size, tensor| tensor.size().saturating_add(size))
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = &Event> + Clone {
+        self.links.iter().flat_map(|link| &link.events)
+    }
+
+    pub fn gradients(&self) -> impl Iterator<Item = &Gradient> {
+        self.links.iter().flat_map(|link| &link.gradients)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        ensure!(!self.tensors.is_empty(), "a scenario needs a tensor");
+        ensure!(!self.links.is_empty(), "a scenario needs a link");
+        ensure!(
+            self.steps() <= MOST_STEPS,
+            "a scenario may have {MOST_STEPS} steps, not {}",
+            self.steps()
+        );
+        limits::SCENARIO_NUMBERS
+            .check(self.size().max(self.tensors.len()).saturating_mul(self.steps()))?;
+        for (number, tensor) in (1..).zip(&self.tensors) {
+            ensure!(
+                tensor.stream < MOST_STREAMS,
+                "tensor {number}'s stream must be under {MOST_STREAMS}"
+            );
+            ensure!(
+                tensor.group < self.groups.len().max(1),
+                "tensor {number} is in a group that `groups` lacks"
+            );
+            ensure!(
+                !tensor.transposed || tensor.shape.len() == 2,
+                "tensor {number} is transposed, so it must be a matrix"
+            );
+        }
+        for group in 0..self.groups.len() {
+            ensure!(
+                self.tensors.iter().any(|tensor| tensor.group == group),
+                "group {group} has no tensor"
+            );
+        }
+        let is_added = |link: &&Link| link.events.contains(&Event::AddGroup);
+        let added = self.events().filter(|event| **event == Event::AddGroup).count();
+        ensure!(
+            added == 0 || (added == 1 && self.groups.len() > 1),
+            "`add_group` may come once, and needs two groups"
+        );
+        for (number, link) in (1..).zip(&self.links) {
+            ensure!(link.steps > 0, "link {number} has no steps");
+            ensure!(
+                link.gradients.len() == self.tensors.len(),
+                "link {number} needs one gradient for each tensor"
+            );
+            ensure!(
+                link.gradients.iter().all(|gradient| gradient.scale.is_normal()),
+                "link {number} has a scale of 0; use the pattern `zero`"
+            );
+        }
+        for link in self.links.iter().take_while(|link| added > 0 && !is_added(link)) {
+            let mut held_back = self
+                .tensors
+                .iter()
+                .zip(&link.gradients)
+                .filter(|(tensor, _)| tensor.group + 1 == self.groups.len());
+            ensure!(
+                held_back.all(|(_, gradient)| gradient.pattern == Pattern::Absent),
+                "a group's gradients must be `absent` until it is added"
+            );
+        }
+        Ok(())
+    }
+}

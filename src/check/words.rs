@@ -1,0 +1,100 @@
+//! A scenario in plain words.
+
+use itertools::Itertools;
+
+use super::features::Feature;
+use super::scenario::{Event, Gradient, Link, Pattern, Scenario, Tensor, Values};
+use crate::numeric::text::{counted, exact};
+
+pub(super) fn values(values: &Values) -> String {
+    values.iter().map(|(name, value)| format!("{name}={value}")).join(", ")
+}
+
+fn tensor(tensor: &Tensor) -> String {
+    let layout = if tensor.strided { "non-contiguous " } else { "" };
+    let start = if tensor.start == 0.0 { " of zeros" } else { "" };
+    match tensor.shape[..] {
+        [] => format!("a scalar{}", if tensor.start == 0.0 { " at 0" } else { "" }),
+        [length] => format!("a length-{length} vector{start}"),
+        _ => format!("a {layout}{} tensor{start}", tensor.shape.iter().format("×")),
+    }
+}
+
+fn gradient(gradient: &Gradient) -> String {
+    let kind = match gradient.pattern {
+        Pattern::Absent => return "no gradient".to_owned(),
+        Pattern::Zero => return "zero gradients".to_owned(),
+        Pattern::Noise => "random gradients",
+        Pattern::Constant => "a constant gradient",
+        Pattern::ZeroRows => "gradients with zero rows",
+        Pattern::RankOne => "rank-one gradients",
+        Pattern::RareRows => "gradients in rare rows",
+        Pattern::MixedScales => "gradients of mixed scales",
+        Pattern::Bowl => "a quadratic bowl",
+    };
+    match gradient.scale.abs() {
+        1.0 => kind.to_owned(),
+        size => format!("{kind} of size {}", exact(size)),
+    }
+}
+
+fn link(link: &Link) -> String {
+    let events = link.events.iter().map(|event| match event {
+        Event::Checkpoint => "a checkpoint and ".to_owned(),
+        Event::Set { name, value } => format!("{name} set to {value} and "),
+        Event::AddGroup => "the last group added and ".to_owned(),
+    });
+    let gradients = match link.gradients.iter().all_equal_value() {
+        Ok(same) => gradient(same),
+        Err(_) => format!("({}) in turn", link.gradients.iter().map(gradient).format("; ")),
+    };
+    format!("{}{} of {gradients}", events.format(""), counted(link.steps, "step"))
+}
+
+impl Scenario {
+    /// What is done, as the opening of a sentence.
+    pub fn words(&self) -> String {
+        let tensors = match self.tensors.len() {
+            ..=3 => self.tensors.iter().map(tensor).join(" and "),
+            count => counted(count, "tensor"),
+        };
+        let own_values = (1..).zip(&self.groups).filter(|(_, group)| !group.is_empty());
+        let own_values =
+            own_values.map(|(number, group)| format!(" (group {number} has {})", values(group)));
+        let groups = match self.groups.len() {
+            0 => String::new(),
+            count => format!(" in {}{}", counted(count, "group"), own_values.format("")),
+        };
+        let ways = [
+            (!self.values.is_empty()).then(|| values(&self.values)),
+            self.reuse_grad.then(|| "each gradient written into the last one's memory".to_owned()),
+            self.eager.then(|| "no jit".to_owned()),
+        ];
+        let ways = ways.into_iter().flatten().map(|way| format!(", with {way}")).join("");
+        format!(
+            "On {tensors}{groups}{ways}, given {}",
+            self.links.iter().map(link).format(", then ")
+        )
+    }
+
+    /// Names a tensor where there are several.
+    pub fn tensor_words(&self, tensor: usize) -> String {
+        if self.tensors.len() == 1 {
+            "the parameter".to_owned()
+        } else {
+            format!("parameter {}", tensor + 1)
+        }
+    }
+}
+
+impl Feature {
+    /// What an optimizer refuses.
+    pub fn words(&self) -> String {
+        match self {
+            Self::Value(name, value) => format!("{name}={value}"),
+            Self::GroupValue(name) => format!("a group's own {name}"),
+            Self::Shape(class) => format!("{class} tensors"),
+            other => other.to_string().replace('-', " "),
+        }
+    }
+}

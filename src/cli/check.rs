@@ -1,0 +1,82 @@
+use std::path::PathBuf;
+
+use super::{Context, Output};
+use crate::check::{DEFECTS_FOLDER, Reference, Runner};
+use crate::report::check::in_full;
+use crate::{CheckOptions, Law, Result, files};
+
+/// Find out in seconds whether an optimizer's code is right
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  optgauntlet check adamw
+  optgauntlet check my_package.MyAdam --like adam --out found
+  optgauntlet check my_package.Muon --claims commutes_with_flattening --expect 'runs/scalar'
+  optgauntlet check my_package.Lion --snapshot lion.json --update
+
+Exits 1 on a defect that was not expected, or a change since the snapshot.")]
+pub(super) struct Arguments {
+    /// NAME[:key=value,...]
+    optimizer: String,
+    /// An optimizer that it should follow. That takes over its values, except those given here
+    #[arg(long, value_name = "OPT")]
+    like: Option<String>,
+    /// A trait that it should have: scale_invariant, decoupled_decay, independent_tensors, commutes_with_transposing or commutes_with_flattening
+    #[arg(long, value_name = "TRAIT", value_delimiter = ',', value_parser = Law::claimed)]
+    claims: Vec<Law>,
+    /// Accept the defect with this key; * is a wildcard
+    #[arg(long, value_name = "KEY")]
+    expect: Vec<String>,
+    /// Compare its moves with those in this file
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<PathBuf>,
+    /// Write the snapshot instead
+    #[arg(long, requires = "snapshot")]
+    update: bool,
+    #[arg(long, requires = "snapshot", hide = true)]
+    snapshot_only: bool,
+    /// How many random scenarios follow the fixed ones [default: 24, or 8 for a slow optimizer]
+    #[arg(long, value_name = "N")]
+    budget: Option<usize>,
+    /// Save the result and each defect's file here
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+/// The values that its name gives are pinned.
+pub(super) fn reference(context: &Context, text: &str) -> Result<Reference> {
+    let given = text.split_once(':').map_or("", |(_, values)| values).split(',');
+    let pinned = given.filter_map(|pair| Some(pair.split_once('=')?.0.trim().to_ascii_lowercase()));
+    Ok(Reference { runner: Runner::named(context.registry, text)?, pinned: pinned.collect() })
+}
+
+impl Arguments {
+    pub fn execute(self, context: &Context) -> Result<Output> {
+        let Self { claims, expect, snapshot, update, snapshot_only, budget, .. } = self;
+        let options =
+            CheckOptions { like: None, claims, expect, budget, snapshot, update, snapshot_only };
+        let runner = Runner::named(context.registry, &self.optimizer)?;
+        let like = self.like.as_deref().map(|text| reference(context, text)).transpose()?;
+        self.out.as_deref().map(files::check_folder).transpose()?;
+        let check = context.gauntlet.check_runner(&runner, like.as_ref(), &options)?;
+
+        let mut output =
+            Output { gate_failed: !check.passed, ..Output::new(&check, in_full(&check)) };
+        match self.out {
+            Some(folder) => {
+                let place = folder.join(if check.defects.is_empty() {
+                    "check.json"
+                } else {
+                    DEFECTS_FOLDER
+                });
+                output.text += &format!("\n\nWrote {}", place.display());
+                output.files = check.files(&folder);
+            }
+            None if check.defects.iter().any(|defect| !defect.expected) => {
+                output.text += "\n\nTo save what shows each defect, add --out DIR. To accept one, add --expect KEY.";
+            }
+            None => {}
+        }
+        Ok(output)
+    }
+}

@@ -1,0 +1,128 @@
+//! A check in plain words, for the terminal and for a certificate's summary.
+
+use itertools::Itertools;
+
+use crate::adversary::Standing;
+use crate::check::{Check, Defect, Traits};
+use crate::numeric::text::{counted, exact};
+
+const MOST_CHANGES_SHOWN: usize = 5;
+
+/// One sentence, which claims no more than was tried.
+pub(crate) fn verdict(check: &Check) -> String {
+    let tried = check.laws.values().filter(|standing| **standing != Standing::NotTried).count();
+    let scope = format!("{} on {}", counted(tried, "law"), counted(check.scenarios, "scenario"));
+    let expected = check.defects.iter().filter(|defect| defect.expected).count();
+    let own = check.defects.iter().filter(|defect| defect.at_own_values).count();
+    match check.defects.len() {
+        0 => format!("No defect was found in its code, by {scope}."),
+        all => {
+            let expected =
+                if expected > 0 { format!(", {expected} expected") } else { String::new() };
+            format!(
+                "Its code has {} ({own} at your own values{expected}), found by {scope}.",
+                counted(all, "defect")
+            )
+        }
+    }
+}
+
+pub(crate) fn title(defect: &Defect) -> String {
+    let remarks = [
+        (!defect.at_own_values).then_some("only at other values than yours"),
+        defect.expected.then_some("expected"),
+    ];
+    format!(
+        "{}{}",
+        defect.key,
+        remarks.into_iter().flatten().map(|remark| format!(" ({remark})")).format("")
+    )
+}
+
+pub(crate) fn in_full(check: &Check) -> String {
+    let mut blocks = vec![check.optimizer.clone()];
+    if !check.laws.is_empty() {
+        blocks[0] += &format!("\n{}", verdict(check));
+        blocks.extend(
+            check.defects.iter().map(|defect| format!("{}\n  {}", title(defect), defect.summary)),
+        );
+        blocks.push(laws(check));
+        blocks.extend(traits(&check.traits));
+    }
+    if let Some(changed) = check.changed {
+        let shown = check
+            .changes
+            .iter()
+            .take(MOST_CHANGES_SHOWN)
+            .map(|change| format!("\n  {change}"))
+            .join("");
+        blocks.push(match changed {
+            true => format!("It differs from the snapshot in {}. If that is meant, run again with --update.{shown}", counted(check.changes.len(), "scenario")),
+            false => "It moves as in the snapshot.".to_owned(),
+        });
+    }
+    let gone = check
+        .gone
+        .iter()
+        .map(|key| format!("No defect has the expected key {key}; remove it from --expect."));
+    let last = gone.chain(check.notes.iter().cloned()).join("\n");
+    blocks.into_iter().chain((!last.is_empty()).then_some(last)).join("\n\n")
+}
+
+fn laws(check: &Check) -> String {
+    let passed =
+        check.laws.iter().filter(|(_, standing)| standing.passes()).map(|(law, _)| law).join(", ");
+    let passed = (!passed.is_empty()).then(|| format!("Passed: {passed}."));
+    let untried =
+        check.reasons.iter().map(|(law, reason)| format!("Not tried: {law}, since {reason}."));
+    let unsupported = check.unsupported.iter().map(|refusal| format!("Unsupported: {refusal}."));
+    passed.into_iter().chain(untried).chain(unsupported).join("\n")
+}
+
+fn traits(traits: &Traits) -> Option<String> {
+    let either = |holds: Option<bool>, yes: &str, no: &str| {
+        holds.map(|holds| if holds { yes } else { no }.to_owned())
+    };
+    let lines = [
+        traits.nearest_rule.as_ref().map(|rule| match rule.departs_at {
+            None => format!("in a short run it moves as the built-in {}", rule.name),
+            Some(step) => format!(
+                "it is nearest to the built-in {}, and departs from it at step {step}",
+                rule.name
+            ),
+        }),
+        traits.scale_range.map(|range| {
+            format!(
+                "its step keeps its size for gradients from {} to {}",
+                exact(range.low),
+                exact(range.high)
+            )
+        }),
+        traits
+            .first_step_over_rate
+            .map(|ratio| format!("its first step is {} times the rate", exact(ratio))),
+        either(
+            traits.decoupled_decay,
+            "its weight decay is decoupled",
+            "its weight decay is coupled to the gradient",
+        ),
+        either(
+            traits.independent_tensors,
+            "tensors move independently",
+            "tensors affect each other",
+        ),
+        either(
+            traits.commutes_with_transposing,
+            "transposing a matrix transposes its moves",
+            "a transposed matrix moves otherwise",
+        ),
+        either(
+            traits.commutes_with_flattening,
+            "a kernel moves as its flattened matrix",
+            "a kernel moves otherwise than its flattened matrix",
+        ),
+        traits.random.then(|| "it draws random numbers".to_owned()),
+    ];
+    let lines = lines.into_iter().flatten().map(|line| format!("\n  {line}")).join("");
+    (!lines.is_empty()).then(|| format!("Traits, measured and not judged:{lines}"))
+}
