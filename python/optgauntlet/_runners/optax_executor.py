@@ -32,6 +32,8 @@ class OptaxExecutor(Executor):
         # Compiling takes far longer than all the steps of a scenario.
         jax.config.update("jax_disable_most_optimizations", True)
         jax.config.update("jax_cpu_enable_async_dispatch", False)
+        # XLA aborts on a flag that it does not know, which must not be blamed on an optimizer.
+        jnp.zeros(1).block_until_ready()
 
     def build(self) -> None:
         self._dtype = jnp.dtype(self.adapter.dtype)
@@ -78,7 +80,8 @@ class OptaxExecutor(Executor):
         with self.adapter.precision(), self.progress.during("checkpoint", _WHILE_TRACING):
             saved = pickle.dumps([_saved(leaf) for leaf in jax.tree.leaves(self._state)])
             structure = jax.tree.structure(self._transformation.init(self._params))
-            self._state = structure.unflatten([_loaded(*each) for each in pickle.loads(saved)])
+            leaves = [_loaded(*each) for each in pickle.loads(saved)]
+            self._state = jax.tree.unflatten(structure, leaves)
 
     def points(self) -> list[Any]:
         return [np.asarray(point) for point in _fast(self._params)]

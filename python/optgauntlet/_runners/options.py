@@ -25,11 +25,18 @@ def find_options(adapter: Adapter, keywords: Mapping[str, object]) -> list[Optio
     """`keywords` has the value of every keyword: the user's, or else the default."""
     annotations = {each.name: _types(each.annotation) for each in adapter.parameters()}
     options = []
-    for name, value in spread(keywords).items():
+    for name, value in spread({key: _uniform(each) for key, each in keywords.items()}).items():
         if kind := _kind(name, value, annotations.get(name, set())):
             convert: Any = {"switch": bool, "count": int, "number": float}[kind]
             options.append(Option(name, kind, None if value is None else convert(value)))
     return options
+
+
+def _uniform(value: object) -> object:
+    """In a tuple such as `(1e-6, 50)`, the whole number is no count."""
+    if isinstance(value, tuple) and any(isinstance(item, float) for item in value):
+        return tuple(float(item) if type(item) is int else item for item in value)
+    return value
 
 
 def _kind(name: str, value: object, types: set[str]) -> Kind | None:

@@ -3,7 +3,7 @@
 import json
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -54,10 +54,10 @@ class Player:
 
     def trial(self, driving: Driving, text: str, numbers: bytes) -> Outcome:
         """Also tells what the optimizer is like, and counts its operations."""
-        outcome, outcome.operations = self.adapter.counting_operations(
+        outcome, operations = self.adapter.counting_operations(
             lambda: self._play(driving, text, numbers, is_trial=True)
         )
-        return outcome
+        return replace(outcome, operations=operations)
 
     def _play(self, driving: Driving, text: str, numbers: bytes, is_trial: bool) -> Outcome:
         if driving not in self._recipes:

@@ -156,6 +156,8 @@ class Pool:
         mark, rows = progress.read_mark(worker.file), progress.read_rows(worker.file)
         self._discard(worker)
         if worker.is_loading:
+            if kind == "died" and worker.give_up_xla_flags():
+                return None
             cause = message if kind == "died" else f"it took over {_TIME_TO_LOAD:g} s"
             raise InputError(f"a worker could not load {short_name(self._setup)}: {cause}")
         if not mark.calls:

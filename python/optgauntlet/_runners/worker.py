@@ -29,9 +29,17 @@ _VARIABLES = {
     "JAX_PLATFORMS": "cpu",
 }
 
+# With these, XLA compiles a step on tiny tensors several times sooner.
+_xla_flags = ["--xla_cpu_use_fusion_emitters=false", "--xla_cpu_parallel_codegen_split_count=1"]
+
 # Fresh interpreters that no runner is using. Starting one takes seconds.
 _idle: list["Worker"] = []
 _idle_lock = threading.Lock()
+
+
+def _environment() -> dict[str, str]:
+    flags = " ".join([*_xla_flags, *filter(None, [os.environ.get("XLA_FLAGS")])])
+    return {**os.environ, **_VARIABLES, "XLA_FLAGS": flags}
 
 
 def _path() -> list[str]:
@@ -84,14 +92,19 @@ class Worker:
         return worker
 
     def _load(self, packed: bytes) -> None:
-        self.is_loading = True
-        self.ask(("load", packed, _path(), os.getcwd(), {**os.environ, **_VARIABLES}))
+        self.is_loading, self._has_xla_flags = True, bool(_xla_flags)
+        self.ask(("load", packed, _path(), os.getcwd(), _environment()))
 
     def ask(self, request: tuple[object, ...], size: int = 0) -> None:
         progress.reset(self.file, size)
         # That the worker is dead shows when its answer is read.
         with suppress(ConnectionError):
             self.connection.send(request)
+
+    def give_up_xla_flags(self) -> bool:
+        """Whether it had flags that another version of XLA may not know. No later worker will."""
+        _xla_flags.clear()
+        return self._has_xla_flags
 
     def has_other_code(self, versions: modules.Versions) -> bool:
         return any(versions.get(name, seen) != seen for name, seen in self._versions.items())
@@ -133,7 +146,7 @@ def _interpreter(numbers: tuple[int, int, int]) -> "subprocess.Popen[bytes]":
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             pass_fds=numbers[:2],
-            env={**os.environ, **_VARIABLES},
+            env=_environment(),
             # Ctrl-C must not reach it while it imports, before it can ignore the signal.
             start_new_session=True,
         )
