@@ -54,7 +54,10 @@ impl Gauntlet {
         if !subject.shapes.is_empty() {
             let resumed =
                 ("checkpoints".to_owned(), resumes::with_checkpoint(&subject.tour(subject.core())));
-            let fixed = subject.own_scenarios().into_iter().chain([resumed]);
+            let fixed = [subject.tours(), subject.specific_scenarios()]
+                .concat()
+                .into_iter()
+                .chain([resumed]);
             all.extend(fixed.map(|(name, scenario)| (name, scenario, stepwise)));
             let drift =
                 Scenario::on(&[subject.plain()]).starting_at(1.0).then(DRIFT_STEPS, Pattern::Zero);

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use super::assertion::{Assertion, Judgement, Violation};
 use super::defect::Defect;
 use super::features::Feature;
+use super::fixed::Scenarios;
 use super::laws::runs::RUNS;
 use super::laws::{Demands, Law};
 use super::runner::{Phase, Stop};
@@ -66,12 +67,9 @@ impl<'a> Examination<'a> {
         self.judge(RUNS.on(first_steps(&subject.shapes))).map(drop)
     }
 
-    pub fn examine(&mut self, law: Law, scenarios: &[Scenario]) -> Result<()> {
+    pub fn examine(&mut self, law: Law, scenarios: &Scenarios) -> Result<()> {
         let subject = self.subject;
-        let scenarios = scenarios
-            .iter()
-            .filter_map(|scenario| self.avoiding_breakdowns(scenario))
-            .collect_vec();
+        let scenarios = scenarios.filter_map(|scenario| self.avoiding_breakdowns(scenario));
         let demands = match subject.shapes.is_empty() {
             true => Demands::None("it does not get through a first step"),
             false => law.demands(subject, &scenarios)?,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::scenario::{Event, Gradient, Pattern, START, Scenario, Setting, Tensor};
+use super::scenario::{Event, Gradient, Link, Pattern, START, Scenario, Setting, Tensor};
 
 /// The small shapes, those that most optimizers take first.
 pub(super) const SHAPES: [&[usize]; 9] =
@@ -20,6 +20,8 @@ pub(super) enum Feature {
     NotContiguous,
     ZeroStart,
     Pattern(Pattern),
+    /// A link in which every gradient is absent.
+    NoGradients,
     LargeGradient,
     TinyGradient,
     Checkpoint,
@@ -86,6 +88,12 @@ impl Feature {
     }
 }
 
+impl Link {
+    pub fn has_no_gradients(&self) -> bool {
+        self.gradients.iter().all(|gradient| gradient.pattern == Pattern::Absent)
+    }
+}
+
 impl Scenario {
     /// `plain` is the shape that counts as no feature.
     pub fn features(&self, plain: &[usize]) -> Vec<Feature> {
@@ -100,6 +108,7 @@ impl Scenario {
             .then_some(Feature::Groups),
             self.reuse_grad.then_some(Feature::ReusedGrad),
             self.eager.then_some(Feature::Eager),
+            self.links.iter().any(Link::has_no_gradients).then_some(Feature::NoGradients),
         ];
         // A group that is not there yet has no gradients, which is no feature of its own.
         let held_back = |link: usize, tensor: usize| {
@@ -108,7 +117,9 @@ impl Scenario {
                 && !self.links[..=link].iter().any(|link| link.events.contains(&Event::AddGroup))
         };
         let gradients = (0..self.links.len()).cartesian_product(0..self.tensors.len());
-        let gradients = gradients.filter(|&(link, tensor)| !held_back(link, tensor));
+        let gradients = gradients.filter(|&(link, tensor)| {
+            !held_back(link, tensor) && !self.links[link].has_no_gradients()
+        });
         let all = values
             .chain(in_groups)
             .chain(self.tensors.iter().flat_map(|tensor| Feature::of_tensor(tensor, plain)))
@@ -140,6 +151,10 @@ impl Scenario {
                 if gradient.pattern == *pattern {
                     gradient.pattern = Pattern::Noise;
                 }
+            }),
+            Feature::NoGradients => edited(&|scenario| {
+                let links = scenario.links.iter_mut().filter(|link| link.has_no_gradients());
+                links.for_each(|link| link.gradients[0].pattern = Pattern::Noise);
             }),
             Feature::LargeGradient => {
                 self.with_gradients(|gradient| gradient.scale = gradient.scale.clamp(-1.0, 1.0))
@@ -183,6 +198,7 @@ impl fmt::Display for Feature {
             Self::Pattern(Pattern::RareRows) => "rare-rows",
             Self::Pattern(Pattern::MixedScales) => "mixed-scales",
             Self::Pattern(Pattern::Absent) => "absent-gradient",
+            Self::NoGradients => "no-gradients",
             Self::LargeGradient => "large-gradient",
             Self::TinyGradient => "tiny-gradient",
             Self::Checkpoint => "checkpoint",

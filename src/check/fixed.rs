@@ -18,6 +18,53 @@ const VERY_LONG: usize = 1_100;
 
 pub(super) type Named = Vec<(String, Scenario)>;
 
+/// The scenarios that the laws adapt to their needs, by how much each is worth repeating.
+#[derive(Default)]
+pub(super) struct Scenarios {
+    /// The tours, on every shape and with every variant of the values, and the searched ones.
+    pub broad: Vec<Scenario>,
+    /// One for each kind of gradient and of event.
+    pub specific: Vec<Scenario>,
+    pub long: Vec<Scenario>,
+}
+
+impl Scenarios {
+    pub fn fixed(subject: &Subject) -> Self {
+        let unnamed = |named: Named| named.into_iter().map(|(_, scenario)| scenario).collect();
+        Self {
+            broad: unnamed([subject.tours(), subject.variant_scenarios()].concat()),
+            specific: unnamed(subject.specific_scenarios()),
+            long: unnamed(subject.long_scenarios()),
+        }
+    }
+
+    /// Those at the user's own values first.
+    pub fn all(&self) -> impl Iterator<Item = &Scenario> {
+        self.broad
+            .iter()
+            .chain(&self.specific)
+            .chain(&self.long)
+            .sorted_by_key(|scenario| scenario.values.len())
+    }
+
+    /// For laws that run each several times: the specific ones on their first few tensors only.
+    pub fn short(&self) -> Vec<Scenario> {
+        let specific = self.specific.iter().map(|scenario| scenario.keeping(|tensor| tensor < 3));
+        self.broad
+            .iter()
+            .cloned()
+            .chain(specific)
+            .sorted_by_key(|scenario| scenario.values.len())
+            .collect()
+    }
+
+    pub fn filter_map(&self, change: impl Fn(&Scenario) -> Option<Scenario>) -> Self {
+        let [broad, specific, long] = [&self.broad, &self.specific, &self.long]
+            .map(|some| some.iter().filter_map(&change).collect());
+        Self { broad, specific, long }
+    }
+}
+
 impl Subject<'_> {
     /// The rate, if a scenario may change it between steps.
     pub fn settable_rate(&self) -> Option<f64> {
@@ -27,15 +74,18 @@ impl Subject<'_> {
         (description.can.set && !description.scheduled).then_some(rate.value?.number())
     }
 
+    pub fn tours(&self) -> Named {
+        let tour = self.tour(self.small());
+        vec![("tour".to_owned(), tour.clone()), ("tour from 0".to_owned(), tour.starting_at(0.0))]
+    }
+
     /// Each kind of gradient and of event, at the user's own values.
-    pub fn own_scenarios(&self) -> Named {
+    pub fn specific_scenarios(&self) -> Named {
         let (can, (large, tiny)) = (self.description().can, self.scales());
         let on_all = || Scenario::on(&self.small());
         let mut all: Named = Vec::new();
         let mut add = |name: &str, scenario: Scenario| all.push((name.to_owned(), scenario));
 
-        add("tour", self.tour(self.small()));
-        add("tour from 0", self.tour(self.small()).starting_at(0.0));
         let patterns = [Zero, Constant, ZeroRows, RankOne, RareRows, MixedScales]
             .map(|pattern| (Feature::Pattern(pattern).to_string(), Gradient::from(pattern)));
         let scales = [
@@ -46,7 +96,7 @@ impl Subject<'_> {
         for (name, gradient) in
             patterns.into_iter().chain(scales.map(|(name, gradient)| (name.to_owned(), gradient)))
         {
-            add(&name, on_all().then(6, gradient).then(3, Noise).then(7, gradient));
+            add(&name, on_all().then(4, gradient).then(2, Noise).then(6, gradient));
         }
         add("zero-gradient from 0", on_all().starting_at(0.0).then(3, Zero).then(3, Noise));
         add("mixed-scales, then zero", on_all().then(10, MixedScales).then(6, Zero));
@@ -102,7 +152,7 @@ impl Subject<'_> {
     pub fn long_scenarios(&self) -> Named {
         let plain = || Scenario::on(&[self.plain()]);
         let mut all = vec![
-            ("long", Scenario::on(&self.core()).then(LONG, Noise)),
+            ("long", Scenario::on(&self.core()[..2]).then(LONG, Noise)),
             ("long constant", plain().starting_at(0.0).then(LONG, Constant)),
             ("long silence", plain().then(4, Noise).then(LONG, Zero).then(4, Noise)),
         ];

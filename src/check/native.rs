@@ -37,6 +37,7 @@ pub(super) fn describe(setup: &Setup) -> Description {
             ..Capabilities::default()
         },
         scheduled: false,
+        evaluates_loss: false,
         heavy: false,
         compiles: false,
     }

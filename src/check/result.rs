@@ -11,6 +11,7 @@ use wildmatch::WildMatch;
 
 use super::defect::Defect;
 use super::examination::Examination;
+use super::fixed::Scenarios;
 use super::harness::Harness;
 use super::laws::Law;
 use super::runner::Runner;
@@ -34,7 +35,7 @@ pub struct CheckOptions {
     pub claims: Vec<Law>,
     /// The keys of defects that are accepted, with `*` as a wildcard.
     pub expect: Vec<String>,
-    /// How many scenarios to draw after the fixed ones. By default 24, or 8 for a slow optimizer.
+    /// How many scenarios to draw after the fixed ones. By default 16, or 8 for a slow optimizer.
     pub budget: Option<usize>,
     /// A file of its moves, to compare with.
     pub snapshot: Option<PathBuf>,
@@ -154,20 +155,18 @@ impl Check {
     fn examine(&mut self, subject: &Subject, options: &CheckOptions) -> Result<()> {
         let (description, mut examination) = (subject.description(), Examination::new(subject));
         examination.examine_shapes()?;
-        let mut scenarios = Vec::new();
+        let mut scenarios = Scenarios::default();
         if !subject.shapes.is_empty() {
-            let fixed =
-                [subject.own_scenarios(), subject.long_scenarios(), subject.variant_scenarios()]
-                    .concat();
-            scenarios.extend(fixed.into_iter().map(|(_, scenario)| scenario));
+            scenarios = Scenarios::fixed(subject);
             // What breaks down is found first, since the search and the other laws steer round it.
             examination.examine(Law::Runs, &scenarios)?;
             let budget = options.budget.unwrap_or(if description.heavy || description.compiles {
                 8
             } else {
-                24
+                16
             });
-            scenarios.extend(search::draw(subject, &scenarios, budget)?);
+            let searched = search::draw(subject, &scenarios.broad, budget)?;
+            scenarios.broad.extend(searched);
         }
         let laws = Law::VARIANTS
             .iter()

@@ -28,6 +28,8 @@ pub(super) struct Description {
     pub can: Capabilities,
     /// Whether it includes a scheduler, which owns the rate.
     pub scheduled: bool,
+    /// Whether it asks for the loss, or for gradients at other points.
+    pub evaluates_loss: bool,
     /// Whether its steps are very costly.
     pub heavy: bool,
     /// Whether each new set of values and shapes costs a compilation.

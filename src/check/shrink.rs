@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::assertion::{Assertion, Evidence, Violation};
 use super::features::Feature;
-use super::scenario::{Event, Pattern, Scenario};
+use super::scenario::{Event, Link, Pattern, Scenario};
 use super::subject::Subject;
 use crate::Result;
 use crate::shrinking::{Move, Shrinker, shorter_lengths};
@@ -87,7 +87,12 @@ impl Shrinker for Shrinking<'_> {
             return Ok(Vec::new());
         }
         let scenarios = PASSES[pass](&assertion.scenario, self.subject.plain(), place).into_iter();
-        let others = scenarios.filter(|scenario| *scenario != assertion.scenario);
+        // A step with no gradient at all breaks code in other ways than one absent gradient does.
+        let has_idle_link = |scenario: &Scenario| scenario.links.iter().any(Link::has_no_gradients);
+        let others = scenarios.filter(|scenario| {
+            *scenario != assertion.scenario
+                && has_idle_link(scenario) <= has_idle_link(&assertion.scenario)
+        });
         Ok(others.map(|scenario| (assertion.with(scenario), violation.clone())).collect())
     }
 
@@ -171,7 +176,7 @@ fn fewer_links(scenario: &Scenario, _: &[usize], place: usize) -> Vec<Scenario> 
 
 fn plainer_link(scenario: &Scenario, _: &[usize], place: usize) -> Vec<Scenario> {
     let Some(link) = scenario.links.get(place) else { return Vec::new() };
-    let edited = |edit: &dyn Fn(&mut super::scenario::Link)| {
+    let edited = |edit: &dyn Fn(&mut Link)| {
         scenario.clone().edited(|scenario| edit(&mut scenario.links[place]))
     };
     let events = (0..link.events.len()).filter(|&event| link.events[event] != Event::AddGroup);

@@ -67,7 +67,7 @@ fn scenarios(subject: &Subject) -> Result<Named> {
             scenario.clone()
         }
     };
-    let own = subject.own_scenarios();
+    let own = [subject.tours(), subject.specific_scenarios()].concat();
     all.extend(own.iter().cloned().chain(subject.long_scenarios()));
     all.extend(description.can.checkpoint.then(|| ("checkpoints".to_owned(), resumed(&tour))));
     all.extend(

@@ -65,16 +65,17 @@ impl Scenario {
             0 => String::new(),
             count => format!(" in {}{}", counted(count, "group"), own_values.format("")),
         };
+        let links = match self.links.len() {
+            ..=3 => self.links.iter().map(link).join(", then "),
+            _ => format!("{} of changing gradients", counted(self.steps(), "step")),
+        };
         let ways = [
             (!self.values.is_empty()).then(|| values(&self.values)),
             self.reuse_grad.then(|| "each gradient written into the last one's memory".to_owned()),
             self.eager.then(|| "no jit".to_owned()),
         ];
         let ways = ways.into_iter().flatten().map(|way| format!(", with {way}")).join("");
-        format!(
-            "On {tensors}{groups}{ways}, given {}",
-            self.links.iter().map(link).format(", then ")
-        )
+        format!("On {tensors}{groups}{ways}, given {}", links)
     }
 
     /// Names a tensor where there are several.

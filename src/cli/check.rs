@@ -35,7 +35,7 @@ pub(super) struct Arguments {
     update: bool,
     #[arg(long, requires = "snapshot", hide = true)]
     snapshot_only: bool,
-    /// How many random scenarios follow the fixed ones [default: 24, or 8 for a slow optimizer]
+    /// How many random scenarios follow the fixed ones [default: 16, or 8 for a slow optimizer]
     #[arg(long, value_name = "N")]
     budget: Option<usize>,
     /// Save the result and each defect's file here

@@ -88,6 +88,7 @@ def describe(setup: Setup, pool: Pool) -> Description:
         "options": _options(Recipe(setup, driving), built),
         "can": {name: name in kind.abilities and not denied.get(name) for name in _ABILITIES},
         "scheduled": built.scheduled,
+        "evaluates_loss": driving.closure is not None,
         "heavy": is_heavy,
         "compiles": kind.compiles,
     }

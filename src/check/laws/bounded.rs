@@ -3,6 +3,7 @@
 use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test};
+use crate::check::fixed::Scenarios;
 use crate::check::scenario::{Gradient, Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::numeric::text::brief;
@@ -24,7 +25,7 @@ pub fn step_at_scale(subject: &Subject, scale: f64) -> Result<Option<f64>> {
     Ok(run.is_complete().then(|| run.largest_step().0))
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Result<Demands> {
+pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     let (large, tiny) = subject.scales();
     let Some(usual) = step_at_scale(subject, 1.0)?.filter(|&usual| usual > 0.0) else {
         return Ok(Demands::None("it has no usual step to compare with"));
@@ -34,9 +35,8 @@ pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Result<Deman
             return Ok(Demands::None("the size of its steps depends on the gradient's scale"));
         }
     }
-    let at_own_values = scenarios
-        .iter()
-        .map(|scenario| Scenario { values: Default::default(), ..scenario.clone() });
+    let at_own_values =
+        scenarios.all().map(|scenario| Scenario { values: Default::default(), ..scenario.clone() });
     Ok(Demands::Each(at_own_values.map(|scenario| BOUNDED.on(scenario)).collect()))
 }
 

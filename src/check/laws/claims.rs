@@ -6,6 +6,7 @@ use crate::check::assertion::{
     Assertion, Closeness, Evidence, Judgement, Relation, Sameness, Test,
 };
 use crate::check::features::shape_class;
+use crate::check::fixed::Scenarios;
 use crate::check::harness::{dot, minus, norm};
 use crate::check::scenario::{Pattern, Scenario, Setting};
 use crate::check::subject::Subject;
@@ -76,7 +77,9 @@ pub static FLATTENED: Relation = Relation {
 
 /// Whether an optimizer has a trait, if that can be told.
 pub fn holds(subject: &Subject, law: Law) -> Result<Option<bool>> {
-    let Demands::Each(assertions) = law.demands(subject, &[])? else { return Ok(None) };
+    let Demands::Each(assertions) = law.demands(subject, &Scenarios::default())? else {
+        return Ok(None);
+    };
     let mut holds = None;
     for assertion in assertions {
         match assertion.judge(subject)?.holds() {

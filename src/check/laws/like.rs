@@ -3,6 +3,7 @@
 use super::{Demands, Law};
 use crate::check::assertion::{Closeness, Relation, Sameness, Test};
 
+use crate::check::fixed::Scenarios;
 use crate::check::harness::Harness;
 use crate::check::runner::{Description, KeywordKind};
 use crate::check::scenario::{Event, Pattern, Scenario, Setting, Values};
@@ -88,10 +89,10 @@ impl<'a> Like<'a> {
     }
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Demands {
+pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
     let Some(like) = &subject.reference else {
         return Demands::None("no optimizer was named with --like");
     };
     let name = &like.harness.description.name;
-    Demands::Each(scenarios.iter().map(|scenario| FOLLOWS.about(name, scenario.clone())).collect())
+    Demands::Each(scenarios.all().map(|scenario| FOLLOWS.about(name, scenario.clone())).collect())
 }

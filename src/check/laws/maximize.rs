@@ -1,8 +1,9 @@
 //! Maximizing with -g moves as minimizing with g.
 
-use super::{Demands, Law, paths, short};
+use super::{Demands, Law, paths};
 use crate::Result;
 use crate::check::assertion::{Assertion, Closeness, Relation, Sameness, Test};
+use crate::check::fixed::Scenarios;
 use crate::check::scenario::{Scenario, Setting};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
@@ -19,15 +20,21 @@ fn twin(_: &Subject, assertion: &Assertion) -> Option<Scenario> {
     twin.values.remove("maximize").map(|_| twin)
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Result<Demands> {
+pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     let Some(maximize) = subject.description().with_role(Role::Maximize).next() else {
         return Ok(Demands::None("it has no option `maximize`"));
     };
+    if subject.description().evaluates_loss {
+        return Ok(Demands::None(
+            "it evaluates the loss itself, and scenarios have no loss to maximize",
+        ));
+    }
     let mirrored = |scenario: &Scenario| {
         let opposite = scenario.with_gradients(|gradient| gradient.scale = -gradient.scale);
         MIRROR.on(opposite.with_value("maximize", Setting::Switch(maximize.number() == 0.0)))
     };
-    let unswitched = short(scenarios).filter(|scenario| !scenario.values.contains_key("maximize"));
+    let unswitched =
+        scenarios.broad.iter().filter(|scenario| !scenario.values.contains_key("maximize"));
     let mut assertions: Vec<Assertion> = unswitched.map(mirrored).collect();
     for (_, path) in paths::all(subject)? {
         assertions.push(mirrored(&subject.tour(subject.core()).with_values(&path)));

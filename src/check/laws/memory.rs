@@ -1,8 +1,9 @@
 //! Neither strides nor the reuse of `.grad` change the moves.
 
-use super::{Demands, Law, paths, short};
+use super::{Demands, Law, paths};
 use crate::Result;
 use crate::check::assertion::{Closeness, Relation, Sameness, Test};
+use crate::check::fixed::Scenarios;
 use crate::check::scenario::Scenario;
 use crate::check::subject::Subject;
 
@@ -30,7 +31,7 @@ pub fn strided(scenario: &Scenario) -> Scenario {
     scenario.with_tensors(|tensor| tensor.strided = tensor.shape.len() > 1)
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Result<Demands> {
+pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     let can = subject.description().can;
     if !can.strides && !can.reuse_grad {
         return Ok(Demands::None("its framework hides strides and the gradients' memory"));
@@ -38,7 +39,7 @@ pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Result<Deman
     let tour = subject.tour(subject.core());
     let on_paths = paths::all(subject)?.into_iter().map(|(_, path)| tour.with_values(&path));
     let mut assertions = Vec::new();
-    for scenario in short(scenarios).cloned().chain(on_paths) {
+    for scenario in scenarios.broad.iter().cloned().chain(on_paths) {
         assertions.extend(can.strides.then(|| STRIDES.on(strided(&scenario))));
         assertions
             .extend(can.reuse_grad.then(|| REUSE.on(Scenario { reuse_grad: true, ..scenario })));

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::assertion::{Assertion, Relation};
-use super::scenario::Scenario;
+use super::fixed::Scenarios;
 use super::subject::Subject;
 use crate::error::parse_variant;
 use crate::{Error, Result};
@@ -91,8 +91,7 @@ impl Law {
         law.ok_or_else(|| Error::unknown("trait", name, traits.map(|&law| <&str>::from(law))))
     }
 
-    /// `scenarios` are the fixed and the searched ones, which each law adapts to its own needs.
-    pub(super) fn demands(self, subject: &Subject, scenarios: &[Scenario]) -> Result<Demands> {
+    pub(super) fn demands(self, subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
         Ok(match self {
             Self::Runs => runs::demands(scenarios),
             Self::Descends => descends::demands(subject),
@@ -152,9 +151,4 @@ static RELATIONS: [&Relation; 23] = [
 pub(super) fn relation(name: &str) -> Result<&'static Relation> {
     let known = RELATIONS.iter().copied().find(|relation| relation.name == name.trim());
     known.ok_or_else(|| Error::unknown("relation", name, RELATIONS.map(|relation| relation.name)))
-}
-
-/// Those that are short enough to be run once more for each comparison.
-fn short(scenarios: &[Scenario]) -> impl Iterator<Item = &Scenario> + Clone {
-    scenarios.iter().filter(|scenario| scenario.steps() < super::fixed::LONG)
 }

@@ -15,7 +15,7 @@ use crate::numeric::text::rounded;
 pub static EFFECT: Relation = Relation {
     name: "effect",
     law: Law::Options,
-    expectation: "move otherwise than with its own {}",
+    expectation: "move differently than at your own value of {}",
     test: Test::Differs(|_, assertion| {
         Some(
             assertion

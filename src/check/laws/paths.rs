@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{Demands, Law, short};
+use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Closeness, Relation, Sameness, Test};
-use crate::check::fixed::LONG;
+use crate::check::fixed::{LONG, Scenarios};
 use crate::check::scenario::{Pattern, Scenario, Setting, Values};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
@@ -69,16 +69,17 @@ pub fn all(subject: &Subject) -> Result<Vec<(String, Values)>> {
     Ok(all)
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Result<Demands> {
+pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     let mut assertions = Vec::new();
     if subject.description().can.eager {
         // Eager steps are slow, and what goes wrong under jit shows at once.
         let tour = subject.tour(vec![subject.plain()]).edited(|tour| tour.eager = true);
         assertions.push(JIT.on(tour));
     }
-    let long = Scenario::on(&subject.core()).then(LONG, Pattern::Noise);
+    let long = Scenario::on(&[subject.plain()]).then(LONG, Pattern::Noise);
     let paths = all(subject)?;
-    for (scenario, (name, values)) in short(scenarios).chain([&long]).cartesian_product(&paths[1..])
+    for (scenario, (name, values)) in
+        scenarios.short().iter().chain([&long]).cartesian_product(&paths[1..])
     {
         assertions.push(PATH.about(name, scenario.with_values(values)));
     }

@@ -29,12 +29,13 @@ pub(super) fn demands(subject: &Subject) -> Demands {
     let from_zero = || Scenario::on(&subject.core()).starting_at(0.0);
     let steady = [1.0, 1e-3, 1e2].map(|scale| from_zero().then(24, Pattern::Constant.times(scale)));
     // Past a counter of 256, which bfloat16 cannot raise.
-    let to_and_fro = (0..50).fold(from_zero(), |scenario, turn| {
+    let to_and_fro = (0..50).fold(from_zero().keeping(|tensor| tensor == 0), |scenario, turn| {
         scenario.then(
             if turn == 0 { 6 } else { 12 },
             Pattern::Constant.times(if turn % 2 == 0 { 1.0 } else { -1.0 }),
         )
     });
-    let all = steady.into_iter().chain((!subject.description().heavy).then_some(to_and_fro));
+    let all =
+        steady.into_iter().chain((subject.epsilon() > f32::EPSILON.into()).then_some(to_and_fro));
     Demands::Each(all.map(|scenario| FLOAT64.on(scenario)).collect())
 }

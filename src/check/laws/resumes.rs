@@ -1,8 +1,8 @@
 //! After a checkpoint it moves as it would have without.
 
-use super::{Demands, Law, short};
+use super::{Demands, Law};
 use crate::check::assertion::{Closeness, Relation, Sameness, Test};
-use crate::check::fixed::LONG;
+use crate::check::fixed::{LONG, Scenarios};
 use crate::check::scenario::{Event, Pattern, Scenario};
 use crate::check::subject::Subject;
 
@@ -16,7 +16,7 @@ pub static CHECKPOINT: Relation = Relation {
     )),
 };
 
-pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Demands {
+pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
     if !subject.description().can.checkpoint {
         return Demands::None("its state cannot be saved and loaded");
     }
@@ -28,9 +28,13 @@ pub(super) fn demands(subject: &Subject, scenarios: &[Scenario]) -> Demands {
         early.starting_at(0.0),
         on_core().after(Event::Checkpoint, 8),
         // Past a counter of 256, at a step that no round period divides.
-        on_core().then(263, Pattern::Noise).after(Event::Checkpoint, LONG - 263),
+        Scenario::on(&[subject.plain()])
+            .then(263, Pattern::Noise)
+            .after(Event::Checkpoint, LONG - 263),
     ];
-    let all = own.into_iter().chain(short(scenarios).map(with_checkpoint));
+    let all = own
+        .into_iter()
+        .chain(scenarios.short().into_iter().map(|scenario| with_checkpoint(&scenario)));
     Demands::Each(all.map(|scenario| CHECKPOINT.on(scenario)).collect())
 }
 

@@ -4,7 +4,8 @@ use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test, Violation};
 use crate::check::runner::{Phase, Stop, StopKind};
-use crate::check::scenario::Scenario;
+
+use crate::check::fixed::Scenarios;
 use crate::check::subject::Subject;
 
 pub static RUNS: Relation = Relation {
@@ -14,8 +15,8 @@ pub static RUNS: Relation = Relation {
     test: Test::Alone(judge),
 };
 
-pub(super) fn demands(scenarios: &[Scenario]) -> Demands {
-    Demands::Each(scenarios.iter().map(|scenario| RUNS.on(scenario.clone())).collect())
+pub(super) fn demands(scenarios: &Scenarios) -> Demands {
+    Demands::Each(scenarios.all().map(|scenario| RUNS.on(scenario.clone())).collect())
 }
 
 fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
