@@ -22,7 +22,7 @@ pub(super) fn describe(setup: &Setup) -> Description {
             true => (KeywordKind::Switch, Setting::Switch(value == 1.0)),
             false => (KeywordKind::Number, Setting::Number(value)),
         };
-        Keyword { name, kind, value: Some(value), in_constructor: true, in_groups: true }
+        Keyword { name, kind, value: Some(value), in_constructor: true, in_groups: true, unmentioned: false }
     };
     let facts: indexmap::IndexMap<_, _> = setup.facts().into_iter().collect();
     let set = state_moves_between_batches(setup);

@@ -211,6 +211,10 @@ fn notes(subject: &Subject) -> Result<Vec<String>> {
         let stepped = &subject.run(&first_steps(&subject.shapes))?.ending.stepped_groups;
         let idle =
             stepped.iter().positions(|is_stepped| !is_stepped).map(|group| group + 1).join(" and ");
+        let switches = super::laws::options::without_effect(subject)?.join(", ");
+        if !switches.is_empty() {
+            notes.push(format!("Switches that changed nothing in a short run, and are not judged: {switches}."));
+        }
         if !idle.is_empty() {
             notes.push(format!(
                 "Never stepped, since no tensor was put there: group {idle} of {}.",

@@ -46,6 +46,9 @@ pub(super) struct Keyword {
     pub in_constructor: bool,
     /// Whether every parameter group holds it.
     pub in_groups: bool,
+/// Whether its name is known to appear nowhere in the optimizer's class but the constructor.
+#[serde(default)]
+pub unmentioned: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

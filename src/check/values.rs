@@ -53,7 +53,18 @@ const STORAGE: [&str; 14] = [
     "block_size",
 ];
 
+/// Beside the rate, the decay and the momentum.
+const WELL_KNOWN: [&str; 18] = [
+    "beta2", "b2", "beta3", "b3", "alpha", "rho", "eps", "lr_decay", "nesterov", "amsgrad", "ams_bound", "centered", "cautious", "rectify",
+    "decoupled", "decoupled_decay", "decoupled_weight_decay", "weight_decouple",
+];
+
 impl Keyword {
+    /// Whether its name says what it should do, and which values are fair.
+    pub fn is_well_known(&self) -> bool {
+        matches!(self.role(), Role::Rate | Role::Decay | Role::Momentum | Role::Maximize) || WELL_KNOWN.contains(&&self.name[..])
+    }
+
     pub fn role(&self) -> Role {
         let name = self.name.to_ascii_lowercase();
         let mentions = |words: &[&str]| words.iter().any(|word| name.contains(word));

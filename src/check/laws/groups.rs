@@ -87,7 +87,7 @@ fn for_all_groups(subject: &Subject, assertion: &Assertion) -> Option<Scenario> 
 pub(super) fn demands(subject: &Subject) -> Result<Demands> {
     let (description, mut assertions) = (subject.description(), Vec::new());
     let in_groups = || {
-        description.options.iter().filter(|option| option.in_groups && option.role() != Role::Path)
+        description.options.iter().filter(|option| option.in_groups && option.is_well_known())
     };
     if description.can.groups {
         let tour = subject.tour(subject.core());

@@ -29,7 +29,7 @@ pub static EFFECT: Relation = Relation {
 pub(super) fn demands(subject: &Subject) -> Result<Demands> {
     let mut assertions = Vec::new();
     for option in subject.description().keywords() {
-        if !matches!(option.role(), Role::Path | Role::Storage | Role::Mode) {
+        if should_act(option) {
             assertions.extend(best_chance(subject, option)?);
         }
     }
@@ -38,6 +38,23 @@ pub(super) fn demands(subject: &Subject) -> Result<Demands> {
     } else {
         Demands::Each(assertions)
     })
+}
+
+/// Any other option may rightly act only in a setting that no scenario reaches.
+fn should_act(option: &Keyword) -> bool {
+    option.is_well_known() || (option.unmentioned && option.role() == Role::Other)
+}
+
+/// The switches that are not judged, and that changed nothing on the tour.
+pub fn without_effect(subject: &Subject) -> Result<Vec<String>> {
+    let mut idle = Vec::new();
+    let others = subject.description().keywords().filter(|option| option.role() == Role::Other && !should_act(option));
+    for option in others.filter(|option| option.kind == KeywordKind::Switch) {
+        let switched = subject.variant_scenarios().into_iter().filter(|(_, scenario)| scenario.values.contains_key(&option.name));
+        let holds: Vec<_> = switched.map(|(_, scenario)| Ok::<_, crate::Error>(EFFECT.about(&option.name, scenario).judge(subject)?.holds())).try_collect()?;
+        idle.extend(holds.iter().all(|holds| *holds == Some(false)).then(|| option.name.clone()));
+    }
+    Ok(idle)
 }
 
 pub fn shows_on_tour(subject: &Subject, option: &Keyword, value: Setting) -> Result<bool> {

@@ -3,10 +3,12 @@
 use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test, Violation};
-use crate::check::runner::{Phase, Stop, StopKind};
+use crate::check::runner::{KeywordKind, Phase, Stop, StopKind};
 
 use crate::check::fixed::Scenarios;
+use crate::check::scenario::Scenario;
 use crate::check::subject::Subject;
+use crate::check::values::Role;
 
 pub static RUNS: Relation = Relation {
     name: "runs",
@@ -39,6 +41,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     Ok(match (&run.ending.stop, run.non_finite, spoilt) {
         (None, None, None) => Judgement::Holds,
         _ if has_run_away => Judgement::Inconclusive,
+(None, ..) if may_rightly_overflow(subject, scenario) => Judgement::Inconclusive,
         (_, Some((step, tensor, number)), _) => {
             let also = spoilt.map_or(String::new(), |(name, sum)| {
                 format!(", and `{name}` in its state is {}", word(sum.0))
@@ -59,6 +62,15 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
             broken(Some(name.clone()), None, run.steps(), happened, "non-finite".to_owned())
         }
     })
+}
+
+/// Whether non-finite numbers may be the scenario's fault: it gives a number to an option that we do
+/// not know, or gives a rule that models the loss gradients which no one loss has.
+fn may_rightly_overflow(subject: &Subject, scenario: &Scenario) -> bool {
+    let description = subject.description();
+    let mut options = scenario.values.keys().filter_map(|name| description.option(name));
+    options.any(|option| option.kind == KeywordKind::Number && option.role() == Role::Other && !option.is_well_known())
+        || (description.evaluates_loss && scenario.links.len() > 1)
 }
 
 impl Stop {
