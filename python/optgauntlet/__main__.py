@@ -16,7 +16,6 @@ from ._errors import InputError
 from ._formats import FORMATS, LAYOUTS
 from ._runners.runner import Runner
 from ._scripts.defect import DefectScripts, read_defect
-from ._scripts.folder import save_scripts
 from ._scripts.script import script
 from ._subject import names
 
@@ -75,9 +74,12 @@ def _save_scripts(arguments: list[str], runners: Sequence[Runner]) -> None:
     parser.add_argument("--out", type=Path)
     out = parser.parse_known_args(arguments)[0].out
     if out is not None and (report := out / "check.json").exists():
-        name = json.loads(report.read_bytes())["optimizer"]
-        checked = next((runner for runner in runners if runner.name == name), name)
-        save_scripts(out, DefectScripts(checked))
+        result = json.loads(report.read_bytes())
+        name, found = result["optimizer"], [each["counterexample"] for each in result["defects"]]
+        scripts = DefectScripts(next((runner for runner in runners if runner.name == name), name))
+        scripts.save_beside(
+            file for file in out.glob("defects/*.json") if read_defect(file) in found
+        )
 
 
 def _print_script(arguments: list[str], options: argparse.Namespace) -> int:

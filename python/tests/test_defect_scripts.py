@@ -13,13 +13,15 @@ import types
 from contextlib import closing
 from pathlib import Path
 
-import examples_of_defects as examples
 import jax
 import numpy as np
+import numpy_bugs
 import optax
+import optax_bugs
 import pytest
 import pytorch_optimizer
 import torch
+import torch_bugs
 from examples_of_optimizers import heavy_ball
 
 from optgauntlet import InputError, Setup
@@ -113,7 +115,7 @@ def jittery(x, gradient, state):
     return x - 0.1 * gradient * np.random.random(x.shape)
 
 
-class Jittery(examples.Momentum):
+class Jittery(torch_bugs.Momentum):
     def direction(self, state):
         return state["average"] * torch.rand(state["average"].shape)
 
@@ -128,8 +130,8 @@ class Jittery(examples.Momentum):
         "torch.optim.LBFGS:lr=0.1,max_iter=3",
         pytorch_optimizer.ScheduleFreeAdamW,
         pytorch_optimizer.Muon,
-        examples.routed,
-        examples.scheduled_from_scratch,
+        torch_bugs.routed,
+        torch_bugs.scheduled_from_scratch,
         on_a_plateau,
         two_optimizers,
         Jittery,
@@ -138,7 +140,7 @@ class Jittery(examples.Momentum):
         optax.chain(optax.clip_by_global_norm(1.0), optax.adam(0.01)),
         "optax.polyak_sgd:max_learning_rate=0.1",
         lambda: optax.lookahead(optax.sgd(0.1), 2, 0.5),
-        Setup(examples.optax_guarded, dtype="float64"),
+        Setup(optax_bugs.guarded, dtype="float64"),
     ],
 )
 def test_a_script_moves_as_the_runner_does(optimizer):
@@ -167,7 +169,7 @@ def in_memory_order(x, gradient, state, lr=0.1):
     return x - lr * previous.ravel("K").reshape(x.shape)
 
 
-class InMemoryOrder(examples.Momentum):
+class InMemoryOrder(torch_bugs.Momentum):
     def gradient(self, p, group):
         previous, self.previous = getattr(self, "previous", p.grad), p.grad
         return previous.as_strided([p.numel()], [1]).view(p.shape)
@@ -195,7 +197,7 @@ def overflowing(x, gradient, state):
     return x
 
 
-class Overflowing(examples.Momentum):
+class Overflowing(torch_bugs.Momentum):
     def rate(self, state, group):
         group["total"] = float("inf")
         return group["lr"]
@@ -212,10 +214,10 @@ FIRST_MOVE = (-1e-3 * np.sign(Scenario.read(PLAIN).numbers()[1])).tolist()
 @pytest.mark.parametrize(
     ("fields", "buggy", "mended"),
     [
-        (defect(FROM_ZERO, "runs"), examples.DividesByItsNorm, examples.GuardsItsNorm),
-        (defect(FROM_ZERO, "runs"), examples.optax_unguarded, examples.optax_guarded),
+        (defect(FROM_ZERO, "runs"), torch_bugs.DividesByItsNorm, torch_bugs.GuardsItsNorm),
+        (defect(FROM_ZERO, "runs"), optax_bugs.unguarded, optax_bugs.guarded),
         (defect(PLAIN, "runs", part="sums"), overflowing, heavy_ball),
-        (defect(PLAIN, "runs", part="group.total"), Overflowing, examples.Momentum),
+        (defect(PLAIN, "runs", part="group.total"), Overflowing, torch_bugs.Momentum),
         (
             defect(scenario(link(1, "noise", scale=1e30)), "runs", part="exp_avg_sq"),
             torch.optim.Adam,
@@ -228,26 +230,26 @@ FIRST_MOVE = (-1e-3 * np.sign(Scenario.read(PLAIN).numbers()[1])).tolist()
         ),
         (
             defect(RESUMED, "same", PLAIN, step=3, limit=1e-6),
-            examples.CountsOutsideItsState,
-            examples.Momentum,
+            torch_bugs.CountsOutsideItsState,
+            torch_bugs.Momentum,
         ),
         (
             defect(TRANSPOSED, "same", PLAIN, step=4, summed=True, limit=1e-6),
-            examples.ScalesByRows,
-            examples.Momentum,
+            numpy_bugs.scaled_by_rows,
+            numpy_bugs.scaled_by_size,
         ),
         (
             defect(PLAIN, "same", step=1, limit=1e-6, expected=FIRST_MOVE),
-            examples.adam_half_corrected,
-            examples.adam,
+            numpy_bugs.adam_half_corrected,
+            numpy_bugs.adam,
         ),
-        (defect(DECAYED, "differs", PLAIN), examples.IgnoresItsDecay, examples.Momentum),
-        (defect(scenario(link(1, "absent"))), examples.DecaysFrozenTensors, examples.Momentum),
-        (defect(PLAIN, "bounded", limit=0.01), examples.adam_half_corrected, examples.adam),
+        (defect(DECAYED, "differs", PLAIN), numpy_bugs.decayed_too_late, numpy_bugs.decayed),
+        (defect(scenario(link(1, "absent"))), torch_bugs.DecaysFrozenTensors, torch_bugs.Momentum),
+        (defect(PLAIN, "bounded", limit=0.01), numpy_bugs.adam_half_corrected, numpy_bugs.adam),
         (
             defect(scenario(link(9, "bowl"), shapes=[[2, 2, 2, 2]]), "descends"),
-            examples.ClimbsOnKernels,
-            examples.Momentum,
+            torch_bugs.ClimbsOnKernels,
+            torch_bugs.Momentum,
         ),
         (defect(DECAYED, "decoupled", PLAIN, step=3, limit=1e-3), coupled, decoupled),
     ],
@@ -261,7 +263,7 @@ def test_a_script_tells_a_defect_from_its_repair(fields, buggy, mended, capsys):
 
 
 def test_an_error_is_shown_and_counts_as_reproduced(capsys):
-    executed(script(defect(scenario(link(1, "absent")), "runs"), examples.Raises))
+    executed(script(defect(scenario(link(1, "absent")), "runs"), torch_bugs.Raises))
     printed = capsys.readouterr()
     assert "KeyError: 'average'" in printed.err
     assert printed.out.splitlines() == [REPRODUCED]

@@ -16,7 +16,6 @@ from .._display import html_page, html_table, html_text
 from .._errors import InputError
 from .._runners.runner import Runner
 from .._scripts.defect import DefectScripts
-from .._scripts.folder import remove_other_defects, save_scripts
 from .._scripts.script import script
 from .._subject.subject import Subject
 
@@ -185,10 +184,9 @@ class Certificate(Result):
 
 
 def _save_with_defects(folder: Path, files: Mapping[str, bytes], scripts: DefectScripts) -> None:
-    paths = {folder / name: contents for name, contents in files.items()}
-    _native.save(list(paths.items()))
-    remove_other_defects(folder, paths)
-    save_scripts(folder, scripts)
+    """Saving a result also removes the defects and scripts of the one that it replaces."""
+    _native.save([(folder / name, contents) for name, contents in files.items()])
+    scripts.save_beside(folder / name for name in files if Path(name).match("defects/*.json"))
 
 
 def _with_floats(value: Any) -> Any:

@@ -2,11 +2,12 @@
 
 import json
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from .. import _native
 from .._errors import InputError
 from .._runners.runner import Runner
 from .._subject.subject import Subject
@@ -21,7 +22,7 @@ from .scenario import NOISE, Scenario
 from .script import ENDING, built_in_error
 from .torch_loop import TorchLoop
 
-TITLE = '"""A defect found by optgauntlet."""\n'
+_TITLE = '"""A defect found by optgauntlet."""\n'
 
 _LOOPS: dict[str, type[Loop]] = {"torch": TorchLoop, "optax": OptaxLoop, "numpy": NumpyLoop}
 _STANDARD = {"random": "import random", "traceback": "import traceback"}
@@ -50,7 +51,7 @@ class DefectScripts:
     """Writes the scripts of one optimizer's defects, each only once."""
 
     def __init__(self, optimizer: Runner | Subject | str) -> None:
-        self._optimizer, self.is_python = optimizer, not isinstance(optimizer, str)
+        self._optimizer = optimizer
         self._written: dict[str, str] = {}
 
     def script(self, fields: Mapping[str, Any]) -> str:
@@ -62,6 +63,12 @@ class DefectScripts:
             with closing(runner):
                 self._written[document] = _script(fields, runner)
         return self._written[document]
+
+    def save_beside(self, files: Iterable[Path]) -> None:
+        """Writes NAME.py for each defect's NAME.json, unless the optimizer is built in."""
+        for file in files:
+            if not isinstance(self._optimizer, str) and (fields := read_defect(file)):
+                _native.save([(file.with_suffix(".py"), self.script(fields).encode())])
 
 
 def _script(fields: Mapping[str, Any], runner: Runner) -> str:
@@ -97,7 +104,7 @@ def _script(fields: Mapping[str, Any], runner: Runner) -> str:
     ]
     wrapped = (line for note in notes for line in textwrap.wrap(plain(note), _WIDTH))
     comments = "".join(f"# {line}\n" for line in wrapped)
-    return f"{TITLE}\n{comments}\n{code}"
+    return f"{_TITLE}\n{comments}\n{code}"
 
 
 def _before_its_last_step(scenario: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -1,13 +1,9 @@
-"""Small optimizers with one bug each, and their mended twins."""
+"""Small torch optimizers with one bug each, and their mended twins."""
 
 import os
 import sys
 import time
 
-import jax
-import jax.numpy as jnp
-import numpy as np
-import optax
 import torch
 
 
@@ -106,16 +102,6 @@ class MovesACopy(Momentum):
         p.reshape(-1).add_(direction.reshape(-1), alpha=-rate)
 
 
-class IgnoresItsDecay(Momentum):
-    def gradient(self, p, group):
-        return -p.grad if group["maximize"] else p.grad
-
-
-class ScalesByRows(Momentum):
-    def direction(self, state):
-        return state["average"] / max(state["average"].shape[:1] or (1,)) ** 0.5
-
-
 class Hangs(ReadsTheDefaults):
     def skip(self, p, group):
         time.sleep(3600)
@@ -167,80 +153,3 @@ def scheduled(params, lr=0.01):
 def scheduled_from_scratch(params, lr=0.01):
     optimizer = Momentum(params, lr=lr)
     return optimizer, UnsavedHalving(optimizer)
-
-
-def adaptive(x, gradient, state, lr, beta1, beta2, *, corrects=True, forgets=False):
-    t = state["t"] = state.get("t", 0) + 1
-    m = state["m"] = beta1 * state.get("m", 0) + (1 - beta1) * gradient
-    v = state["v"] = (0 if forgets else beta2) * state.get("v", 0) + (1 - beta2) * gradient**2
-    return x - lr * m / (1 - beta1**t) / (np.sqrt(v / (1 - beta2**t) if corrects else v) + 1e-8)
-
-
-def adam(x, gradient, state, lr=1e-3, beta1=0.9, beta2=0.999):
-    return adaptive(x, gradient, state, lr, beta1, beta2)
-
-
-def adam_half_corrected(x, gradient, state, lr=1e-3, beta1=0.9, beta2=0.999):
-    return adaptive(x, gradient, state, lr, beta1, beta2, corrects=False)
-
-
-def adam_without_history(x, gradient, state, lr=1e-3, beta1=0.9, beta2=0.999):
-    return adaptive(x, gradient, state, lr, beta1, beta2, forgets=True)
-
-
-def extrapolated(x, gradient, state, lr=0.01):
-    previous, state["previous"] = state.get("previous", gradient), gradient.copy()
-    return x - lr * (2 * gradient - previous)
-
-
-def extrapolated_in_place(x, gradient, state, lr=0.01):
-    previous, state["previous"] = state.get("previous", gradient), gradient
-    return x - lr * (2 * gradient - previous)
-
-
-def rmsprop(x, gradient, state, lr=1e-3):
-    state["v"] = 0.99 * state.get("v", 0) + 0.01 * gradient.astype(np.float64) ** 2
-    return x - lr * gradient / (np.sqrt(state["v"]) + 1e-8)
-
-
-def rmsprop_in_its_format(x, gradient, state, lr=1e-3):
-    """In bfloat16 the average stops growing long before it has reached the gradient's square."""
-    v = state.get("v", np.zeros_like(x))
-    state["v"] = (v + 0.001 * (gradient.astype(np.float64) ** 2 - v)).astype(x.dtype)
-    return x - lr * gradient / (np.sqrt(state["v"]) + 1e-8)
-
-
-def normalized(eps, lr):
-    def scale(updates, params):
-        return jax.tree.map(lambda g: g / (jnp.sqrt(jnp.sum(g * g)) + eps), updates)
-
-    return optax.chain(optax.stateless(scale), optax.scale(-lr))
-
-
-def optax_guarded(lr=0.01):
-    return normalized(1e-6, lr)
-
-
-def optax_unguarded(lr=0.01):
-    return normalized(0.0, lr)
-
-
-def optax_warmup(lr=0.01):
-    return optax.sgd(optax.linear_schedule(lr / 4, lr, 3))
-
-
-def optax_warmup_in_python(lr=0.01):
-    """The count is traced once, so under jit the warm-up never ends."""
-    count = 0
-
-    def init(params):
-        nonlocal count
-        count = 0
-        return optax.EmptyState()
-
-    def update(updates, state, params=None):
-        nonlocal count
-        count += 1
-        return jax.tree.map(lambda g: -lr * min(1, count / 4) * g, updates), state
-
-    return optax.GradientTransformation(init, update)
