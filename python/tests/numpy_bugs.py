@@ -1,5 +1,9 @@
 """NumPy steps with one bug each, and their mended twins."""
 
+import os
+import sys
+import time
+
 import numpy as np
 
 
@@ -38,10 +42,33 @@ def rmsprop(x, gradient, state, lr=1e-3):
 
 
 def rmsprop_in_its_format(x, gradient, state, lr=1e-3):
-    """In float16 a small gradient's share underflows, and in bfloat16 the average stalls."""
+    """In bfloat16 the average stops growing long before it has reached the gradient's square."""
     v = state.get("v", np.zeros_like(x))
     state["v"] = (v + 0.001 * (gradient.astype(np.float64) ** 2 - v)).astype(x.dtype)
     return x - lr * gradient / (np.sqrt(state["v"]) + 1e-8)
+
+
+def clipped(x, gradient, state, lr=0.01):
+    return x - lr * gradient / max(1.0, np.linalg.norm(gradient.astype(np.float64)))
+
+
+def clipped_in_its_format(x, gradient, state, lr=0.01):
+    """In float16 the sum of squares overflows, and then nothing moves."""
+    return x - lr * gradient / max(1.0, np.sqrt(np.sum(gradient * gradient)))
+
+
+def hangs(x, gradient, state):
+    if x.ndim == 0:
+        time.sleep(3600)
+    return extrapolated_in_place(x, gradient, state)
+
+
+def aborts(x, gradient, state):
+    return os.abort() if x.ndim == 0 else extrapolated_in_place(x, gradient, state)
+
+
+def exits(x, gradient, state):
+    return sys.exit(0) if x.ndim == 0 else extrapolated_in_place(x, gradient, state)
 
 
 def decayed(x, gradient, state, lr=0.01, decay=0.1):

@@ -64,10 +64,10 @@ TWINS = [
     ("memory", torch_bugs.MovesACopy, torch_bugs.Momentum, {}),
     ("memory", numpy_bugs.extrapolated_in_place, numpy_bugs.extrapolated, {}),
     ("options", numpy_bugs.decayed_too_late, numpy_bugs.decayed, {}),
-    ("precision", numpy_bugs.rmsprop_in_its_format, numpy_bugs.rmsprop, {"dtype": "float16"}),
+    ("precision", numpy_bugs.clipped_in_its_format, numpy_bugs.clipped, {"dtype": "float16"}),
     pytest.param(
         *("precision", numpy_bugs.rmsprop_in_its_format, numpy_bugs.rmsprop, {"dtype": "bfloat16"}),
-        marks=pytest.mark.xfail(reason="no scenario is long enough to show the stall", strict=True),
+        marks=pytest.mark.xfail(reason="`precision` misses an average that stalls", strict=True),
     ),
     ("like", numpy_bugs.adam_half_corrected, numpy_bugs.adam, {"like": "adam"}),
     (
@@ -113,7 +113,7 @@ def test_sgd_has_no_defect_but_one_of_its_fused_path_that_a_plain_loop_confirms(
 
 @pytest.mark.parametrize(
     ("optimizer", "stop"),
-    [(torch_bugs.Hangs, "hung"), (torch_bugs.Aborts, "died"), (torch_bugs.Exits, "died")],
+    [(numpy_bugs.hangs, "hung"), (numpy_bugs.aborts, "died"), (numpy_bugs.exits, "died")],
 )
 def test_a_hang_or_an_exit_is_a_finding_and_the_other_laws_still_run(optimizer, stop, monkeypatch):
     monkeypatch.setattr(pool, "TIME_LIMIT", 2.0)
@@ -121,7 +121,7 @@ def test_a_hang_or_an_exit_is_a_finding_and_the_other_laws_still_run(optimizer, 
     (stopped,) = [each for each in result.defects if each.law == "runs"]
     assert stopped.to_dict()["evidence"]["stop"] == stop
     assert "If the failure is reproduced, this" in stopped.script()
-    assert result["laws"]["groups"] == "refuted"
+    assert result["laws"]["memory"] == "refuted"
     assert result["laws"]["resumes"] == "passed"
     assert optgauntlet.replay(stopped, optimizer)["failed"]
 
@@ -193,24 +193,25 @@ def test_assert_certified_needs_a_gate_and_raises_if_it_fails():
         assert_certified(numpy_bugs.extrapolated_in_place, require="mild", min_score=0, **BRIEF)
 
 
-def test_a_snapshot_sees_a_change_on_another_path(monkeypatch):
-    changed = torch_bugs.ForeachSkipsTheWarmup
-    with pytest.raises(InputError, match="update=True"):
-        assert_unchanged(torch_bugs.Momentum, "moves.snapshot")
+def test_a_snapshot_sees_a_change_on_another_path():
     assert_unchanged(torch_bugs.Momentum, "moves.snapshot", update=True)
-    with pytest.raises(AssertionError, match="OPTGAUNTLET_UPDATE_SNAPSHOTS"):
-        assert_unchanged(changed, "moves.snapshot")
+    with pytest.raises(AssertionError, match="foreach"):
+        assert_unchanged(torch_bugs.ForeachSkipsTheWarmup, "moves.snapshot")
+
+
+def test_a_snapshot_is_written_only_on_request(monkeypatch):
+    old, new = numpy_bugs.decayed_too_late, numpy_bugs.decayed
+    with pytest.raises(InputError, match="update=True"):
+        assert_unchanged(old, "moves.snapshot")
+    optgauntlet.check(old, budget=0, snapshot="moves.snapshot", update=True)
+    result = optgauntlet.check(new, budget=0, snapshot="moves.snapshot")
+    assert (result["changed"], result.passed, result.defects) == (True, False, [])
     with monkeypatch.context() as patch:
         patch.setenv("OPTGAUNTLET_UPDATE_SNAPSHOTS", "1")
-        assert_unchanged(changed, "moves.snapshot")
-    assert_unchanged(changed, "moves.snapshot")
-
-
-def test_check_writes_and_reads_a_snapshot():
-    optgauntlet.check(numpy_bugs.adam, snapshot="adam.snapshot", update=True)
-    assert optgauntlet.check(numpy_bugs.adam, snapshot="adam.snapshot")["changed"] is False
-    result = optgauntlet.check(numpy_bugs.adam_half_corrected, snapshot="adam.snapshot")
-    assert (result["changed"], result.passed) == (True, False)
+        assert_unchanged(new, "moves.snapshot")
+    assert_unchanged(new, "moves.snapshot")
+    with pytest.raises(AssertionError, match="OPTGAUNTLET_UPDATE_SNAPSHOTS"):
+        assert_unchanged(old, "moves.snapshot")
 
 
 def test_there_is_a_case_for_each_law():

@@ -1,9 +1,5 @@
 """Small torch optimizers with one bug each, and their mended twins."""
 
-import os
-import sys
-import time
-
 import torch
 
 
@@ -100,21 +96,6 @@ class MovesACopy(Momentum):
 
     def move(self, p, direction, rate, group):
         p.reshape(-1).add_(direction.reshape(-1), alpha=-rate)
-
-
-class Hangs(ReadsTheDefaults):
-    def skip(self, p, group):
-        time.sleep(3600)
-
-
-class Aborts(ReadsTheDefaults):
-    def skip(self, p, group):
-        os.abort()
-
-
-class Exits(ReadsTheDefaults):
-    def skip(self, p, group):
-        sys.exit(0)
 
 
 class Raises(Momentum):
