@@ -67,7 +67,9 @@ TWINS = [
     ("precision", numpy_bugs.clipped_in_its_format, numpy_bugs.clipped, {"dtype": "float16"}),
     pytest.param(
         *("precision", numpy_bugs.rmsprop_in_its_format, numpy_bugs.rmsprop, {"dtype": "bfloat16"}),
-        marks=pytest.mark.xfail(reason="`precision` misses an average that stalls", strict=True),
+        marks=pytest.mark.xfail(
+            reason="`precision` misses an average that stalls", raises=AssertionError, strict=True
+        ),
     ),
     ("like", numpy_bugs.adam_half_corrected, numpy_bugs.adam, {"like": "adam"}),
     (
