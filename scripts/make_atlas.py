@@ -1,6 +1,6 @@
-"""Remakes reports/, or the parts of it that are named: built-in, torch, maps.
+"""Remakes reports/, or the parts of it that are named: built-in, torch, maps, audit.
 
-Needs the package with its torch extra.
+Needs the package with its test extra.
 """
 
 import json
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import audit
 import torch
 
 import optgauntlet
@@ -81,6 +82,7 @@ PARTS: dict[str, Callable[[Path, Path], None]] = {
     "built-in": built_in,
     "torch": of_torch,
     "maps": maps,
+    "audit": audit.publish,
 }
 
 

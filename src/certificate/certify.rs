@@ -6,7 +6,7 @@ use super::campaign::{Campaign, Verdicts};
 
 use super::settling::Settling;
 use super::{Certificate, StoredCertificate, evidence, gate, repairs, settling};
-use crate::Result;
+
 use crate::adversary::AttackOptions;
 use crate::chain::{Pool, StandardPool};
 use crate::check::CheckOptions;
@@ -15,6 +15,7 @@ use crate::landscape::Suite;
 use crate::numeric::statistics::median_of;
 use crate::optimizer::{Pace, Setup};
 use crate::score::Gauntlet;
+use crate::{Error, Result};
 
 /// What to certify on, and what to require.
 #[derive(Clone, Debug)]
@@ -124,7 +125,14 @@ impl Gauntlet {
         }
         let check_options =
             CheckOptions { expect: options.expect.clone(), ..CheckOptions::default() };
-        let check = options.check.then(|| self.check(setup, &check_options)).transpose()?;
+        let check = match options.check.then(|| self.check(setup, &check_options)).transpose() {
+            // An optimizer that cannot be given a model's tensors can still be scored and attacked.
+            Err(Error::Invalid(why)) => {
+                notes.push(format!("Its code was not checked: {why}."));
+                None
+            }
+            checked => checked?,
+        };
         let scores = campaign.gauntlet.score(setup, &suite.tests())?;
         let medians = scores.iter().filter_map(|score| score.median_score).collect_vec();
 

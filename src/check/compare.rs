@@ -8,7 +8,7 @@ use super::harness::{Harness, Run};
 use super::laws::{precision, resumes};
 use super::runner::Runner;
 use super::scenario::{Pattern, Scenario};
-use super::subject::{Subject, all_shapes, first_steps};
+use super::subject::{Subject, first_steps};
 use crate::Result;
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
@@ -47,7 +47,7 @@ impl Gauntlet {
         let subject = Subject::new(Harness::new(self, &Runner::of(setups[0])?)?)?;
         let other = Harness::new(self, &Runner::of(setups[1])?)?;
         let stepwise = Closeness::Within(tolerance.unwrap_or(0.0));
-        let shapes = all_shapes().into_iter().filter(|shape| !shape.contains(&0));
+        let shapes = subject.description().shapes().into_iter().filter(|shape| !shape.contains(&0));
         let mut all = shapes
             .map(|shape| (format!("shape {shape:?}"), first_steps(&[shape]), stepwise))
             .collect_vec();

@@ -9,10 +9,10 @@ use super::features::Feature;
 use super::fixed::Scenarios;
 use super::laws::runs::RUNS;
 use super::laws::{Demands, Law};
-use super::runner::{Phase, Stop};
+use super::runner::{Phase, Stop, StopKind};
 use super::scenario::Scenario;
 use super::shrink::shrink;
-use super::subject::{Subject, all_shapes, first_steps};
+use super::subject::{Subject, first_steps};
 use crate::Result;
 use crate::adversary::{Standing, Verdict};
 
@@ -59,7 +59,12 @@ impl<'a> Examination<'a> {
         if subject.shapes.is_empty() {
             return self.judge(RUNS.on(first_steps(&[subject.plain()]))).map(drop);
         }
-        for shape in all_shapes().into_iter().filter(|shape| !subject.shapes.contains(shape)) {
+        for shape in subject
+            .description()
+            .shapes()
+            .into_iter()
+            .filter(|shape| !subject.shapes.contains(shape))
+        {
             let shapes =
                 if shape.contains(&0) { vec![subject.plain(), shape] } else { vec![shape] };
             self.judge(RUNS.on(first_steps(&shapes)))?;
@@ -222,11 +227,14 @@ impl Cause {
 /// A `raise` or `assert` of its own that turns down a shape, a value or a way of use at once. One
 /// that depends on the gradients' numbers, comes late or meets a checkpoint is a defect.
 fn is_refusal(stop: &Stop, features: &[Feature]) -> bool {
-    stop.deliberate
-        && !features.contains(&Feature::Checkpoint)
-        && match stop.during {
-            Phase::Build | Phase::Event | Phase::Scheduler => true,
-            Phase::Step => stop.step <= 2 && !features.iter().any(Feature::is_numeric),
-            Phase::Checkpoint => false,
-        }
+    // A step that takes too long on a large tensor alone is costly, and need not be stuck.
+    let is_too_slow = stop.kind == StopKind::Hung && features == [Feature::Shape("large")];
+    is_too_slow
+        || stop.deliberate
+            && !features.contains(&Feature::Checkpoint)
+            && match stop.during {
+                Phase::Build | Phase::Event | Phase::Scheduler => true,
+                Phase::Step => stop.step <= 2 && !features.iter().any(Feature::is_numeric),
+                Phase::Checkpoint => false,
+            }
 }

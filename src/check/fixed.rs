@@ -151,14 +151,14 @@ impl Subject<'_> {
     /// Runs that pass warm-ups, periodic updates and small counters.
     pub fn long_scenarios(&self) -> Named {
         let plain = || Scenario::on(&[self.plain()]);
-        let mut all = vec![
-            ("long", Scenario::on(&self.core()[..2]).then(LONG, Noise)),
-            ("long constant", plain().starting_at(0.0).then(LONG, Constant)),
-            ("long silence", plain().then(4, Noise).then(LONG, Zero).then(4, Noise)),
-        ];
-        all.extend(
-            (!self.description().heavy).then(|| ("very long", plain().then(VERY_LONG, Noise))),
-        );
+        let mut all = vec![("long", Scenario::on(&self.core()[..2]).then(LONG, Noise))];
+        if !self.description().heavy {
+            all.extend([
+                ("long constant", plain().starting_at(0.0).then(LONG, Constant)),
+                ("long silence", plain().then(4, Noise).then(LONG, Zero).then(4, Noise)),
+                ("very long", plain().then(VERY_LONG, Noise)),
+            ]);
+        }
         all.into_iter().map(|(name, scenario)| (name.to_owned(), scenario)).collect()
     }
 

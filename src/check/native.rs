@@ -22,7 +22,15 @@ pub(super) fn describe(setup: &Setup) -> Description {
             true => (KeywordKind::Switch, Setting::Switch(value == 1.0)),
             false => (KeywordKind::Number, Setting::Number(value)),
         };
-        Keyword { name, kind, value: Some(value), in_constructor: true, in_groups: true, unmentioned: false }
+        Keyword {
+            name,
+            kind,
+            value: Some(value),
+            choices: Vec::new(),
+            in_constructor: true,
+            in_groups: true,
+            unmentioned: false,
+        }
     };
     let facts: indexmap::IndexMap<_, _> = setup.facts().into_iter().collect();
     let set = state_moves_between_batches(setup);
@@ -38,6 +46,7 @@ pub(super) fn describe(setup: &Setup) -> Description {
         },
         scheduled: false,
         evaluates_loss: false,
+        joins_tensors: setup.as_rule().is_none(),
         heavy: false,
         compiles: false,
     }

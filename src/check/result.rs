@@ -213,7 +213,9 @@ fn notes(subject: &Subject) -> Result<Vec<String>> {
             stepped.iter().positions(|is_stepped| !is_stepped).map(|group| group + 1).join(" and ");
         let switches = super::laws::options::without_effect(subject)?.join(", ");
         if !switches.is_empty() {
-            notes.push(format!("Switches that changed nothing in a short run, and are not judged: {switches}."));
+            notes.push(format!(
+                "Switches that changed nothing in a short run, and are not judged: {switches}."
+            ));
         }
         if !idle.is_empty() {
             notes.push(format!(

@@ -30,6 +30,9 @@ pub(super) struct Description {
     pub scheduled: bool,
     /// Whether it asks for the loss, or for gradients at other points.
     pub evaluates_loss: bool,
+    /// Whether it may take all tensors for one vector, on which a large one could cost hours.
+    #[serde(default)]
+    pub joins_tensors: bool,
     /// Whether its steps are very costly.
     pub heavy: bool,
     /// Whether each new set of values and shapes costs a compilation.
@@ -43,12 +46,15 @@ pub(super) struct Keyword {
     pub kind: KeywordKind,
     /// The user's, or else the default. None where that is Python's `None`.
     pub value: Option<Setting>,
+    /// The words that a choice may be.
+    #[serde(default)]
+    pub choices: Vec<Setting>,
     pub in_constructor: bool,
     /// Whether every parameter group holds it.
     pub in_groups: bool,
-/// Whether its name is known to appear nowhere in the optimizer's class but the constructor.
-#[serde(default)]
-pub unmentioned: bool,
+    /// Whether its name is known to appear nowhere in the optimizer's class but the constructor.
+    #[serde(default)]
+    pub unmentioned: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -57,6 +63,8 @@ pub(super) enum KeywordKind {
     Switch,
     Count,
     Number,
+    /// One of a few words.
+    Choice,
 }
 
 /// Which parts of a scenario mean something in the optimizer's framework.

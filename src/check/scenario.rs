@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use arrayvec::ArrayString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,11 +21,12 @@ const MOST_STEPS: usize = 5_000;
 pub(super) type Values = BTreeMap<String, Setting>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a number, true or false")]
+#[serde(untagged, expecting = "expected a number, a short word, true or false")]
 pub(super) enum Setting {
     Switch(bool),
     Count(i64),
     Number(f64),
+    Choice(#[schemars(with = "String")] ArrayString<40>),
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -147,6 +149,7 @@ impl Setting {
             Self::Switch(on) => f64::from(on),
             Self::Count(count) => count as f64,
             Self::Number(number) => number,
+            Self::Choice(_) => f64::NAN,
         }
     }
 }
@@ -155,7 +158,8 @@ impl fmt::Display for Setting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Switch(on) => on.fmt(out),
-            _ => out.pad(&exact(self.number())),
+            Self::Choice(word) => out.pad(word),
+            Self::Count(_) | Self::Number(_) => out.pad(&exact(self.number())),
         }
     }
 }

@@ -13,7 +13,7 @@ use super::gradients::noise;
 use super::harness::{Run, dot, norm};
 use super::laws::{memory, paths, resumes};
 use super::scenario::{Scenario, Values};
-use super::subject::{Subject, all_shapes, first_steps};
+use super::subject::{Subject, first_steps};
 use super::values::Role;
 use crate::error::ensure;
 use crate::numeric::text::counted;
@@ -38,6 +38,9 @@ pub struct Snapshot {
     /// For the reader. A snapshot may be compared with any optimizer.
     #[serde(default)]
     optimizer: String,
+    /// Whether its steps needed the loss.
+    #[serde(default)]
+    evaluates_loss: bool,
     /// For each scenario, lines with one number for each step: the move of all coordinates, in a
     /// sum with fixed weights. A word ends them if the run broke down.
     moves: IndexMap<String, Vec<String>>,
@@ -51,13 +54,15 @@ pub(super) struct Comparison {
 }
 
 fn scenarios(subject: &Subject) -> Result<Named> {
-    let unstepped = all_shapes()
+    let unstepped = subject
+        .description()
+        .shapes()
         .into_iter()
         .filter(|shape| !subject.shapes.contains(shape) && !shape.contains(&0));
     let mut all: Named =
         unstepped.map(|shape| (format!("shape {shape:?}"), first_steps(&[shape]))).collect();
     if subject.shapes.is_empty() {
-        return Ok(all);
+        return Ok([subject.tours(), all].concat());
     }
     let (description, tour) = (subject.description(), subject.tour(subject.core()));
     let resumed = |scenario: &Scenario| {
@@ -194,6 +199,7 @@ impl Snapshot {
             format: Some(1),
             kind: KIND.to_owned(),
             optimizer: subject.description().name.clone(),
+            evaluates_loss: subject.description().evaluates_loss,
             moves,
         })
     }
@@ -208,6 +214,12 @@ impl Snapshot {
             comparison
                 .changes
                 .extend(change.map(|change| format!("In the scenario `{name}`, {change}.")));
+        }
+        if self.evaluates_loss != subject.description().evaluates_loss {
+            let now = if self.evaluates_loss { "no longer needs" } else { "now needs" };
+            comparison
+                .changes
+                .push(format!("From step 1 of every scenario, it {now} a closure or the loss."));
         }
         let gone = self.moves.keys().filter(|name| !scenarios.iter().any(|(own, _)| own == *name));
         comparison.changes.extend(gone.map(|name| format!("The scenario `{name}` no longer applies: an option, a default or the shapes that it takes have changed.")));

@@ -42,8 +42,11 @@ pub(super) fn first_steps(shapes: &[&[usize]]) -> Scenario {
     Scenario::on(shapes).then(FIRST_STEPS, Pattern::Noise)
 }
 
-pub(super) fn all_shapes() -> Vec<&'static [usize]> {
-    SHAPES.into_iter().chain(LARGE_SHAPES).collect()
+impl Description {
+    /// The shapes that it is tried on.
+    pub fn shapes(&self) -> Vec<&'static [usize]> {
+        SHAPES.into_iter().chain(LARGE_SHAPES.into_iter().filter(|_| !self.joins_tensors)).collect()
+    }
 }
 
 impl<'a> Subject<'a> {
@@ -156,7 +159,7 @@ const TOUR_OPENING: usize = 8;
 
 /// Those on which it takes its first steps. If it fails on every one, those that it gets furthest on.
 fn steppable_shapes(harness: &Harness) -> Result<Vec<&'static [usize]>> {
-    let shapes = all_shapes();
+    let shapes = harness.description.shapes();
     if harness.run(&first_steps(&shapes))?.is_complete() {
         return Ok(shapes);
     }

@@ -55,14 +55,31 @@ const STORAGE: [&str; 14] = [
 
 /// Beside the rate, the decay and the momentum.
 const WELL_KNOWN: [&str; 18] = [
-    "beta2", "b2", "beta3", "b3", "alpha", "rho", "eps", "lr_decay", "nesterov", "amsgrad", "ams_bound", "centered", "cautious", "rectify",
-    "decoupled", "decoupled_decay", "decoupled_weight_decay", "weight_decouple",
+    "beta2",
+    "b2",
+    "beta3",
+    "b3",
+    "alpha",
+    "rho",
+    "eps",
+    "lr_decay",
+    "nesterov",
+    "amsgrad",
+    "ams_bound",
+    "centered",
+    "cautious",
+    "rectify",
+    "decoupled",
+    "decoupled_decay",
+    "decoupled_weight_decay",
+    "weight_decouple",
 ];
 
 impl Keyword {
     /// Whether its name says what it should do, and which values are fair.
     pub fn is_well_known(&self) -> bool {
-        matches!(self.role(), Role::Rate | Role::Decay | Role::Momentum | Role::Maximize) || WELL_KNOWN.contains(&&self.name[..])
+        matches!(self.role(), Role::Rate | Role::Decay | Role::Momentum | Role::Maximize)
+            || WELL_KNOWN.contains(&&self.name[..])
     }
 
     pub fn role(&self) -> Role {
@@ -94,6 +111,14 @@ impl Keyword {
         let numbers = match (self.kind, self.role()) {
             (_, Role::Mode) => Vec::new(),
             (KeywordKind::Switch, _) => return vec![Setting::Switch(own == 0.0)],
+            (KeywordKind::Choice, _) => {
+                return self
+                    .choices
+                    .iter()
+                    .copied()
+                    .filter(|&word| Some(word) != self.value)
+                    .collect();
+            }
             (KeywordKind::Count, _) if self.value.is_none() => Vec::new(),
             (KeywordKind::Count, _) => return vec![Setting::Count(if own > 1.0 { 1 } else { 3 })],
             (_, Role::Rate) if self.value.is_some() => vec![own / 10.0, 0.0],

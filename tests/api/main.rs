@@ -7,6 +7,7 @@ mod attractors;
 mod certificates;
 mod chain_files;
 mod chains;
+mod check;
 mod command;
 mod compare;
 mod database;

@@ -16,8 +16,18 @@ fn allow_spelt_numbers(schema: &mut Schema) {
     schema.remove("format");
 }
 
+/// Files of format 1 from before these fields were added must fit the schemas too.
+fn allow_older_files(schema: &mut Schema) {
+    const ADDED: [&str; 5] = ["identity", "check", "standing", "scope", "worst_steps_to_recover"];
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        required.retain(|name| !ADDED.iter().any(|added| name == added));
+    }
+}
+
 fn check<T: JsonSchema>(name: &str, settings: SchemaSettings) {
-    let generator = settings.with_transform(RecursiveTransform(allow_spelt_numbers));
+    let generator = settings
+        .with_transform(RecursiveTransform(allow_spelt_numbers))
+        .with_transform(RecursiveTransform(allow_older_files));
     let schema = generator.into_generator().into_root_schema_for::<T>().to_value();
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("docs/schemas/{name}.json"));
     if std::env::var_os("OPTGAUNTLET_UPDATE").is_some() {

@@ -14,6 +14,7 @@ from .._subject.loading import bare_adapter, short_name
 from .._subject.setup import Setup
 from .._subject.short_runs import gradients
 from .._subject.values import Signature
+from .class_source import LONGEST_CHOICE
 from .executor import Built, executor_class
 from .playback import Outcome
 from .pool import Pool, Request
@@ -164,6 +165,26 @@ def _options(recipe: Recipe, built: Built) -> list[dict[str, object]]:
         {**each._asdict(), "in_constructor": True, "in_groups": in_groups(each.name, each.value)}
         for each in recipe.options
     ]
+    source = built.source
+    for option in options:
+        # The members of a tuple such as `betas` have no names of their own in the code.
+        is_keyword = option["name"] in recipe.current and source.mentioned is not None
+        option["unmentioned"] = is_keyword and option["name"] not in (source.mentioned or ())
+    for name, value in recipe.current.items():
+        is_word = isinstance(value, str) and len(value.encode()) <= LONGEST_CHOICE
+        if name in source.choices and (is_word or value is None):
+            choice = {
+                "name": name,
+                "kind": "choice",
+                "value": value,
+                "choices": source.choices[name],
+            }
+            options.append({**choice, "in_constructor": True, "in_groups": in_groups(name, value)})
+    if recipe.takes_any and isinstance(recipe.adapter.source, type):
+        for name in source.switches:
+            if name not in recipe.current and not any(name in group for group in built.values):
+                switch = {"name": name, "kind": "switch", "value": False}
+                options.append({**switch, "in_constructor": True, "in_groups": False})
     rates = [group.get("lr") for group in built.values]
     is_listed = any(each.name == "lr" for each in recipe.options)
     if not is_listed and rates and all(isinstance(r, int | float) and r < math.inf for r in rates):

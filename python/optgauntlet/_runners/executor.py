@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._adapters import Adapter
+from .class_source import ClassSource
 from .progress import Progress
 from .recipe import Recipe
 from .scenario import Fields, Scenario, Step, seed_generators
@@ -24,6 +25,7 @@ class Built:
     # For each parameter group, the shapes of its tensors and its plain values by option name.
     shapes: list[list[tuple[int, ...]]] = field(default_factory=list)
     values: list[dict[str, object]] = field(default_factory=list)
+    source: ClassSource = field(default_factory=ClassSource)
 
 
 class Executor(ABC):

@@ -34,6 +34,7 @@ class Recipe:
             for key, value in {**signature.defaults, **own}.items()
         }
         self.options = find_options(bare, current)
+        self.current, self.takes_any = current, signature.takes_any
         # A default of `None` does not tell `Signature` that 5.0 must be passed as 5.
         counts = {name: 0 for name, kind, value in self.options if (kind, value) == ("count", None)}
         self._signature = replace(signature, defaults=current | counts)

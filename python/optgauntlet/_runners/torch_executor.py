@@ -13,6 +13,7 @@ from .._adapters.torch_optim import TorchAdapter, parameter_groups
 from .._adapters.torch_state import optimizer_slots, scheduler_slots
 from .._formats import Array
 from .._subject.values import spread
+from .class_source import read_classes
 from .executor import Built, Executor
 from .scenario import Fields, Step, seed_generators
 
@@ -162,6 +163,7 @@ class TorchExecutor(Executor):
             adds_groups=len(self._parts) == 1 and hasattr(self._parts[0], "add_param_group"),
             shapes=[[tuple(p.shape) for p in group.get("params", ())] for group in groups],
             values=[_plain_values(group) for group in groups],
+            source=read_classes([type(part) for part in self._parts]),
         )
 
 

@@ -162,8 +162,6 @@ class Subject:
             facts["closure"] = "may evaluate the loss within a step"
         if traits.has_eval_point:
             facts["scored at"] = "its evaluation point"
-        if traits.checkpoint_loses_state:
-            facts["checkpoint"] = "saving and loading its state changes what it does next"
         if not traits.moves:
             facts["warning"] = f"it never moves one parameter laid out as a {adapter.layout}"
         return list(facts.items())

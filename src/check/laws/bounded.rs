@@ -27,9 +27,11 @@ pub fn step_at_scale(subject: &Subject, scale: f64) -> Result<Option<f64>> {
 
 pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     if subject.description().evaluates_loss {
-return Ok(Demands::None("it takes its steps from the loss, which scenarios change at will"));
-}
-let (large, tiny) = subject.scales();
+        return Ok(Demands::None(
+            "it takes its steps from the loss, which scenarios change at will",
+        ));
+    }
+    let (large, tiny) = subject.scales();
     let Some(usual) = step_at_scale(subject, 1.0)?.filter(|&usual| usual > 0.0) else {
         return Ok(Demands::None("it has no usual step to compare with"));
     };

@@ -86,9 +86,8 @@ fn for_all_groups(subject: &Subject, assertion: &Assertion) -> Option<Scenario> 
 
 pub(super) fn demands(subject: &Subject) -> Result<Demands> {
     let (description, mut assertions) = (subject.description(), Vec::new());
-    let in_groups = || {
-        description.options.iter().filter(|option| option.in_groups && option.is_well_known())
-    };
+    let in_groups =
+        || description.options.iter().filter(|option| option.in_groups && option.is_well_known());
     if description.can.groups {
         let tour = subject.tour(subject.core());
         let two = in_two_groups(tour.clone());

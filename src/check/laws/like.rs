@@ -62,13 +62,14 @@ impl<'a> Like<'a> {
             let (given, other) = (scenario.values.get(name).copied(), theirs.option(other)?);
             let Some(value) = given.or(own.option(name)?.value) else { continue };
             let value = match other.kind {
+                KeywordKind::Choice => value,
                 KeywordKind::Switch => Setting::Switch(value.number() != 0.0),
                 KeywordKind::Count if value.number().fract() == 0.0 => {
                     Setting::Count(value.number() as i64)
                 }
                 KeywordKind::Count | KeywordKind::Number => Setting::Number(value.number()),
             };
-            if other.number() != value.number() {
+            if other.number() != value.number() && other.value != Some(value) {
                 values.insert(other.name.clone(), value);
             }
         }

@@ -48,10 +48,20 @@ fn should_act(option: &Keyword) -> bool {
 /// The switches that are not judged, and that changed nothing on the tour.
 pub fn without_effect(subject: &Subject) -> Result<Vec<String>> {
     let mut idle = Vec::new();
-    let others = subject.description().keywords().filter(|option| option.role() == Role::Other && !should_act(option));
+    let others = subject
+        .description()
+        .keywords()
+        .filter(|option| option.role() == Role::Other && !should_act(option));
     for option in others.filter(|option| option.kind == KeywordKind::Switch) {
-        let switched = subject.variant_scenarios().into_iter().filter(|(_, scenario)| scenario.values.contains_key(&option.name));
-        let holds: Vec<_> = switched.map(|(_, scenario)| Ok::<_, crate::Error>(EFFECT.about(&option.name, scenario).judge(subject)?.holds())).try_collect()?;
+        let switched = subject
+            .variant_scenarios()
+            .into_iter()
+            .filter(|(_, scenario)| scenario.values.contains_key(&option.name));
+        let holds: Vec<_> = switched
+            .map(|(_, scenario)| {
+                Ok::<_, crate::Error>(EFFECT.about(&option.name, scenario).judge(subject)?.holds())
+            })
+            .try_collect()?;
         idle.extend(holds.iter().all(|holds| *holds == Some(false)).then(|| option.name.clone()));
     }
     Ok(idle)
@@ -155,7 +165,9 @@ fn gates(subject: &Subject, option: &Keyword) -> Vec<Values> {
         .description()
         .keywords()
         .filter(|other| other.name != option.name && other.role() == Role::Other);
-    let gates = others.filter(|other| other.kind == KeywordKind::Switch || other.number() == 0.0);
+    let gates = others.filter(|other| {
+        matches!(other.kind, KeywordKind::Switch | KeywordKind::Choice) || other.number() == 0.0
+    });
     gates
         .filter_map(|gate| Some(Values::from([(gate.name.clone(), *gate.usual_values().first()?)])))
         .collect()

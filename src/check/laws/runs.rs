@@ -41,7 +41,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     Ok(match (&run.ending.stop, run.non_finite, spoilt) {
         (None, None, None) => Judgement::Holds,
         _ if has_run_away => Judgement::Inconclusive,
-(None, ..) if may_rightly_overflow(subject, scenario) => Judgement::Inconclusive,
+        (None, ..) if may_rightly_overflow(subject, scenario) => Judgement::Inconclusive,
         (_, Some((step, tensor, number)), _) => {
             let also = spoilt.map_or(String::new(), |(name, sum)| {
                 format!(", and `{name}` in its state is {}", word(sum.0))
@@ -69,8 +69,11 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
 fn may_rightly_overflow(subject: &Subject, scenario: &Scenario) -> bool {
     let description = subject.description();
     let mut options = scenario.values.keys().filter_map(|name| description.option(name));
-    options.any(|option| option.kind == KeywordKind::Number && option.role() == Role::Other && !option.is_well_known())
-        || (description.evaluates_loss && scenario.links.len() > 1)
+    options.any(|option| {
+        option.kind == KeywordKind::Number
+            && option.role() == Role::Other
+            && !option.is_well_known()
+    }) || (description.evaluates_loss && scenario.links.len() > 1)
 }
 
 impl Stop {
