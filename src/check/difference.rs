@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::harness::{Run, minus, norm};
-use super::scenario::Scenario;
+use super::scenario::{Pattern, Scenario};
 use super::subject::Subject;
 use crate::Result;
 
@@ -11,6 +11,9 @@ use crate::Result;
 const JITTER: f64 = 1e-4;
 /// A disturbance may take this many steps to show what it can do.
 const LOOK_AHEAD: usize = 4;
+
+/// What rounding to bfloat16 inside a step can do to it.
+const COARSE_ROUNDING: f64 = 0.01;
 
 /// How two runs are compared.
 #[derive(Clone, Copy)]
@@ -90,7 +93,8 @@ impl Yardstick {
             Scenario { jitter, seed, ..scenario.clone() }
         });
         let runs = subject.harness.run_all([scenario].into_iter().chain(&disturbed))?;
-        let mut shares = vec![0.0_f64; runs[0].steps()];
+        let mut shares =
+            vec![if rounds_coarsely(subject)? { COARSE_ROUNDING } else { 0.0 }; runs[0].steps()];
         for (other, &tensor) in runs[1..].iter().cartesian_product(tensors) {
             let gaps = self
                 .gaps([&runs[0], other], tensor)
@@ -110,4 +114,15 @@ impl Yardstick {
             .map(|step| so_far[(step + LOOK_AHEAD).min(so_far.len() - 1)])
             .collect())
     }
+}
+
+/// Whether it rounds to a coarse format inside a step. On a small tensor a disturbance may flip no
+/// rounding, but on a large one it flips many.
+fn rounds_coarsely(subject: &Subject) -> Result<bool> {
+    let Some(&shape) = subject.large().first() else { return Ok(false) };
+    let plain = Scenario::on(&[shape]).then(1, Pattern::Noise);
+    let runs = subject.harness.run_all([&plain, &Scenario { jitter: JITTER, ..plain.clone() }])?;
+    let yardstick = Yardstick::up_to_rounding(subject.epsilon());
+    let first = yardstick.gaps([&runs[0], &runs[1]], 0).next();
+    Ok(first.is_some_and(|(gap, size, rounding)| gap > 10.0 * JITTER * size + rounding))
 }

@@ -92,7 +92,11 @@ impl Keyword {
             (KeywordKind::Switch, _) if mentions(&["foreach", "fused"]) => Role::Path,
             (KeywordKind::Number, "lr") => Role::Rate,
             (KeywordKind::Number, "weight_decay" | "wd") => Role::Decay,
-            (KeywordKind::Number, "momentum" | "beta1" | "b1" | "dampening") => Role::Momentum,
+            (KeywordKind::Number, "momentum" | "beta1" | "b1" | "dampening")
+                if self.number() < 1.0 =>
+            {
+                Role::Momentum
+            }
             (KeywordKind::Number, _) if name.split('_').any(|word| word.starts_with("eps")) => {
                 Role::Guard
             }

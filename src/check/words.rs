@@ -46,7 +46,10 @@ fn link(link: &Link) -> String {
     });
     let gradients = match link.gradients.iter().all_equal_value() {
         Ok(same) => gradient(same),
-        Err(_) => format!("({}) in turn", link.gradients.iter().map(gradient).format("; ")),
+        Err(_) => (1..)
+            .zip(&link.gradients)
+            .map(|(number, each)| format!("{} for parameter {number}", gradient(each)))
+            .join(" and "),
     };
     format!("{}{} of {gradients}", events.format(""), counted(link.steps, "step"))
 }

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from enum import Enum
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
@@ -45,6 +46,8 @@ def _kind(name: str, value: object, types: set[str]) -> Kind | None:
         if types == {"bool"} or name in _SWITCHES:
             return "switch"
         return "count" if types == {"int"} else "number" if is_number else None
+    if isinstance(value, Enum):
+        return None
     if isinstance(value, bool):
         return "switch"
     if isinstance(value, Integral):

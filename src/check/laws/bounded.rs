@@ -3,7 +3,7 @@
 use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test};
-use crate::check::fixed::Scenarios;
+use crate::check::fixed::{LONG, Scenarios};
 use crate::check::scenario::{Gradient, Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::numeric::text::brief;
@@ -35,7 +35,7 @@ pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demand
     let Some(usual) = step_at_scale(subject, 1.0)?.filter(|&usual| usual > 0.0) else {
         return Ok(Demands::None("it has no usual step to compare with"));
     };
-    for scale in [1e3, large, tiny] {
+    for scale in [1e3, large, 1e-2, 1e-4, tiny] {
         if step_at_scale(subject, scale)?.is_some_and(|step| step > SAME_SIZE * usual) {
             return Ok(Demands::None("the size of its steps depends on the gradient's scale"));
         }
@@ -47,17 +47,25 @@ pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demand
 
 fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let scenario = &assertion.scenario;
-    let (size, tensor, step) = subject.run(scenario)?.largest_step();
+    let own = subject.run(scenario)?;
+    let (size, tensor, step) = own.largest_step();
+    // A rule that recomputes its parameters, or prunes them, may rightly take one to 0 at once.
+    if step > 0 && own.at(tensor, step).iter().all(|&x| x == 0.0) {
+        return Ok(Judgement::Inconclusive);
+    }
     let mut usual = step_at_scale(subject, 1.0)?.unwrap_or(0.0);
     // A rule that warms up, or speeds up on a steady slope, has a larger usual step in a long run.
+    let plain = |gradient: Gradient, steps| {
+        let bare = scenario.without_events(|_| true).edited(|bare| bare.links.clear());
+        subject.run(&bare.then(steps, gradient))
+    };
     for pattern in [Pattern::Noise, Pattern::Constant] {
         if size <= TIMES_USUAL * usual {
             return Ok(Judgement::Holds);
         }
-        let plain = scenario
-            .without_events(|_| true)
-            .with_gradients(|gradient| *gradient = Gradient::from(pattern));
-        let run = subject.run(&plain)?;
+        let steps =
+            if pattern == Pattern::Noise { scenario.steps().max(LONG) } else { scenario.steps() };
+        let run = plain(pattern.into(), steps)?;
         if !run.is_complete() {
             return Ok(Judgement::Inconclusive);
         }
@@ -66,6 +74,11 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let limit = TIMES_USUAL * usual;
     if size <= limit {
         return Ok(Judgement::Holds);
+    }
+    // On some tensors it may fall back to plain SGD, as a trust ratio does at 0.
+    let scale = scenario.gradients().map(|gradient| gradient.scale.abs()).fold(1.0, f64::max);
+    if plain(Pattern::Noise.times(scale), scenario.steps())?.largest_step().0 > SAME_SIZE * usual {
+        return Ok(Judgement::Inconclusive);
     }
     let happened = format!(
         "at step {step} a coordinate of {} moves by {}, where {} is usual",

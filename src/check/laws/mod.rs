@@ -103,7 +103,7 @@ impl Law {
             Self::Absent => absent::demands(subject)?,
             Self::Memory => memory::demands(subject, scenarios)?,
             Self::Options => options::demands(subject)?,
-            Self::Precision => precision::demands(subject),
+            Self::Precision => precision::demands(subject)?,
             Self::Like => like::demands(subject, scenarios),
             Self::ScaleInvariant => claims::scale_invariant(subject),
             Self::DecoupledDecay => claims::decoupled_decay(subject),

@@ -23,15 +23,12 @@ pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
     let on_core = || Scenario::on(&subject.core());
     let early =
         on_core().then(1, Pattern::Noise).after(Event::Checkpoint, 2).after(Event::Checkpoint, 13);
-    let own = [
-        early.clone(),
-        early.starting_at(0.0),
-        on_core().after(Event::Checkpoint, 8),
-        // Past a counter of 256, at a step that no round period divides.
-        Scenario::on(&[subject.plain()])
-            .then(263, Pattern::Noise)
-            .after(Event::Checkpoint, LONG - 263),
-    ];
+    let own = [early.clone(), early.starting_at(0.0), on_core().after(Event::Checkpoint, 8)];
+    // Past a counter of 256, at a step that no round period divides. A line search makes it too costly.
+    let late = Scenario::on(&[subject.plain()])
+        .then(263, Pattern::Noise)
+        .after(Event::Checkpoint, LONG - 263);
+    let late = (!subject.description().evaluates_loss).then_some(late);
     let all = own
         .into_iter()
         .chain(scenarios.short().into_iter().map(|scenario| with_checkpoint(&scenario)));

@@ -3,10 +3,10 @@
 use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test, Violation};
-use crate::check::runner::{KeywordKind, Phase, Stop, StopKind};
+use crate::check::runner::{Phase, Stop, StopKind};
 
 use crate::check::fixed::Scenarios;
-use crate::check::scenario::Scenario;
+use crate::check::scenario::{Scenario, Setting};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 
@@ -42,6 +42,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
         (None, None, None) => Judgement::Holds,
         _ if has_run_away => Judgement::Inconclusive,
         (None, ..) if may_rightly_overflow(subject, scenario) => Judgement::Inconclusive,
+        (Some(stop), ..) if is_out_of_range(subject, scenario, stop) => Judgement::Inconclusive,
         (_, Some((step, tensor, number)), _) => {
             let also = spoilt.map_or(String::new(), |(name, sum)| {
                 format!(", and `{name}` in its state is {}", word(sum.0))
@@ -68,12 +69,21 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
 /// not know, or gives a rule that models the loss gradients which no one loss has.
 fn may_rightly_overflow(subject: &Subject, scenario: &Scenario) -> bool {
     let description = subject.description();
-    let mut options = scenario.values.keys().filter_map(|name| description.option(name));
-    options.any(|option| {
-        option.kind == KeywordKind::Number
-            && option.role() == Role::Other
-            && !option.is_well_known()
-    }) || (description.evaluates_loss && scenario.links.len() > 1)
+    let is_a_guess = |(name, value): (&String, &Setting)| {
+        description.option(name).is_some_and(|option| {
+            let is_fair = option.is_well_known()
+                || matches!(value, Setting::Switch(_) | Setting::Choice(_) | Setting::Count(1));
+            option.role() == Role::Other && !is_fair
+        })
+    };
+    scenario.values.iter().any(is_a_guess)
+        || (description.evaluates_loss && scenario.links.len() > 1)
+}
+
+/// Python's `math` raises where tensors would give NaN, so an unfamiliar option's range is to blame.
+fn is_out_of_range(subject: &Subject, scenario: &Scenario, stop: &Stop) -> bool {
+    let mut options = scenario.values.keys().filter_map(|name| subject.description().option(name));
+    stop.message.contains("math domain error") && options.any(|option| !option.is_well_known())
 }
 
 impl Stop {
