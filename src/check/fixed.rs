@@ -58,6 +58,13 @@ impl Scenarios {
             .collect()
     }
 
+    /// One in `stride`, from the first.
+    pub fn thinned(&self, stride: usize) -> Self {
+        let [broad, specific] = [&self.broad, &self.specific]
+            .map(|some| some.iter().step_by(stride).cloned().collect());
+        Self { broad, specific, long: self.long.clone() }
+    }
+
     pub fn filter_map(&self, change: impl Fn(&Scenario) -> Option<Scenario>) -> Self {
         let [broad, specific, long] = [&self.broad, &self.specific, &self.long]
             .map(|some| some.iter().filter_map(&change).collect());
@@ -82,7 +89,8 @@ impl Subject<'_> {
     /// Each kind of gradient and of event, at the user's own values.
     pub fn specific_scenarios(&self) -> Named {
         let (can, (large, tiny)) = (self.description().can, self.scales());
-        let on_all = || Scenario::on(&self.small());
+        let shapes = if self.description().heavy { self.core() } else { self.small() };
+        let on_all = || Scenario::on(&shapes);
         let mut all: Named = Vec::new();
         let mut add = |name: &str, scenario: Scenario| all.push((name.to_owned(), scenario));
 
@@ -151,6 +159,9 @@ impl Subject<'_> {
     /// Runs that pass warm-ups, periodic updates and small counters.
     pub fn long_scenarios(&self) -> Named {
         let plain = || Scenario::on(&[self.plain()]);
+        if self.description().very_heavy {
+            return Vec::new();
+        }
         let mut all = vec![("long", Scenario::on(&self.core()[..2]).then(LONG, Noise))];
         if !self.description().heavy {
             all.extend([

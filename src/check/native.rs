@@ -48,6 +48,7 @@ pub(super) fn describe(setup: &Setup) -> Description {
         evaluates_loss: false,
         joins_tensors: setup.as_rule().is_none(),
         heavy: false,
+        very_heavy: false,
         compiles: false,
     }
 }

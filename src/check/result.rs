@@ -168,6 +168,13 @@ impl Check {
             let searched = search::draw(subject, &scenarios.broad, budget)?;
             scenarios.broad.extend(searched);
         }
+        let thinned = scenarios.thinned(if description.very_heavy {
+            6
+        } else if description.heavy {
+            3
+        } else {
+            1
+        });
         let laws = Law::VARIANTS
             .iter()
             .copied()
@@ -175,7 +182,7 @@ impl Check {
             .collect_vec();
         for (done, &law) in laws.iter().enumerate() {
             subject.harness.gauntlet.report(&format!("Checking the law `{law}`"), done, laws.len());
-            examination.examine(law, &scenarios)?;
+            examination.examine(law, if law == Law::Runs { &scenarios } else { &thinned })?;
         }
         (self.laws, self.reasons) = examination.standings();
         (self.defects, self.unsupported) = (examination.defects, examination.unsupported);
@@ -223,6 +230,14 @@ fn notes(subject: &Subject) -> Result<Vec<String>> {
                 stepped.len()
             ));
         }
+    }
+    if subject.description().heavy {
+        let also = if subject.description().very_heavy {
+            ", and no long runs or large tensors"
+        } else {
+            ""
+        };
+        notes.push(format!("Its steps are costly, so it got fewer scenarios{also}."));
     }
     if !subject.is_reproducible {
         notes.push("Two runs under one seed differ, so only differences well beyond their spread can be seen.".to_owned());

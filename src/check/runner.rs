@@ -33,8 +33,10 @@ pub(super) struct Description {
     /// Whether it may take all tensors for one vector, on which a large one could cost hours.
     #[serde(default)]
     pub joins_tensors: bool,
-    /// Whether its steps are very costly.
+    /// Whether its steps are costly, so that it gets fewer scenarios.
     pub heavy: bool,
+    /// Whether they are so costly that it gets no long runs and no large tensors either.
+    pub very_heavy: bool,
     /// Whether each new set of values and shapes costs a compilation.
     pub compiles: bool,
 }

@@ -45,7 +45,10 @@ pub(super) fn first_steps(shapes: &[&[usize]]) -> Scenario {
 impl Description {
     /// The shapes that it is tried on.
     pub fn shapes(&self) -> Vec<&'static [usize]> {
-        SHAPES.into_iter().chain(LARGE_SHAPES.into_iter().filter(|_| !self.joins_tensors)).collect()
+        SHAPES
+            .into_iter()
+            .chain(LARGE_SHAPES.into_iter().filter(|_| !self.joins_tensors && !self.very_heavy))
+            .collect()
     }
 }
 

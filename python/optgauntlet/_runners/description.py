@@ -67,10 +67,10 @@ def describe(setup: Setup, pool: Pool) -> Description:
         passed_on = pool.answers([Request(("passed_on",))], 1)[0].value
         driving = Driving(passed_on=() if isinstance(passed_on, Outcome) else passed_on)
     first = _first_step(pool, setup, driving)
-    driving, is_heavy = first.driving, False
+    driving, operations = first.driving, 0.0
     kind = executor_class(bare)
     if not first.outcome.stop and not kind.compiles:
-        driving, is_heavy = _after_more_steps(pool, bare, first)
+        driving, operations = _after_more_steps(pool, bare, first)
     built = first.outcome.built
     if built is None and first.outcome.stop and first.outcome.stop["during"] != "build":
         # The worker was lost before it could tell.
@@ -90,7 +90,8 @@ def describe(setup: Setup, pool: Pool) -> Description:
         "can": {name: name in kind.abilities and not denied.get(name) for name in _ABILITIES},
         "scheduled": built.scheduled,
         "evaluates_loss": driving.closure is not None,
-        "heavy": is_heavy,
+        "heavy": operations > HEAVY_OPERATIONS,
+        "very_heavy": operations > 5 * HEAVY_OPERATIONS,
         "compiles": kind.compiles,
     }
     return Description(driving, built.title, fields)
@@ -138,16 +139,15 @@ def _first_step(pool: Pool, setup: Setup, driving: Driving) -> _Trial:
     return next((trial for trial in built if "closure" not in trial.reason.lower()), built[0])
 
 
-def _after_more_steps(pool: Pool, adapter: Adapter, first: _Trial) -> tuple[Driving, bool]:
-    """The way to drive it, with a closure if that changes its moves, and whether it is heavy."""
+def _after_more_steps(pool: Pool, adapter: Adapter, first: _Trial) -> tuple[Driving, float]:
+    """The way to drive it, with a closure if that matters, and its operations per tensor step."""
     trial = _try(pool, first.driving, first.shapes, COUNTED_STEPS)
     if adapter.closures and not first.driving.closure and not trial.outcome.stop:
         driving = replace(first.driving, closure=adapter.closures[0])
         other = _try(pool, driving, first.shapes, COUNTED_STEPS)
         if not other.outcome.stop and other.rows != trial.rows:
             trial = other
-    allowed = HEAVY_OPERATIONS * COUNTED_STEPS * len(first.shapes)
-    return trial.driving, trial.outcome.operations > allowed
+    return trial.driving, trial.outcome.operations / (COUNTED_STEPS * len(first.shapes))
 
 
 def _keeps_groups(pool: Pool, driving: Driving, shapes: Shapes) -> bool:

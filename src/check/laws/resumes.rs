@@ -24,13 +24,14 @@ pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
     let early =
         on_core().then(1, Pattern::Noise).after(Event::Checkpoint, 2).after(Event::Checkpoint, 13);
     let own = [early.clone(), early.starting_at(0.0), on_core().after(Event::Checkpoint, 8)];
-    // Past a counter of 256, at a step that no round period divides. A line search makes it too costly.
+    // Past a counter of 256, at a step that no round period divides.
     let late = Scenario::on(&[subject.plain()])
         .then(263, Pattern::Noise)
         .after(Event::Checkpoint, LONG - 263);
-    let late = (!subject.description().evaluates_loss).then_some(late);
+    let late = (!subject.description().very_heavy).then_some(late);
     let all = own
         .into_iter()
+        .chain(late)
         .chain(scenarios.short().into_iter().map(|scenario| with_checkpoint(&scenario)));
     Demands::Each(all.map(|scenario| CHECKPOINT.on(scenario)).collect())
 }
