@@ -73,8 +73,6 @@ pub struct Remote {
     pub stop: Stop,
 }
 
-
-
 impl Transport for Remote {
     fn call(
         &self,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use optgauntlet::{Abilities, Batch, ForeignRunner, Optimizer, Pace, Part, Result, Setup, StateAccess};
+use optgauntlet::{
+    Abilities, Batch, ForeignRunner, Optimizer, Pace, Part, Result, Setup, StateAccess,
+};
 use pyo3::prelude::*;
 
 use crate::batch::{PythonBatch, Transport};
@@ -132,7 +134,9 @@ impl Optimizer for PythonOptimizer {
     }
 
     fn foreign_runner(&self) -> Option<Result<Arc<dyn ForeignRunner>>> {
-        Some(self.calling(|subject| Ok(PythonRunner::shared(subject.call_method0("runner")?, &self.stop))))
+        Some(self.calling(|subject| {
+            Ok(PythonRunner::shared(subject.call_method0("runner")?, &self.stop))
+        }))
     }
 
     fn facts(&self) -> Vec<(String, String)> {

@@ -25,12 +25,22 @@ impl ForeignRunner for PythonRunner {
         self.stop.calling(|py| self.runner.bind(py).call_method0("describe")?.extract())
     }
 
-    fn run(&self, jobs: Vec<(String, Vec<f64>)>, workers: usize) -> Result<Vec<(String, Vec<f64>)>> {
+    fn run(
+        &self,
+        jobs: Vec<(String, Vec<f64>)>,
+        workers: usize,
+    ) -> Result<Vec<(String, Vec<f64>)>> {
         self.stop.calling(|py| {
-            let job = |(scenario, numbers): (String, Vec<f64>)| (scenario, PyBytes::new(py, &bytes(&[&numbers])));
+            let job = |(scenario, numbers): (String, Vec<f64>)| {
+                (scenario, PyBytes::new(py, &bytes(&[&numbers])))
+            };
             let jobs: Vec<_> = jobs.into_iter().map(job).collect();
-            let answers: Vec<(String, Bound<PyBytes>)> = self.runner.bind(py).call_method1("run", (jobs, workers))?.extract()?;
-            Ok(answers.into_iter().map(|(ending, path)| (ending, numbers(path.as_bytes()))).collect())
+            let answers: Vec<(String, Bound<PyBytes>)> =
+                self.runner.bind(py).call_method1("run", (jobs, workers))?.extract()?;
+            Ok(answers
+                .into_iter()
+                .map(|(ending, path)| (ending, numbers(path.as_bytes())))
+                .collect())
         })
     }
 }
