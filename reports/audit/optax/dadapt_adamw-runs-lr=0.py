@@ -1,0 +1,63 @@
+"""A defect found by optgauntlet."""
+
+# runs/lr=0: On a 4×3 tensor, with lr=0, given 1 step of random gradients, it should run and stay
+# finite, but by step 1 `estim_lr` in its state is NaN.
+# Seen with optax 0.2.9, jax 0.10.2.
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import optax.contrib
+import traceback
+
+
+def noise(stream, step, i):
+    """Fixed numbers between -1 and 1, one for each position in i."""
+    k = 1 + i + 4099 * step + 1000003 * stream
+    return np.sin(k * k)
+
+
+def flat(p):
+    return np.array(p, np.float64).ravel()
+
+
+def finite(value):
+    return all(jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(value))
+
+
+def named(state, name):
+    """The arrays of the state that have this name in their path."""
+    leaves = jax.tree.leaves_with_path(state)
+    paths = [jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in leaves]
+    return [leaf for path, (_, leaf) in zip(paths, leaves) if f".{name}." in f".state.{path}."]
+
+
+def scenario():
+    i0 = np.arange(12, dtype=np.float64).reshape((4, 3))
+    jax.config.update("jax_enable_x64", False)
+    params = [jnp.array(0.1 * noise(0, 0, i0), jnp.float32)]
+    optimizer = optax.contrib.dadapt_adamw(learning_rate=0.0)
+    state = optimizer.init(params)
+
+    @jax.jit
+    def update(grads, state, params):
+        updates, state = optimizer.update(grads, state, params)
+        return optax.apply_updates(params, updates), state
+
+    for step in range(1, 2):
+        grads = [jnp.array(noise(0, step, i0), jnp.float32)]
+        params, state = update(grads, state, params)
+    ends = [flat(params[0])]
+    print("parameters:", *ends)
+    part = named(state, 'estim_lr')
+    print('estim_lr:', part)
+    return all(np.isfinite(end).all() for end in ends) and finite(part)
+
+
+try:
+    failed = not scenario()
+except Exception:
+    traceback.print_exc()
+    failed = True
+print("The failure is reproduced." if failed else "The failure is not reproduced.")

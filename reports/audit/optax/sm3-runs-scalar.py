@@ -1,0 +1,50 @@
+"""A defect found by optgauntlet."""
+
+# runs/scalar: On a scalar, given 1 step of random gradients, it should run and stay finite, but at
+# step 1 it raises IndexError: list index out of range (at optax/_src/transform.py:1236: return
+# coeffs[0] * g**2 + coeffs[1] * v[0]).
+# Seen with optax 0.2.9, jax 0.10.2.
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import traceback
+
+
+def noise(stream, step, i):
+    """Fixed numbers between -1 and 1, one for each position in i."""
+    k = 1 + i + 4099 * step + 1000003 * stream
+    return np.sin(k * k)
+
+
+def flat(p):
+    return np.array(p, np.float64).ravel()
+
+
+def scenario():
+    i0 = np.arange(1, dtype=np.float64).reshape(())
+    jax.config.update("jax_enable_x64", False)
+    params = [jnp.array(0.1 * noise(0, 0, i0), jnp.float32)]
+    optimizer = optax.sm3(learning_rate=0.001)
+    state = optimizer.init(params)
+
+    @jax.jit
+    def update(grads, state, params):
+        updates, state = optimizer.update(grads, state, params)
+        return optax.apply_updates(params, updates), state
+
+    for step in range(1, 2):
+        grads = [jnp.array(noise(0, step, i0), jnp.float32)]
+        params, state = update(grads, state, params)
+    ends = [flat(params[0])]
+    print("parameters:", *ends)
+    return all(np.isfinite(end).all() for end in ends)
+
+
+try:
+    failed = not scenario()
+except Exception:
+    traceback.print_exc()
+    failed = True
+print("The failure is reproduced." if failed else "The failure is not reproduced.")

@@ -1,0 +1,66 @@
+"""A defect found by optgauntlet."""
+
+# groups/beta2: On a 4×3 tensor and a 4×3 tensor in 2 groups (group 2 has beta2=0.874), given 2
+# steps of random gradients, it should move that group as it does when the whole optimizer has that
+# beta2, but at step 2 parameter 2 moves by 1.12e-6 instead of 1.46e-6, a gap of 36%.
+# Seen with torch 2.16.0+cu132.
+
+import pytorch_optimizer
+import torch
+import traceback
+
+
+def noise(stream, step, i):
+    """Fixed numbers between -1 and 1, one for each position in i."""
+    k = 1 + i + 4099 * step + 1000003 * stream
+    return torch.sin(k * k)
+
+
+def flat(p):
+    return p.detach().double().flatten().clone()
+
+
+def scenario():
+    i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
+    i1 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
+    p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
+    p1 = torch.nn.Parameter((0.1 * noise(2, 0, i1)).to(torch.float32))
+    params = [{"params": [p0]}, {"params": [p1], "betas": (0.98, 0.874, 0.99)}]
+    optimizer = pytorch_optimizer.DAdaptAdan(params)
+    x = [flat(p1)]
+    for step in range(1, 3):
+        p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))
+        p1.grad = torch.empty_like(p1).copy_(noise(2, step, i1))
+        optimizer.step()
+        x.append(flat(p1))
+    return x
+
+
+def twin():
+    i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
+    i1 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
+    p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
+    p1 = torch.nn.Parameter((0.1 * noise(2, 0, i1)).to(torch.float32))
+    params = [{"params": [p0]}, {"params": [p1]}]
+    optimizer = pytorch_optimizer.DAdaptAdan(params, betas=(0.98, 0.874, 0.99))
+    x = [flat(p1)]
+    for step in range(1, 3):
+        p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))
+        p1.grad = torch.empty_like(p1).copy_(noise(2, step, i1))
+        optimizer.step()
+        x.append(flat(p1))
+    return x
+
+
+try:
+    x, y = scenario(), twin()
+    move = x[2] - x[1]
+    expected = y[2] - y[1]
+    print("move in step 2:", move)
+    print("expected:", expected)
+    print("norm of the difference:", float(torch.linalg.norm(move - expected)), "allowed:", 1.1959082492046578e-07)
+    failed = not torch.linalg.norm(move - expected) <= 1.1959082492046578e-07
+except Exception:
+    traceback.print_exc()
+    failed = True
+print("The failure is reproduced." if failed else "The failure is not reproduced.")
