@@ -10,6 +10,7 @@ from .._subject.loading import base_name, imported, is_anonymous, spelt_name
 from .._subject.setup import Setup
 from .description import Description, describe
 from .pool import Pool, Request
+from .recipe import Driving
 
 
 class Runner:
@@ -29,6 +30,10 @@ class Runner:
         if is_anonymous(self._setup):
             return base_name(self._setup, self._description.title)
         return base_name(self._setup)
+
+    @property
+    def driving(self) -> Driving:
+        return self._description.driving
 
     @property
     def setup(self) -> Setup:
@@ -55,7 +60,7 @@ class Runner:
 
     def run(self, jobs: Sequence[tuple[str, bytes]], workers: int) -> list[tuple[str, bytes]]:
         """For each scenario and its numbers: how it ended, and the parameters after each step."""
-        driving, compiles = self._description.driving, self._description.fields["compiles"]
+        driving, compiles = self.driving, self._description.fields["compiles"]
         requests = [
             Request(
                 ("play", driving, text, numbers), len(numbers), _key(text) if compiles else None

@@ -36,7 +36,7 @@ class Maker:
     """`scenarios` are those that the script will run. The optimizer is never stepped here."""
 
     def __init__(self, runner: Runner, scenarios: Sequence[Mapping[str, Any]]) -> None:
-        self._runner, self.recipe = runner, Recipe(runner.setup, runner._description.driving)
+        self._runner, self.recipe = runner, Recipe(runner.setup, runner.driving)
         self.dtype, self.framework = self.recipe.adapter.dtype, self.recipe.adapter.packages[0]
         self._jobs = [(dict(each), Scenario.read(each).numbers().tobytes()) for each in scenarios]
         self._expected = _outcomes(runner, self._jobs)
