@@ -54,7 +54,7 @@ const STORAGE: [&str; 14] = [
 ];
 
 /// Beside the rate, the decay and the momentum.
-const WELL_KNOWN: [&str; 18] = [
+const WELL_KNOWN: [&str; 19] = [
     "beta2",
     "b2",
     "beta3",
@@ -62,6 +62,7 @@ const WELL_KNOWN: [&str; 18] = [
     "alpha",
     "rho",
     "eps",
+    "decay",
     "lr_decay",
     "nesterov",
     "amsgrad",
