@@ -64,9 +64,10 @@ def test_a_certificate_is_the_same_from_one_process_and_from_three(forks):
         return optgauntlet.certify(torch.optim.SGD, values=values, threads=threads, **brief)
 
     alone = certified(1).to_dict()
-    assert not forks
+    assert len(forks) == 1  # Only `check` forks, so as to outlive a hang.
     assert certified(3).to_dict() == alone
-    assert 1 <= len(forks) <= 3
+    # Up to three more for the check, and one to three for the engine.
+    assert 3 <= len(forks) <= 7
     assert alone["repairs"]
     assert alone["rates"]["safe_ranges"]
 

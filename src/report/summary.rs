@@ -126,9 +126,9 @@ fn breaks(certificate: &Certificate) -> Vec<String> {
     let alone = certificate.pools.iter().find(|(_, pool)| pool.standing == Standing::FailsAlone);
     let alone = alone.map(|(name, pool)| {
         format!(
-            "On the {name} pool, {}: {}.",
+            "On the {name} pool, {}, such as {}.",
             lone_failures(&pool.relay),
-            some_of(&pool.fails_alone)
+            pool.fails_alone[0]
         )
     });
     let chained = certificate
