@@ -1,0 +1,149 @@
+//! Layers and losses, with their gradients. Activations have a column for each example.
+
+use itertools::izip;
+
+use super::matrix::{Left, Matrix};
+use crate::numeric::Real;
+use crate::numeric::simd::vectorised;
+
+const NORM_EPSILON: f64 = 1e-6;
+
+/// `weights` has a row for each output.
+pub(super) fn linear(weights: &[f64], inputs: &Matrix) -> Matrix {
+    inputs.after(Left::Plain(weights))
+}
+
+pub(super) fn affine(weights: &[f64], bias: &[f64], inputs: &Matrix) -> Matrix {
+    let row = |row| std::iter::repeat_n(bias[row], inputs.columns);
+    let mut outputs = Matrix::by_rows(bias.len(), inputs.columns, row, |bias| bias);
+    inputs.add_after(Left::Plain(weights), &mut outputs);
+    outputs
+}
+
+/// The gradient of a linear layer's inputs, from that of its outputs.
+pub(super) fn back(weights: &[f64], slopes: &Matrix) -> Matrix {
+    slopes.after(Left::Transposed(weights))
+}
+
+/// `examples` has a row of the layer's inputs for each example.
+pub(super) fn add_weight_gradient(gradient: &mut [f64], slopes: &Matrix, examples: &Matrix) {
+    examples.add_after(Left::Plain(slopes), gradient);
+}
+
+pub(super) fn add_row_sums(gradient: &mut [f64], slopes: &Matrix) {
+    for (sum, row) in gradient.iter_mut().zip(slopes.each_row()) {
+        // Four sums, which do not wait on each other.
+        let add = |sums: [f64; 4], four: &[f64; 4]| std::array::from_fn(|at| sums[at] + four[at]);
+        *sum += row.as_chunks().0.iter().fold([0.0; 4], add).iter().sum::<f64>();
+    }
+}
+
+pub(super) fn relu(inputs: Matrix) -> Matrix {
+    inputs.map(|input| Real::max(input, 0.0))
+}
+
+pub(super) fn relu_back(slopes: Matrix, outputs: &Matrix) -> Matrix {
+    slopes.zip(outputs, |slope, output| if output > 0.0 { slope } else { 0.0 })
+}
+
+pub(super) fn tanh(inputs: Matrix) -> Matrix {
+    inputs.map(
+        #[inline(always)]
+        |input| 1.0 - 2.0 / (Real::exp(2.0 * input) + 1.0),
+    )
+}
+
+pub(super) fn tanh_back(slopes: Matrix, outputs: &Matrix) -> Matrix {
+    slopes.zip(outputs, |slope, output| slope * (1.0 - output * output))
+}
+
+/// Multiplies each row by its own gain.
+pub(super) fn gained(gains: &[f64], inputs: &Matrix) -> Matrix {
+    let row = |row: usize| {
+        let gain = gains[row];
+        inputs[row * inputs.columns..].iter().map(move |input| gain * input)
+    };
+    Matrix::by_rows(gains.len(), inputs.columns, row, |number| number)
+}
+
+/// For each column, `function` folded over its pairs of numbers.
+fn fold_columns(
+    [first, second]: [&Matrix; 2],
+    initial: f64,
+    function: impl Fn(f64, f64, f64) -> f64,
+) -> Matrix {
+    let mut folded = Matrix::zeros(1, first.columns);
+    folded.fill(initial);
+    vectorised(
+        #[inline(always)]
+        || {
+            for (first, second) in first.each_row().zip(second.each_row()) {
+                for (folded, &a, &b) in izip!(&mut *folded, first, second) {
+                    *folded = function(*folded, a, b);
+                }
+            }
+        },
+    );
+    folded
+}
+
+/// Replaces each number by a function of it and of its column's number.
+fn by_column(mut matrix: Matrix, columns: &[f64], function: impl Fn(f64, f64) -> f64) -> Matrix {
+    vectorised(
+        #[inline(always)]
+        || {
+            for row in matrix.each_row_mut() {
+                row.iter_mut().zip(columns).for_each(|(own, &other)| *own = function(*own, other));
+            }
+        },
+    );
+    matrix
+}
+
+/// Each column over its root mean square.
+pub(super) struct RmsNorm {
+    pub outputs: Matrix,
+    factors: Matrix,
+}
+
+impl RmsNorm {
+    pub fn of(inputs: &Matrix) -> Self {
+        let rows = inputs.rows() as f64;
+        let squares = fold_columns([inputs, inputs], 0.0, |sum, a, b| sum + a * b);
+        let factors = squares.map(|sum| 1.0 / (sum / rows + NORM_EPSILON).sqrt());
+        Self { outputs: by_column(inputs.clone(), &factors, |input, factor| input * factor), factors }
+    }
+
+    pub fn back(self, slopes: &Matrix) -> Matrix {
+        let rows = slopes.rows() as f64;
+        let along = fold_columns([slopes, &self.outputs], 0.0, |sum, a, b| sum + a * b);
+        let along = by_column(self.outputs, &along.map(|sum| sum / rows), |own, mean| own * mean);
+        let across = along.zip(slopes, |along, slope| slope - along);
+        by_column(across, &self.factors, |slope, factor| slope * factor)
+    }
+}
+
+/// The weighted sum of the columns' cross-entropies, and its gradient.
+pub(super) fn cross_entropy(logits: Matrix, labels: &[usize], weights: &[f64]) -> (f64, Matrix) {
+    let columns = logits.columns;
+    let places = || labels.iter().enumerate().map(|(column, label)| label * columns + column);
+    let highest = fold_columns([&logits; 2], f64::MIN, |most, logit, _| Real::max(logit, most));
+    let shifted = by_column(logits, &highest, |logit, highest| logit - highest);
+    let chosen: f64 = places().zip(weights).map(|(at, weight)| weight * shifted[at]).sum();
+    let odds = shifted.map(Real::exp);
+    let totals = fold_columns([&odds; 2], 0.0, |sum, odds, _| sum + odds);
+    let shares = totals.clone().zip(weights, |total, weight| weight / total);
+    let mut slopes = by_column(odds, &shares, |odds, share| odds * share);
+    places().zip(weights).for_each(|(at, weight)| slopes[at] -= weight);
+    let logarithms = totals.map(Real::ln).zip(weights, |logarithm, weight| weight * logarithm);
+    (logarithms.iter().sum::<f64>() - chosen, slopes)
+}
+
+/// The weighted sum of the columns' mean squared errors, and its gradient.
+pub(super) fn squared_error(outputs: Matrix, targets: &Matrix, weights: &[f64]) -> (f64, Matrix) {
+    let per_row = 1.0 / outputs.rows() as f64;
+    let errors = outputs.zip(targets, |output, target| output - target);
+    let squares = fold_columns([&errors; 2], 0.0, |sum, a, b| sum + a * b);
+    let loss: f64 = squares.iter().zip(weights).map(|(sum, weight)| weight * sum).sum();
+    (loss * per_row, by_column(errors, weights, |error, weight| 2.0 * per_row * weight * error))
+}

@@ -1,0 +1,17 @@
+//! Networks: models that are trained on minibatches of real data, and the phases of their training.
+
+mod attention;
+mod autoencoder;
+mod built_in;
+mod classifier;
+mod data;
+mod layers;
+mod least_squares;
+mod matrix;
+mod model;
+mod phase;
+mod transformer;
+
+pub use data::network_data;
+pub use model::{Minibatch, Model, Network};
+pub(crate) use phase::Phase;
