@@ -1,5 +1,6 @@
 //! How much work each analysis does by default, by how costly the optimizer's steps are.
 
+use crate::network::Network;
 use crate::optimizer::Pace;
 
 pub(crate) struct Budgets {
@@ -9,6 +10,7 @@ pub(crate) struct Budgets {
     pub search: SearchBudget,
     pub attractors: AttractorBudget,
     pub certificate: CertificateBudget,
+    pub networks: NetworkBudget,
 }
 
 pub(crate) struct SearchBudget {
@@ -25,6 +27,22 @@ pub(crate) struct SearchBudget {
     pub frontier_refinements: usize,
     /// What the budget of a search is multiplied by to estimate a failure's rarity.
     pub rarity_effort: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct NetworkBudget {
+    /// For a training run at one rate.
+    pub seeds: usize,
+    /// Whether every rate gets all seeds. If not, only those near the best do, on a coarser grid.
+    pub trains_thoroughly: bool,
+    pub chains: usize,
+    /// How many seeds a chain must fail on in a search, and how many unseen ones confirm it.
+    pub search_seeds: usize,
+    pub unseen_seeds: usize,
+    /// A certificate's chains for each failure, the most steps in a phase, and its networks.
+    pub certified_chains: usize,
+    pub certified_steps: usize,
+    pub certified_networks: &'static [&'static str],
 }
 
 /// Sizes for one-dimensional tests. A compiled optimizer's shrink as dimensions are added.
@@ -94,6 +112,16 @@ const NATIVE: Budgets = Budgets {
         basins: Runs { count: 32, length: 1 << 17 },
         note: None,
     },
+    networks: NetworkBudget {
+        seeds: 5,
+        trains_thoroughly: true,
+        chains: 160,
+        search_seeds: 8,
+        unseen_seeds: 16,
+        certified_chains: 32,
+        certified_steps: 2_000,
+        certified_networks: &["classifier", "autoencoder"],
+    },
 };
 
 const BATCHED: Budgets = Budgets {
@@ -130,6 +158,16 @@ const BATCHED: Budgets = Budgets {
             "This optimizer is not compiled, so budgets are smaller, and chains on the extreme pool have at most two links of 2,000 steps.",
         ),
     },
+    networks: NetworkBudget {
+        seeds: 3,
+        trains_thoroughly: false,
+        chains: 32,
+        search_seeds: 4,
+        unseen_seeds: 10,
+        certified_chains: 12,
+        certified_steps: 200,
+        certified_networks: &["classifier"],
+    },
 };
 
 const ONE_BY_ONE: Budgets = Budgets {
@@ -165,6 +203,7 @@ const ONE_BY_ONE: Budgets = Budgets {
              smaller search than `attack` makes. An unrefuted verdict means less here.",
         ),
     },
+    networks: BATCHED.networks,
 };
 
 const HEAVY: Budgets = Budgets {
@@ -185,6 +224,7 @@ const HEAVY: Budgets = Budgets {
         ),
         ..ONE_BY_ONE.certificate
     },
+    networks: NetworkBudget { seeds: 1, chains: 16, ..BATCHED.networks },
 };
 
 impl Pace {
@@ -192,6 +232,15 @@ impl Pace {
     #[doc(hidden)]
     pub fn suite(self) -> &'static str {
         self.budgets().suite
+    }
+
+    /// A network that is not compiled makes any optimizer's steps on it costly.
+    pub(crate) fn on_networks<'a>(
+        self,
+        networks: impl IntoIterator<Item = &'a Network>,
+    ) -> NetworkBudget {
+        let is_native = networks.into_iter().all(|network| network.model().is_native());
+        if is_native { self } else { self.max(Self::Batched) }.budgets().networks
     }
 
     pub(crate) fn budgets(self) -> &'static Budgets {

@@ -19,6 +19,8 @@ mod shrinking;
 
 mod numeric;
 
+mod network;
+
 mod landscape;
 
 mod optimizer;
@@ -28,6 +30,8 @@ mod budgets;
 mod engine;
 
 mod score;
+
+mod training;
 
 mod chain;
 
@@ -49,7 +53,7 @@ pub mod cli;
 
 pub use adversary::{
     Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
-    FrontierPoint, SafeRange, Scope, Standing, Strategy, Verdict,
+    FrontierPoint, SafeRange, Scope, Standing, Strategy, TriedRepair, Verdict,
 };
 #[doc(hidden)]
 pub use certificate::folder_clear_of;
@@ -62,6 +66,9 @@ pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;
 pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
+#[doc(hidden)]
+pub use network::network_data;
+pub use network::{Minibatch, Model, Network};
 pub use numeric::{Rate, Real};
 #[doc(hidden)]
 pub use optimizer::ForeignRunner;
@@ -74,6 +81,9 @@ pub use proof::{
 };
 pub use score::{Colour, ColourCounts, Gauntlet, Reference, Run, Score, Settings};
 pub use store::{Benchmark, Database, Query, Ranking, Row};
+pub use training::{
+    GoodRates, NetworkTraining, RateLoss, RateScore, TrainOptions, Training, Yardstick,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]

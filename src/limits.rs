@@ -42,6 +42,10 @@ pub(crate) const PROOF_CORNERS: Limit = Limit { what: "corners of a polygon", mo
 pub(crate) const SCENARIO_NUMBERS: Limit =
     Limit { what: "numbers in a scenario (parameters times steps)", most: 10_000_000 };
 pub(crate) const SCENARIOS: Limit = Limit { what: "scenarios to search", most: 10_000 };
+pub(crate) const PARAMETERS: Limit = Limit { what: "parameters in a network", most: 5_000_000 };
+pub(crate) const BATCH: Limit = Limit { what: "examples in a batch", most: 4_096 };
+pub(crate) const TRAINING_RATES: Limit = Limit { what: "rates to train at", most: 200 };
+pub(crate) const TRAINING_SEEDS: Limit = Limit { what: "seeds to train with", most: 100 };
 pub(crate) const THREADS: Limit = Limit { what: "threads", most: 1_024 };
 pub(crate) const CERTIFICATE_BYTES: Limit =
     Limit { what: "bytes in a certificate", most: 64 << 20 };

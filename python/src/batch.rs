@@ -11,6 +11,7 @@ pub enum Method {
     State,
     Write,
     Checkpoint,
+    SetRateFactor,
 }
 
 /// Gives each lane's loss sample, and then the gradients, at some points.
@@ -107,6 +108,12 @@ impl Batch for PythonBatch {
             return Err(Error::Invalid("only a lone run's state can be written".to_owned()));
         }
         self.change(Method::Write, state)
+    }
+
+    fn set_rate_factor(&mut self, factor: f64) -> Result<bool> {
+        let answer =
+            self.transport.call(Method::SetRateFactor, [&[factor], &[]], &mut |_| Vec::new());
+        Ok(!answer?.is_empty())
     }
 
     fn checkpoint(&mut self, lane: usize) -> Result<()> {

@@ -5,6 +5,7 @@ mod batch;
 mod connection;
 mod failure;
 mod local;
+mod network;
 mod optimizer;
 mod runner;
 
@@ -12,11 +13,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use optgauntlet::{Registry, cli};
+use optgauntlet::{Network, Registry, cli};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::failure::Stop;
+use crate::network::PythonModel;
 use crate::optimizer::{PythonOptimizer, default_suite};
 use crate::runner::PythonRunner;
 
@@ -84,6 +86,12 @@ fn sweep(py: Python, text: &str, resolve: Py<PyAny>) -> PyResult<Vec<String>> {
     Ok(setups.map_err(failure::to_python)?.iter().map(|setup| setup.name()).collect())
 }
 
+/// A data file of the built-in networks.
+#[pyfunction]
+fn network_data(file: &str) -> Option<&'static [u8]> {
+    optgauntlet::network_data(file)
+}
+
 fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
     let mut registry = Registry::default();
     let resolve = Arc::new(resolve);
@@ -94,6 +102,14 @@ fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
             Ok((!runner.is_none()).then(|| PythonRunner::shared(runner, &stop_runner)))
         });
         resolved.transpose()
+    });
+    let (resolve_network, stop_network) = (resolve.clone(), stop.clone());
+    registry.resolve_networks_with(move |text| {
+        let resolved = stop_network.calling(|py| {
+            let model = resolve_network.bind(py).call_method1("network", (text,))?;
+            (!model.is_none()).then(|| PythonModel::new(model, &stop_network)).transpose()
+        });
+        resolved.transpose().map(|model| model.and_then(Network::new))
     });
     registry.resolve_others_with(move |text| {
         let resolved = stop.calling(|py| {
@@ -108,7 +124,9 @@ fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{Output, Stop, default_suite, execute, folder_clear_of, main, save, sweep};
+    use super::{
+        Output, Stop, default_suite, execute, folder_clear_of, main, network_data, save, sweep,
+    };
 
     #[cfg(unix)]
     #[pymodule_export]

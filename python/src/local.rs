@@ -51,6 +51,7 @@ impl Transport for Local {
                 Method::FiniteLanes => batch.call_method0("finite_lanes"),
                 Method::State => batch.call_method0("state"),
                 Method::Write => batch.call_method1("write", (first,)),
+                Method::SetRateFactor => batch.call_method1("set_rate_factor", (first[0],)),
                 Method::Checkpoint => batch.call_method1("checkpoint", (first[0] as usize,)),
             }?;
             if answer.is_none() { Ok(Vec::new()) } else { numbers(&answer) }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use optgauntlet::{
-    Abilities, Batch, ForeignRunner, Optimizer, Pace, Part, Result, Setup, StateAccess,
+    Abilities, Batch, Error, ForeignRunner, Optimizer, Pace, Part, Result, Setup, StateAccess,
 };
 use pyo3::prelude::*;
 
@@ -75,6 +75,34 @@ impl PythonOptimizer {
     fn calling<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
         self.stop.calling(|py| call(self.subject.bind(py)))
     }
+
+    fn parts_from(
+        &self,
+        ask: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
+    ) -> Vec<Part> {
+        let parts: Result<Vec<PythonPart>> = self.calling(|subject| ask(subject)?.extract());
+        // Asking for parts cannot return an error. A batch will meet the same one, and reports it.
+        let part = |PythonPart { name, width, counter }| Part { name, width, counter };
+        parts.unwrap_or_default().into_iter().map(part).collect()
+    }
+
+    fn batch_from(
+        &self,
+        shape: (usize, usize),
+        make: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
+    ) -> Result<Box<dyn Batch>> {
+        let stop = self.stop.clone();
+        let transport = self.calling(|subject| -> PyResult<Box<dyn Transport>> {
+            let batch = make(subject)?;
+            #[cfg(unix)]
+            if batch.hasattr("connection")? {
+                let (address, handle) = (batch.extract()?, batch.unbind());
+                return Ok(Box::new(crate::connection::Remote { address, handle, stop }));
+            }
+            Ok(Box::new(Local { batch: batch.unbind(), shape, stop }))
+        })?;
+        Ok(Box::new(PythonBatch::new(transport, shape, self.description.traits.has_eval_point)))
+    }
 }
 
 impl Optimizer for PythonOptimizer {
@@ -112,25 +140,23 @@ impl Optimizer for PythonOptimizer {
     }
 
     fn parts(&self, dims: usize) -> Vec<Part> {
-        let parts: Result<Vec<PythonPart>> =
-            self.calling(|subject| subject.call_method1("parts", (dims,))?.extract());
-        // This method cannot return an error. `batch` will meet the same one, and reports it.
-        let part = |PythonPart { name, width, counter }| Part { name, width, counter };
-        parts.unwrap_or_default().into_iter().map(part).collect()
+        self.parts_from(|subject| subject.call_method1("parts", (dims,)))
+    }
+
+    fn parts_for(&self, shapes: &[Vec<usize>]) -> Vec<Part> {
+        self.parts_from(|subject| subject.call_method1("parts_for", (shapes,)))
     }
 
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
-        let (shape, stop) = ((dims, lanes), self.stop.clone());
-        let transport = self.calling(|subject| -> PyResult<Box<dyn Transport>> {
-            let batch = subject.call_method1("batch", shape)?;
-            #[cfg(unix)]
-            if batch.hasattr("connection")? {
-                let (address, handle) = (batch.extract()?, batch.unbind());
-                return Ok(Box::new(crate::connection::Remote { address, handle, stop }));
-            }
-            Ok(Box::new(Local { batch: batch.unbind(), shape, stop }))
-        })?;
-        Ok(Box::new(PythonBatch::new(transport, shape, self.description.traits.has_eval_point)))
+        self.batch_from((dims, lanes), |subject| subject.call_method1("batch", (dims, lanes)))
+    }
+
+    fn batch_for(&self, shapes: &[Vec<usize>], lanes: usize) -> Result<Box<dyn Batch>> {
+        if lanes != 1 {
+            return Err(Error::Invalid("a Python optimizer steps one model at a time".to_owned()));
+        }
+        let size = shapes.iter().map(|shape| shape.iter().product::<usize>()).sum();
+        self.batch_from((size, 1), |subject| subject.call_method1("batch_for", (shapes,)))
     }
 
     fn foreign_runner(&self) -> Option<Result<Arc<dyn ForeignRunner>>> {

@@ -121,7 +121,9 @@ impl Gauntlet {
     pub fn attack(&self, setup: &Setup, pool: &Pool, options: &AttackOptions) -> Result<Attack> {
         self.require_standard_runs()?;
         options.check(pool.rules())?;
-        let judge = Judge { gauntlet: self, setup, failure: options.failure, rules: pool.rules() };
+        let budget = options.chains(pool, setup.abilities().pace);
+        let gauntlet = &if pool.rules().trains { self.remembering_scores() } else { self.clone() };
+        let judge = Judge { gauntlet, setup, failure: options.failure, rules: pool.rules() };
         let space = SearchSpace::new(judge, pool, options)?;
         let mut attack = Attack {
             optimizer: setup.name(),
@@ -134,7 +136,7 @@ impl Gauntlet {
             strategy: options.strategy,
             links: options.links,
             max_steps: space.max_steps,
-            budget: options.chains(pool.rules(), setup.abilities().pace),
+            budget,
             evaluations: 0,
             chains_tried: 0,
             worst_score: None,
@@ -192,7 +194,8 @@ impl Attack {
                 judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);
                 self.worst_steps_to_recover =
                     finding::recovery(judge, &worst.chain, &worst.replay)?.0;
-                self.findings = finding::distinct(space, &worst, &found[rank..], &sample.typical)?;
+                self.findings =
+                    finding::distinct(space, &worst, &found[rank..], &sample.typical, options)?;
             }
         }
         self.counterexample = self

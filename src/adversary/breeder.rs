@@ -62,7 +62,8 @@ pub(crate) struct Breeder<'a> {
     groups: Vec<Group>,
     probes: Vec<usize>,
     checkpoints: bool,
-    /// A batch in Python costs as many calls as its longest chain has steps.
+    /// A batch in Python costs as many calls as its longest chain has steps, and a network's steps
+    /// are costly anywhere.
     has_one_long_link: bool,
     /// How many times probes have been taken in turn.
     turns: usize,
@@ -95,7 +96,7 @@ impl<'a> Breeder<'a> {
             probes: (0..usable.len()).filter(|&test| usable[test].may_probe).collect(),
             checkpoints: space.judge.setup.abilities().checkpoints,
             has_one_long_link: space.judge.rules.has_long_links()
-                && space.judge.setup.abilities().pace != Pace::Native,
+                && (space.judge.rules.trains || space.judge.setup.abilities().pace != Pace::Native),
             turns: 0,
             random,
         }
@@ -135,10 +136,11 @@ impl<'a> Breeder<'a> {
                 gene.steps = 1 + (gene.steps - 1) % STANDARD_STEPS;
             }
         }
-        let shared_side = genes.first()?.test & 1;
+        let trains = self.space.judge.rules.trains;
+        let shared_side = if trains { 0 } else { genes.first()?.test & 1 };
         for gene in &mut genes {
             gene.stream = self.space.stream_for(gene.test, &mut self.random);
-            if self.space.judge.failure.loops_over_bowls() {
+            if trains || self.space.judge.failure.loops_over_bowls() {
                 gene.test = gene.test & !1 | shared_side;
             }
         }

@@ -8,7 +8,9 @@ use crate::Result;
 use crate::chain::{Case, Controls, Judge, Link, Replay};
 use crate::numeric::Rate;
 
-/// Sets of draws that never overlap, nor meet the runs that tests are scored on.
+const RETESTS_ON_A_NETWORK: usize = 4;
+
+/// Sets of draws. The unseen ones overlap no others, and none meet the runs that tests are scored on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Seeds {
     /// A few, for ranking chains.
@@ -20,13 +22,37 @@ pub(super) enum Seeds {
 }
 
 impl Seeds {
-    pub fn count(self) -> usize {
-        if self == Self::Retest { 16 } else { 200 }
+    pub fn count(self, judge: &Judge, links: &[Link]) -> usize {
+        let Some(network) = links[0].network() else {
+            return if self == Self::Retest { 16 } else { 200 };
+        };
+        let budget = judge.setup.abilities().pace.on_networks([network]);
+        match self {
+            Self::Retest => RETESTS_ON_A_NETWORK,
+            Self::Search => budget.search_seeds,
+            Self::Unseen => budget.unseen_seeds,
+        }
     }
 
-    fn cases(self, links: &[Link]) -> impl Iterator<Item = Case<'_>> {
-        let first = (self as u64 + 1) << 32;
-        (first..).take(self.count()).map(move |run| Case { run, ..Case::of(links) })
+    pub fn cases<'a>(
+        self,
+        judge: &Judge,
+        links: &'a [Link],
+    ) -> impl Iterator<Item = Case<'a>> + use<'a> {
+        // A network's runs are too costly not to count a retest's towards the decision.
+        let set = if judge.rules.trains && self == Self::Retest { Self::Search } else { self };
+        let first = (set as u64 + 1) << 32;
+        (first..).take(self.count(judge, links)).map(move |run| Case { run, ..Case::of(links) })
+    }
+
+    /// Each chain's replays.
+    fn judge(self, judge: &Judge, chains: &[&[Link]]) -> Result<Vec<Vec<Replay>>> {
+        let cases = chains.iter().flat_map(|links| self.cases(judge, links)).collect_vec();
+        let mut replays = judge.judge(&cases, Controls::Always)?.into_iter();
+        Ok(chains
+            .iter()
+            .map(|links| replays.by_ref().take(self.count(judge, links)).collect())
+            .collect())
     }
 }
 
@@ -45,29 +71,30 @@ impl Confirmation {
     pub fn holds(&self) -> bool {
         self.chain.low > self.control.high
     }
-}
 
-pub(super) fn confirm(judge: &Judge, links: &[Link], seeds: Seeds) -> Result<Confirmation> {
-    Ok(confirm_each(judge, &[links], seeds)?[0])
-}
-
-pub(super) fn confirm_each(
-    judge: &Judge,
-    chains: &[&[Link]],
-    seeds: Seeds,
-) -> Result<Vec<Confirmation>> {
-    let cases = chains.iter().flat_map(|links| seeds.cases(links)).collect_vec();
-    let confidence = if seeds == Seeds::Unseen { 0.99 } else { 0.9999 };
-    let summary = |replays: &[Replay]| {
+    fn of(replays: &[Replay], confidence: f64) -> Self {
         let rate = |happened: fn(&&Replay) -> bool| {
             Rate::new(replays.iter().filter(happened).count(), replays.len(), confidence)
         };
-        Confirmation {
-            chain: rate(|replay| replay.failed),
-            control: rate(|replay| replay.control_failed),
+        Self { chain: rate(|replay| replay.failed), control: rate(|replay| replay.control_failed) }
+    }
+}
+
+pub(super) fn confirm(judge: &Judge, links: &[Link]) -> Result<Confirmation> {
+    Ok(Confirmation::of(&Seeds::Unseen.judge(judge, &[links])?[0], 0.99))
+}
+
+/// Whether each chain fails so often on the search's seeds that unseen ones should confirm it.
+pub(super) fn would_hold(judge: &Judge, chains: &[&[Link]]) -> Result<Vec<bool>> {
+    let holds = |replays: &Vec<Replay>| match judge.rules.trains {
+        // So few seeds give no useful interval.
+        true => {
+            8 * replays.iter().filter(|replay| replay.is_counterexample()).count()
+                >= 7 * replays.len()
         }
+        false => Confirmation::of(replays, 0.9999).holds(),
     };
-    Ok(judge.judge(&cases, Controls::Always)?.chunks(seeds.count()).map(summary).collect())
+    Ok(Seeds::Search.judge(judge, chains)?.iter().map(holds).collect())
 }
 
 pub(super) struct Retest {
@@ -79,8 +106,7 @@ pub(super) struct Retest {
 }
 
 pub(super) fn retest(judge: &Judge, chains: &[Vec<Link>]) -> Result<Vec<Retest>> {
-    let cases = chains.iter().flat_map(|links| Seeds::Retest.cases(links)).collect_vec();
-    let summary = |replays: &[Replay]| {
+    let summary = |replays: &Vec<Replay>| {
         let own_margin = |replay: &Replay| match replay.control_failed {
             true => f64::INFINITY,
             false => replay.margin - replay.control_score.unwrap_or(0.0).clamp(f64::MIN, 0.0),
@@ -94,5 +120,6 @@ pub(super) fn retest(judge: &Judge, chains: &[Vec<Link>]) -> Result<Vec<Retest>>
             .sum();
         Retest { margin: own_margin(quartile), score: quartile.score, is_promising: excess >= 3 }
     };
-    Ok(judge.judge(&cases, Controls::Always)?.chunks(Seeds::Retest.count()).map(summary).collect())
+    let chains = chains.iter().map(|links| &links[..]).collect_vec();
+    Ok(Seeds::Retest.judge(judge, &chains)?.iter().map(summary).collect())
 }

@@ -10,9 +10,13 @@ use serde::{Deserialize, Serialize};
 use crate::chain::{Chain, Failure, Judge, Kind, Link, PoolRules, Replay};
 use crate::error::ensure;
 use crate::landscape::{Piece, Shapes, Suite, TableTest, Test};
+use crate::numeric::text;
 use crate::optimizer::{Registry, Setup};
 use crate::score::{STANDARD_STEPS, Settings};
 use crate::{Result, files, json};
+
+/// The fact that records the rate at which a network was trained.
+const RATE: &str = "lr";
 
 /// A chain, with the optimizer that it broke and all that is needed to run it again.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,7 +86,7 @@ struct File {
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Link")]
 struct FileLink {
-    /// SHAPES[:option,...]
+    /// SHAPES[:option,...], or network/NAME[:option,...] for a phase of training.
     test: String,
     /// By default, 100.
     #[serde(default, deserialize_with = "json::optional_count")]
@@ -96,6 +100,8 @@ struct FileLink {
 
 impl Counterexample {
     pub(super) fn new(judge: &Judge, chain: Chain, replay: &Replay) -> Self {
+        let rate = judge.setup.value("lr").filter(|_| judge.rules.trains);
+        let rate = rate.map(|rate| (RATE.to_owned(), text::exact(rate)));
         Self {
             optimizer: Some(judge.setup.name()),
             chain,
@@ -103,7 +109,7 @@ impl Counterexample {
             score: Some(replay.score),
             control_score: replay.control_score,
             explanation: None,
-            facts: judge.setup.facts().into_iter().collect(),
+            facts: judge.setup.facts().into_iter().chain(rate).collect(),
         }
     }
 
@@ -133,7 +139,7 @@ impl Counterexample {
         crate::limits::LINKS.check(file.links.len())?;
         let link = |(link, position): (&FileLink, u64)| {
             let test = suite
-                .test(&link.test)
+                .link_test(&link.test)
                 .map_err(|error| error.within(format!("link {}", position + 1)))?;
             let (steps, stream) =
                 (link.steps.unwrap_or(STANDARD_STEPS), link.stream.unwrap_or(position));
@@ -157,6 +163,10 @@ impl Counterexample {
         };
         let chain =
             Chain { extreme: file.extreme.unwrap_or_else(could_be_extreme), failure, links };
+        ensure!(
+            !chain.extreme || !chain.rules().trains,
+            "a chain on a network cannot be `extreme`"
+        );
         chain.check()?;
 
         let defaults = Settings::default();
@@ -174,6 +184,15 @@ impl Counterexample {
     /// The registered optimizer that the file names.
     pub fn setup(&self, registry: &Registry) -> Result<Setup> {
         registry.named_in_file(self.optimizer.as_deref(), "--optimizer")
+    }
+
+    /// `setup` at the rate that a chain on a network was found at, since the search chooses one.
+    pub(crate) fn at_its_rate(&self, setup: &Setup) -> Result<Setup> {
+        let rate = self.facts.get(RATE).filter(|_| self.chain.rules().trains);
+        match (rate.map(|rate| text::parse(RATE, rate)).transpose()?, setup.value("lr")) {
+            (Some(rate), Some(own)) if rate != own => setup.with_value("lr", rate),
+            _ => Ok(setup.clone()),
+        }
     }
 
     /// Writes its file, in one step.
@@ -202,7 +221,8 @@ impl Serialize for Counterexample {
             failure: Some(*failure),
             optimizer: self.optimizer.clone(),
             links: links.iter().map(link).collect(),
-            extreme: PoolRules::of_chain(true).serves(*failure).then_some(*extreme),
+            extreme: (PoolRules::of_chain(true).serves(*failure) && !self.chain.rules().trains)
+                .then_some(*extreme),
             tests: links
                 .iter()
                 .filter_map(|link| link.test.table())

@@ -6,7 +6,8 @@ use crate::Result;
 use crate::chain::{
     Case, Controls, Criterion, Judge, Kind, Link, LoopCriterion, RelayCriterion, Replay,
 };
-use crate::engine::Moment;
+use crate::engine::{Moment, parts_on};
+use crate::landscape::Test;
 use crate::numeric::text::{brief, brief_score, counted};
 use crate::optimizer::{Part, StateAccess};
 
@@ -25,20 +26,20 @@ struct Suspect {
     counter: bool,
 }
 
-fn each_part(judge: &Judge, dims: usize) -> Vec<Suspect> {
+fn each_part(judge: &Judge, test: &Test) -> Vec<Suspect> {
     let mut next = 0;
     let suspect = |part: Part| {
         let first = next;
         next += part.width;
         Suspect { name: part.name, indices: (first..next).collect(), counter: part.counter }
     };
-    judge.setup.parts(dims).into_iter().map(suspect).collect()
+    parts_on(&**judge.setup, test).into_iter().map(suspect).collect()
 }
 
 /// Each part that remembers gradients, and then all the counters as one.
-fn suspects(judge: &Judge, dims: usize) -> Vec<Suspect> {
+fn suspects(judge: &Judge, test: &Test) -> Vec<Suspect> {
     let (counters, mut suspects): (Vec<_>, Vec<_>) =
-        each_part(judge, dims).into_iter().partition(|part| part.counter);
+        each_part(judge, test).into_iter().partition(|part| part.counter);
     let indices = counters.into_iter().flat_map(|counter| counter.indices).collect();
     suspects.push(Suspect { name: "step count".to_owned(), indices, counter: true });
     suspects.retain(|suspect| !suspect.indices.is_empty());
@@ -67,10 +68,13 @@ pub(super) fn explain(judge: &Judge, links: &[Link], replay: &Replay) -> Result<
         ));
     }
     let links = &links[..replay.links_run];
+    let suspects = suspects(judge, &links[0].test);
+    if judge.rules.trains {
+        return in_training(judge, links, replay, &suspects);
+    }
     let moments = judge.trace_alone(links)?;
-    let suspects = suspects(judge, links[0].test.dims());
     if judge.failure.criterion() == Criterion::Relay(RelayCriterion::Finiteness) {
-        return Ok(first_non_finite(&each_part(judge, links[0].test.dims()), &moments, links));
+        return Ok(first_non_finite(&each_part(judge, &links[0].test), &moments, links));
     }
     let (behaviour, what_happens) = behaviour(judge, links, &moments, replay)?;
     if links.len() == 1 {
@@ -85,48 +89,7 @@ pub(super) fn explain(judge: &Judge, links: &[Link], replay: &Replay) -> Result<
     }
 
     let fresh = &moments[0];
-    let resets = suspects
-        .iter()
-        .map(|suspect| {
-            suspect.indices.iter().map(|&index| (index, fresh.state[index])).collect_vec()
-        })
-        .collect_vec();
-    let all_but = |kept: usize| {
-        let others = suspects
-            .iter()
-            .zip(&resets)
-            .enumerate()
-            .filter(|(index, (suspect, _))| *index != kept && !suspect.counter);
-        others.flat_map(|(_, (_, reset))| reset.clone()).collect_vec()
-    };
-    let kept_alone = (0..suspects.len()).map(all_but).collect_vec();
-    // With few parts many of these are the same, or reset nothing. The counters' rank is fixed.
-    let others = suspects.iter().zip(&kept_alone).filter(|(suspect, _)| !suspect.counter);
-    let distinct = resets.iter().chain(others.map(|(_, reset)| reset));
-    let distinct = distinct
-        .filter(|reset| !reset.is_empty())
-        .unique_by(|reset| reset.iter().map(|&(index, _)| index).collect_vec())
-        .collect_vec();
-    let cases = distinct.iter().map(|overwrite| Case { overwrite, ..Case::of(links) });
-    let replays = judge.judge(&cases.collect_vec(), Controls::AsNeeded)?;
-    let after = |reset: &Vec<(usize, f64)>| {
-        let same = |other: &&Vec<(usize, f64)>| {
-            other.iter().map(|at| at.0).eq(reset.iter().map(|at| at.0))
-        };
-        distinct.iter().position(same).map_or(replay, |index| &replays[index])
-    };
-    let (without, alone) = (resets.iter().map(after), kept_alone.iter().map(after));
-
-    // A reset can end a failure by luck, so a part that also causes it unaided ranks first.
-    let cured = izip!(&suspects, without, alone)
-        .filter(|(_, without, _)| !without.failed && without.raised.is_none())
-        .sorted_by(|a, b| {
-            (a.0.counter, !a.2.failed)
-                .cmp(&(b.0.counter, !b.2.failed))
-                .then(a.2.margin.total_cmp(&b.2.margin))
-        })
-        .map(|(suspect, without, _)| (suspect, without))
-        .collect_vec();
+    let cured = carriers(judge, links, replay, &suspects, &fresh.state)?;
     let Some((carrier, after)) = cured.first() else {
         return Ok(plain(
             &format!("{behaviour}, carried by several parts"),
@@ -164,6 +127,123 @@ pub(super) fn explain(judge: &Judge, links: &[Link], replay: &Replay) -> Result<
         mechanism: format!("{behaviour}, carried by the {}", carrier.name),
         carriers,
         text,
+    })
+}
+
+/// The suspects that end the failure when they take their numbers from `sound`, the most telling
+/// first, each with the replay after that.
+fn carriers<'a>(
+    judge: &Judge,
+    links: &[Link],
+    replay: &Replay,
+    suspects: &'a [Suspect],
+    sound: &[f64],
+) -> Result<Vec<(&'a Suspect, Replay)>> {
+    let resets = suspects
+        .iter()
+        .map(|suspect| suspect.indices.iter().map(|&index| (index, sound[index])).collect_vec())
+        .collect_vec();
+    let all_but = |kept: usize| {
+        let others = suspects
+            .iter()
+            .zip(&resets)
+            .enumerate()
+            .filter(|(index, (suspect, _))| *index != kept && !suspect.counter);
+        others.flat_map(|(_, (_, reset))| reset.clone()).collect_vec()
+    };
+    let kept_alone = (0..suspects.len()).map(all_but).collect_vec();
+    // With few parts many of these are the same, or reset nothing. The counters' rank is fixed.
+    let others = suspects.iter().zip(&kept_alone).filter(|(suspect, _)| !suspect.counter);
+    let distinct = resets.iter().chain(others.map(|(_, reset)| reset));
+    let distinct = distinct
+        .filter(|reset| !reset.is_empty())
+        .unique_by(|reset| reset.iter().map(|&(index, _)| index).collect_vec())
+        .collect_vec();
+    let cases = distinct.iter().map(|overwrite| Case { overwrite, ..Case::of(links) });
+    let replays = judge.judge(&cases.collect_vec(), Controls::AsNeeded)?;
+    let after = |reset: &Vec<(usize, f64)>| {
+        let same = |other: &&Vec<(usize, f64)>| {
+            other.iter().map(|at| at.0).eq(reset.iter().map(|at| at.0))
+        };
+        distinct.iter().position(same).map_or(replay, |index| &replays[index])
+    };
+    let (without, alone) = (resets.iter().map(after), kept_alone.iter().map(after));
+
+    // A reset can end a failure by luck, so a part that also causes it unaided ranks first.
+    let cured = izip!(suspects, without, alone)
+        .filter(|(_, without, _)| !without.failed && without.raised.is_none())
+        .sorted_by(|a, b| {
+            (a.0.counter, !a.2.failed)
+                .cmp(&(b.0.counter, !b.2.failed))
+                .then(a.2.margin.total_cmp(&b.2.margin))
+        })
+        .map(|(suspect, without, _)| (suspect, without.clone()))
+        .collect_vec();
+    Ok(cured)
+}
+
+/// A part is replaced by a healthy one here, and not reset: a second moment of 0 late in training
+/// is itself a fault.
+fn in_training(
+    judge: &Judge,
+    links: &[Link],
+    replay: &Replay,
+    suspects: &[Suspect],
+) -> Result<Explanation> {
+    let (score, control) = (brief(replay.score), brief(replay.control_score.unwrap_or(f64::NAN)));
+    let scores = format!(
+        "it scores {score}, where a fresh optimizer from the same parameters scores {control}"
+    );
+    let (behaviour, what_happens) = match judge.failure.criterion() {
+        Criterion::Relay(RelayCriterion::StepRatio { .. }) => {
+            ("spikes", format!("take a step {score} times too long"))
+        }
+        Criterion::Relay(RelayCriterion::Finiteness) => (
+            "turns non-finite",
+            "turn NaN or infinite, which a fresh optimizer does not".to_owned(),
+        ),
+        Criterion::Relay(RelayCriterion::Score { least_control: Some(_), .. }) => {
+            ("stalls", format!("barely learn: {scores}"))
+        }
+        Criterion::Relay(RelayCriterion::Score { .. }) | Criterion::Loop(_) => {
+            ("diverges", format!("end worse than the untrained network: {scores}"))
+        }
+    };
+    let phases =
+        links.iter().filter_map(|link| Some((link, link.test.phase()?))).map(|(link, phase)| {
+            format!(
+                "{}{}",
+                if link.checkpoint { "a save and load, and " } else { "" },
+                phase.describe(link.steps)
+            )
+        });
+    let mut phases = phases.collect_vec();
+    let probe = phases.pop().unwrap_or_default();
+    let network = links[0].network().map_or("", |network| network.name());
+    let opening = format!(
+        "Training the {network}, after {}, the next {probe} make it {what_happens}.",
+        phases.join(" and then ")
+    );
+
+    let is_writable = judge.setup.abilities().state == StateAccess::Writable;
+    let healthy = if is_writable { judge.healthy_state(links)? } else { None };
+    let cured = healthy
+        .map(|healthy| carriers(judge, links, replay, suspects, &healthy))
+        .transpose()?
+        .unwrap_or_default();
+    let Some((carrier, after)) = cured.first() else {
+        let text = format!("{opening} No one part of its state was found to carry this.");
+        return Ok(Explanation { mechanism: behaviour.to_owned(), carriers: Vec::new(), text });
+    };
+    Ok(Explanation {
+        mechanism: format!("{behaviour}, carried by the {}", carrier.name),
+        carriers: cured.iter().map(|(suspect, _)| suspect.name.clone()).collect(),
+        text: format!(
+            "{opening} The {} carries this: with a healthy one in its place, the {} is {}.",
+            carrier.name,
+            judge.failure.measure(),
+            brief(after.score)
+        ),
     })
 }
 

@@ -4,11 +4,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Counterexample;
-use super::confirm::{Confirmation, Seeds, confirm};
+use super::confirm::{Confirmation, confirm};
 use super::explain::explain;
+use super::phases::{TriedRepair, try_repairs};
 use super::shrink::shrink;
 use super::space::SearchSpace;
+use super::{AttackOptions, Counterexample};
 use crate::Result;
 use crate::chain::{Case, Chain, Controls, Judge, Link, Replay};
 use crate::optimizer::Pace;
@@ -29,7 +30,7 @@ pub struct Finding {
     pub carriers: Vec<String>,
     /// The chain, as in its file.
     pub counterexample: Counterexample,
-    /// How far the loss ends above where the probe began, if it does.
+    /// How far the loss ends above where the probe began, or a network's whole run, if it does.
     pub loss_cost: Option<f64>,
     /// The steps that the probe needs in all to get its loss back, or to end a stall.
     pub steps_to_recover: Option<usize>,
@@ -43,6 +44,10 @@ pub struct Finding {
     pub also_in_float64: Option<bool>,
     /// For such an optimizer, whether it passes in float64, by steps mostly too small for the format.
     pub format_too_coarse: Option<bool>,
+    /// On networks, the usual repairs and whether each mends it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(default)]
+    pub repairs: Vec<TriedRepair>,
 }
 
 /// A chain that fails on a lone instance and, if it is noisy, on unseen draws.
@@ -57,8 +62,7 @@ pub(super) fn establish(judge: &Judge, chain: Chain) -> Result<Option<Establishe
     if !replay.is_counterexample() {
         return Ok(None);
     }
-    let confirmation =
-        chain.is_random().then(|| confirm(judge, &chain.links, Seeds::Unseen)).transpose()?;
+    let confirmation = chain.is_random().then(|| confirm(judge, &chain.links)).transpose()?;
     Ok(confirmation.is_none_or(|confirmation| confirmation.holds()).then_some(Established {
         chain,
         replay,
@@ -73,9 +77,13 @@ pub(super) fn distinct(
     worst: &Established,
     chains: &[Chain],
     typical: &[Chain],
+    options: &AttackOptions,
 ) -> Result<Vec<Finding>> {
     let judge = &space.judge;
-    let most = judge.setup.abilities().pace.budgets().search.findings;
+    let most = match judge.rules.trains {
+        true => 1,
+        false => judge.setup.abilities().pace.budgets().search.findings,
+    };
     let (mut findings, mut examined): (Vec<Finding>, Vec<String>) = Default::default();
     let by_probe = chains.iter().unique_by(|chain| {
         chain.links.last().map(|probe| probe.test.unmirrored().name().to_owned())
@@ -103,7 +111,11 @@ pub(super) fn distinct(
             None => establish(judge, chain.clone())?,
             shrunk => shrunk,
         };
-        let finding = established.map(|established| weigh(judge, established)).transpose()?;
+        let mut finding = established.map(|established| weigh(judge, established)).transpose()?;
+        if let Some(finding) = finding.as_mut().filter(|_| judge.rules.trains && options.repairs) {
+            let chains = [&finding.counterexample.chain, chain];
+            finding.repairs = try_repairs(judge, chains, options.lower_rate)?;
+        }
         findings.extend(
             finding.filter(|new| findings.iter().all(|old| old.mechanism != new.mechanism)),
         );
@@ -144,6 +156,7 @@ fn weigh(
         raised: replay.raised,
         also_in_float64,
         format_too_coarse,
+        repairs: Vec::new(),
     })
 }
 
@@ -154,7 +167,7 @@ pub(super) fn recovery(
     chain: &Chain,
     replay: &Replay,
 ) -> Result<(Option<usize>, Option<usize>)> {
-    if !chain.failure.is_scored() || !replay.score.is_finite() {
+    if !chain.failure.is_scored() || !replay.score.is_finite() || judge.rules.trains {
         return Ok((None, None));
     }
     let horizon = judge.setup.abilities().pace.budgets().search.recovery_steps;
@@ -188,6 +201,9 @@ fn in_float64(judge: &Judge, chain: &Chain) -> Result<Option<(bool, bool)>> {
     let precise = Judge { setup: &precise, ..*judge };
     if precise.judge_one(&chain.links)?.is_counterexample() {
         return Ok(Some((true, false)));
+    }
+    if judge.rules.trains {
+        return Ok(Some((false, false)));
     }
     let moments = precise.trace_alone(&chain.links)?;
     let moving = moments

@@ -278,7 +278,8 @@ impl Gauntlet {
         };
         let given_hints = attack.hints.len();
         let mut survey = Survey {
-            gauntlet: self.quietly(),
+            gauntlet: if pool.rules().trains { self.remembering_scores() } else { self.clone() }
+                .quietly(),
             setup,
             pool,
             key,

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::chain::{Chain, Criterion, Failure, Kind, PoolRules, RelayCriterion};
+use crate::chain::{Chain, Criterion, Failure, Kind, Pool, PoolRules, RelayCriterion};
 use crate::error::{ensure, parse_variant};
 use crate::optimizer::Pace;
 
@@ -42,7 +42,7 @@ pub struct AttackOptions {
     pub failure: Failure,
     /// The most links in a chain, the probe included.
     pub links: usize,
-    /// The most steps in a primer. By default 100, or 10,000 on the extreme pool.
+    /// The most steps in a primer. By default 100, 10,000 on the extreme pool and 2,000 on networks.
     pub max_steps: Option<usize>,
     /// How many chains to try. The default depends on the failure and on the optimizer's pace.
     pub budget: Option<usize>,
@@ -58,6 +58,9 @@ pub struct AttackOptions {
     pub(crate) mirrors_full_search: bool,
     /// What the default budget is multiplied by.
     pub(crate) effort: f64,
+    /// Whether repairs are tried on the findings on networks, and the rate that one of them sets.
+    pub(crate) repairs: bool,
+    pub(crate) lower_rate: Option<f64>,
 }
 
 impl Default for AttackOptions {
@@ -72,6 +75,8 @@ impl Default for AttackOptions {
             stop_at_first: false,
             mirrors_full_search: false,
             effort: 1.0,
+            repairs: true,
+            lower_rate: None,
         }
     }
 }
@@ -94,7 +99,7 @@ impl AttackOptions {
     pub(super) fn fewest_links(&self, rules: &PoolRules) -> usize {
         let is_relative =
             matches!(self.failure.criterion(), Criterion::Relay(RelayCriterion::StepRatio { .. }));
-        if rules.has_scores || is_relative { 2 } else { 1 }
+        if rules.has_scores || rules.trains || is_relative { 2 } else { 1 }
     }
 
     pub(super) fn most_steps(&self, rules: &PoolRules) -> usize {
@@ -110,9 +115,13 @@ impl AttackOptions {
         rules.has_long_links() || self.failure.kind() == Kind::Loop
     }
 
-    pub(crate) fn chains(&self, rules: &PoolRules, pace: Pace) -> usize {
+    pub(crate) fn chains(&self, pool: &Pool, pace: Pace) -> usize {
         let search = &pace.budgets().search;
-        let default = if self.has_long_chains(rules) { search.long_chains } else { search.relays };
+        let default = match pool.rules() {
+            rules if rules.trains => pace.on_networks(&pool.networks()).chains,
+            rules if self.has_long_chains(rules) => search.long_chains,
+            _ => search.relays,
+        };
         self.budget.unwrap_or((default as f64 * self.effort).ceil() as usize)
     }
 }

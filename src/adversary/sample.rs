@@ -28,7 +28,7 @@ impl Sample {
         let (judge, mut sample) = (&space.judge, Self::default());
         let too_costly =
             judge.rules.has_long_links() && judge.setup.abilities().pace != Pace::Native;
-        if options.is_hasty() || too_costly {
+        if options.is_hasty() || too_costly || judge.rules.trains {
             return Ok(sample);
         }
         let count = (budget / judge.rules.chains_per_sample).clamp(1, MOST_CHAINS);

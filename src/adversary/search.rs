@@ -11,7 +11,7 @@ use super::prefixes::prefix_keys;
 use super::space::{Gene, SearchSpace};
 use super::trial::Trial;
 use super::trials::Trials;
-use super::{AttackOptions, Strategy};
+use super::{AttackOptions, Strategy, phases};
 use crate::Result;
 
 use crate::numeric::sampler::Key;
@@ -31,6 +31,7 @@ const YOUNG_SEARCH: usize = 10_000;
 const MOST_SEEN: usize = 4_000_000;
 /// A noisy chain is run again on other draws before it may rank among this many worst.
 const TRUSTED_RANKS: usize = 12;
+const RETESTED_ON_NETWORKS: usize = 3;
 /// A batched optimizer's step costs about the same up to this many lanes.
 const FREE_LANES: usize = 3_000;
 
@@ -94,8 +95,12 @@ impl<'a> Search<'a> {
         if self.options.strategy == Strategy::Guided && *self.space.links.start() == 1 {
             opening.extend(self.lone_links());
         }
-        opening.truncate(self.budget);
-        if self.pace() == Pace::Batched && *self.space.links.start() > 1 {
+        if self.options.strategy == Strategy::Guided && self.trains() {
+            opening.extend(phases::opening(self.space));
+        }
+        // On networks, a part of the budget is kept for running the failures on other seeds.
+        opening.truncate(if self.trains() { self.budget - self.budget / 4 } else { self.budget });
+        if self.pace() == Pace::Batched && !self.trains() && *self.space.links.start() > 1 {
             opening.extend(self.breed(self.generation_size().saturating_sub(opening.len()))?);
         }
         self.try_chains(opening)?;
@@ -113,6 +118,10 @@ impl<'a> Search<'a> {
         self.space.judge.setup.abilities().pace
     }
 
+    fn trains(&self) -> bool {
+        self.space.judge.rules.trains
+    }
+
     fn is_over(&self) -> bool {
         let description = self.options.failure.description();
         // A noisy chain may yet fail its confirmation, after which a full search goes on.
@@ -122,7 +131,7 @@ impl<'a> Search<'a> {
             false => self.first_failure.is_some(),
         };
         self.tried >= self.budget
-            || (self.first_failure.is_some() && !description.has_degrees)
+            || (self.first_failure.is_some() && (!description.has_degrees || self.trains()))
             || (self.options.stop_at_first && (has_answer || !self.fails_elsewhere.is_empty()))
     }
 
@@ -183,8 +192,8 @@ impl<'a> Search<'a> {
     fn generation_size(&self) -> usize {
         let narrowest = match self.pace() {
             _ if self.options.strategy == Strategy::Random => self.budget / 20,
-            Pace::Batched => self.budget.div_ceil(self.batched_generations()),
-            Pace::Native | Pace::OneByOne | Pace::Heavy => 8,
+            Pace::Batched if !self.trains() => self.budget.div_ceil(self.batched_generations()),
+            Pace::Native | Pace::Batched | Pace::OneByOne | Pace::Heavy => 8,
         };
         (self.tried / 16).max(narrowest).clamp(1, WIDEST_GENERATION).min(self.budget - self.tried)
     }
@@ -345,21 +354,23 @@ impl<'a> Search<'a> {
         let most_confirmations = self.pace().budgets().search.confirmations;
         let suspects = (0..chains.len()).filter(|&index| {
             self.space.is_random(&chains[index])
-                && (trials[index].failed || trials[index].margin < bar)
+                && (trials[index].failed || trials[index].margin < bar && !self.trains())
         });
         let suspects = suspects
             .sorted_by(|&a, &b| trials[a].margin.total_cmp(&trials[b].margin))
             .collect_vec();
-        let affordable = (self.budget - self.tried) / Seeds::Retest.count();
-        let (retested, others) = suspects.split_at(
-            suspects.len().min(chains.len().div_ceil(4 * Seeds::Retest.count())).min(affordable),
-        );
+        let Some(&first) = suspects.first() else { return Ok(()) };
+        let seeds = Seeds::Retest.count(judge, &self.space.chain(&chains[first]).links);
+        let affordable = (self.budget - self.tried) / seeds;
+        let most =
+            if self.trains() { RETESTED_ON_NETWORKS } else { chains.len().div_ceil(4 * seeds) };
+        let (retested, others) = suspects.split_at(suspects.len().min(most).min(affordable));
         for &index in others {
             trials[index] = Trial { margin: f64::INFINITY, failed: false, ..trials[index] };
         }
         let links =
             retested.iter().map(|&index| self.space.chain(&chains[index]).links).collect_vec();
-        self.tried += retested.len() * Seeds::Retest.count();
+        self.tried += retested.len() * seeds;
         for ((&index, links), retest) in
             retested.iter().zip(&links).zip(confirm::retest(judge, &links)?)
         {
@@ -370,7 +381,7 @@ impl<'a> Search<'a> {
             trial.failed &= retest.is_promising && is_news;
             if trial.failed {
                 self.confirmations += 1;
-                trial.failed = confirm::confirm(judge, links, Seeds::Search)?.holds();
+                trial.failed = confirm::would_hold(judge, &[links])?[0];
             }
             trial.margin = margin;
             if !trial.failed {

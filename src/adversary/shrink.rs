@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::confirm::{Seeds, confirm_each};
+use super::confirm::would_hold;
 use super::space::SearchSpace;
 use crate::Result;
 use crate::chain::{Case, Chain, Controls, Link};
@@ -12,6 +12,9 @@ use crate::shrinking::{Move, Shrinker, shorter_lengths};
 
 /// Each noisy candidate costs 200 runs, so only the first few that fail are confirmed.
 const MOST_CONFIRMED: usize = 6;
+
+/// The lengths that a phase of training is cut to, each try of which costs several runs.
+const ROUND_LENGTHS: [usize; 7] = [1, 5, 20, 100, 500, 1_000, 1_500];
 
 /// The chains that one pass would put in a chain's place by changing one link, the best first.
 type Pass = fn(&SearchSpace, &Chain, usize) -> Result<Vec<Vec<Link>>>;
@@ -61,7 +64,7 @@ impl Shrinker for SearchSpace<'_> {
     }
 
     fn tries_all_at_once(&self) -> bool {
-        self.judge.setup.abilities().pace == Pace::Batched
+        self.judge.setup.abilities().pace == Pace::Batched && !self.judge.rules.trains
     }
 }
 
@@ -76,6 +79,7 @@ fn first_that_fails(
         .collect_vec();
     // Where every run is costly, nothing is run past the first that fails.
     let (run_together, confirmed_together) = match space.judge.setup.abilities().pace {
+        _ if space.judge.rules.trains => (1, 1),
         Pace::OneByOne | Pace::Heavy => (1, 1),
         Pace::Native => (if chain.rules().has_long_links() { 16 } else { usize::MAX }, 1),
         Pace::Batched => (usize::MAX, 2 * MOST_CONFIRMED),
@@ -94,8 +98,9 @@ fn first_that_fails(
             spread.split_at(spread.iter().take_while(|(_, chain)| chain.is_random()).count());
         for some in noisy.chunks(confirmed_together) {
             let chains = some.iter().map(|(_, chain)| &chain.links[..]).collect_vec();
-            let confirmations = confirm_each(&space.judge, &chains, Seeds::Search)?;
-            if let Some(holding) = confirmations.iter().position(|each| each.holds()) {
+            if let Some(holding) =
+                would_hold(&space.judge, &chains)?.iter().position(|&holds| holds)
+            {
                 return Ok(Some(some[holding].clone()));
             }
         }
@@ -129,7 +134,7 @@ fn dropped(_: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>
 /// Without its checkpoint, or without its noise.
 fn plainer(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
     let link = &chain.links[index];
-    let quiet = link.test.is_random().then(|| link.test.noiseless());
+    let quiet = (link.test.is_random() && link.network().is_none()).then(|| link.test.noiseless());
     let quiet = quiet.filter(|test| !test.is_random() && space.place_of(test).is_some());
     let links = [
         link.checkpoint.then(|| Link { checkpoint: false, ..link.clone() }),
@@ -154,11 +159,19 @@ fn shortened(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec
     if chain.has_standard_probe() && index + 1 == chain.links.len() {
         return Ok(Vec::new());
     }
+    let with_steps = |steps| replaced(chain, index, Link { steps, ..link.clone() });
+    if space.judge.rules.trains {
+        return Ok(ROUND_LENGTHS
+            .into_iter()
+            .filter(|&steps| steps < link.steps)
+            .map(with_steps)
+            .collect());
+    }
     let rungs = match space.judge.setup.abilities().pace {
         Pace::OneByOne | Pace::Heavy => 2,
         Pace::Native if link.steps > STANDARD_STEPS => 8,
         Pace::Native | Pace::Batched => STANDARD_STEPS,
     };
     let lengths = shorter_lengths(link.steps, rungs);
-    Ok(lengths.map(|steps| replaced(chain, index, Link { steps, ..link.clone() })).collect())
+    Ok(lengths.map(with_steps).collect())
 }

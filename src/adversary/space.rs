@@ -61,7 +61,9 @@ impl<'a> SearchSpace<'a> {
             max_steps: options.most_steps(pool.rules()),
             standard_probe: pool.rules().has_standard_probe(judge.failure),
         };
-        if !pool.rules().has_scores {
+        if pool.rules().trains {
+            space.screen_networks(pool)?;
+        } else if !pool.rules().has_scores {
             pool.tests().iter().try_for_each(|test| space.admit(test, None, true))?;
         } else if judge.failure.kind() == Kind::Loop {
             let family = pool
@@ -96,6 +98,34 @@ impl<'a> SearchSpace<'a> {
                     self.admit(&pair[0].test, Some(&pair[0]), may_probe)?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Leaves out the networks on which ordinary training diverges. Probes are ordinary phases.
+    fn screen_networks(&mut self, pool: &Pool) -> Result<()> {
+        let (Judge { gauntlet, setup, .. }, networks) = (self.judge, pool.networks());
+        let threading = setup.abilities().threading_on(&networks);
+        let scores = gauntlet
+            .workers()
+            .each(threading, &networks, |own| gauntlet.training_score(setup, own))?;
+        self.median_score = Some(median_of(scores.clone()));
+        for (test, phase) in pool.tests().iter().filter_map(|test| Some((test, test.phase()?))) {
+            let score = networks.iter().zip(&scores).find(|(own, _)| **own == phase.network);
+            if score.is_some_and(|(_, &score)| gauntlet.settings().diverges(score)) {
+                self.fails_alone.extend(phase.is_ordinary().then(|| test.clone()));
+                continue;
+            }
+            // A phase has no mirror, so it stands in both places.
+            self.usable.extend([1.0, -1.0].map(|direction| UsableTest {
+                test: test.clone(),
+                reference: 1.0,
+                fresh_score: None,
+                may_probe: phase.is_ordinary(),
+                direction,
+                loudness: [Real::ln(phase.loss_scale()); 3],
+                fragility: 0.0,
+            }));
         }
         Ok(())
     }
@@ -164,11 +194,12 @@ impl<'a> SearchSpace<'a> {
         genes.iter().any(|gene| self.usable[gene.test].test.is_random())
     }
 
-    /// A noisy link keeps its stream. Any other gets its position, as in a file written by hand.
+    /// A noisy unit test keeps its stream. Any other gets its position, as in a file written by hand.
     pub fn chain(&self, genes: &[Gene]) -> Chain {
         let link = |(gene, position): (&Gene, u64)| {
             let test = self.usable[gene.test].test.clone();
-            let stream = if test.is_random() { gene.stream } else { position };
+            let stream =
+                if test.is_random() && !self.judge.rules.trains { gene.stream } else { position };
             Link { test, steps: gene.steps, stream, checkpoint: gene.checkpoint }
         };
         Chain {
@@ -178,9 +209,13 @@ impl<'a> SearchSpace<'a> {
         }
     }
 
-    /// New draws for a test that has any.
+    /// New draws for a unit test that has any.
     pub fn stream_for(&self, test: usize, random: &mut Pcg64Mcg) -> u64 {
-        if self.usable[test].test.is_random() { random.random::<u32>().into() } else { 0 }
+        if self.usable[test].test.is_random() && !self.judge.rules.trains {
+            random.random::<u32>().into()
+        } else {
+            0
+        }
     }
 
     pub fn leg(&self, gene: &Gene) -> Leg<'_> {
@@ -212,7 +247,7 @@ impl<'a> SearchSpace<'a> {
 
     pub fn allows(&self, genes: &[Gene]) -> bool {
         let Some((probe, primers)) = genes.split_last() else { return false };
-        let dims = |gene: &Gene| self.usable[gene.test].test.dims();
+        let test = |gene: &Gene| &self.usable[gene.test].test;
         let probe_steps = if self.has_standard_probe() {
             STANDARD_STEPS..=STANDARD_STEPS
         } else {
@@ -222,7 +257,8 @@ impl<'a> SearchSpace<'a> {
             && self.usable[probe.test].may_probe
             && probe_steps.contains(&probe.steps)
             && primers.iter().all(|primer| {
-                (1..=self.max_steps).contains(&primer.steps) && dims(primer) == dims(probe)
+                (1..=self.max_steps).contains(&primer.steps)
+                    && test(primer).chains_with(test(probe))
             })
             && (self.judge.failure.kind() == Kind::Relay
                 || crate::chain::fits_loop(self.judge.failure, &self.chain(genes).links))

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{AttackOptions, Verdict};
 use crate::chain::{Failure, Pool, StandardPool};
 use crate::json;
+use crate::network::Network;
 use crate::numeric::text::{counted, exact};
 use crate::optimizer::Setup;
 use crate::score::Settings;
@@ -114,7 +115,12 @@ impl Scope {
             chains: 0,
             diverged_below: settings.diverged_below,
             origin: settings.origin,
-            shapes: fact("shapes").unwrap_or_else(|| format!("vectors of length {}", sizes())),
+            shapes: match &pool.networks()[..] {
+                [] => fact("shapes").unwrap_or_else(|| format!("vectors of length {}", sizes())),
+                networks => {
+                    format!("the tensors of {}", networks.iter().map(Network::name).join(", "))
+                }
+            },
             dtype: fact("dtype").unwrap_or_else(|| "float64".to_owned()),
         }
     }
@@ -132,6 +138,9 @@ impl Scope {
             pool.size == self.tests && self.suite.as_deref().is_none_or(|suite| suite == "paper")
         };
         let tests = (!standard.is_some_and(is_whole)).then(|| {
+            if standard.is_some_and(|pool| pool.rules.trains) {
+                return self.shapes.replace("the tensors of", "training");
+            }
             let suite =
                 self.suite.as_ref().map_or(String::new(), |name| format!(" of the {name} suite"));
             let usual = standard.map_or(String::new(), |pool| {

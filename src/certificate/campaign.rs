@@ -61,10 +61,9 @@ impl Campaign<'_> {
             }
         }
         if !unscored.is_empty() {
-            let headline =
-                unscored.remove(unscored.iter().position(Attack::is_refuted).unwrap_or(0));
-            let mut verdict = PoolVerdict::new(headline);
-            verdict.others.extend(unscored.into_iter().map(|other| (other.failure, other)));
+            let first = unscored.iter().position(Attack::is_refuted).unwrap_or(0);
+            unscored[..=first].rotate_right(1);
+            let verdict = PoolVerdict::of_all(unscored);
             verdicts.pools.insert(verdict.relay.pool.clone(), verdict);
         }
         verdicts.extend_proofs(pools)?;
@@ -100,7 +99,7 @@ impl Campaign<'_> {
             let mut verdict = self.verdict_on(pool, effort)?;
             if index == 0 {
                 verdicts.stability = self.prove_stability(pool)?;
-                let has_rate = self.setup.values().iter().any(|(key, _)| key == "lr");
+                let has_rate = self.setup.value("lr").is_some();
                 if let Some(effort) = self.budget.rates.filter(|_| self.options.rates && has_rate) {
                     verdicts.rates = Some(self.compare_rates(pool, effort, &mut verdict)?);
                 }
@@ -164,8 +163,7 @@ impl Campaign<'_> {
         verdict: &mut PoolVerdict,
     ) -> Result<(Frontier, Frontier)> {
         let own = self.rates(self.setup, pool, effort)?;
-        let rate =
-            self.setup.values().into_iter().find(|(key, _)| key == "lr").map(|(_, rate)| rate);
+        let rate = self.setup.value("lr");
         let missed = own
             .points
             .iter()

@@ -5,13 +5,14 @@ use itertools::Itertools;
 use super::campaign::{Campaign, Verdicts};
 
 use super::settling::Settling;
-use super::{Certificate, StoredCertificate, evidence, gate, repairs, settling};
+use super::{Certificate, StoredCertificate, evidence, gate, networks, repairs, settling};
 
 use crate::adversary::AttackOptions;
 use crate::chain::{Pool, StandardPool};
 use crate::check::CheckOptions;
 use crate::error::ensure;
 use crate::landscape::Suite;
+use crate::network::Network;
 use crate::numeric::statistics::median_of;
 use crate::optimizer::{Pace, Setup};
 use crate::score::Gauntlet;
@@ -23,12 +24,16 @@ use crate::{Error, Result};
 pub struct CertifyOptions {
     /// The tests to score and to draw pools from. By default `paper`, or less for a slow optimizer.
     pub suite: Option<Suite>,
-    /// The pools to attack. If none is named, all four are, or two for a very slow optimizer. Rates,
+    /// The pools to attack. If none is named, all five are, or three for a very slow optimizer. Rates,
     /// loops and repairs use the first.
     pub pools: Vec<String>,
     /// The size of every search. Its `failure` is not used.
     pub attack: AttackOptions,
-    /// Whether to find the safe learning rates.
+    /// Whether to train networks. If not, they are attacked only where `pools` or `require` says so.
+    pub training: bool,
+    /// The networks to train and to attack. If empty, built-in ones.
+    pub networks: Vec<Network>,
+    /// Whether to find the rates at which no chain of unit tests diverges.
     pub rates: bool,
     /// Whether to try repairs.
     pub repairs: bool,
@@ -54,6 +59,8 @@ impl Default for CertifyOptions {
             suite: None,
             pools: Vec::new(),
             attack: AttackOptions::default(),
+            training: true,
+            networks: Vec::new(),
             rates: true,
             repairs: true,
             attractors: true,
@@ -68,6 +75,10 @@ impl Default for CertifyOptions {
 }
 
 impl CertifyOptions {
+    pub(super) fn requires(&self, pool: &str) -> bool {
+        self.require.iter().any(|given| given.trim().eq_ignore_ascii_case(pool))
+    }
+
     /// The pools to attack, the required ones included, from the mildest.
     pub(crate) fn checked_pools(&self, pace: Pace) -> Result<Vec<&'static StandardPool>> {
         gate::check_min_score(self.min_score)?;
@@ -75,10 +86,11 @@ impl CertifyOptions {
         let named: Vec<&str> =
             named.map(|name| StandardPool::named(name).map(|pool| pool.name)).try_collect()?;
         let is_chosen = |pool: &&StandardPool| {
-            named.contains(&pool.name) || (self.pools.is_empty() && pace <= pool.certified_up_to)
+            let is_usual = pace <= pool.certified_up_to && (self.training || !pool.rules.trains);
+            named.contains(&pool.name) || (self.pools.is_empty() && is_usual)
         };
         let pools = StandardPool::ALL.iter().filter(is_chosen).collect_vec();
-        for rules in pools.iter().map(|pool| pool.rules) {
+        for rules in pools.iter().map(|pool| pool.rules).filter(|rules| !rules.trains) {
             for &failure in rules.failures.unwrap_or(&[rules.default_failure()]) {
                 AttackOptions { failure, ..self.attack.clone() }.check(rules)?;
             }
@@ -92,9 +104,11 @@ impl Gauntlet {
     pub fn certify(&self, setup: &Setup, options: &CertifyOptions) -> Result<Certificate> {
         self.require_standard_runs()?;
         let pace = setup.abilities().pace;
-        let chosen = options.checked_pools(pace)?;
+        let mut chosen = options.checked_pools(pace)?;
+        let shocks = chosen.pop_if(|pool| pool.rules.trains).is_some();
         let suite_or = |name: &str| options.suite.clone().map_or_else(|| Suite::load(name), Ok);
-        let suite = suite_or(pace.suite())?;
+        let mut suite = suite_or(pace.suite())?;
+        options.networks.iter().for_each(|network| suite.define_network(network.clone()));
         let mut campaign = Campaign {
             gauntlet: self.remembering_scores(),
             setup,
@@ -111,10 +125,9 @@ impl Gauntlet {
                 true => self.pool(name, &suite_or("paper")?)?,
                 false => self.pool(name, &suite)?,
             };
-            let required =
-                options.require.iter().any(|given| given.trim().eq_ignore_ascii_case(name));
+
             ensure!(
-                !required || !pool.tests().is_empty(),
+                !options.requires(name) || !pool.tests().is_empty(),
                 "no test of the suite `{}` fits the {name} pool, so it cannot be required",
                 suite.name()
             );
@@ -136,10 +149,19 @@ impl Gauntlet {
         let scores = campaign.gauntlet.score(setup, &suite.tests())?;
         let medians = scores.iter().filter_map(|score| score.median_score).collect_vec();
 
-        let Verdicts { pools: verdicts, loops, stability, rates } = campaign.attack_all(&pools)?;
+        let aside = campaign.gauntlet.clone();
+        let (on_networks, verdicts) = self.workers().both(
+            setup.abilities().threading_on(&options.networks),
+            || networks::study(&aside, setup, options, shocks),
+            || campaign.attack_all(&pools),
+        );
+        let (on_networks, Verdicts { pools: mut verdicts, loops, stability, rates }) =
+            (on_networks?, verdicts?);
+        verdicts.extend(on_networks.verdict.map(|verdict| (verdict.relay.pool.clone(), verdict)));
+        notes.extend(on_networks.note);
         let seeks_rates = options.rates && campaign.budget.rates.is_some();
         if seeks_rates && rates.is_none() && pools.iter().any(|pool| pool.rules().has_scores) {
-            let why = "It has no value named lr that can be varied, so no safe rates are given.";
+            let why = "It has no value named lr that can be varied, so no rates are given.";
             notes.push(why.to_owned());
         }
 
@@ -154,6 +176,7 @@ impl Gauntlet {
             suite: suite.name().to_owned(),
             notes,
             check,
+            training: on_networks.training,
             colours: scores.iter().filter_map(|score| score.colour).collect(),
             median_score: (!medians.is_empty()).then(|| median_of(medians)),
             rates,
@@ -177,7 +200,8 @@ impl Gauntlet {
             || options.repairs.then(|| repairs::try_repairs(&campaign, &pools, &certificate)),
             || studied.map(study),
         );
-        certificate.repairs = repairs.transpose()?.unwrap_or_default();
+        certificate.repairs =
+            repairs::with_networks(repairs.transpose()?.unwrap_or_default(), &certificate);
         if let Some(Settling { long_run, basins, bifurcation, rarity }) = settling.transpose()? {
             certificate.attractors =
                 long_run.iter().flat_map(|run| run.attractors.clone()).collect();

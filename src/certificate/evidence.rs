@@ -3,7 +3,7 @@
 use super::Certificate;
 use crate::adversary::Finding;
 use crate::chain::{Judge, Kind};
-use crate::engine::Moment;
+use crate::engine::{Moment, traced_parts};
 use crate::optimizer::{Part, Setup};
 use crate::score::Gauntlet;
 use crate::{Error, Result};
@@ -34,6 +34,7 @@ pub(super) fn gather(
             if gathered.iter().any(|earlier| earlier.finding.counterexample.chain == *chain) {
                 continue;
             }
+            let setup = &finding.counterexample.at_its_rate(setup)?;
             let (moments, controls) = match Judge::of(gauntlet, setup, chain).trace(&chain.links) {
                 Err(Error::Limit { .. } | Error::Raised(_)) => Default::default(),
                 traced => traced?,
@@ -45,7 +46,7 @@ pub(super) fn gather(
                 finding: finding.clone(),
                 moments,
                 controls,
-                parts: setup.parts(chain.links[0].test.dims()),
+                parts: traced_parts(&**setup, &chain.links[0].test),
             });
         }
     }

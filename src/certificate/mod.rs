@@ -4,6 +4,7 @@ mod campaign;
 mod certify;
 mod evidence;
 mod gate;
+mod networks;
 
 mod proofs;
 mod repairs;
@@ -28,6 +29,7 @@ use crate::check::Check;
 use crate::landscape::Test;
 use crate::proof::ProofAttempt;
 use crate::score::{ColourCounts, Score, Settings};
+use crate::training::Training;
 
 /// All that is known of one setup.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -51,12 +53,14 @@ pub struct Certificate {
     pub notes: Vec<String>,
     /// Whether its code is right, unless that was left out.
     pub check: Option<Check>,
+    /// How it trains networks, unless that was left out. Its rates are the ones to use.
+    pub training: Option<Training>,
     /// How many of the suite's tests have each colour.
     #[schemars(with = "IndexMap<crate::Colour, usize>")]
     pub colours: ColourCounts,
     /// The median over the scorable tests of their median scores.
     pub median_score: Option<f64>,
-    /// Which learning rates are safe on the first pool.
+    /// The rates at which no chain of unit tests diverged on the first pool.
     pub rates: Option<Frontier>,
     /// The same for default Adam, to compare with.
     pub adam_rates: Option<Frontier>,
@@ -98,7 +102,8 @@ pub struct PoolVerdict {
     pub tests_used: usize,
     /// The median over the pool of a fresh optimizer's scores.
     pub median_score: Option<f64>,
-    /// The search for divergence. On the extreme pool, the first of its searches that found anything.
+    /// The search for divergence. On the extreme pool and on networks, the first of its searches
+    /// that found anything.
     pub relay: Attack,
     /// How often random relays diverge, where that is too seldom for `relay` to have counted.
     pub rarity: Option<Rarity>,
@@ -121,6 +126,12 @@ impl PoolVerdict {
             others: IndexMap::new(),
             proof: None,
         }
+    }
+
+    /// The first search stands for the pool. There must be one.
+    fn of_all(mut attacks: Vec<Attack>) -> Self {
+        let first = Self::new(attacks.remove(0));
+        Self { others: attacks.into_iter().map(|other| (other.failure, other)).collect(), ..first }
     }
 
     fn conclude(&mut self, verdict: Option<Verdict>) {

@@ -9,24 +9,14 @@ use serde::Serialize;
 use super::Certificate;
 use super::campaign::Campaign;
 use crate::Result;
-use crate::adversary::{Attack, AttackOptions, Counterexample};
+use crate::adversary::{Attack, AttackOptions, Counterexample, usual_changes};
 use crate::chain::{Failure, Pool};
-use crate::numeric::text::{exact, rounded};
+use crate::numeric::text::rounded;
 use crate::optimizer::Setup;
 
-/// A value, and what it is lowered to if it is higher.
-const LOWERED: [(&str, f64); 6] = [
-    ("clip", 1.0),
-    ("beta2", 0.95),
-    ("alpha", 0.9),
-    ("rho", 0.8),
-    ("beta1", 0.5),
-    ("momentum", 0.5),
-];
-const WARMUP_STEPS: f64 = 100.0;
-
 /// One changed value, attacked afresh for every failure. Failures are named as in "stall (mild)".
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+/// On networks, it meets only the chains that were found.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Repair {
     /// The change, as `key=value`.
@@ -81,23 +71,17 @@ impl Repair {
     }
 }
 
-fn changes(setup: &Setup, certificate: &Certificate) -> Vec<(String, f64)> {
-    let safe_rates =
-        certificate.rates.iter().flat_map(|rates| &rates.points).filter(|point| point.survives());
-    let change = |(key, own): (String, f64)| {
-        let value = match &key[..] {
-            "lr" => {
-                let best = safe_rates.clone().filter(|point| point.value < own).max_by(|a, b| {
-                    a.median_score.partial_cmp(&b.median_score).unwrap_or(std::cmp::Ordering::Equal)
-                });
-                best.map_or(rounded(own / 10.0, 6), |point| point.value)
-            }
-            "warmup" => own.max(WARMUP_STEPS),
-            _ => LOWERED.iter().find(|(lowered, _)| *lowered == key)?.1.min(own),
-        };
-        (value != own).then_some((key, value))
-    };
-    setup.values().into_iter().filter_map(change).collect()
+/// A lower rate that trains well or, if no network was trained, one that the unit tests favour.
+fn lower_rate(setup: &Setup, certificate: &Certificate) -> Option<f64> {
+    let own = setup.value("lr")?;
+    if let Some(training) = &certificate.training {
+        return training.lower_than(own);
+    }
+    let points = certificate.rates.iter().flat_map(|rates| &rates.points);
+    let best = points.filter(|point| point.survives() && point.value < own).max_by(|a, b| {
+        a.median_score.partial_cmp(&b.median_score).unwrap_or(std::cmp::Ordering::Equal)
+    });
+    Some(best.map_or(rounded(own / 10.0, 6), |point| point.value))
 }
 
 /// Repeats the searches of the first pool and of the extreme one.
@@ -127,11 +111,7 @@ pub(super) fn try_repairs(
         return Ok(Vec::new());
     };
 
-    let repaired = |(key, value): (String, f64)| {
-        Some((format!("{key}={}", exact(value)), campaign.setup.with_value(&key, value).ok()?))
-    };
-    let candidates =
-        changes(campaign.setup, certificate).into_iter().filter_map(repaired).collect_vec();
+    let candidates = usual_changes(campaign.setup, lower_rate(campaign.setup, certificate));
     let searches = candidates.iter().cartesian_product(&checks).collect_vec();
     let (done, threading) = (AtomicUsize::new(0), campaign.setup.abilities().threading());
     // Searches that run side by side would each score the pool before any had remembered it.
@@ -164,9 +144,27 @@ pub(super) fn try_repairs(
 
     let originals = checks.iter().map(|(_, original)| *original).collect_vec();
     let repairs = candidates.into_iter().zip(attacks.chunks(checks.len()));
-    let mut repairs = repairs
+    Ok(repairs
         .map(|((change, repaired), attacks)| Repair::new(change, &repaired, &originals, attacks))
-        .collect_vec();
+        .collect())
+}
+
+/// Adds what each change does to the findings on networks, and puts the most useful changes first.
+pub(super) fn with_networks(mut repairs: Vec<Repair>, certificate: &Certificate) -> Vec<Repair> {
+    for attack in certificate.attacks() {
+        let failure = format!("{} ({})", attack.failure, attack.pool);
+        for tried in attack.findings.iter().flat_map(|finding| &finding.repairs) {
+            let known = repairs.iter().position(|repair| repair.change == tried.change);
+            let place = known.unwrap_or_else(|| {
+                let (change, optimizer) = (tried.change.clone(), tried.optimizer.clone());
+                repairs.push(Repair { change, optimizer, ..Repair::default() });
+                repairs.len() - 1
+            });
+            let repair = &mut repairs[place];
+            if tried.mends { &mut repair.mends } else { &mut repair.remains }.push(failure.clone());
+            repair.survives = !repair.mends.is_empty() && repair.side_effects.is_empty();
+        }
+    }
     repairs.sort_by_key(|repair| (!repair.survives, repair.mends.is_empty()));
-    Ok(repairs)
+    repairs
 }

@@ -83,6 +83,7 @@ impl<'a> Judge<'a> {
 
     pub fn judge(&self, cases: &[Case], controls: Controls) -> Result<Vec<Replay>> {
         match self.failure.criterion() {
+            Criterion::Relay(criterion) if self.rules.trains => self.judge_phases(criterion, cases),
             Criterion::Relay(criterion) => self.judge_relays(criterion, cases, controls),
             Criterion::Loop(criterion) => self.judge_loops(criterion, cases),
         }
@@ -94,6 +95,9 @@ impl<'a> Judge<'a> {
 
     pub fn config(&self) -> RunConfig<'a> {
         let standard = self.gauntlet.config(&**self.setup);
+        if self.rules.trains {
+            return RunConfig { watch_motion: true, ..standard };
+        }
         let usual = if self.rules.has_scores { standard } else { standard.unlimited() };
         match self.failure.criterion() {
             // A blow-up is a rise past the limit, so that limit holds on any pool.
@@ -153,7 +157,10 @@ impl<'a> Judge<'a> {
         let (moments, outcome) = trace(&**self.setup, &episode, self.config())?;
         let mut controls = Vec::new();
         if self.failure.kind() == Kind::Relay {
-            for index in 0..outcome.endings.len() {
+            // Of a network's phases, only the probe has a control.
+            let first = if self.rules.trains { outcome.endings.len() - 1 } else { 0 };
+            controls.resize(first, Vec::new());
+            for index in first..outcome.endings.len() {
                 let control = self.control(
                     episode.legs[index],
                     index.checked_sub(1).and_then(|before| outcome.snapshots.get(before)),
@@ -170,7 +177,7 @@ impl<'a> Judge<'a> {
         leg: Leg<'c>,
         before: Option<&'c crate::engine::Snapshot>,
     ) -> Episode<'c> {
-        let place = before.filter(|_| !self.setup.abilities().position_free);
+        let place = before.filter(|_| self.rules.trains || !self.setup.abilities().position_free);
         let start = place.map_or(Start::Fresh, |snapshot| Start::At(&snapshot.scored));
         Episode { start, ..Episode::fresh(vec![Leg { checkpoint: false, overwrite: &[], ..leg }]) }
     }

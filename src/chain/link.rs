@@ -10,6 +10,7 @@ use super::{Failure, Kind, PoolRules, loops};
 use crate::engine::Leg;
 use crate::error::ensure;
 use crate::landscape::Test;
+use crate::network::Network;
 use crate::score::STANDARD_STEPS;
 use crate::{Result, limits};
 
@@ -32,6 +33,10 @@ impl Link {
     /// A link without a checkpoint.
     pub fn new(test: Test, steps: usize, stream: u64) -> Self {
         Self { test, steps, stream, checkpoint: false }
+    }
+
+    pub(crate) fn network(&self) -> Option<&Network> {
+        self.test.phase().map(|phase| &phase.network)
     }
 
     pub(crate) fn leg(&self, seed: u64, run: u64) -> Leg<'_> {
@@ -70,7 +75,10 @@ impl Chain {
     }
 
     pub(crate) fn rules(&self) -> &'static PoolRules {
-        PoolRules::of_chain(self.extreme)
+        match self.links.first().and_then(Link::network) {
+            Some(_) => &PoolRules::NETWORKS,
+            None => PoolRules::of_chain(self.extreme),
+        }
     }
 
     /// Whether the last link must run the standard number of steps.
@@ -86,6 +94,10 @@ impl Chain {
             .check(links.iter().fold(0, |steps, link| link.steps.saturating_add(steps)))?;
         for (number, link) in (1..).zip(links) {
             ensure!(link.steps > 0, "link {number} has no steps");
+            ensure!(
+                link.network() == links[0].network(),
+                "links 1 and {number} are not phases of one network, as all or none must be"
+            );
             ensure!(
                 link.test.dims() == links[0].test.dims(),
                 "link {number} has {} dimensions and link 1 has {}; a chain's links need the same number",

@@ -4,6 +4,7 @@ mod failure;
 mod judge;
 mod link;
 mod loops;
+mod phases;
 mod pool;
 mod relays;
 

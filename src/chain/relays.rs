@@ -8,6 +8,14 @@ use crate::engine::{Ending, Episode, Fate, Outcome, RunConfig, run_episodes};
 use crate::error::ensure;
 use crate::optimizer::Pace;
 
+impl Replay {
+    /// `others`, as judged by the ratio of two steps.
+    pub(super) fn of_steps(step: f64, usual: f64, above: f64, others: Self) -> Self {
+        let ratio = if step == usual { f64::from(step > 0.0) } else { step / usual };
+        Self { failed: ratio > above, score: ratio, control_score: None, margin: -ratio, ..others }
+    }
+}
+
 impl Judge<'_> {
     pub(super) fn judge_relays(
         &self,
@@ -173,15 +181,7 @@ impl Judge<'_> {
             RelayCriterion::StepRatio { above } => {
                 let usual =
                     controls.iter().map(|control| control.motion.largest_step).fold(0.0, f64::max);
-                let step = outcome.motion.largest_step;
-                let ratio = if step == usual { f64::from(step > 0.0) } else { step / usual };
-                Replay {
-                    failed: ratio > above,
-                    score: ratio,
-                    control_score: None,
-                    margin: -ratio,
-                    ..replay
-                }
+                Replay::of_steps(outcome.motion.largest_step, usual, above, replay)
             }
             // The larger the numbers that it holds, the nearer an optimizer is to overflow.
             RelayCriterion::Finiteness => {

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde_json::json;
 
+use super::networks::NetworkChoice;
 use super::output::table;
 use super::search::SearchSize;
 use super::{Context, Output};
@@ -29,7 +30,7 @@ pub(super) struct Arguments {
     /// Where to write the report [default: optgauntlet-NAME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Attack only these pools [default: mild, noisy, full and extreme; fewer for a very slow optimizer]
+    /// Attack only these pools [default: mild, noisy, full, extreme and networks; fewer for a very slow optimizer]
     #[arg(long, value_delimiter = ',')]
     pool: Vec<String>,
     /// Use only tests that match, with * and ? as wildcards
@@ -37,13 +38,18 @@ pub(super) struct Arguments {
     tests: Vec<String>,
     #[command(flatten)]
     size: SearchSize,
+    #[command(flatten)]
+    networks: NetworkChoice,
+    /// Do not train networks, nor attack them unless --pool or --require says so
+    #[arg(long)]
+    no_training: bool,
     /// Do not check its code
     #[arg(long)]
     no_check: bool,
     /// Accept the defect with this key; * is a wildcard
     #[arg(long, value_name = "KEY", conflicts_with = "no_check")]
     expect: Vec<String>,
-    /// Do not look for the safe learning rates
+    /// Do not look for the rates at which no chain of unit tests diverges
     #[arg(long)]
     no_rates: bool,
     /// Do not try repairs
@@ -81,6 +87,8 @@ impl Arguments {
             pools: self.pool,
             attack: self.size.options(),
             check: !self.no_check,
+            training: !self.no_training,
+            networks: self.networks.given(context)?,
             expect: self.expect,
             rates: !self.no_rates,
             repairs: !self.no_repairs,
@@ -172,17 +180,18 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .as_ref()
         .map(|file| format!("That chain: {}", folder.join(file).display()));
     format!(
-        "{}\n{}\n{}{}\n{}{}\n{}{}\n{}\n{}{}{}{}{}\nWrote {}",
+        "{}\n{}\n{}{}\n{}{}\n{}{}\n{}\n{}{}{}{}{}{}\nWrote {}",
         certificate.optimizer,
         summary.headline.text,
         lines(chain.as_slice()),
         lines(&summary.code),
-        lines(&summary.rates),
+        lines(&summary.training),
         summary.scores,
         lines(summary.stepped.as_slice()),
         lines(summary.long_run.as_slice()),
         table(rows),
         lines(&summary.breaks),
+        lines(&summary.unit_test_rates),
         lines(&summary.proofs),
         lines(&summary.changes),
         lines(&certificate.notes),

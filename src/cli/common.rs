@@ -18,7 +18,7 @@ pub(super) struct Common {
     /// How many threads to use, which changes no result [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
-    /// paper, extras, quick, tiny or a TOML file [default: paper, or a smaller one for a slow optimizer]
+    /// paper, extras, predictive, quick, tiny or a TOML file [default: paper, or a smaller one for a slow optimizer]
     #[arg(long, global = true)]
     suite: Option<PathBuf>,
 }

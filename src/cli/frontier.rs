@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
+use super::networks::to_attack;
 use super::output::table;
-use super::search::Search;
+use super::search::SearchOrShocks;
 use super::{Context, Output};
 use crate::numeric::text::{brief, exact};
 use crate::report::{frontier_chart, proof, prose};
@@ -23,7 +24,7 @@ pub(super) struct Arguments {
     #[arg(long, value_delimiter = ',', value_name = "X,...")]
     values: Vec<f64>,
     #[command(flatten)]
-    search: Search,
+    search: SearchOrShocks,
     /// Save a plot here, as SVG
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -32,14 +33,19 @@ pub(super) struct Arguments {
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
         let setup = context.registry.setup(&self.optimizer)?;
+        self.out.as_deref().map(files::check_svg).transpose()?;
+        let (pool, attack, _) = self.search.resolved(context)?;
+        let setup = match self.vary.trim().eq_ignore_ascii_case("lr") {
+            true => setup,
+            false => to_attack(context, &self.optimizer, setup, &pool)?,
+        };
+        attack.announce(&setup, &pool)?;
         let options = FrontierOptions {
             key: self.vary,
             values: self.values,
-            attack: self.search.options()?,
+            attack,
             ..FrontierOptions::default()
         };
-        self.out.as_deref().map(files::check_svg).transpose()?;
-        let pool = self.search.pool.pool(context)?;
         let frontier = context.gauntlet.frontier(&setup, &pool, &options)?;
         let stability = context.gauntlet.stability_frontier(&setup, &pool, &frontier)?;
 

@@ -20,7 +20,7 @@ pub(super) struct Arguments {
 enum What {
     /// The tests of the suite, or of a pool
     Tests {
-        /// mild, noisy, full or extreme
+        /// mild, noisy, full, extreme or networks
         #[arg(long)]
         pool: Option<String>,
         /// Only tests that match, with * and ? as wildcards

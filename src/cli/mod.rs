@@ -10,6 +10,7 @@ mod compare;
 mod frontier;
 mod list;
 mod merge;
+mod networks;
 mod output;
 mod progress;
 mod prove;
@@ -20,6 +21,7 @@ mod run;
 mod search;
 mod show;
 mod tabulate;
+mod train;
 mod verify;
 
 use std::ffi::OsString;
@@ -46,6 +48,7 @@ struct Arguments {
 const EXAMPLES: &str = "\
 Examples:
   optgauntlet check adamw               Is its code right?
+  optgauntlet train lion                How well does it train, and at which rates?
   optgauntlet certify adam:lr=1e-3      Is it safe, what breaks it, and what mends it?
   optgauntlet attack momentum:lr=0.01   Get one counterexample
   optgauntlet bench                     Run the standard benchmark
@@ -55,6 +58,7 @@ Exit status: 0 if the analysis ran, 1 if a gate that you asked for failed, 2 on 
 #[derive(Subcommand)]
 enum Command {
     Check(check::Arguments),
+    Train(train::Arguments),
     Certify(certify::Arguments),
     Attack(attack::Arguments),
     Replay(replay::Arguments),
@@ -82,6 +86,7 @@ impl Arguments {
     fn execute(self, registry: &Registry, interrupt: Arc<AtomicBool>) -> Result<Output> {
         self.common.with_context(registry, interrupt, |context: &Context| match self.command {
             Command::Check(arguments) => arguments.execute(context),
+            Command::Train(arguments) => arguments.execute(context),
             Command::Certify(arguments) => arguments.execute(context),
             Command::Tabulate(arguments) => arguments.execute(),
             Command::Attack(arguments) => arguments.execute(context),

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde_json::json;
 
+use super::networks::{NetworkChoice, names_rate};
 use super::{Context, Output, check};
 use crate::chain::Criterion;
 use crate::check::{DEFECTS_FOLDER, Reference, Runner};
@@ -18,7 +19,8 @@ Examples:
   optgauntlet replay adam.json
   optgauntlet replay optgauntlet-adam/counterexamples --optimizer adam:beta2=0.95
 
-A file's own seed, origin and threshold are used unless the options give others.")]
+A file's own seed, origin and threshold are used unless the options give others. So is its rate
+on a network, unless --optimizer gives one.")]
 pub(super) struct Arguments {
     /// A counterexample's file, or a folder of them
     #[arg(value_name = "FILE")]
@@ -29,6 +31,8 @@ pub(super) struct Arguments {
     /// For a defect of the law `like`: the optimizer to follow, in place of the one that the file names
     #[arg(long, value_name = "OPT")]
     like: Option<String>,
+    #[command(flatten)]
+    networks: NetworkChoice,
 }
 
 #[derive(Serialize)]
@@ -104,7 +108,9 @@ impl Arguments {
         if let (None, Some(name)) = (&given.setup, name) {
             given.setup = Some(context.registry.setup(name)?);
         }
-        let (replayed, text) = replay(context, &context.names(), given.setup.as_ref(), path)?;
+        let mut names = context.names();
+        self.networks.given(context)?.into_iter().for_each(|network| names.define_network(network));
+        let (replayed, text) = replay(context, &names, name.zip(given.setup.as_ref()), path)?;
         Ok(Output::new(&replayed, text))
     }
 
@@ -152,15 +158,17 @@ impl Arguments {
 fn replay(
     context: &Context,
     names: &Suite,
-    setup: Option<&Setup>,
+    given: Option<(&str, &Setup)>,
     path: &Path,
 ) -> Result<(Replayed, String)> {
     let counterexample = Counterexample::load(path, names)?;
     let in_file = |error: crate::Error| error.within(path.display());
-    let setup = setup
-        .cloned()
-        .map_or_else(|| counterexample.setup(context.registry), Ok)
-        .map_err(in_file)?;
+    let setup = match given {
+        Some((text, setup)) if names_rate(text, setup) => Ok(setup.clone()),
+        Some((_, setup)) => counterexample.at_its_rate(setup),
+        None => counterexample.setup(context.registry),
+    };
+    let setup = setup.map_err(in_file)?;
     let settings = context.given.over(counterexample.settings);
     let gauntlet = context.gauntlet.with_settings(settings).map_err(in_file)?;
     let replay = gauntlet.replay(&setup, &counterexample.chain).map_err(in_file)?;

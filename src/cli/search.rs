@@ -1,13 +1,14 @@
 //! The options that choose a pool and a search, which several commands share.
 
 use super::Context;
+use super::networks::NetworkChoice;
 use crate::chain::{PoolRules, StandardPool};
 use crate::error::ensure;
 use crate::{AttackOptions, Failure, Pool, Result, Strategy};
 
 #[derive(clap::Args)]
 pub(super) struct PoolChoice {
-    /// mild, noisy, full or extreme [default: mild, or full with --tests or a suite file]
+    /// mild, noisy, full, extreme or networks [default: mild, or full with --tests or a suite file]
     #[arg(long)]
     pool: Option<String>,
     /// Draw the pool only from tests that match, with * and ? as wildcards
@@ -52,7 +53,7 @@ pub(super) struct SearchSize {
     /// The most links in a chain, the probe included
     #[arg(long, default_value_t = AttackOptions::default().links, value_name = "N")]
     links: usize,
-    /// The most steps in a primer [default: 100, or 10000 on the extreme pool]
+    /// The most steps in a primer [default: 100, 10000 on the extreme pool, 2000 on networks]
     #[arg(long, value_name = "N")]
     max_steps: Option<usize>,
     /// How many chains each search tries [default: by the failure and the optimizer's speed]
@@ -75,7 +76,7 @@ impl SearchSize {
 pub(super) struct Search {
     #[command(flatten)]
     pub pool: PoolChoice,
-    /// divergence, blowup, nonfinite, stall, spike, resonance or wrong-way [default: divergence, or nonfinite on the extreme pool]
+    /// divergence, blowup, nonfinite, stall, spike, resonance or wrong-way [default: divergence, or nonfinite on the extreme pool; attack looks for four on networks]
     #[arg(long, value_name = "FAILURE")]
     find: Option<Failure>,
     #[command(flatten)]
@@ -83,6 +84,30 @@ pub(super) struct Search {
     /// guided, or random as a baseline
     #[arg(long, default_value = "guided")]
     strategy: Strategy,
+}
+
+/// A search that may be on networks.
+#[derive(clap::Args)]
+pub(super) struct SearchOrShocks {
+    #[command(flatten)]
+    search: Search,
+    #[command(flatten)]
+    networks: NetworkChoice,
+}
+
+impl SearchOrShocks {
+    /// The pool and the options, and whether they name a failure.
+    pub fn resolved(mut self, context: &Context) -> Result<(Pool, AttackOptions, bool)> {
+        if self.networks.is_given() {
+            self.search.pool.pool.get_or_insert_with(|| "networks".to_owned());
+        }
+        let (options, mut pool) = (self.search.options()?, self.search.pool.pool(context)?);
+        if self.networks.is_given() {
+            ensure!(pool.rules().trains, "--network is for --pool networks, not {}", pool.name());
+            pool = Pool::of_networks(&self.networks.given(context)?)?;
+        }
+        Ok((pool, options, self.search.find.is_some()))
+    }
 }
 
 impl Search {

@@ -8,6 +8,7 @@ mod segment_cache;
 mod stepper;
 pub mod stop;
 mod trace;
+mod trainer;
 mod watch;
 mod workers;
 
@@ -18,5 +19,6 @@ pub(crate) use episode::{
 pub use minimize::{Minimum, minimize};
 pub(crate) use stepper::Engine;
 pub use trace::Moment;
-pub(crate) use trace::trace;
+pub(crate) use trace::{trace, traced_parts};
+pub(crate) use trainer::{batch_on, parts_on};
 pub(crate) use workers::Workers;

@@ -100,7 +100,7 @@ impl Recipe {
                 self.norm = if value == "inf" { f64::INFINITY } else { text::parse(key, value)? };
                 ensure!(self.norm >= 1.0, "norm must be 1 or more, or `inf`, not {value}");
             }
-            "rotate" => self.rotate = parse_switch(key, value)?,
+            "rotate" => self.rotate = text::parse_switch(key, value)?,
             "curl" => {
                 self.curl = match value {
                     "true" => DEFAULT_CURL,
@@ -112,7 +112,7 @@ impl Recipe {
                 self.drift =
                     value.parse().map_err(|_| Error::unknown("drift", value, Drift::VARIANTS))?;
             }
-            "mirror" => self.mirror = parse_switch(key, value)?,
+            "mirror" => self.mirror = text::parse_switch(key, value)?,
             _ => return Err(Error::unknown("option", key, OPTIONS)),
         }
         Ok(())
@@ -220,10 +220,6 @@ fn parse_scale(name: &str) -> Result<f64> {
             Err(Error::unknown("scale (a name, or a slope)", name, SCALES.map(|(name, _)| name)))
         }
     }
-}
-
-fn parse_switch(key: &str, value: &str) -> Result<bool> {
-    value.parse().map_err(|_| Error::Invalid(format!("{key} is true or false, not `{value}`")))
 }
 
 fn listed<T: PartialEq>(items: &[T], name: impl Fn(&T) -> String) -> String {

@@ -9,13 +9,15 @@ use wildmatch::WildMatch;
 use super::examples::{AutoEncoder, TdLearning};
 use super::{Recipe, Shapes, TableTest, Test, suite_file};
 use crate::error::ensure;
+use crate::network::{Network, Phase};
 use crate::{Error, Result, files, limits};
 
 type Load = fn() -> Result<Suite>;
 
-const BUILT_IN: [(&str, Load); 4] = [
+const BUILT_IN: [(&str, Load); 5] = [
     ("paper", Suite::paper),
     ("extras", || Suite::from_toml("extras", include_str!("suites/extras.toml"))),
+    ("predictive", || Suite::from_toml("predictive", include_str!("suites/predictive.toml"))),
     // The strides share no factor with the length of a family's lists, so they favour no value.
     ("quick", || Suite::sample("quick", 19)),
     ("tiny", || Suite::sample("tiny", 19 * 11)),
@@ -45,6 +47,7 @@ pub struct Suite {
     built_in: bool,
     tests: IndexMap<String, Test>,
     definitions: IndexMap<String, Test>,
+    networks: Vec<Network>,
 }
 
 /// A suite with no tests.
@@ -56,12 +59,14 @@ impl Default for Suite {
             built_in: false,
             tests: IndexMap::new(),
             definitions: definitions.collect(),
+            networks: Vec::new(),
         }
     }
 }
 
 impl Suite {
-    /// A built-in suite (`paper`, `extras`, `quick` or `tiny`), or else the TOML file at this path.
+    /// A built-in suite (`paper`, `extras`, `predictive`, `quick` or `tiny`), or else the TOML file
+    /// at this path.
     pub fn load(name: impl AsRef<Path>) -> Result<Self> {
         let path = name.as_ref();
         let name = path.to_string_lossy();
@@ -125,6 +130,17 @@ impl Suite {
     /// Lets names refer to a table or to code, without making it one of the suite's tests.
     pub(crate) fn define(&mut self, test: Test) {
         self.definitions.insert(test.name().to_owned(), test);
+    }
+
+    /// Lets the links of a counterexample's file refer to phases of this network.
+    pub fn define_network(&mut self, network: Network) {
+        self.networks.push(network);
+    }
+
+    /// [`test`](Self::test), or a phase of a network's training.
+    pub(crate) fn link_test(&self, name: &str) -> Result<Test> {
+        let phase = Phase::parse(name, &self.networks);
+        phase.map_or_else(|| self.test(name), |phase| phase.map(Test::of_phase))
     }
 
     /// Its tests, in order.

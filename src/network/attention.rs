@@ -160,7 +160,8 @@ impl<const INTO_LATE: bool> WithSimd for Mix<'_, INTO_LATE> {
                 for into in 0..CONTEXT {
                     let mut own = [simd.splat_f64s(0.0); HEAD_WIDTH];
                     for from in if INTO_LATE { 0..into + 1 } else { into..CONTEXT } {
-                        let weight = pairs[pair(head, into.max(from), into.min(from)) * wide + part];
+                        let weight =
+                            pairs[pair(head, into.max(from), into.min(from)) * wide + part];
                         for (row, sum) in own.iter_mut().enumerate() {
                             *sum = simd.mul_add_f64s(weight, sources[at(row, from)], *sum);
                         }

@@ -3,7 +3,9 @@
 use super::built_in::Initial::FanIn;
 use super::built_in::{BuiltIn, Examples};
 use super::data::digits::{self, PIXELS};
-use super::layers::{add_row_sums, add_weight_gradient, affine, back, squared_error, tanh, tanh_back};
+use super::layers::{
+    add_row_sums, add_weight_gradient, affine, back, squared_error, tanh, tanh_back,
+};
 
 const CODE: usize = 16;
 

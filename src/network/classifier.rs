@@ -53,9 +53,11 @@ fn pass(tensors: [&[f64]; 6], examples: &Examples, gradients: Option<[&mut [f64]
     let features = relu(affine(kernel, kernel_bias, &patches)).reshaped(BATCH);
     let hidden = relu(affine(dense, dense_bias, &features));
     let labels = examples.targets.iter().map(|&example| digits::label(example)).collect_vec();
-    let (loss, slopes) = cross_entropy(affine(head, head_bias, &hidden), &labels, &examples.weights);
+    let (loss, slopes) =
+        cross_entropy(affine(head, head_bias, &hidden), &labels, &examples.weights);
 
-    let Some([of_kernel, of_kernel_bias, of_dense, of_dense_bias, of_head, of_head_bias]) = gradients
+    let Some([of_kernel, of_kernel_bias, of_dense, of_dense_bias, of_head, of_head_bias]) =
+        gradients
     else {
         return loss;
     };

@@ -111,7 +111,10 @@ impl RmsNorm {
         let rows = inputs.rows() as f64;
         let squares = fold_columns([inputs, inputs], 0.0, |sum, a, b| sum + a * b);
         let factors = squares.map(|sum| 1.0 / (sum / rows + NORM_EPSILON).sqrt());
-        Self { outputs: by_column(inputs.clone(), &factors, |input, factor| input * factor), factors }
+        Self {
+            outputs: by_column(inputs.clone(), &factors, |input, factor| input * factor),
+            factors,
+        }
     }
 
     pub fn back(self, slopes: &Matrix) -> Matrix {

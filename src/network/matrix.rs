@@ -77,7 +77,8 @@ impl Matrix {
         for (block, four) in self.chunks_exact(SIDE * columns).enumerate() {
             let [a, b, c, d] = std::array::from_fn(|row| &four[row * columns..][..columns]);
             for column in 0..columns {
-                lines[column * (rows / SIDE) + block] = [a[column], b[column], c[column], d[column]];
+                lines[column * (rows / SIDE) + block] =
+                    [a[column], b[column], c[column], d[column]];
             }
         }
         result

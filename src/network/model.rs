@@ -91,7 +91,10 @@ impl Network {
             !name.is_empty() && !name.contains(|c: char| ":*?/,".contains(c) || c.is_control()),
             "a network's name must not be empty or hold any of `:*?/,`, as {name:?} does"
         );
-        ensure!(Self::named(name).is_err(), "`{name}` names a built-in network; choose another name");
+        ensure!(
+            Self::named(name).is_err(),
+            "`{name}` names a built-in network; choose another name"
+        );
         ensure!(network.size() > 0, "the network `{name}` has no trainable parameters");
         ensure!(network.steps() > 0, "the network `{name}` must train for at least 1 step");
         limits::PARAMETERS.check(network.size())?;
@@ -116,6 +119,14 @@ impl Network {
     /// The built-in network with this name.
     pub fn named(name: &str) -> Result<Self> {
         Self::among(&[], name)
+    }
+
+    /// The given ones, or the built-in ones if none is.
+    pub(crate) fn or_built_in(given: &[Self]) -> Result<Vec<Self>> {
+        if let Some(name) = given.iter().map(Self::name).duplicates().next() {
+            return Err(Error::Invalid(format!("two networks are named `{name}`")));
+        }
+        Ok(if given.is_empty() { Self::built_in() } else { given.to_vec() })
     }
 
     /// The network with this name among `given` and the built-in ones.

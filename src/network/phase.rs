@@ -12,7 +12,8 @@ use crate::numeric::text::{self, counted, exact};
 use crate::{Error, Result, limits};
 
 const PREFIX: &str = "network/";
-const OPTIONS: [&str; 7] = ["repeat", "part", "batch", "wrong_labels", "loss_scale", "frozen", "rate"];
+const OPTIONS: [&str; 7] =
+    ["repeat", "part", "batch", "wrong_labels", "loss_scale", "frozen", "rate"];
 const LOSS_SCALES: [f64; 6] = [1e-4, 1e-2, 10.0, 100.0, 1e3, 1e4];
 
 /// How a network is trained for a while.
@@ -44,7 +45,8 @@ impl Phase {
         phases.extend([scaled(1e-4, 1.0), scaled(1e3, 0.0), scaled(100.0, 0.0), repeated(1)]);
         phases.extend(LOSS_SCALES.map(|scale| scaled(scale, 1.0)));
         if let [first, .., last] = &network.layers()[..] {
-            phases.extend([first, last].map(|layer| Self { frozen: Some(layer.clone()), ..plain() }));
+            phases
+                .extend([first, last].map(|layer| Self { frozen: Some(layer.clone()), ..plain() }));
         }
         if network.is_built_in() {
             let usual = Choice::default();

@@ -7,7 +7,8 @@ use super::built_in::Initial::{Embedding, FanIn, Ones};
 use super::built_in::{BuiltIn, Examples};
 use super::data::text::{self, TOKENS};
 use super::layers::{
-    RmsNorm, add_row_sums, add_weight_gradient, back, cross_entropy, gained, linear, relu, relu_back,
+    RmsNorm, add_row_sums, add_weight_gradient, back, cross_entropy, gained, linear, relu,
+    relu_back,
 };
 use super::matrix::{Left, Matrix};
 use crate::numeric::simd::aligned::LINE;
@@ -55,8 +56,9 @@ fn pass(tensors: [&[f64]; 8], examples: &Examples, gradients: Option<[&mut [f64]
     let labels = tokens(&examples.targets, 1);
     let (loss, slopes) = cross_entropy(linear(head, &features), &labels, &weights.repeat(CONTEXT));
 
-    let Some([of_vocabulary, of_positions, of_inputs, of_outputs, of_up, of_down, of_gain, of_head]) =
-        gradients
+    let Some(
+        [of_vocabulary, of_positions, of_inputs, of_outputs, of_up, of_down, of_gain, of_head],
+    ) = gradients
     else {
         return loss;
     };

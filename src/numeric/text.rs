@@ -11,6 +11,10 @@ pub(crate) fn parse(what: &str, text: &str) -> Result<f64> {
     }
 }
 
+pub(crate) fn parse_switch(key: &str, value: &str) -> Result<bool> {
+    value.parse().map_err(|_| Error::Invalid(format!("{key} is true or false, not `{value}`")))
+}
+
 /// The shortest text that reads back as the same number.
 pub(crate) fn exact(number: f64) -> String {
     if number == 0.0 || (1e-4..1e6).contains(&number.abs()) {

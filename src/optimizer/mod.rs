@@ -1,6 +1,7 @@
 //! Optimizers: the seam that analyses see, the rules behind it, and their names.
 
 mod cg;
+mod clipped;
 mod grid;
 mod lanes;
 mod lifted;
@@ -13,6 +14,7 @@ mod seam;
 mod stages;
 mod values;
 
+pub(crate) use clipped::clipped;
 pub(crate) use lanes::Fusion;
 pub(crate) use lifted::Lifted;
 pub use registry::{Listing, Registry};

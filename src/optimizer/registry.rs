@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::cg::ConjugateGradient;
 use super::values::{assignments, parse_number};
 use super::{ForeignRunner, Rule, RuleSetup, Setup, rules};
+use crate::network::Network;
 use crate::{Error, Result};
 
 type Resolver<T> = dyn Fn(&str) -> Option<Result<T>> + Send + Sync;
@@ -18,6 +19,7 @@ pub struct Registry {
     entries: IndexMap<String, (Setup, &'static str)>,
     others: Option<Arc<Resolver<Setup>>>,
     runners: Option<Arc<Resolver<Arc<dyn ForeignRunner>>>>,
+    networks: Option<Arc<Resolver<Network>>>,
 }
 
 /// One optimizer of a registry.
@@ -34,7 +36,8 @@ pub struct Listing {
 
 impl Default for Registry {
     fn default() -> Self {
-        let mut registry = Self { entries: IndexMap::new(), others: None, runners: None };
+        let mut registry =
+            Self { entries: IndexMap::new(), others: None, runners: None, networks: None };
         rules::add_all(&mut registry);
         let cg = (Arc::new(ConjugateGradient::default()) as Setup, ConjugateGradient::SUMMARY);
         registry.entries.insert("cg".to_owned(), cg);
@@ -75,6 +78,21 @@ impl Registry {
     ) -> &mut Self {
         self.runners = Some(Arc::new(resolver));
         self
+    }
+
+    /// Hands `resolver` each `--network` that is not built in.
+    pub fn resolve_networks_with(
+        &mut self,
+        resolver: impl Fn(&str) -> Option<Result<Network>> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.networks = Some(Arc::new(resolver));
+        self
+    }
+
+    pub(crate) fn network(&self, text: &str) -> Result<Network> {
+        Network::named(text).or_else(|unknown| {
+            self.networks.as_ref().and_then(|resolve| resolve(text)).unwrap_or(Err(unknown))
+        })
     }
 
     fn is_registered(&self, text: &str) -> bool {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::RuleSetup;
+use crate::network::Network;
 use crate::{Error, Result};
 
 /// An optimizer with its values.
@@ -48,7 +49,12 @@ pub trait Optimizer: Send + Sync {
     /// [`batch`](Self::batch), for parameters that are tensors of these shapes. Their numbers are
     /// the coordinates, tensor after tensor and each row by row. The default ignores the shapes.
     fn batch_for(&self, shapes: &[Vec<usize>], lanes: usize) -> Result<Box<dyn Batch>> {
-        self.batch(shapes.iter().map(|shape| shape.iter().product::<usize>()).sum(), lanes)
+        self.batch(size_of_tensors(shapes), lanes)
+    }
+
+    /// [`parts`](Self::parts), for the batches of [`batch_for`](Self::batch_for).
+    fn parts_for(&self, shapes: &[Vec<usize>]) -> Vec<Part> {
+        self.parts(size_of_tensors(shapes))
     }
 
     /// What carries out `check`'s scenarios, for an optimizer of another language.
@@ -73,6 +79,10 @@ pub trait Optimizer: Send + Sync {
     fn as_rule(&self) -> Option<&RuleSetup> {
         None
     }
+}
+
+fn size_of_tensors(shapes: &[Vec<usize>]) -> usize {
+    shapes.iter().map(|shape| shape.iter().product::<usize>()).sum()
 }
 
 /// Carries out scenarios on an optimizer of another language. `check/runner.rs` defines the JSON.
@@ -136,6 +146,14 @@ impl Abilities {
         } else {
             Threading::Caller
         }
+    }
+
+    pub(crate) fn threading_on<'a>(
+        &self,
+        networks: impl IntoIterator<Item = &'a Network>,
+    ) -> Threading {
+        let is_native = networks.into_iter().all(|network| network.model().is_native());
+        if is_native { self.threading() } else { Threading::Caller }
     }
 }
 
@@ -238,6 +256,12 @@ pub trait Batch {
         Err(Error::Invalid("this optimizer's state cannot be written".to_owned()))
     }
 
+    /// Takes its later steps at `factor` times its rate, and returns whether it can. If not, the
+    /// engine scales its moves.
+    fn set_rate_factor(&mut self, _factor: f64) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Saves a lane's state and loads it into a new optimizer, as resuming a job does.
     fn checkpoint(&mut self, _lane: usize) -> Result<()> {
         Ok(())
@@ -249,4 +273,10 @@ pub trait Oracle {
     /// Writes the gradient at `point` under this step's noise, and returns the loss sample that
     /// goes with it.
     fn evaluate(&mut self, lane: usize, point: &[f64], gradient: &mut [f64]) -> f64;
+}
+
+impl dyn Optimizer {
+    pub(crate) fn value(&self, key: &str) -> Option<f64> {
+        self.values().into_iter().find_map(|(own, value)| (own == key).then_some(value))
+    }
 }

@@ -59,9 +59,21 @@ impl<T: Real> Stages<T> {
         step: Step<T>,
         norm: T,
     ) -> T {
-        let clipped = step.gradient * self.clipping(norm);
+        self.between::<R, V, P>([self.clipping(norm), self.warming(step.t)], values, state, step)
+    }
+
+    /// [`around`](Self::around), given the factors of clipping and of warming.
+    #[inline(always)]
+    pub fn between<R: Rule<V, P>, const V: usize, const P: usize>(
+        self,
+        [clipping, warming]: [T; 2],
+        values: [T; V],
+        state: &mut [T; P],
+        step: Step<T>,
+    ) -> T {
+        let clipped = step.gradient * clipping;
         let gradient =
             if R::DECOUPLED_DECAY.is_some() { clipped } else { self.decayed(clipped, step.x) };
-        R::step(values, state, Step { gradient, ..step }) * self.warming(step.t)
+        R::step(values, state, Step { gradient, ..step }) * warming
     }
 }

@@ -9,7 +9,7 @@ use strum::VariantArray;
 use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
 use super::summary::Summary;
-use super::{check, frontier_chart, proof, prose};
+use super::{check, frontier_chart, proof, prose, training};
 use crate::adversary::Attack;
 use crate::certificate::Certificate;
 use crate::chain::{Failure, StandardPool};
@@ -24,6 +24,7 @@ struct Page<'a> {
     certificate: &'a Certificate,
     summary: &'a Summary,
     rates_chart: Option<String>,
+    training_chart: Option<String>,
     sections: Vec<Section>,
     groups: Vec<Group>,
     unscorable: Vec<&'a str>,
@@ -65,6 +66,10 @@ impl Certificate {
             certificate: self,
             summary,
             rates_chart: self.rates.as_ref().map(|rates| frontier_chart(rates, self.other_rates())),
+            training_chart: self
+                .training
+                .as_ref()
+                .map(|own| training::score_chart(std::slice::from_ref(own)).to_string()),
             sections: Section::all_of(self),
             groups: groups
                 .into_iter()

@@ -73,15 +73,15 @@ impl Evidence {
         let is_relay = self.finding.counterexample.chain.failure.kind() == Kind::Relay;
         let links = self.moments[1..].chunk_by(|a, b| !is_relay || a.link == b.link).collect_vec();
         let line = |moments: &[Moment], first_step: usize| {
-            let points =
-                moments.iter().zip(first_step..).map(|(moment, step)| [step as f64, value(moment)]);
+            let step = |moment: &Moment| (first_step + moment.step - moments[0].step) as f64;
+            let points = moments.iter().map(|moment| [step(moment), value(moment)]);
             thinned(points.collect()).into_iter().chain([[f64::NAN; 2]])
         };
         let chained = links.iter().flat_map(|link| line(link, link[0].step)).collect_vec();
         let fresh = links
             .iter()
             .zip(&self.controls)
-            .flat_map(|(link, control)| line(&control[1..], link[0].step))
+            .flat_map(|(link, control)| line(control.get(1..).unwrap_or_default(), link[0].step))
             .collect_vec();
 
         let axis = axis_for("", &[&chained[..], &fresh].concat());
@@ -94,7 +94,7 @@ impl Evidence {
             );
         }
         if is_relay && links.len() > 1 {
-            chart = chart.dashed("fresh on each link", Ink::Series(0), fresh);
+            chart = chart.dashed("fresh optimizer", Ink::Series(0), fresh);
         }
         chart.line("chained", Ink::Series(1), chained).to_string()
     }

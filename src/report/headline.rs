@@ -103,7 +103,7 @@ impl Headline {
             "Breakable: in a chain of {} from the {} pool it {}. The harm is {harm}.{}",
             counted(found.chain.links.len(), "test"),
             relay.pool,
-            relay.failure.description().wording,
+            relay.failure.wording(found.chain.rules()),
             odds(pool).map_or(String::new(), |odds| format!(" It fails in {odds} random chains.")),
         );
         Self { tone, text, file: Some(counterexample_file(&name)) }

@@ -48,7 +48,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         .iter()
         .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
     format!(
-        "## optgauntlet: {}\n\n{}{}\n\n{gate}{}{}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
+        "## optgauntlet: {}\n\n{}{}\n\n{gate}{}{}{}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
          `unrefuted` means that the stated search found nothing, not that nothing exists.\n\n</details>\n",
         escaped(&certificate.optimizer),
         escaped(&summary.headline.text),
@@ -61,7 +61,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         list(
             "How well it does",
             &[
-                &summary.rates[..],
+                &summary.training[..],
                 std::slice::from_ref(&summary.scores),
                 summary.stepped.as_slice(),
                 summary.long_run.as_slice()
@@ -70,6 +70,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         ),
         list("What breaks it", &summary.breaks),
         list("What to change", &summary.changes),
+        list("Rates on the unit tests", &summary.unit_test_rates),
         list("Proofs", &summary.proofs),
         list("Notes", &certificate.notes),
         table(&["pool", "check", "verdict", "detail"].map(String::from), rows),

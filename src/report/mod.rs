@@ -21,6 +21,7 @@ mod raster;
 mod rows_csv;
 mod standing;
 mod summary;
+pub(crate) mod training;
 
 pub(crate) use certificate::save_files;
 pub(crate) use colour_map::ColourMap;

@@ -26,8 +26,9 @@ pub(crate) fn some_of(tests: &[Test]) -> String {
 
 /// The worst score, unless the failure has nothing to do with scores.
 pub(super) fn telling_score(attack: &Attack) -> Option<f64> {
-    let has_scores =
-        StandardPool::named(&attack.pool).ok().is_none_or(|pool| pool.rules.has_scores);
+    let has_scores = StandardPool::named(&attack.pool)
+        .ok()
+        .is_none_or(|pool| pool.rules.has_scores || pool.rules.trains);
     attack.worst_score.filter(|_| match attack.failure.criterion() {
         Criterion::Relay(RelayCriterion::Finiteness) => false,
         Criterion::Relay(RelayCriterion::Score { .. }) => has_scores,
@@ -96,6 +97,16 @@ pub(crate) fn severity(finding: &Finding) -> String {
     [cost, recovery, noise].into_iter().flatten().join(" ")
 }
 
+/// Which changes mend a finding on a network.
+pub(crate) fn repairs(finding: &Finding) -> String {
+    let list = |mends: bool, title: &str| {
+        let changes = finding.repairs.iter().filter(|repair| repair.mends == mends);
+        let changes = changes.map(|repair| &repair.change).join("; ");
+        (!changes.is_empty()).then(|| format!("{title}: {changes}."))
+    };
+    [list(true, "Mended by"), list(false, "Not mended by")].into_iter().flatten().join(" ")
+}
+
 pub(super) fn links(chain: &Chain) -> String {
     let line = |(link, number): (&crate::chain::Link, usize)| {
         let role = match chain.failure.kind() {
@@ -123,11 +134,18 @@ pub(crate) fn attack(attack: &Attack) -> String {
     let median = attack
         .median_score
         .map(|score| format!(" Its median score when fresh is {}.", brief(score)));
-    lines.push(format!(
-        "The search used {}, each also mirrored.{}",
-        counted(attack.tests_used, "test"),
-        median.unwrap_or_default()
-    ));
+    lines.push(match StandardPool::named(&attack.pool).is_ok_and(|pool| pool.rules.trains) {
+        true => format!(
+            "The search used {} of training.{}",
+            counted(attack.tests_used, "phase"),
+            median.unwrap_or_default()
+        ),
+        false => format!(
+            "The search used {}, each also mirrored.{}",
+            counted(attack.tests_used, "test"),
+            median.unwrap_or_default()
+        ),
+    });
     if !attack.fails_alone.is_empty() {
         lines.push(format!(
             "Left out, since they fail without any chain: {}.",
@@ -147,6 +165,7 @@ pub(crate) fn attack(attack: &Attack) -> String {
             links(&finding.counterexample.chain)
         ));
         lines.push(format!("{} {}", finding.explanation, severity(finding)).trim_end().to_owned());
+        lines.extend((!finding.repairs.is_empty()).then(|| repairs(finding)));
         lines.extend(finding.raised.clone());
     }
     lines.join("\n")
@@ -154,7 +173,7 @@ pub(crate) fn attack(attack: &Attack) -> String {
 
 pub(crate) fn replay(optimizer: &str, chain: &Chain, replay: &Replay) -> String {
     let outcome = match (replay.failed, replay.control_failed) {
-        (true, false) => format!("fails: it {}", chain.failure.description().wording),
+        (true, false) => format!("fails: it {}", chain.failure.wording(chain.rules())),
         (true, true) => {
             "fails, but a fresh optimizer does too, so the chain is not to blame".to_owned()
         }

@@ -6,7 +6,7 @@ use super::attractors::long_run_summary;
 use super::headline::{Headline, lone_failures};
 use super::prose::{NOT_TRIED, percent, range_scope, safe_range, some_of, telling_score};
 use super::standing::narrowed;
-use super::{check, proof};
+use super::{check, proof, training};
 use crate::adversary::{Attack, Frontier, Standing, Verdict};
 use crate::certificate::{Certificate, Repair};
 use crate::chain::{Failure, Kind};
@@ -17,7 +17,9 @@ pub(crate) struct Summary {
     pub headline: Headline,
     /// Whether its code is right, and the keys of its defects.
     pub code: Vec<String>,
-    pub rates: Vec<String>,
+    /// How well it trains, and at which rates.
+    pub training: Vec<String>,
+    pub unit_test_rates: Vec<String>,
     pub scores: String,
     /// Which shapes and parameter groups were stepped, if the optimizer has any.
     pub stepped: Option<String>,
@@ -63,14 +65,17 @@ impl Summary {
                 })
                 .collect(),
             stepped: stepped(certificate),
-            rates: [
-                ("Safe rates", certificate.rates.as_ref()),
-                ("Adam's", certificate.other_rates()),
+            training: certificate.training.iter().flat_map(training::sentences).collect(),
+            unit_test_rates: [
+                ("No chain of unit tests diverged at", certificate.rates.as_ref()),
+                ("For Adam, at", certificate.other_rates()),
             ]
             .into_iter()
-            .filter_map(|(whose, rates)| Some(format!("{whose}: {}.", safe_rates(rates?))))
+            .filter_map(|(whose, rates)| Some(format!("{whose} {}.", safe_rates(rates?))))
             .collect(),
-            scores: format!("Median score {median} on {tests} (tuned SGD scores 1): {colours}."),
+            scores: format!(
+                "Unit tests: median score {median} on {tests} (tuned SGD scores 1): {colours}."
+            ),
             long_run: certificate.long_run.as_ref().and_then(long_run_summary),
             breaks: breaks(certificate),
             changes: changes(certificate),
@@ -81,7 +86,7 @@ impl Summary {
 }
 
 fn safe_rates(rates: &Frontier) -> String {
-    let Some(range) = rates.best_range() else { return "none of those tried".to_owned() };
+    let Some(range) = rates.best_range() else { return "none of the rates tried".to_owned() };
     let others = rates.safe_ranges.len() - 1;
     let more = if others > 0 {
         format!(" (and {} with a lower score)", counted(others, "other range"))
@@ -134,13 +139,17 @@ fn breaks(certificate: &Certificate) -> Vec<String> {
     let chained = certificate
         .attacks()
         .filter(|attack| attack.is_refuted())
-        .unique_by(|attack| attack.failure)
+        .unique_by(|attack| (attack.failure, attack.pool == "networks"))
         .map(|attack| {
             let finding = attack.findings.first();
+            let rules = finding.map(|finding| finding.counterexample.chain.rules());
             let setting = match (
                 attack.failure.kind(),
                 finding.map(|finding| finding.counterexample.chain.links.len()),
             ) {
+                _ if rules.is_some_and(|rules| rules.trains) => {
+                    "After a shock in training".to_owned()
+                }
                 (Kind::Loop, _) => "In a repeating loop of tests".to_owned(),
                 (_, Some(1)) => format!("On one test of the {} pool", attack.pool),
                 _ => format!("After other tests of the {} pool", attack.pool),
@@ -148,7 +157,10 @@ fn breaks(certificate: &Certificate) -> Vec<String> {
             let carrier = finding
                 .and_then(|finding| finding.carriers.first())
                 .map_or(String::new(), |part| format!(" (through its {part})"));
-            format!("{setting}, it {}{carrier}.", attack.failure.description().wording)
+            let wording = rules.map_or(attack.failure.description().wording, |rules| {
+                attack.failure.wording(rules)
+            });
+            format!("{setting}, it {wording}{carrier}.")
         });
     alone.into_iter().chain(chained).chain(diverging(certificate)).collect()
 }
@@ -184,7 +196,9 @@ fn changes(certificate: &Certificate) -> Vec<String> {
 fn rows(certificate: &Certificate) -> Vec<Row> {
     let mut rows = Vec::new();
     for attack in certificate.attacks() {
-        if attack.failure == Failure::Divergence {
+        if attack.failure == Failure::Divergence
+            && (attack.pool != "networks" || attack.standing == Standing::FailsAlone)
+        {
             let failing = attack.standing == Standing::FailsAlone;
             let median = attack
                 .median_score

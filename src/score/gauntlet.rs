@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Reference, Score};
-use crate::engine::{RunConfig, Workers};
+use crate::engine::{Outcome, RunConfig, Workers};
 use crate::error::ensure;
 use crate::optimizer::Optimizer;
 use crate::{Result, limits};
@@ -78,6 +78,8 @@ pub struct Gauntlet {
     pub(super) references: Arc<Mutex<HashMap<ReferenceKey, Reference>>>,
     /// Kept for as long as no setup or test can be edited: within one certificate.
     pub(super) scores: Option<Arc<Mutex<HashMap<ScoreKey, Score>>>>,
+    /// Runs of networks, kept for as long as the scores are.
+    outcomes: Option<Arc<Mutex<HashMap<String, Vec<Outcome>>>>>,
     listener: Option<Arc<Listener>>,
     workers: Workers,
 }
@@ -86,7 +88,7 @@ impl Gauntlet {
     /// The same gauntlet under other settings.
     pub fn with_settings(&self, settings: Settings) -> Result<Self> {
         settings.check()?;
-        Ok(Self { settings, scores: None, ..self.clone() })
+        Ok(Self { settings, scores: None, outcomes: None, ..self.clone() })
     }
 
     /// Calls `listener` with the present task, how much of it is done, and its size.
@@ -113,7 +115,23 @@ impl Gauntlet {
     }
 
     pub(crate) fn remembering_scores(&self) -> Self {
-        Self { scores: Some(Arc::default()), ..self.clone() }
+        let scores = Some(self.scores.clone().unwrap_or_default());
+        Self { scores, outcomes: Some(self.outcomes.clone().unwrap_or_default()), ..self.clone() }
+    }
+
+    /// What `run` gives, or gave before under this key.
+    pub(crate) fn remembered(
+        &self,
+        key: String,
+        run: impl FnOnce() -> Result<Vec<Outcome>>,
+    ) -> Result<Vec<Outcome>> {
+        let Some(known) = &self.outcomes else { return run() };
+        if let Some(outcomes) = known.lock().get(&key) {
+            return Ok(outcomes.clone());
+        }
+        let outcomes = run()?;
+        known.lock().insert(key, outcomes.clone());
+        Ok(outcomes)
     }
 
     /// For an analysis inside another, which reports the progress of both.

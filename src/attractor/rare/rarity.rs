@@ -100,7 +100,7 @@ impl Gauntlet {
         };
         if space.is_open() {
             let effort = options.effort * pace.budgets().search.rarity_effort;
-            let budget = AttackOptions { effort, ..options.clone() }.chains(pool.rules(), pace);
+            let budget = AttackOptions { effort, ..options.clone() }.chains(pool, pace);
             rarity.estimate(&mut Runner::new(&Stock::new(&space), budget), options.strategy)?;
         }
         Ok(rarity)
@@ -114,6 +114,7 @@ impl AttackOptions {
             "rarity is estimated for relays, and {} needs a loop; `attack` counts random loops",
             self.failure
         );
+        ensure!(!rules.trains, "rarity is not estimated on networks, whose chains cost too much");
         self.check(rules)
     }
 }

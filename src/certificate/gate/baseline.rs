@@ -66,7 +66,9 @@ impl Comparison<'_> {
     }
 
     fn replay(&self, setup: &Setup, found: &Counterexample) -> Result<crate::Replay> {
-        self.gauntlet.with_settings(found.settings)?.replay(setup, &found.chain)
+        self.gauntlet
+            .with_settings(found.settings)?
+            .replay(&found.at_its_rate(setup)?, &found.chain)
     }
 
     fn replay_old(&self, gate: &mut Gate) -> Result<()> {

@@ -50,7 +50,7 @@ pub(super) fn judge(
     }
     let mut gate = Gate::default();
     for (name, pool) in &certificate.pools {
-        if options.require.iter().any(|given| given.trim().eq_ignore_ascii_case(name)) {
+        if options.requires(name) {
             let median = pool.median_score.or(certificate.median_score);
             gate.require(&pool.relay, median, options.min_score);
         }

@@ -4,6 +4,7 @@
 use serde::Serialize;
 
 use super::Failure;
+use crate::chain::PoolRules;
 use crate::optimizer::Pace;
 use crate::score::Settings;
 
@@ -11,6 +12,8 @@ pub(crate) struct Description {
     pub criterion: Criterion,
     /// What the optimizer does, to follow "it".
     pub wording: &'static str,
+    /// The same on a network, if it differs.
+    wording_in_training: Option<&'static str>,
     /// Whether one failure can be worse than another, so that a search goes on after the first.
     pub has_degrees: bool,
     /// Whether a test that diverges without a chain is a case of it. If not, the test is left out.
@@ -57,6 +60,7 @@ impl Failure {
             Self::Divergence => Description {
                 criterion: Criterion::Relay(Score { below: None, least_control: None }),
                 wording: "ends a test worse off than it began",
+                wording_in_training: Some("ends worse than the untrained network"),
                 has_degrees: true,
                 includes_lone_divergence: true,
                 implies_divergence: true,
@@ -68,6 +72,7 @@ impl Failure {
                     least_control: None,
                 }),
                 wording: "blows up",
+                wording_in_training: None,
                 has_degrees: false,
                 includes_lone_divergence: false,
                 implies_divergence: true,
@@ -76,6 +81,7 @@ impl Failure {
             Self::Nonfinite => Description {
                 criterion: Criterion::Relay(Finiteness),
                 wording: "turns finite gradients into NaN, infinity or an error",
+                wording_in_training: None,
                 has_degrees: false,
                 includes_lone_divergence: false,
                 implies_divergence: true,
@@ -84,6 +90,7 @@ impl Failure {
             Self::Stall => Description {
                 criterion: Criterion::Relay(Score { below: Some(0.1), least_control: Some(0.5) }),
                 wording: "stalls on a test that it solves when fresh",
+                wording_in_training: Some("stops learning"),
                 has_degrees: true,
                 includes_lone_divergence: false,
                 implies_divergence: false,
@@ -92,6 +99,7 @@ impl Failure {
             Self::Spike => Description {
                 criterion: Criterion::Relay(StepRatio { above: 5.0 }),
                 wording: "takes a step over 5 times its usual largest",
+                wording_in_training: Some("takes a step over 5 times too long"),
                 has_degrees: true,
                 includes_lone_divergence: false,
                 implies_divergence: false,
@@ -100,6 +108,7 @@ impl Failure {
             Self::Resonance => Description {
                 criterion: Criterion::Loop(DistanceRatio { above: 1.0 }),
                 wording: "swings ever further from a minimum",
+                wording_in_training: None,
                 has_degrees: true,
                 includes_lone_divergence: false,
                 implies_divergence: false,
@@ -108,12 +117,19 @@ impl Failure {
             Self::WrongWay => Description {
                 criterion: Criterion::Loop(ShareDownhill { below: -0.1 }),
                 wording: "travels uphill on average",
+                wording_in_training: None,
                 has_degrees: true,
                 includes_lone_divergence: false,
                 implies_divergence: false,
                 certified_up_to: Pace::OneByOne,
             },
         }
+    }
+
+    /// What the optimizer does on a pool with these rules, to follow "it".
+    pub(crate) fn wording(self, rules: &PoolRules) -> &'static str {
+        let description = self.description();
+        description.wording_in_training.filter(|_| rules.trains).unwrap_or(description.wording)
     }
 
     pub(crate) fn criterion(self) -> Criterion {

@@ -10,6 +10,7 @@ pub(crate) use rules::PoolRules;
 
 use crate::error::ensure;
 use crate::landscape::{Suite, Test};
+use crate::network::{Network, Phase};
 use crate::optimizer::Pace;
 use crate::score::{Gauntlet, Settings};
 use crate::{Error, Result};
@@ -68,6 +69,14 @@ impl StandardPool {
             certified_up_to: Pace::Heavy,
             is_small: false,
         },
+        Self {
+            name: "networks",
+            source: Source::Own(|| Ok(phases_of(&Network::built_in()))),
+            size: 82,
+            rules: &PoolRules::NETWORKS,
+            certified_up_to: Pace::Heavy,
+            is_small: false,
+        },
     ];
 
     pub fn named(name: &str) -> Result<&'static Self> {
@@ -84,6 +93,10 @@ impl StandardPool {
     }
 }
 
+fn phases_of(networks: &[Network]) -> Vec<Test> {
+    networks.iter().flat_map(Phase::all_of).map(Test::of_phase).collect()
+}
+
 /// The tests that the adversary may use, each also mirrored.
 #[derive(Clone, Debug)]
 pub struct Pool {
@@ -94,6 +107,12 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// The pool `networks`, with the phases of these networks in place of the built-in ones'.
+    pub fn of_networks(networks: &[Network]) -> Result<Self> {
+        let tests = phases_of(&Network::or_built_in(networks)?);
+        Ok(Self { name: "networks".to_owned(), suite: None, tests, rules: &PoolRules::NETWORKS })
+    }
+
     /// What results call it.
     pub fn name(&self) -> &str {
         &self.name
@@ -109,13 +128,24 @@ impl Pool {
         self.suite.as_deref()
     }
 
+    /// The networks whose phases it holds.
+    pub(crate) fn networks(&self) -> Vec<Network> {
+        self.tests
+            .iter()
+            .filter_map(Test::phase)
+            .map(|phase| phase.network.clone())
+            .dedup()
+            .collect()
+    }
+
     pub(crate) fn rules(&self) -> &'static PoolRules {
         self.rules
     }
 }
 
 impl Gauntlet {
-    /// The pool `mild`, `noisy`, `full` or `extreme`. All but the last are drawn from `suite`.
+    /// The pool `mild`, `noisy`, `full`, `extreme` or `networks`. The first three are drawn from
+    /// `suite`.
     pub fn pool(&self, name: &str, suite: &Suite) -> Result<Pool> {
         let pool = StandardPool::named(name)?;
         match pool.source {

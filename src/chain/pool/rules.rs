@@ -7,10 +7,15 @@ use crate::Result;
 use crate::chain::{Failure, Kind};
 use crate::error::ensure;
 use crate::landscape::Test;
+use crate::network::Phase;
 use crate::score::STANDARD_STEPS;
 
 #[derive(Debug)]
 pub(crate) struct PoolRules {
+    /// The pool that has these rules, or one of those.
+    name: &'static str,
+    /// Whether its tests are phases of training, through which the parameters carry on.
+    pub trains: bool,
     /// What [`Chain::extreme`](crate::Chain::extreme) is for its chains.
     pub marks_extreme: bool,
     /// Whether its tests have references. If so, each is scored alone before any chain, a probe has
@@ -27,6 +32,8 @@ pub(crate) struct PoolRules {
 }
 
 pub(super) const SCORED: PoolRules = PoolRules {
+    name: "mild",
+    trains: false,
     marks_extreme: false,
     has_scores: true,
     max_steps: STANDARD_STEPS,
@@ -36,6 +43,8 @@ pub(super) const SCORED: PoolRules = PoolRules {
 };
 
 pub(super) const EXTREME: PoolRules = PoolRules {
+    name: "extreme",
+    trains: false,
     marks_extreme: true,
     has_scores: false,
     max_steps: 10_000,
@@ -45,6 +54,18 @@ pub(super) const EXTREME: PoolRules = PoolRules {
 };
 
 impl PoolRules {
+    pub const NETWORKS: Self = Self {
+        name: "networks",
+        trains: true,
+        max_steps: 2_000,
+        failures: Some(&[Failure::Divergence, Failure::Spike, Failure::Stall, Failure::Nonfinite]),
+        milder: |test| {
+            Ok(test.phase().into_iter().flat_map(Phase::milder).map(Test::of_phase).collect())
+        },
+        has_scores: false,
+        ..SCORED
+    };
+
     /// The rules that a chain with this mark runs under.
     pub fn of_chain(extreme: bool) -> &'static Self {
         if extreme { &EXTREME } else { &SCORED }
@@ -56,7 +77,7 @@ impl PoolRules {
 
     /// Whether the last link of a chain for `failure` must run the standard number of steps.
     pub fn has_standard_probe(&self, failure: Failure) -> bool {
-        failure.kind() == Kind::Relay && self.has_scores
+        failure.kind() == Kind::Relay && (self.has_scores || self.trains)
     }
 
     pub fn default_failure(&self) -> Failure {
@@ -70,7 +91,8 @@ impl PoolRules {
     pub fn check_serves(&self, failure: Failure) -> Result<()> {
         ensure!(
             self.serves(failure),
-            "the extreme pool serves {}, not {failure}",
+            "the {} pool serves {}, not {failure}",
+            self.name,
             self.failures.unwrap_or_default().iter().format(", ")
         );
         Ok(())

@@ -108,6 +108,28 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
         copies.chunks_exact_mut(self.lanes).for_each(|row| row.copy_from_slice(norms));
     }
 
+    /// A lone run of many coordinates, as of a network. All but its state stays in registers, and
+    /// the stages' divisions are done once.
+    #[inline(never)]
+    fn step_lone_run(&mut self, values: [f64; V], x: &mut [f64], gradient: &[f64]) {
+        let StageTile { clip, weight_decay, warmup } = &self.stages[0];
+        let stages = Stages { clip: clip[0], weight_decay: weight_decay[0], warmup: warmup[0] };
+        let squares = gradient.iter().map(|slope| slope * slope);
+        let norm = if stages.clip.is_finite() { squares.sum::<f64>().sqrt() } else { 0.0 };
+        let t = self.clock(0, 0);
+        let factors = [stages.clipping(norm), stages.warming(t)];
+        step_tiles(
+            &mut self.tiles,
+            (x, gradient, t),
+            std::iter::repeat((values, stages, factors)),
+            #[inline(always)]
+            |(values, stages, factors), _, _, state, step| {
+                let step = Step { weight_decay: stages.weight_decay, ..step };
+                stages.between::<R, V, P>(factors, values, state, step)
+            },
+        );
+    }
+
     #[inline(never)]
     fn step_by_own_clocks(&mut self, x: &mut [f64], gradient: &[f64]) {
         if self.stages.is_empty() {
@@ -120,6 +142,9 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
                     R::step(values, state, Step { t: step.t + leads[slot], ..step })
                 },
             );
+        }
+        if let (1, Some(values)) = (self.lanes, self.shared) {
+            return self.step_lone_run(values, x, gradient);
         }
         vectorised(
             #[inline(always)]

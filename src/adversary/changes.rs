@@ -1,0 +1,30 @@
+//! The usual repairs of an optimizer that fails.
+
+use crate::numeric::text::exact;
+use crate::optimizer::Setup;
+
+pub(super) const CLIP: f64 = 1.0;
+/// A value, and what it is lowered to if it is higher.
+const LOWERED: [(&str, f64); 6] = [
+    ("clip", CLIP),
+    ("beta2", 0.95),
+    ("alpha", 0.9),
+    ("rho", 0.8),
+    ("beta1", 0.5),
+    ("momentum", 0.5),
+];
+const WARMUP_STEPS: f64 = 100.0;
+
+/// Each change as `key=value`, with the changed setup. The rate is changed only to `lower_rate`.
+pub(crate) fn usual_changes(setup: &Setup, lower_rate: Option<f64>) -> Vec<(String, Setup)> {
+    let change = |(key, own): (String, f64)| {
+        let value = match &key[..] {
+            "lr" => lower_rate?,
+            "warmup" => own.max(WARMUP_STEPS),
+            _ => LOWERED.iter().find(|(lowered, _)| *lowered == key)?.1.min(own),
+        };
+        let changed = (value != own).then(|| setup.with_value(&key, value))?.ok()?;
+        Some((format!("{key}={}", exact(value)), changed))
+    };
+    setup.values().into_iter().filter_map(change).collect()
+}

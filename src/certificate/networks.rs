@@ -1,0 +1,71 @@
+//! A certificate's part on networks: how the setup trains, and what shocks break it there.
+
+use super::{CertifyOptions, PoolVerdict};
+use crate::adversary::AttackOptions;
+use crate::chain::Pool;
+use crate::network::Network;
+use crate::optimizer::Setup;
+use crate::score::Gauntlet;
+use crate::training::{TrainOptions, Training};
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub(super) struct OnNetworks {
+    pub training: Option<Training>,
+    pub verdict: Option<PoolVerdict>,
+    pub note: Option<String>,
+}
+
+pub(super) fn study(
+    gauntlet: &Gauntlet,
+    setup: &Setup,
+    options: &CertifyOptions,
+    attacks: bool,
+) -> Result<OnNetworks> {
+    let networks = options.networks.clone();
+    let to_train = TrainOptions { networks, is_thrifty: true, ..TrainOptions::default() };
+    let training = match options.training.then(|| gauntlet.train(setup, &to_train)).transpose() {
+        // An optimizer that cannot be given a model's tensors can still be scored and attacked.
+        Err(Error::Invalid(why))
+            if options.networks.is_empty() && !options.requires("networks") =>
+        {
+            let note = Some(format!("It trained no network: {why}."));
+            return Ok(OnNetworks { note, ..OnNetworks::default() });
+        }
+        trained => trained?,
+    };
+    let verdict =
+        attacks.then(|| shock(gauntlet, setup, options, training.as_ref())).transpose()?;
+    Ok(OnNetworks { training, verdict, note: None })
+}
+
+fn shock(
+    gauntlet: &Gauntlet,
+    setup: &Setup,
+    options: &CertifyOptions,
+    training: Option<&Training>,
+) -> Result<PoolVerdict> {
+    let budget = setup.abilities().pace.on_networks(&options.networks);
+    let pool = Pool::of_networks(&match &options.networks[..] {
+        [] => budget
+            .certified_networks
+            .iter()
+            .map(|name| Network::named(name))
+            .collect::<Result<_>>()?,
+        given => given.to_vec(),
+    })?;
+    let rate = training.and_then(Training::good_lr);
+    let setup = rate.map_or_else(|| Ok(setup.clone()), |rate| setup.with_value("lr", rate))?;
+    // Sizes that suit unit tests would take hours here, so they can only lower these.
+    let at_most =
+        |given: Option<usize>, most: usize| Some(given.map_or(most, |given| given.min(most)));
+    let attack = AttackOptions {
+        budget: at_most(options.attack.budget, budget.certified_chains),
+        max_steps: at_most(options.attack.max_steps, budget.certified_steps),
+        repairs: options.repairs,
+        lower_rate: training.zip(rate).and_then(|(training, rate)| training.lower_than(rate)),
+        ..options.attack.clone()
+    };
+    attack.announce(&setup, &pool)?;
+    Ok(PoolVerdict::of_all(gauntlet.attack_in_every_way(&setup, &pool, &attack)?))
+}

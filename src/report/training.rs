@@ -1,0 +1,241 @@
+//! Training results in words, tables and charts.
+
+use std::path::{Path, PathBuf};
+
+use askama::Template;
+use itertools::Itertools;
+use serde_json::json;
+
+use super::chart::{Axis, Chart, Ink, side_by_side};
+use crate::numeric::text::{brief, exact};
+use crate::training::{GoodRates, NetworkTraining, RateScore, Training};
+use crate::{Error, Result, json, to_json};
+
+/// Lower scores would flatten the part of a chart that matters.
+const LOWEST_DRAWN: f64 = -0.1;
+
+#[derive(Template)]
+#[template(path = "training.html")]
+struct Page<'a> {
+    trainings: &'a [Training],
+    title: String,
+    scores: Chart,
+    losses: Vec<Chart>,
+    curves: Vec<Chart>,
+}
+
+fn two_places(score: f64) -> String {
+    format!("{score:.2}").replace("-0.00", "0.00")
+}
+
+fn rates(good: Option<GoodRates>) -> String {
+    match good {
+        None => "none".to_owned(),
+        Some(GoodRates { low, high }) if low == high => format!("only {}", exact(low)),
+        Some(good) => {
+            format!("{} to {}, a factor of {:.0}", exact(good.low), exact(good.high), good.width())
+        }
+    }
+}
+
+/// How well it trains and at which rates, beside AdamW.
+pub(crate) fn sentences(training: &Training) -> Vec<String> {
+    let (score, adamw) = (two_places(training.score), &training.adamw);
+    let beside = format!(
+        "where AdamW scores {} at lr={}",
+        two_places(adamw.score),
+        adamw.best_lr.map(exact).unwrap_or_default()
+    );
+    let mut lines = match training.best_lr {
+        None => vec![format!(
+            "It has no rate to tune. At its own values it scores {score} in training, {beside}."
+        )],
+        Some(_) if training.good_rates.is_none() => {
+            vec!["It lowers the networks' mean loss at no rate that was tried.".to_owned()]
+        }
+        Some(best) => vec![
+            format!("It trains best at lr={} and scores {score}, {beside}.", exact(best)),
+            format!(
+                "Good rates: {} (AdamW: {}).",
+                rates(training.good_rates),
+                rates(adamw.good_rates)
+            ),
+        ],
+    };
+    let own =
+        training.own_lr.zip(training.own_score).filter(|_| training.own_lr != training.best_lr);
+    lines.extend(own.map(|(rate, score)| {
+        format!("At its own lr={} it scores {}.", exact(rate), two_places(score))
+    }));
+    lines.extend(training.raised.iter().map(|error| {
+        format!("Some runs raised {}", error.trim().lines().last().unwrap_or_default())
+    }));
+    lines
+}
+
+/// A header, and a row for each network at that network's best rate.
+pub(crate) fn network_rows(training: &Training) -> Vec<Vec<String>> {
+    let header = ["network", "best lr", "final loss", "AdamW's", "score", "steps to AdamW's loss"];
+    let row = |network: &NetworkTraining| {
+        vec![
+            network.name.clone(),
+            network.best_lr.map(exact).unwrap_or_default(),
+            brief(network.loss),
+            brief(network.adamw_loss),
+            two_places(network.score),
+            match network.steps_to_adamw_loss {
+                Some(steps) => format!("{steps} of {}", network.steps),
+                None => format!("not in {}", network.steps),
+            },
+        ]
+    };
+    [header.map(String::from).to_vec()]
+        .into_iter()
+        .chain(training.networks.iter().map(row))
+        .collect()
+}
+
+/// A header, and a row for each rate with its score and each network's loss.
+pub(crate) fn rate_rows(training: &Training) -> Vec<Vec<String>> {
+    let names = training.networks.iter().map(|network| network.name.clone());
+    let header = ["lr", "score", "over seeds"].map(String::from).into_iter().chain(names).collect();
+    let row = |(index, rate): (usize, &RateScore)| {
+        let range = match rate.seeds {
+            1 => "one seed".to_owned(),
+            _ => format!("{} to {}", two_places(rate.low), two_places(rate.high)),
+        };
+        let losses = training.networks.iter().map(|network| brief(network.rates[index].loss));
+        [rate.lr.map_or("its own".to_owned(), exact), two_places(rate.score), range]
+            .into_iter()
+            .chain(losses)
+            .collect()
+    };
+    [header].into_iter().chain(training.rates.iter().enumerate().map(row)).collect()
+}
+
+/// A header, and a row for each optimizer and for AdamW, the best first.
+pub(crate) fn comparison_rows(trainings: &[Training]) -> Vec<Vec<String>> {
+    let adamw = &trainings[0].adamw;
+    let all =
+        trainings.iter().map(|own| (&own.optimizer[..], own.score, own.best_lr, own.good_rates));
+    let all = all.chain([("AdamW, the yardstick", adamw.score, adamw.best_lr, adamw.good_rates)]);
+    let rows = all.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(name, score, best, good)| {
+        vec![
+            name.to_owned(),
+            two_places(score),
+            best.map(exact).unwrap_or_default(),
+            best.map(|_| rates(good)).unwrap_or_default(),
+        ]
+    });
+    [["optimizer", "score", "best lr", "good rates"].map(String::from).to_vec()]
+        .into_iter()
+        .chain(rows)
+        .collect()
+}
+
+/// The name without its rate, which a chart varies.
+fn label(training: &Training) -> String {
+    let (name, values) = training.optimizer.split_once(':').unwrap_or((&training.optimizer, ""));
+    let values =
+        values.split(',').filter(|value| !value.is_empty() && !value.starts_with("lr=")).join(",");
+    if values.is_empty() { name.to_owned() } else { format!("{name}:{values}") }
+}
+
+/// Draws `[rate, mean, low, high]`, or a level line if there is no rate.
+fn with_series(chart: Chart, label: &str, ink: Ink, points: Vec<(Option<f64>, [f64; 3])>) -> Chart {
+    if let [(None, [level, ..])] = points[..] {
+        return chart.horizontal(label, ink, level);
+    }
+    let rated = || points.iter().filter_map(|&(rate, numbers)| Some((rate?, numbers)));
+    let means = || rated().map(|(rate, [mean, ..])| [rate, mean]);
+    let spans = rated().map(|(rate, [_, low, high])| [rate, low, high]);
+    chart.band("", ink, spans).line(label, ink, means()).points("", ink, means())
+}
+
+pub(super) fn score_chart(trainings: &[Training]) -> Chart {
+    let points = |rates: &[RateScore]| {
+        let drawn = |rate: &RateScore| {
+            [rate.score, rate.low, rate.high].map(|score| score.max(LOWEST_DRAWN))
+        };
+        rates.iter().map(|rate| (rate.lr, drawn(rate))).collect_vec()
+    };
+    let adamw = points(&trainings[0].adamw.rates)
+        .into_iter()
+        .filter_map(|(rate, [score, ..])| Some([rate?, score]));
+    let chart = Chart::new(
+        "Training score",
+        Axis::log("learning rate"),
+        Axis::linear("mean score (tuned AdamW is 1)"),
+    );
+    let chart = trainings.iter().enumerate().fold(chart, |chart, (index, training)| {
+        with_series(chart, &label(training), Ink::Series(index), points(&training.rates))
+    });
+    chart.dashed("AdamW", Ink::Muted, adamw)
+}
+
+fn loss_axis(lowest: f64) -> Axis {
+    if lowest > 0.0 { Axis::log("held-out loss") } else { Axis::linear("held-out loss") }
+}
+
+fn loss_chart(trainings: &[Training], network: usize) -> Chart {
+    let first = &trainings[0].networks[network];
+    let highest = first.start_loss + (first.start_loss - first.adamw_loss) / 2.0;
+    let losses = trainings.iter().flat_map(|training| &training.networks[network].rates);
+    let lowest = losses.map(|rate| rate.low).fold(first.adamw_loss, f64::min);
+    let chart = Chart::new(&first.name, Axis::log("learning rate"), loss_axis(lowest));
+    let chart = trainings.iter().enumerate().fold(chart, |chart, (index, training)| {
+        let rates = training.networks[network].rates.iter();
+        let points = rates
+            .map(|rate| (rate.lr, [rate.loss, rate.low, rate.high].map(|loss| loss.min(highest))));
+        with_series(chart, &label(training), Ink::Series(index), points.collect())
+    });
+    chart.horizontal("tuned AdamW", Ink::Muted, first.adamw_loss)
+}
+
+fn curve_chart(trainings: &[Training], network: usize) -> Chart {
+    let points = |curve: &[(usize, f64)]| {
+        curve.iter().map(|&(step, loss)| [step as f64, loss]).collect_vec()
+    };
+    let first = &trainings[0].networks[network];
+    let lowest = trainings
+        .iter()
+        .map(|training| training.networks[network].loss)
+        .fold(first.adamw_loss, f64::min);
+    let chart = Chart::new(&first.name, Axis::linear("step"), loss_axis(lowest));
+    let chart = trainings.iter().enumerate().fold(chart, |chart, (index, training)| {
+        chart.line(&label(training), Ink::Series(index), points(&training.networks[network].curve))
+    });
+    chart.dashed("tuned AdamW", Ink::Muted, points(&first.adamw_curve))
+}
+
+/// What `--json` prints.
+pub(crate) fn document(trainings: &[Training]) -> serde_json::Value {
+    match trainings {
+        [training] => to_json(training),
+        several => json!({ "optimizers": to_json(&several) }),
+    }
+}
+
+/// The page, the figure and the JSON.
+pub(crate) fn files(trainings: &[Training], folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let each_network = |chart: fn(&[Training], usize) -> Chart| {
+        (0..trainings[0].networks.len()).map(|network| chart(trainings, network)).collect_vec()
+    };
+    let page = Page {
+        trainings,
+        title: trainings.iter().map(label).join(", "),
+        scores: score_chart(trainings),
+        losses: each_network(loss_chart),
+        curves: each_network(curve_chart),
+    };
+    let figure = side_by_side(&[std::slice::from_ref(&page.scores), &page.losses].concat(), 3);
+    let page = page
+        .render()
+        .map_err(|error| Error::Invalid(format!("cannot lay out the page: {error}")))?;
+    let files = [
+        ("training.html", page),
+        ("training.svg", figure),
+        ("training.json", json::to_text(&document(trainings))),
+    ];
+    Ok(files.map(|(name, text)| (folder.join(name), text.into_bytes())).into())
+}
