@@ -18,11 +18,13 @@ from ._api.functions import (
     rarity,
     replay,
     run,
+    train,
     verify,
 )
 from ._api.results import Attack, Certificate, Check, Counterexample, Defect, Result
 from ._errors import InputError
 from ._native import VERSION as __version__
+from ._networks.network import Network
 from ._slices.measure import slice_model
 from ._slices.slices import Slice, Slices
 from ._subject.setup import Setup
@@ -34,6 +36,7 @@ __all__ = [
     "Counterexample",
     "Defect",
     "InputError",
+    "Network",
     "Result",
     "Setup",
     "Slice",
@@ -52,5 +55,6 @@ __all__ = [
     "replay",
     "run",
     "slice_model",
+    "train",
     "verify",
 ]

@@ -28,6 +28,7 @@ Optimizers in Python:
   Name one by its import path, as in torch.optim.AdamW:lr=1e-3 or my_module.make_optimizer.
   --dtype FORMAT   {", ".join(FORMATS)} [default: float32]
   --layout SHAPE   {", ".join(LAYOUTS)} [default: the first that it accepts]
+  --network NAME   also takes the import path of an optgauntlet.Network
   optgauntlet script FILE --optimizer OPT   Print a counterexample or a defect as a script"""
 
 

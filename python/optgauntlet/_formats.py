@@ -1,7 +1,8 @@
 """The number formats and layouts in which an optimizer can be given its parameters."""
 
 import math
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from ._errors import InputError
 Array = NDArray[np.float64]
 Dtype = Literal["float64", "float32", "bfloat16", "float16"]
 Layout = Literal["vector", "matrix", "muon"]
+Shape = tuple[int, ...]
+Shapes = tuple[Shape, ...]
 
 DEFAULT_DTYPE: Dtype = "float32"
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
@@ -36,9 +39,24 @@ def check_choices(dtype: object, layout: object) -> None:
         raise InputError(f"unknown layout {layout!r}; allowed: {', '.join(LAYOUTS)}")
 
 
-def parameter_shape(layout: Layout, dims: int, lanes: int = 1) -> tuple[int, ...]:
+def parameter_shape(layout: Layout, dims: int, lanes: int = 1) -> Shape:
     """One run's matrix is as square as its size allows. Further lanes widen it."""
     if layout == "vector":
         return (dims * lanes,)
     columns = max(n for n in range(1, math.isqrt(dims) + 1) if dims % n == 0)
     return (dims // columns, columns * lanes)
+
+
+class Packing:
+    """Tensors in one vector: one after the other, each row by row."""
+
+    def __init__(self, shapes: Iterable[Iterable[int]]) -> None:
+        self.shapes: Shapes = tuple(map(tuple, shapes))
+        self.size, self._places = 0, []
+        for shape in self.shapes:
+            self._places.append((slice(self.size, self.size + math.prod(shape)), shape))
+            self.size += math.prod(shape)
+
+    def split(self, vector: Any) -> list[Any]:
+        """Views of a vector of NumPy, torch or JAX."""
+        return [vector[place].reshape(shape) for place, shape in self._places]

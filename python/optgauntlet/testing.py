@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ._api.cases import Expected, cases
 from ._api.functions import certify
-from ._api.options import FilePath, OfCertify, OfHunt, OfLaws, OfSetup
+from ._api.options import FilePath, OfCertify, OfLaws, OfSearch, OfSetup
 from ._api.results import Attack
 from ._commands.call import call, operand, runner_operand, split
 from ._errors import InputError
@@ -84,7 +84,7 @@ def assert_robust(
     *,
     corpus: FilePath | None = None,
     min_score: float | None = None,
-    **options: Unpack[OfHunt],
+    **options: Unpack[OfSearch],
 ) -> None:
     """Raises `AssertionError` where `attack --require` exits 1.
 
@@ -95,14 +95,14 @@ def assert_robust(
     """
     __tracebackhide__ = True
     of_setup, flags = split(options)
-    tested = operand(optimizer, of_setup)
+    tested, network = operand(optimizer, of_setup), flags.get("network")
     if corpus is not None and any(Path(corpus).glob("*.json")):
-        replayed = call("replay", [corpus], {"optimizer": tested})
+        replayed = call("replay", [corpus], {"optimizer": tested, "network": network})
         if json.loads(replayed.json)["failed"]:
             raise AssertionError(replayed.text)
 
     output = call("attack", [tested], {**flags, "require": True, "min_score": min_score})
-    attack = Attack(output.json, output.text, tested)
+    attack = Attack(output.json, output.text, tested, network)
     if attack.counterexample and corpus is not None:
         chain = attack.counterexample.to_dict()
         digest = hashlib.sha256(json.dumps(chain["links"]).encode()).hexdigest()[:8]

@@ -30,6 +30,7 @@ class Batch:
         self._instances: dict[int, Instance] = {}
         self._owners = np.zeros(lanes, np.intp)
         self._resumed_since_step: dict[int, int] = {}
+        self._rate_factor = 1.0
 
     def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
         def padded_oracle(point: Array) -> tuple[Array, Array]:
@@ -43,6 +44,8 @@ class Batch:
         if self._resumed_since_step:
             self._instances = {owner: self._instances[owner] for owner in np.unique(self._owners)}
             self._resumed_since_step.clear()
+        for instance in self._instances.values():
+            instance.rate_factor = self._rate_factor
         return self._owned([each.step(x, gradient, padded_oracle) for each in self._each()])
 
     def eval_points(self, x: Array) -> Array:
@@ -82,6 +85,13 @@ class Batch:
             self._instances[new_owner] = self._instances[owner].resumed()
             self._resumed_since_step[owner] = new_owner
         self._owners[lane] = self._resumed_since_step[owner]
+
+    def set_rate_factor(self, factor: float) -> Array | None:
+        """`None` if the optimizer cannot scale its own rate. The engine then scales its moves."""
+        if not self._adapter.scales_rate:
+            return None
+        self._rate_factor = factor
+        return np.ones((1, 1))
 
     def named_state(self) -> dict[str, Array]:
         """Every number that the first instance holds, whether or not it is in a part."""

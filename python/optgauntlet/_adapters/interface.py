@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from .._formats import Array, Dtype, Layout
+from .._formats import Array, Dtype, Layout, Packing, Shapes, parameter_shape
 
 T = TypeVar("T")
 
@@ -41,13 +41,19 @@ def is_transformation(source: object) -> bool:
 class Instance(ABC):
     """One real optimizer object, with the parameters of one or more lanes."""
 
+    # Multiplies the rate of the next steps. It is set only where the adapter `scales_rate`.
+    rate_factor = 1.0
+
     @abstractmethod
     def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
         """Where one step from `x` ends."""
 
     @abstractmethod
     def state(self) -> dict[str, object]:
-        """Everything that the optimizer holds, by name. Lanes are the last axis of its arrays."""
+        """Everything that the optimizer holds, by name. Lanes are the last axis of its arrays.
+
+        What several tensors have under one name is one entry, a list.
+        """
 
     def state_with(self, names: Iterable[str]) -> Mapping[str, object]:
         """At least these entries of the state, where they exist."""
@@ -73,7 +79,7 @@ class Instance(ABC):
         return {}
 
     def stepped_groups(self) -> list[bool]:
-        """For each parameter group, whether it holds the parameter."""
+        """For each parameter group, whether it holds a parameter."""
         return [True]
 
     def configuration(self) -> bytes | None:
@@ -97,12 +103,17 @@ class Adapter(ABC):
     dtype: Dtype
     layout: Layout = "vector"
     closure: str | None = None
+    # A network's tensors, as the optimizer gets them. A test has one tensor, which `layout` shapes.
+    shapes: Shapes | None = None
+    # Whether the optimizer was found to follow a change in the rate of its groups.
+    scales_rate: bool = False
 
     packages: ClassVar[tuple[str, ...]]
     layouts: ClassVar[tuple[Layout, ...]] = ("vector", "matrix")
     # The ways in which an optimizer may ask for the loss or for further points.
     closures: ClassVar[tuple[str, ...]] = ()
     has_checkpoints: ClassVar[bool] = False
+    has_groups: ClassVar[bool] = False
     isolates_lanes: ClassVar[bool] = False
 
     def start(self, x: Array) -> Instance:
@@ -113,6 +124,9 @@ class Adapter(ABC):
 
     @abstractmethod
     def _instance(self, x: Array) -> Instance: ...
+
+    def packing(self, dims: int, lanes: int = 1) -> Packing:
+        return Packing(self.shapes or [parameter_shape(self.layout, dims, lanes)])
 
     def survives_fork(self) -> bool:
         """Whether it works in a forked process. Whatever may call JAX does not."""

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._formats import Array, parameter_shape
+from .._formats import Array
 from .interface import Adapter, Instance, Oracle
+from .state import Slot, gathered, scatter
 
 
 class NumpyAdapter(Adapter):
@@ -41,15 +42,19 @@ class _NumpyInstance(Instance):
     def __init__(self, adapter: NumpyAdapter, x: Array) -> None:
         self._adapter = adapter
         self._dtype = adapter.numpy_dtype
-        self._shape = parameter_shape(adapter.layout, *x.shape)
-        self._state: dict[object, object] = {}
+        self._packing = adapter.packing(*x.shape)
+        self._states: list[dict[object, object]] = [{} for _ in self._packing.shapes]
 
     def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
-        point, slope = (array.astype(self._dtype).reshape(self._shape) for array in (x, gradient))
-        return self._adapter.step(point, slope, self._state).astype(np.float64).reshape(x.shape)
+        given = (self._packing.split(array.astype(self._dtype).ravel()) for array in (x, gradient))
+        moved = list(map(self._adapter.step, *given, self._states))
+        return np.concatenate(moved, axis=None).astype(np.float64).reshape(x.shape)
 
     def state(self) -> dict[str, object]:
-        return {str(name): value for name, value in self._state.items()}
+        return gathered(self._slots())
 
     def replace(self, name: str, value: object) -> None:
-        self._state |= {key: value for key in self._state if str(key) == name}
+        scatter(self._slots(), name, value)
+
+    def _slots(self) -> list[tuple[str, Slot]]:
+        return [(str(key), (state, key)) for state in self._states for key in state]

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from .._formats import Array, parameter_shape
+from .._formats import Array
 from .interface import Adapter, Instance, Oracle, is_transformation
 from .traced_oracle import TracedOracle
 
@@ -68,23 +68,33 @@ def is_key(leaf: object) -> bool:
     return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
+def is_per_tensor(node: object) -> bool:
+    """A list in the state mirrors the list of parameters, so it is one part."""
+    return type(node) is list
+
+
+def packed(tensors: Any) -> jax.Array:
+    return jnp.concatenate([jnp.ravel(tensor) for tensor in jax.tree.leaves(tensors)])
+
+
 class _Compiled:
     """One run's functions, mapped over lanes on the last axis."""
 
     def __init__(self, adapter: OptaxAdapter, transformation: Any) -> None:
         self.oracle = TracedOracle()
 
-        def shaped(x: jax.Array) -> jax.Array:
-            return x.reshape(parameter_shape(adapter.layout, x.size))
+        def shaped(x: jax.Array) -> Any:
+            tensors = adapter.packing(x.size).split(x)
+            return tensors if adapter.shapes else tensors[0]
 
         def step(x: jax.Array, gradient: jax.Array, state: Any) -> tuple[jax.Array, Any]:
-            params, gradient = shaped(x), shaped(gradient)
-            extra = extra_arguments(adapter.closure, self.oracle.loss_function(), params, gradient)
+            params, gradient, loss = shaped(x), shaped(gradient), self.oracle.loss_function()
+            extra = extra_arguments(adapter.closure, lambda at: loss(packed(at)), params, gradient)
             updates, state = transformation.update(gradient, state, params, **extra)
-            return optax.apply_updates(params, updates).ravel(), state
+            return packed(optax.apply_updates(params, updates)), state
 
         def eval_point(x: jax.Array, state: Any) -> jax.Array:
-            return jnp.ravel(optax.contrib.schedule_free_eval_params(state, shaped(x)))
+            return packed(optax.contrib.schedule_free_eval_params(state, shaped(x)))
 
         self.init, self.step, self.eval_point = (
             jax.jit(jax.vmap(function, in_axes=-1, out_axes=-1))
@@ -98,7 +108,8 @@ class _OptaxInstance(Instance):
         self._compiled = compiled
         self._dtype = jnp.dtype(adapter.dtype)
         self._state: Any = compiled.init(x.astype(self._dtype))
-        paths = [path for path, _ in jax.tree.leaves_with_path(self._state)]
+        self._is_part = is_per_tensor if adapter.shapes else None
+        paths = [path for path, _ in jax.tree.leaves_with_path(self._state, self._is_part)]
         self._names = short_names(paths)
 
     def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
@@ -132,13 +143,21 @@ class _OptaxInstance(Instance):
         return list(filter(is_wanted, jax.tree.leaves(self._state, is_leaf=is_wanted)))
 
     def state(self) -> dict[str, object]:
-        leaves = zip(self._names, jax.tree.leaves(self._state), strict=False)
-        return {name: np.asarray(leaf) for name, leaf in leaves if not is_key(leaf)}
+        parts = zip(self._names, jax.tree.leaves(self._state, self._is_part), strict=False)
+        return {name: _in_numpy(part) for name, part in parts if not is_key(part)}
 
-    def replace(self, name: str, value: object) -> None:
-        leaves, tree = jax.tree.flatten(self._state)
-        leaves[self._names.index(name)] = value
-        self._state = jax.tree.unflatten(tree, leaves)
+    def replace(self, name: str, value: Any) -> None:
+        parts, tree = jax.tree.flatten(self._state, self._is_part)
+        index = self._names.index(name)
+        new = iter(jax.tree.leaves(value))
+        parts[index] = jax.tree.map(lambda old: old if is_key(old) else next(new), parts[index])
+        self._state = jax.tree.unflatten(tree, parts)
+
+
+def _in_numpy(part: Any) -> object:
+    if not is_per_tensor(part):
+        return np.asarray(part)
+    return [np.asarray(leaf) for leaf in jax.tree.leaves(part) if not is_key(leaf)]
 
 
 def short_names(paths: list[Any]) -> list[str]:

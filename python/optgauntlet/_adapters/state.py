@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -14,6 +14,9 @@ from .._formats import Array
 _DEEPEST = 4
 _SCALARS = int | float | np.number
 
+Slot = tuple[dict[Any, Any], object]
+"""A dictionary, and the key under which it holds a part."""
+
 
 class Part(NamedTuple):
     name: str
@@ -23,6 +26,21 @@ class Part(NamedTuple):
     may_be_infinite: bool
     # The value that is reported until the optimizer has created this part.
     fresh: Array
+
+
+def gathered(slots: Iterable[tuple[str, Slot]]) -> dict[str, object]:
+    """The slots' values by name. A name that recurs, as it does for each tensor, has a list."""
+    found: dict[str, list[object]] = {}
+    for name, (holder, key) in slots:
+        found.setdefault(name, []).append(holder[key])
+    return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
+
+
+def scatter(slots: Iterable[tuple[str, Slot]], name: str, value: Any) -> None:
+    """Sets what `gathered` gives under this name."""
+    named = [slot for each, slot in slots if each == name]
+    for (holder, key), item in zip(named, value if len(named) > 1 else [value], strict=True):
+        holder[key] = item
 
 
 def rows(value: object, lanes: int) -> Array:
@@ -58,9 +76,10 @@ def is_plainly_finite(state: Mapping[str, Any], names: Sequence[str]) -> bool:
     """A quick check, made at nearly every step of a search. If it fails, `finite` decides."""
     try:
         for name in names:
-            value = state[name]
-            if not math.isfinite(value if isinstance(value, _SCALARS) else value.sum()):
-                return False
+            entry = state[name]
+            for value in entry if type(entry) is list else (entry,):
+                if not math.isfinite(value if isinstance(value, _SCALARS) else value.sum()):
+                    return False
     except (AttributeError, KeyError, RuntimeError, TypeError, OverflowError):
         return False
     return True

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.overrides import TorchFunctionMode
 
-from .._formats import LAYOUTS, Array, parameter_shape
+from .._formats import LAYOUTS, Array
 from .interface import Adapter, Instance, Oracle, T
+from .state import Slot, gathered, scatter
 from .torch_configuration import configuration
-from .torch_state import Group, Slot, optimizer_slots, scheduler_slots
+from .torch_state import Group, optimizer_slots, scheduler_slots
 
 
 class TorchAdapter(Adapter):
@@ -24,6 +24,7 @@ class TorchAdapter(Adapter):
     layouts = LAYOUTS
     closures = ("closure",)
     has_checkpoints = True
+    has_groups = True
 
     def _instance(self, x: Array) -> Instance:
         torch.default_generator.manual_seed(0)
@@ -100,14 +101,16 @@ class TorchInstance(Instance):
     def __init__(self, adapter: TorchAdapter, x: Array) -> None:
         self._adapter = adapter
         self._points = x.shape
-        self._shape = parameter_shape(adapter.layout, *x.shape)
+        self._packing = adapter.packing(*x.shape)
         self._dtype = getattr(torch, adapter.dtype)
         self._shares_numpy = adapter.dtype in ("float32", "float64")
-        self._parameter = torch.nn.Parameter(self._tensor(x))
-        self._viewed = self._parameter.data
-        self._view: NDArray[Any] = np.empty(0)
+        # The parameters are views of one NumPy array if possible, since its calls cost far less.
+        self._memory = self._vector(x)
+        self._parameters = list(map(torch.nn.Parameter, self._tensors(self._memory)))
+        self._ids = set(map(id, self._parameters))
+        self._addresses = [parameter.data_ptr() for parameter in self._parameters]
 
-        self.optimizer, *self.schedulers = adapter.build([self._parameter])
+        self.optimizer, *self.schedulers = adapter.build(list(self._parameters))
         # Read first, since `train` sets a flag in the groups.
         self._settings = self._group_settings()
         if self.has_eval_point:
@@ -116,21 +119,35 @@ class TorchInstance(Instance):
     def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
         def closure() -> torch.Tensor:
             loss, gradient = oracle(self._position())
-            self._parameter.grad = self._tensor(gradient)
+            self._give(gradient)
             return torch.tensor(loss.sum(), dtype=self._dtype)
 
         self._move_to(x)
-        self._parameter.grad = self._tensor(gradient)
+        self._give(gradient)
         if self._adapter.closure:
-            self.optimizer.step(closure)
+            self._step(self.optimizer, closure)
         else:
-            self.optimizer.step()
+            self._step(self.optimizer)
         for scheduler in self.schedulers:
             if isinstance(scheduler, ReduceLROnPlateau):
                 scheduler.step(float(closure()))
             else:
-                scheduler.step()
+                self._step(scheduler)
         return self._position()
+
+    def _step(self, part: Any, *arguments: object) -> None:
+        """The rates are scaled for this call only, so schedulers and checkpoints see their own."""
+        if self.rate_factor == 1:
+            part.step(*arguments)
+            return
+        groups = parameter_groups([part])
+        rates = [(group["lr"], group["lr"] * self.rate_factor) for group in groups]
+        for group, (_, scaled) in zip(groups, rates, strict=True):
+            group["lr"] = scaled
+        part.step(*arguments)
+        for group, (own, scaled) in zip(groups, rates, strict=True):
+            if group["lr"] is scaled:
+                group["lr"] = own
 
     @property
     def has_eval_point(self) -> bool:
@@ -146,23 +163,34 @@ class TorchInstance(Instance):
         return point
 
     def state(self) -> dict[str, object]:
-        return {name: holder[key] for name, (holder, key) in self._slots().items()}
+        return gathered(self._slots())
 
     def state_with(self, names: Iterable[str]) -> Mapping[str, object]:
-        own = getattr(self.optimizer, "state", {}).get(self._parameter)
+        if len(self._parameters) > 1:
+            return self.state()
+        own = getattr(self.optimizer, "state", {}).get(self._parameters[0])
         return own if isinstance(own, dict) and all(name in own for name in names) else self.state()
 
     def replace(self, name: str, value: object) -> None:
-        holder, key = self._slots()[name]
-        holder[key] = value
+        scatter(self._slots(), name, value)
 
-    def _slots(self) -> dict[str, Slot]:
-        slots = optimizer_slots(
-            self.optimizer,
-            lambda key: key is self._parameter,
-            lambda groups: self._stepped(groups)[:1],
-        )
-        return dict(slots + scheduler_slots(self.schedulers))
+    def _slots(self) -> list[tuple[str, Slot]]:
+        """A network's tensors may be spread over several groups, and over several optimizers."""
+        is_network = self._adapter.shapes is not None
+        further = [part for part in self.schedulers if is_network and hasattr(part, "param_groups")]
+        slots = [
+            slot
+            for optimizer in (self.optimizer, *further)
+            for slot in optimizer_slots(
+                optimizer,
+                self._is_own,
+                lambda groups: self._stepped(groups)[: None if is_network else 1],
+            )
+        ]
+        return slots + scheduler_slots([part for part in self.schedulers if part not in further])
+
+    def _is_own(self, parameter: object) -> bool:
+        return id(parameter) in self._ids
 
     def resumed(self) -> Instance:
         saved = copy.deepcopy([part.state_dict() for part in (self.optimizer, *self.schedulers)])
@@ -200,9 +228,9 @@ class TorchInstance(Instance):
         return parameter_groups([self.optimizer, *self.schedulers])
 
     def _stepped(self, groups: list[Group]) -> list[Group]:
-        """The groups that hold the parameter or, failing that, a copy such as master weights."""
+        """The groups that hold a parameter or, failing that, a copy such as master weights."""
         filled = [group for group in groups if group.get("params")]
-        own = [group for group in filled if any(p is self._parameter for p in group["params"])]
+        own = [group for group in filled if any(map(self._is_own, group["params"]))]
         return own or filled or groups[:1]
 
     def scheduler_names(self) -> list[str]:
@@ -211,31 +239,39 @@ class TorchInstance(Instance):
     def title(self) -> str:
         return self._adapter.title([self.optimizer, *self.schedulers])
 
-    def _tensor(self, array: Array) -> torch.Tensor:
+    def _vector(self, array: Array) -> Any:
+        """A flat copy in the optimizer's number format, in NumPy if that has the format."""
         if self._shares_numpy:
-            return torch.from_numpy(array.astype(self._adapter.dtype).reshape(self._shape))
-        return torch.from_numpy(array.reshape(self._shape)).to(self._dtype, copy=True)
+            return array.astype(self._adapter.dtype).ravel()
+        return torch.from_numpy(array.ravel()).to(self._dtype)
 
-    def _memory(self) -> NDArray[Any] | None:
-        """A NumPy view of the parameter if one is possible, since NumPy's calls cost far less."""
-        parameter = self._parameter
-        if not (
-            self._shares_numpy and parameter.dtype is self._dtype and parameter.is_contiguous()
-        ):
-            return None
-        # An optimizer may give the parameter new memory.
-        if not self._view.size or parameter.data_ptr() != self._viewed.data_ptr():
-            self._viewed = parameter.data
-            self._view = self._viewed.numpy().reshape(self._points)
-        return self._view
+    def _tensors(self, vector: Any) -> Iterator[torch.Tensor]:
+        return map(
+            torch.from_numpy if self._shares_numpy else torch.clone, self._packing.split(vector)
+        )
+
+    def _give(self, gradient: Array) -> None:
+        tensors = self._tensors(self._vector(gradient))
+        for parameter, tensor in zip(self._parameters, tensors, strict=True):
+            parameter.grad = tensor
+
+    def _is_in_memory(self) -> bool:
+        """An optimizer may give a parameter other memory."""
+        for parameter, address in zip(self._parameters, self._addresses, strict=True):
+            if parameter.data_ptr() != address or not parameter.is_contiguous():
+                return False
+        return self._shares_numpy
 
     def _move_to(self, x: Array) -> None:
-        if (memory := self._memory()) is not None:
-            memory[...] = x
-        else:
-            self._parameter.data.copy_(torch.from_numpy(x.reshape(self._shape)))
+        if self._is_in_memory():
+            self._memory[...] = x.ravel()
+            return
+        for parameter, piece in zip(self._parameters, self._packing.split(x.ravel()), strict=True):
+            parameter.data.copy_(torch.from_numpy(piece))
 
     def _position(self) -> Array:
-        if (memory := self._memory()) is not None:
-            return memory.astype(np.float64)
-        return self._parameter.data.to(torch.float64, copy=True).numpy().reshape(self._points)
+        if self._is_in_memory():
+            position: Array = self._memory.astype(np.float64)
+        else:
+            position = np.concatenate([p.data.double().numpy() for p in self._parameters], None)
+        return position.reshape(self._points)

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
+from .state import Slot
+
 Group = dict[str, Any]
-Slot = tuple[dict[Any, Any], object]
-"""A dictionary, and the key under which it holds a part."""
 
 _NOT_STATE = frozenset({"state", "param_groups", "defaults", "params"})
 

@@ -29,6 +29,7 @@ from .options import (
     OfQuery,
     OfReplay,
     OfRun,
+    OfTrain,
 )
 from .results import Attack, Certificate, Check, Counterexample, Defect, Result
 
@@ -92,13 +93,29 @@ def certify(
     jobs = [Job("certify", each, flags, inputs) for each in operands]
     made, reports = {}, {}
     for index, outcome in outcomes(jobs, executor):
-        made[index] = Certificate(outcome, operands[index], baseline_file(flags))
+        made[index] = Certificate(
+            outcome, operands[index], baseline_file(flags), flags.get("network")
+        )
         if out is not None:
             folder = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
             reports[index] = made[index].save(Path(out, folder) if many else out)
     if many and reports:
         _saved(call("tabulate", [reports[index].parent for index in sorted(reports)], {"out": out}))
     return [made[index] for index in range(len(jobs))] if many else made[0]
+
+
+def train(optimizers: object, **options: Unpack[OfTrain]) -> Result:
+    """Trains real networks at many rates, and compares the results with those of tuned AdamW.
+
+    `optimizers` is one optimizer or a list. `network` is the name of a built-in network, a
+    `Network`, or a list of either.
+    """
+    of_setup, flags = split(options)
+    if isinstance(rates := flags.get("rates"), Iterable) and not isinstance(rates, str):
+        flags["rates"] = ",".join(map(str, rates))
+    operands = distinct([operand(each, of_setup) for each in _listed(optimizers)])
+    output = _saved(call("train", operands, flags))
+    return Result(output.json, output.text, "optimizers" if len(operands) > 1 else "rates")
 
 
 def bench(
@@ -129,7 +146,7 @@ def attack(optimizer: object, **options: Unpack[OfGatedAttack]) -> Attack:
     of_setup, flags = split(options)
     attacked = operand(optimizer, of_setup)
     output = _saved(call("attack", [attacked], flags))
-    return Attack(output.json, output.text, attacked)
+    return Attack(output.json, output.text, attacked, flags.get("network"))
 
 
 def replay(
@@ -139,11 +156,14 @@ def replay(
 ) -> Result:
     """Runs a counterexample or a defect again, or all those in a folder.
 
-    A Python optimizer must be given: what a file names is never imported.
+    A Python optimizer must be given, and so must a file's `Network`: what a file names is never
+    imported.
     """
     of_setup, flags = split(options)
     if optimizer is None and of_setup:
         raise InputError(f"{', '.join(of_setup)} can be given only with an optimizer")
+    if isinstance(counterexample, Counterexample) and flags.get("network") is None:
+        flags["network"] = counterexample._network
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(counterexample, Counterexample | Defect):
             counterexample = counterexample.save(Path(scratch, "counterexample.json"))

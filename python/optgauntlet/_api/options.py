@@ -1,14 +1,15 @@
 """The keywords of each analysis. `optgauntlet COMMAND --help` says what the flags mean."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
 
 from .._formats import Dtype, Layout
+from .._networks.network import Networks
 
 FilePath = str | os.PathLike[str]
 Patterns = str | list[str]
-Pool = Literal["mild", "noisy", "full", "extreme"]
+Pool = Literal["mild", "noisy", "full", "extreme", "networks"]
 Failure = Literal["divergence", "blowup", "nonfinite", "stall", "spike", "resonance", "wrong-way"]
 
 
@@ -46,7 +47,15 @@ class OfHunt(OfPool, OfSize, total=False):
     strategy: Literal["guided", "random"]
 
 
-class OfAttack(OfHunt, total=False):
+class OfNetworks(TypedDict, total=False):
+    network: Networks
+
+
+class OfSearch(OfHunt, OfNetworks, total=False):
+    pass
+
+
+class OfAttack(OfSearch, total=False):
     out: FilePath
 
 
@@ -55,7 +64,13 @@ class OfGatedAttack(OfAttack, total=False):
     min_score: float
 
 
-class OfCertify(OfSetup, OfSize, total=False):
+class OfTrain(OfSetup, OfNetworks, total=False):
+    rates: Iterable[float]
+    seeds: int
+    out: FilePath
+
+
+class OfCertify(OfSetup, OfSize, OfNetworks, total=False):
     pool: Pool | list[Pool]
     tests: Patterns
     no_rates: bool
@@ -67,6 +82,7 @@ class OfCertify(OfSetup, OfSize, total=False):
     min_score: float
     baseline: FilePath
     no_check: bool
+    no_training: bool
     expect: Patterns
 
 
@@ -82,7 +98,7 @@ class OfCheck(OfLaws, total=False):
     update: bool
 
 
-class OfReplay(OfSetup, total=False):
+class OfReplay(OfSetup, OfNetworks, total=False):
     like: object
 
 

@@ -14,6 +14,7 @@ from .._commands.call import Operand
 from .._commands.executors import Outcome
 from .._display import html_page, html_table, html_text
 from .._errors import InputError
+from .._networks.network import Networks
 from .._runners.runner import Runner
 from .._scripts.defect import DefectScripts
 from .._scripts.script import script
@@ -80,9 +81,11 @@ class _Finding(ABC):
 class Counterexample(_Finding):
     """A chain on which an optimizer fails."""
 
-    def __init__(self, fields: Mapping[str, Any], optimizer: Operand) -> None:
+    def __init__(
+        self, fields: Mapping[str, Any], optimizer: Operand, network: Networks | None = None
+    ) -> None:
         super().__init__(fields)
-        self._optimizer = optimizer
+        self._optimizer, self._network = optimizer, network
 
     def script(self, optimizer: str | None = None) -> str:
         """A standalone Python script that shows the failure.
@@ -142,10 +145,12 @@ class Check(Result):
 class Attack(Result):
     """The outcome of `attack`. `counterexample` is the shrunk one, if any was found."""
 
-    def __init__(self, document: str, text: str, optimizer: Operand) -> None:
+    def __init__(
+        self, document: str, text: str, optimizer: Operand, network: Networks | None = None
+    ) -> None:
         super().__init__(document, text, "findings")
         found = self["counterexample"]
-        self.counterexample = Counterexample(found, optimizer) if found else None
+        self.counterexample = Counterexample(found, optimizer, network) if found else None
 
     def _repr_html_(self) -> str:
         return html_text(self._text)
@@ -154,12 +159,18 @@ class Attack(Result):
 class Certificate(Result):
     """The outcome of `certify`. `counterexamples` are by file name."""
 
-    def __init__(self, outcome: Outcome, optimizer: Operand, baseline: Path | None = None) -> None:
+    def __init__(
+        self,
+        outcome: Outcome,
+        optimizer: Operand,
+        baseline: Path | None = None,
+        network: Networks | None = None,
+    ) -> None:
         super().__init__(outcome.json, outcome.text, "scores")
         self._files, self._optimizer = outcome.files, optimizer
         self.gate_failed, self._baseline = outcome.gate_failed, baseline
         self.counterexamples = {
-            Path(name).stem: Counterexample(json.loads(contents), optimizer)
+            Path(name).stem: Counterexample(json.loads(contents), optimizer, network)
             for name, contents in outcome.files.items()
             if Path(name).match("counterexamples/*.json")
         }

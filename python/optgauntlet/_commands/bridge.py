@@ -7,7 +7,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 
 from .. import _native
+from .._errors import InputError
 from .._formats import Dtype, Layout
+from .._networks.loaded import LoadedNetwork
+from .._networks.network import Network
 from .._runners.runner import Runner
 from .._subject import names
 from .._subject.setup import Setup
@@ -17,20 +20,25 @@ from .._workers.pool import SharedSubject, Workers
 
 
 class Resolver(ExitStack):
-    """Turns arguments into subjects and runners, whose workers last until it is closed.
+    """Turns arguments into subjects, runners and networks. Workers last until it is closed.
 
     The native side calls it for the user's own arguments only, never for a name in a file.
     """
 
     def __init__(
         self,
-        given: Sequence[Subject | Runner] = (),
+        given: Sequence[Subject | Runner | Network] = (),
         dtype: Dtype | None = None,
         layout: Layout | None = None,
     ) -> None:
         super().__init__()
         self._subjects = {each.name: each for each in given if isinstance(each, Subject)}
         self._runners = {each.name: each for each in given if isinstance(each, Runner)}
+        self._networks: dict[str, Network] = {}
+        for network in (each for each in given if isinstance(each, Network)):
+            if self._networks.setdefault(network.name, network) is not network:
+                raise InputError(f"two networks are called `{network.name}`; give each a name")
+        self._loaded_networks: dict[str, LoadedNetwork] = {}
         self.callback(self._close_runners)
         self._dtype, self._layout = dtype, layout
         self._workers: list[Workers] = []
@@ -59,6 +67,14 @@ class Resolver(ExitStack):
             self._runners[text] = Runner(setup)
         return self._runners[text]
 
+    def network(self, text: str) -> LoadedNetwork | None:
+        if text not in self._loaded_networks:
+            if (network := self._networks.get(text) or imported_network(text)) is None:
+                return None
+            self._loaded_networks[text] = LoadedNetwork(network)
+            self.enter_context(self._loaded_networks[text].session())
+        return self._loaded_networks[text]
+
     def _setup(self, text: str) -> Setup | None:
         if text in self._runners:
             return self._runners[text].setup
@@ -77,6 +93,14 @@ class Resolver(ExitStack):
             workers.kill()
 
 
+def imported_network(text: str) -> Network | None:
+    if ":" in text or not names.is_importable(text):
+        return None
+    if not isinstance(network := names.load(text), Network):
+        raise InputError(f"{text} is a {type(network).__name__}, not an optgauntlet.Network")
+    return network
+
+
 def arguments(command: str, operands: Sequence[object], options: Mapping[str, object]) -> list[str]:
     """`budget=5, find="stall"` as `--budget=5 --find=stall`. A list repeats its flag."""
     flags = []
@@ -89,9 +113,9 @@ def arguments(command: str, operands: Sequence[object], options: Mapping[str, ob
 
 
 def execute(
-    command_line: Sequence[str], subjects: Sequence[Subject | Runner] = ()
+    command_line: Sequence[str], given: Sequence[Subject | Runner | Network] = ()
 ) -> _native.Output:
-    with Resolver(subjects) as resolve, _stop_on_interrupt(resolve.interrupt) as stop:
+    with Resolver(given) as resolve, _stop_on_interrupt(resolve.interrupt) as stop:
         return _native.execute(command_line, resolve, stop)
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 from .. import _native
 from .._errors import InputError
+from .._networks.network import Network, listed
 from .._runners.runner import Runner
 from .._subject import names
 from .._subject.setup import Setup
@@ -71,6 +72,6 @@ def distinct(operands: Sequence[_Operand]) -> list[_Operand]:
 
 
 def call(command: str, operands: Sequence[object], options: Mapping[str, Any]) -> _native.Output:
-    given = (*operands, *options.values())
-    subjects = [each for each in given if isinstance(each, Subject | Runner)]
-    return execute(arguments(command, operands, options), subjects)
+    given = (*operands, *options.values(), *listed(options.get("network")))
+    in_python = [each for each in given if isinstance(each, Subject | Runner | Network)]
+    return execute(arguments(command, operands, options), in_python)

@@ -18,7 +18,7 @@ from .._errors import InputError
 from .._subject.subject import Subject
 from .call import Operand, call
 
-_BUILT_IN_SUITES = ("paper", "extras", "quick", "tiny")
+_BUILT_IN_SUITES = ("paper", "extras", "quick", "tiny", "predictive")
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,9 @@ def _packed(job: Job) -> bytes:
     try:
         packed: bytes = cloudpickle.dumps(job)
     except (pickle.PicklingError, TypeError) as error:
+        sent = f"{job.optimizer} or its network" if job.options.get("network") else job.optimizer
         raise InputError(
-            f"cannot send {job.optimizer} to another process: {error}; threads=1 keeps it here"
+            f"cannot send {sent} to another process: {error}; threads=1 keeps it here"
         ) from error
     return packed
 

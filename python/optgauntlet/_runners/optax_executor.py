@@ -10,7 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from .._adapters.optax_transformation import OptaxAdapter, extra_arguments, is_key, short_names
+from .._adapters.optax_transformation import (
+    OptaxAdapter,
+    extra_arguments,
+    is_key,
+    is_per_tensor,
+    short_names,
+)
 from .executor import Built, Executor
 from .progress import Progress
 from .scenario import Step, seed_generators
@@ -87,8 +93,7 @@ class OptaxExecutor(Executor):
         return [np.asarray(point) for point in _fast(self._params)]
 
     def state(self) -> Iterator[tuple[str, object]]:
-        # A list in the state mirrors the parameters, so it is one part.
-        parts = jax.tree.leaves_with_path(self._state, is_leaf=lambda node: type(node) is list)
+        parts = jax.tree.leaves_with_path(self._state, is_leaf=is_per_tensor)
         for name, (_, part) in zip(short_names([path for path, _ in parts]), parts, strict=True):
             for leaf in jax.tree.leaves(part):
                 if not is_key(leaf):

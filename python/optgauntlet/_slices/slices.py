@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _PLOT_COLUMNS = 4
+_CAVEAT = "Slices cannot choose a rate. For that, give the model to `train` as a `Network`."
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,14 @@ class Slices:
         return [{column: getattr(each, column) for column in columns} for each in self.slices]
 
     def __repr__(self) -> str:
-        return "\n".join(
+        lines = (
             f"{each.name}  {each.direction}  {each.nearest}  misfit {each.misfit:.2f}"
             for each in self.slices
         )
+        return "\n".join([*lines, _CAVEAT])
 
     def _repr_html_(self) -> str:
-        return html_table(self._rows())
+        return f"{html_table(self._rows())}<p>{_CAVEAT}</p>"
 
 
 def _table_test(each: Slice) -> str:

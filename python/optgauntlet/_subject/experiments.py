@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -188,13 +189,21 @@ def _is_position_free(adapter: Adapter) -> bool:
     return home.matches(replace(away, points=away.points - places), rounding)
 
 
-def find_parts(adapter: Adapter, dims: int) -> list[Part]:
+def find_parts(adapter: Adapter, dims: int, length: int = STEPS) -> list[Part]:
     """The parts of the state. A counter is one on which two different runs agree."""
     fresh = Batch(adapter, dims, 1).named_state()
-    runs = [_states(adapter, gradients(dims, 1, unlike=False)), _states(adapter, -gradients(dims))]
-    # State that is made at the first step is seen nearly fresh after a step without a gradient.
-    idle, *_ = [*_states(adapter, np.zeros((1, dims, 1))), {}]
-    wider, *_ = [*_states(adapter, np.zeros((1, dims + 1, 1))), {}]
+    runs = [
+        _states(adapter, gradients(dims, 1, unlike=False, length=length)),
+        _states(adapter, -gradients(dims, length=length)),
+    ]
+    idle = _idle_state(adapter, dims)
+
+    @cache
+    def wider() -> dict[str, Array]:
+        if adapter.shapes is None:
+            return _idle_state(adapter, dims + 1)
+        return _idle_state(replace(adapter, shapes=adapter.shapes * 2), dims * 2)
+
     parts = []
     for name in {name: None for run in runs for state in run for name in state}:
         first, second = ([state.get(name, np.empty((0, 1))) for state in run] for run in runs)
@@ -205,14 +214,27 @@ def find_parts(adapter: Adapter, dims: int) -> list[Part]:
         if width and not (constant and "." in name and name in fresh):
             sentinel = np.isinf(initial).any() and (constant or name in fresh)
             # Runs also agree on a tensor that neither changed, and on a part that both made NaN.
-            untouched = constant and len(wider.get(name, ())) > width
+            untouched = constant and len(wider().get(name, ())) > width
             counts = not untouched and all(np.isfinite(value).all() for value in first)
             counter = all(map(_same, first, second)) and bool(counts or sentinel)
-            unmade = np.nan_to_num(idle.get(name, np.zeros((0, 1))), posinf=0, neginf=0)
-            if counter and (unmade == 1).all():
-                unmade = 0 * unmade
-            parts.append(Part(name, width, counter, bool(sentinel), unmade))
+            parts.append(Part(name, width, counter, bool(sentinel), _unmade(idle, name, counter)))
     return parts
+
+
+def refreshed(parts: list[Part], adapter: Adapter, dims: int) -> list[Part]:
+    """The parts of the same optimizer at another rate, on which their first values may depend."""
+    idle = _idle_state(adapter, dims)
+    return [part._replace(fresh=_unmade(idle, part.name, part.counter)) for part in parts]
+
+
+def _idle_state(adapter: Adapter, dims: int) -> dict[str, Array]:
+    """State that is made at the first step is seen nearly fresh after a step without a gradient."""
+    return next(iter(_states(adapter, np.zeros((1, dims, 1)))), {})
+
+
+def _unmade(idle: dict[str, Array], name: str, counter: bool) -> Array:
+    unmade = np.nan_to_num(idle.get(name, np.zeros((0, 1))), posinf=0, neginf=0)
+    return 0 * unmade if counter and (unmade == 1).all() else unmade
 
 
 def _states(adapter: Adapter, slopes: Array) -> list[dict[str, Array]]:

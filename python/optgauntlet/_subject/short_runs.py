@@ -16,13 +16,13 @@ _MOST_EVALUATIONS = 2 * STEPS
 _SCALES = np.array([1, 1e-2, 30, 1e-4, 0.3, 1e3, 3, 1e-6, 0.05, 100])
 
 
-def gradients(dims: int, seed: int = 0, *, unlike: bool = True) -> Array:
+def gradients(dims: int, seed: int = 0, *, unlike: bool = True, length: int = STEPS) -> Array:
     """Noisy slopes for one lane, shaped (steps, dims, 1), that turn round and change in size.
 
     `unlike` gives coordinates very different scales, and some steps no gradient at all.
     """
-    draws = np.random.Generator(np.random.PCG64(seed)).random((STEPS, dims))
-    steps = np.arange(STEPS)[:, None]
+    draws = np.random.Generator(np.random.PCG64(seed)).random((length, dims))
+    steps = np.arange(length)[:, None]
     slopes = (0.25 + draws) * np.where(steps % (61 + 7 * seed) < 45, -1, 1)
     if unlike:
         slopes *= np.resize(_SCALES, dims) * np.where(steps % 50 < 40, 1, 20) * (steps % 37 < 34)

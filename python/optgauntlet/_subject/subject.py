@@ -1,6 +1,7 @@
 """An optimizer that has been examined and is ready for the engine."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from .._adapters import Adapter
 from .._adapters.batch import Batch
 from .._adapters.state import Part
 from .._errors import InputError
-from .._formats import FORMATS
+from .._formats import FORMATS, Packing, Shapes
 from .._runners.runner import Runner
 from . import names
 from .coverage import describe_groups, describe_shapes
@@ -17,6 +18,7 @@ from .experiments import MOST_LANES, Traits, find_parts, find_traits
 from .fingerprint import behaviour_digest, code_digest
 from .loading import Loaded, load, spelt_name
 from .setup import Setup
+from .tensors import Fit, find_fit
 
 # The top of a frontier's usual grid.
 _HIGHEST_RATE = 10.0
@@ -48,6 +50,8 @@ class Examined:
     description: Description | None = None
     # By the number of dimensions.
     parts: dict[int, list[Part]] = field(default_factory=dict)
+    # By the true shapes of a network's tensors.
+    fits: dict[Shapes, Fit] = field(default_factory=dict)
 
 
 class Subject:
@@ -59,6 +63,10 @@ class Subject:
         self._loaded: Loaded | None = loaded
         # For a variant that is not loaded yet, the subject whose way of stepping it takes over.
         self._like: Subject | None = None
+        # For a variant that differs only in its rate, the subject whose fits it takes over.
+        self._at_own_rate: Subject | None = None
+        # Kept for each network, since JAX compiles once for each adapter.
+        self._fitted: dict[Shapes, Adapter] = {}
         # Every subject made from this one by changes, by name, so that each is examined once.
         self.variants: dict[str, Subject] = {}
         # The runners of this subject and its variants, by name.
@@ -115,6 +123,8 @@ class Subject:
             "_runners": {},
             "_loaded": self.loaded,
             "_like": None,
+            "_at_own_rate": None,
+            "_fitted": {},
         }
 
     @property
@@ -131,6 +141,7 @@ class Subject:
         known.traits = known.traits or examined.traits
         known.description = known.description or examined.description
         known.parts.update(examined.parts)
+        known.fits.update(examined.fits)
 
     @property
     def max_lanes(self) -> int:
@@ -188,6 +199,27 @@ class Subject:
     def batch(self, dims: int, lanes: int) -> Batch:
         return Batch(self.adapter, dims, lanes, self.parts(dims))
 
+    def fit(self, shapes: Shapes) -> Fit:
+        known = self.examined.fits
+        if shapes not in known and self._at_own_rate:
+            fit = self._at_own_rate.fit(shapes)
+            known[shapes] = fit.at_rate_of(self._fitted_adapter(fit))
+        elif shapes not in known:
+            known[shapes] = find_fit(self.adapter, shapes, self.name)
+        return known[shapes]
+
+    def _fitted_adapter(self, fit: Fit) -> Adapter:
+        return self._fitted.setdefault(fit.shapes, fit.applied_to(self.adapter))
+
+    def parts_for(self, shapes: Iterable[Iterable[int]]) -> list[Part]:
+        return self.fit(Packing(shapes).shapes).parts
+
+    def batch_for(self, shapes: Iterable[Iterable[int]]) -> Batch:
+        """One run on tensors of these shapes."""
+        packing = Packing(shapes)
+        fit = self.fit(packing.shapes)
+        return Batch(self._fitted_adapter(fit), packing.size, 1, fit.parts)
+
     def runner(self) -> Runner:
         if self.name not in self._runners:
             self._runners[self.name] = Runner(self._setup)
@@ -237,7 +269,8 @@ class Subject:
             key, value = change
             variant._setup = replace(self._setup, values={**self._setup.values, key: value})
         variant._like = self if change is None or change[0] == "lr" else None
-        variant._loaded, variant.examined = None, Examined()
+        variant._at_own_rate = (self._at_own_rate or self) if change and variant._like else None
+        variant._loaded, variant._fitted, variant.examined = None, {}, Examined()
         return self.variants.setdefault(variant.name, variant)
 
     def renamed(self, base_name: str) -> "Subject":

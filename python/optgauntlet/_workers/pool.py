@@ -7,12 +7,14 @@ import os
 import pickle
 import signal
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from typing import Any
 
 from .. import _native
 from .._errors import InputError
+from .._formats import Packing, Shapes
 from .._runners.runner import Runner
 from .._subject.subject import Change, Subject
 from .forking import fork
@@ -69,6 +71,16 @@ class SharedSubject:
         self.parts(dims)
         return self._workers.host().batch(self._key, dims, lanes)
 
+    def parts_for(self, shapes: Iterable[Iterable[int]]) -> object:
+        known, shapes = self._subject.examined.fits, Packing(shapes).shapes
+        if shapes not in known:
+            known[shapes] = self._workers.host().fit(self._key, shapes)
+        return known[shapes].parts
+
+    def batch_for(self, shapes: Iterable[Iterable[int]]) -> object:
+        self.parts_for(shapes)
+        return self._workers.host().batch_for(self._key, Packing(shapes).shapes)
+
     def runner(self) -> Runner:
         return self._subject.runner()
 
@@ -113,8 +125,17 @@ class _Worker:
         return self._ask("parts", key, dims)
 
     def batch(self, key: VariantKey, dims: int, lanes: int) -> "_RemoteBatch":
+        return self._new_batch("batch", key, dims, lanes)
+
+    def fit(self, key: VariantKey, shapes: Shapes) -> Any:
+        return self._ask("fit", key, shapes)
+
+    def batch_for(self, key: VariantKey, shapes: Shapes) -> "_RemoteBatch":
+        return self._new_batch("batch_for", key, shapes)
+
+    def _new_batch(self, method: str, *arguments: object) -> "_RemoteBatch":
         number = next(self._numbers)
-        self._ask("batch", number, key, dims, lanes)
+        self._ask(method, number, *arguments)
         return _RemoteBatch(self, number)
 
     def _ask(self, method: str, *arguments: object) -> object:

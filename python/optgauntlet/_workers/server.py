@@ -17,7 +17,7 @@ from .host import Host
 
 _HEADER = struct.Struct("<Qc")
 _PICKLE, _NUMBERS, _EVALUATE = b"p", b"n", b"e"
-_STEP, _EVAL_POINTS, _FINITE_LANES, _STATE, _WRITE, _CHECKPOINT = range(6)
+_STEP, _EVAL_POINTS, _FINITE_LANES, _STATE, _WRITE, _CHECKPOINT, _SET_RATE_FACTOR = range(7)
 
 
 def serve(host: Host, end: int, inherited: list[int]) -> NoReturn:
@@ -62,9 +62,9 @@ class _Server:
         flush()
         for number in finished:
             del self._batches[number]
-        if method != "batch":
+        if method not in ("batch", "batch_for"):
             return getattr(self._host, method)(*arguments)
-        self._batches[arguments[0]] = self._host.batch(*arguments[1:])
+        self._batches[arguments[0]] = getattr(self._host, method)(*arguments[1:])
         return None
 
     def _call_batch(self, request: Array) -> Array | None:
@@ -81,6 +81,8 @@ class _Server:
             return batch.finite_lanes()
         if method == _STATE:
             return batch.state()
+        if method == _SET_RATE_FACTOR:
+            return batch.set_rate_factor(float(numbers[0]))
         if method == _WRITE:
             batch.write(numbers.tolist())
         elif method == _CHECKPOINT:

@@ -1,0 +1,1 @@
+"""The user's own model as a network that the engine can train."""

@@ -1,0 +1,61 @@
+"""Reads a user's batches once, and sets some aside for judging."""
+
+from collections.abc import Iterator, Sequence, Sized
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from .._errors import InputError, headline
+from .seeding import seeded
+
+# One batch in so many is set aside, up to a limit, since all of those are evaluated many times.
+_ONE_IN = 5
+_MOST_SET_ASIDE = 16
+# Of held-out data that does not tell its length, and so may never end.
+_MOST_HELD_OUT = 64
+
+
+@dataclass(frozen=True)
+class Batches:
+    training: Sequence[Any]
+    held_out: Sequence[Any]
+
+
+def gather(batches: object, held_out: object, steps: int, name: str) -> Batches:
+    wanted = steps + _MOST_SET_ASIDE * (held_out is None)
+    with seeded(0):
+        read = _read(batches, None if isinstance(batches, Sequence) else wanted, "batches", name)
+        if isinstance(batches, Iterator) and len(read) < steps:
+            raise InputError(
+                f"the network `{name}` ran out of batches after {len(read)} of its {steps} steps; "
+                "give fewer steps, or a list or a DataLoader, whose batches are used again"
+            )
+        if held_out is None:
+            # One pass only: a loader that shuffles would put held-out examples into the next.
+            return _split(read)
+        while len(read) < steps and not isinstance(batches, Sequence):
+            read += _read(batches, steps - len(read), "batches", name)
+        most = None if isinstance(held_out, Sized) else _MOST_HELD_OUT
+        return Batches(read, _read(held_out, most, "held_out", name))
+
+
+def _read(source: Any, most: int | None, argument: str, name: str) -> list[Any]:
+    try:
+        read = list(islice(source, most))
+    except Exception as error:
+        raise InputError(
+            f"cannot iterate over `{argument}` of the network `{name}`: {headline(error)}"
+        ) from error
+    if not read:
+        raise InputError(f"the network `{name}` ran out of batches: `{argument}` gives no batches")
+    return read
+
+
+def _split(batches: list[Any]) -> Batches:
+    """Sets aside batches at even intervals, as the data may be sorted. A lone one serves twice."""
+    if len(batches) == 1:
+        return Batches(batches, batches)
+    count = min(max(len(batches) // _ONE_IN, 1), _MOST_SET_ASIDE)
+    aside = [len(batches) * (2 * number + 1) // (2 * count) for number in range(count)]
+    kept = [batch for index, batch in enumerate(batches) if index not in aside]
+    return Batches(kept, [batches[index] for index in aside])
