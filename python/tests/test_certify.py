@@ -9,7 +9,7 @@ import torch
 
 import optgauntlet
 
-SMALL = {"pool": "mild", "suite": "quick", "budget": 300, "no_repairs": True}
+SMALL = {"pool": "mild", "suite": "quick", "budget": 300, "no_repairs": True, "no_training": True}
 
 
 def test_a_saved_certificate_has_scripts_that_show_its_failures():

@@ -28,7 +28,7 @@ pytest_plugins = ["pytester"]
 
 REPRODUCED, NOT_REPRODUCED = "The failure is reproduced.", "The failure is not reproduced."
 BRIEF = {"suite": "tiny", "pool": "mild", "budget": 30, "no_rates": True, "no_repairs": True}
-BRIEF |= {"no_attractors": True}
+BRIEF |= {"no_attractors": True, "no_training": True}
 
 
 @cache

@@ -33,7 +33,7 @@ def test_an_optimizer_that_stands_still_fails_the_gate():
 
 def test_a_failed_gate_never_replaces_its_baseline():
     brief = {"pool": "mild", "suite": "quick", "budget": 30, "no_rates": True, "out": "report"}
-    brief |= {"no_repairs": True, "no_attractors": True}
+    brief |= {"no_repairs": True, "no_attractors": True, "no_training": True}
     optgauntlet.certify("sgd:lr=0.01", **brief)
     for _ in range(2):
         assert optgauntlet.certify("sgd:lr=10", baseline="report", **brief).gate_failed
@@ -42,7 +42,7 @@ def test_a_failed_gate_never_replaces_its_baseline():
 
 def test_a_nan_at_zero_is_not_hidden_by_an_old_overflow():
     brief = {"pool": "extreme", "suite": "tiny", "max_steps": 100, "budget": 300}
-    brief |= {"no_repairs": True, "no_check": True}
+    brief |= {"no_repairs": True, "no_check": True, "no_training": True}
     optgauntlet.certify("torch.optim.Adam", out="old", **brief)
     gate = optgauntlet.certify("torch.optim.Adam:eps=0", baseline="old", **brief)["gate"]
     assert "nonfinite on the extreme pool (NaN parameter) is new" in gate["faults"][0]

@@ -49,7 +49,7 @@ def site(tmp_path_factory):
     command("bench", "--suite=quick", "--out=bench", folder=folder)
     command("attractors", "momentum", "--on=quad_bowl", "--vary=lr", "--out=bowl", folder=folder)
     hostile = {"name": HOSTILE, "tests": "quad_bowl", "out": folder / "hostile"}
-    optgauntlet.certify(plain_step, budget=20, pool="mild", **hostile)
+    optgauntlet.certify(plain_step, budget=20, pool="mild", no_training=True, **hostile)
     optgauntlet.bench(plain_step, **hostile)
     return folder
 

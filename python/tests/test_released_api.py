@@ -79,7 +79,7 @@ def test_attack_counterexample_and_replay():
 
 
 def test_certify_and_certificate():
-    brief = {**POOL, **SIZE, **BRIEF}
+    brief = {**POOL, **SIZE, **BRIEF, "no_training": True}
     gate = {"require": "mild", "min_score": 1e9}
     made = optgauntlet.certify(
         optimizer=descent, out="first", executor=None, proof_budget=0, **gate, **brief, **SETUP

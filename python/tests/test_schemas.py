@@ -19,7 +19,11 @@ def validate(checkout):
 
 @pytest.mark.parametrize("optimizer", ["momentum:lr=0.03", "sgd:lr=1e300", "adagrad", heavy_ball])
 def test_certificates_and_their_counterexamples_fit_their_schemas(validate, optimizer):
-    certificate = optgauntlet.certify(optimizer, suite="quick", budget=100, no_repairs=True)
+    brief = {"suite": "quick", "budget": 100, "no_repairs": True}
+    # One certificate with training is enough to cover those fields.
+    certificate = optgauntlet.certify(
+        optimizer, no_training=optimizer != "momentum:lr=0.03", **brief
+    )
     validate("certificate", certificate.to_dict())
     for counterexample in certificate.counterexamples.values():
         validate("counterexample", counterexample.to_dict())

@@ -61,7 +61,9 @@ def test_a_certificate_is_the_same_from_one_process_and_from_three(forks):
     def certified(threads):
         brief = {"suite": "quick", "pool": "mild", "budget": 200, "no_attractors": True}
         values = {"lr": 0.01, "momentum": 0.9}
-        return optgauntlet.certify(torch.optim.SGD, values=values, threads=threads, **brief)
+        return optgauntlet.certify(
+            torch.optim.SGD, values=values, threads=threads, no_training=True, **brief
+        )
 
     alone = certified(1).to_dict()
     assert len(forks) == 1  # Only `check` forks, so as to outlive a hang.

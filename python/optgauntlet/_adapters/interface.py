@@ -8,7 +8,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -107,6 +107,8 @@ class Adapter(ABC):
     shapes: Shapes | None = None
     # Whether the optimizer was found to follow a change in the rate of its groups.
     scales_rate: bool = False
+    # Whether its compiled step takes the rate as an input, so that all rates share one.
+    traces_rate: bool = False
 
     packages: ClassVar[tuple[str, ...]]
     layouts: ClassVar[tuple[Layout, ...]] = ("vector", "matrix")
@@ -115,6 +117,7 @@ class Adapter(ABC):
     has_checkpoints: ClassVar[bool] = False
     has_groups: ClassVar[bool] = False
     isolates_lanes: ClassVar[bool] = False
+    is_compiled: ClassVar[bool] = False
 
     def start(self, x: Array) -> Instance:
         """A fresh optimizer. Its random draws, if it makes any, are the same each time."""
@@ -127,6 +130,10 @@ class Adapter(ABC):
 
     def packing(self, dims: int, lanes: int = 1) -> Packing:
         return Packing(self.shapes or [parameter_shape(self.layout, dims, lanes)])
+
+    def at_rate_of(self, other: "Adapter") -> "Adapter":
+        """With the keywords of `other`, which differ only in the rate."""
+        return replace(self, keywords=other.keywords)
 
     def survives_fork(self) -> bool:
         """Whether it works in a forked process. Whatever may call JAX does not."""

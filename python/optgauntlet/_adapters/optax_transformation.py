@@ -19,6 +19,7 @@ class OptaxAdapter(Adapter):
     packages = ("optax", "jax")
     closures = ("value", "value_fn", "grad_fn")
     isolates_lanes = True
+    is_compiled = True
 
     def _instance(self, x: Array) -> Instance:
         with self.precision():
@@ -34,8 +35,23 @@ class OptaxAdapter(Adapter):
     def precision(self) -> Any:
         return jax.enable_x64(self.dtype == "float64")
 
-    def transformation(self) -> Any:
-        made = self.source if is_transformation(self.source) else self.source(**self.keywords)
+    def at_rate_of(self, other: Adapter) -> Adapter:
+        changed = super().at_rate_of(other)
+        if self.traces_rate:
+            vars(changed)["_compiled"] = self._compiled
+        return changed
+
+    def traced_keywords(self) -> dict[str, float]:
+        if not self.traces_rate:
+            return {}
+        values = {each.name: each.default for each in self.parameters()}
+        values.update(self.keywords)
+        key = "learning_rate" if "learning_rate" in values else "lr"
+        return {key: float(values[key])}
+
+    def transformation(self, **changed: object) -> Any:
+        keywords = {**self.keywords, **changed}
+        made = self.source if is_transformation(self.source) else self.source(**keywords)
         if not is_transformation(made):
             raise TypeError(
                 "a function that needs no `params` must return an optax transformation, "
@@ -45,7 +61,7 @@ class OptaxAdapter(Adapter):
 
     @cached_property
     def _compiled(self) -> "_Compiled":
-        return _Compiled(self, self.transformation())
+        return _Compiled(self)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
@@ -80,26 +96,34 @@ def packed(tensors: Any) -> jax.Array:
 class _Compiled:
     """One run's functions, mapped over lanes on the last axis."""
 
-    def __init__(self, adapter: OptaxAdapter, transformation: Any) -> None:
+    def __init__(self, adapter: OptaxAdapter) -> None:
         self.oracle = TracedOracle()
+        fixed = None if adapter.traces_rate else adapter.transformation()
+
+        def made(traced: dict[str, Any]) -> Any:
+            return adapter.transformation(**traced) if traced else fixed
 
         def shaped(x: jax.Array) -> Any:
             tensors = adapter.packing(x.size).split(x)
             return tensors if adapter.shapes else tensors[0]
 
-        def step(x: jax.Array, gradient: jax.Array, state: Any) -> tuple[jax.Array, Any]:
+        def init(traced: dict[str, Any], x: jax.Array) -> Any:
+            return made(traced).init(shaped(x))
+
+        def step(
+            traced: dict[str, Any], x: jax.Array, gradient: jax.Array, state: Any
+        ) -> tuple[jax.Array, Any]:
             params, gradient, loss = shaped(x), shaped(gradient), self.oracle.loss_function()
             extra = extra_arguments(adapter.closure, lambda at: loss(packed(at)), params, gradient)
-            updates, state = transformation.update(gradient, state, params, **extra)
+            updates, state = made(traced).update(gradient, state, params, **extra)
             return packed(optax.apply_updates(params, updates)), state
 
         def eval_point(x: jax.Array, state: Any) -> jax.Array:
             return packed(optax.contrib.schedule_free_eval_params(state, shaped(x)))
 
-        self.init, self.step, self.eval_point = (
-            jax.jit(jax.vmap(function, in_axes=-1, out_axes=-1))
-            for function in (lambda x: transformation.init(shaped(x)), step, eval_point)
-        )
+        self.init = jax.jit(jax.vmap(init, in_axes=(None, -1), out_axes=-1))
+        self.step = jax.jit(jax.vmap(step, in_axes=(None, -1, -1, -1), out_axes=-1))
+        self.eval_point = jax.jit(jax.vmap(eval_point, in_axes=-1, out_axes=-1))
 
 
 class _OptaxInstance(Instance):
@@ -107,7 +131,8 @@ class _OptaxInstance(Instance):
         self._adapter = adapter
         self._compiled = compiled
         self._dtype = jnp.dtype(adapter.dtype)
-        self._state: Any = compiled.init(x.astype(self._dtype))
+        self._traced = adapter.traced_keywords()
+        self._state: Any = compiled.init(self._traced, x.astype(self._dtype))
         self._is_part = is_per_tensor if adapter.shapes else None
         paths = [path for path, _ in jax.tree.leaves_with_path(self._state, self._is_part)]
         self._names = short_names(paths)
@@ -116,7 +141,7 @@ class _OptaxInstance(Instance):
         def work() -> Array:
             with self._adapter.precision():
                 given = x.astype(self._dtype), gradient.astype(self._dtype)
-                moved, self._state = self._compiled.step(*given, self._state)
+                moved, self._state = self._compiled.step(self._traced, *given, self._state)
                 if self._adapter.closure:
                     jax.block_until_ready(self._state)
                 return np.asarray(moved).astype(np.float64)

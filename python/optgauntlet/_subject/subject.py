@@ -202,14 +202,19 @@ class Subject:
     def fit(self, shapes: Shapes) -> Fit:
         known = self.examined.fits
         if shapes not in known and self._at_own_rate:
-            fit = self._at_own_rate.fit(shapes)
-            known[shapes] = fit.at_rate_of(self._fitted_adapter(fit))
+            known[shapes] = self._at_own_rate.fit(shapes).at_rate_of(self._fitted_adapter(shapes))
         elif shapes not in known:
             known[shapes] = find_fit(self.adapter, shapes, self.name)
         return known[shapes]
 
-    def _fitted_adapter(self, fit: Fit) -> Adapter:
-        return self._fitted.setdefault(fit.shapes, fit.applied_to(self.adapter))
+    def _fitted_adapter(self, shapes: Shapes) -> Adapter:
+        if shapes not in self._fitted:
+            # In a worker, the variant's fit may be known though the original's is not.
+            original = self._at_own_rate or self
+            fit = self.examined.fits.get(shapes) or original.fit(shapes)
+            fitted = original._fitted.setdefault(shapes, fit.applied_to(original.adapter))
+            self._fitted[shapes] = fitted if original is self else fitted.at_rate_of(self.adapter)
+        return self._fitted[shapes]
 
     def parts_for(self, shapes: Iterable[Iterable[int]]) -> list[Part]:
         return self.fit(Packing(shapes).shapes).parts
@@ -217,8 +222,8 @@ class Subject:
     def batch_for(self, shapes: Iterable[Iterable[int]]) -> Batch:
         """One run on tensors of these shapes."""
         packing = Packing(shapes)
-        fit = self.fit(packing.shapes)
-        return Batch(self._fitted_adapter(fit), packing.size, 1, fit.parts)
+        parts = self.parts_for(packing.shapes)
+        return Batch(self._fitted_adapter(packing.shapes), packing.size, 1, parts)
 
     def runner(self) -> Runner:
         if self.name not in self._runners:

@@ -18,6 +18,7 @@ from .short_runs import STEPS, bowl, gradients
 _FEWEST_STEPS = 10
 # Experiments on a large model are shortened to this many numbers.
 _MOST_NUMBERS = 1_000_000
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,13 @@ class Fit:
 
     shapes: Shapes
     scales_rate: bool
+    traces_rate: bool
     parts: list[Part]
 
     def applied_to(self, adapter: Adapter) -> Adapter:
-        return replace(adapter, shapes=self.shapes, scales_rate=self.scales_rate)
+        return replace(
+            adapter, shapes=self.shapes, scales_rate=self.scales_rate, traces_rate=self.traces_rate
+        )
 
     def at_rate_of(self, adapter: Adapter) -> "Fit":
         """`adapter` has this fit applied, and differs from the examined one only in its rate."""
@@ -47,7 +51,8 @@ def find_fit(adapter: Adapter, shapes: Shapes, name: str) -> Fit:
             continue
         length = min(max(_MOST_NUMBERS // dims, _FEWEST_STEPS), STEPS)
         scales_rate = adapter.has_groups and _scales_rate(fitted, dims, usual)
-        return Fit(candidate, scales_rate, find_parts(fitted, dims, length))
+        traces_rate = adapter.is_compiled and _traces_rate(fitted, dims, usual[0])
+        return Fit(candidate, scales_rate, traces_rate, find_parts(fitted, dims, length))
     listed = ", ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
     raise InputError(
         f"{name} cannot step tensors of shapes {listed}, nor the same as matrices or vectors: "
@@ -79,6 +84,15 @@ def _scales_rate(adapter: Adapter, dims: int, usual: tuple[Array, Array]) -> boo
         return False
     follows = not np.array_equal(end, usual[0]) and np.array_equal(rates, usual[1])
     return follows and bool(np.isfinite([end, paused]).all())
+
+
+def _traces_rate(adapter: Adapter, dims: int, usual_end: Array) -> bool:
+    """The source may branch on the value or the type of its rate, or take none."""
+    try:
+        end, _ = _run(replace(adapter, traces_rate=True), dims, [1.0] * _FEWEST_STEPS)
+    except Exception:
+        return False
+    return bool(abs(end - usual_end).max() < _ROUNDING * abs(usual_end).max())
 
 
 def _run(adapter: Adapter, dims: int, factors: Sequence[float]) -> tuple[Array, Array]:
