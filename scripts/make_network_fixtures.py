@@ -1,0 +1,90 @@
+"""Record in tests/data/networks.json how torch trains the built-in networks, which we must match.
+
+Run from anywhere: python scripts/make_network_fixtures.py
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from make_torch_fixtures import RULES
+
+from optgauntlet._scripts.networks import NETWORKS, BuiltIn, Phase, run_key
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "src" / "network" / "data"
+DESTINATION = ROOT / "tests" / "data" / "networks.json"
+
+RUN = run_key(seed=0, run=0)
+EVERY = 7
+SETUPS = ("adam:lr=0.003", "momentum:lr=0.01", "adamw:lr=0.003")
+
+Link = dict[str, Any]
+
+
+def start(network: BuiltIn) -> dict[str, torch.Tensor]:
+    return {name: tensor.requires_grad_() for name, tensor in network.start(RUN).items()}
+
+
+def first_gradient(network: BuiltIn) -> dict[str, Any]:
+    tensors = start(network)
+    loss = network.loss(tensors, Phase().draw(network, RUN, stream=0, step=0))
+    gradients = torch.autograd.grad(loss, list(tensors.values()))
+    numbers = torch.nn.utils.parameters_to_vector(each.contiguous() for each in gradients)
+    return {"loss": loss.item(), "every": EVERY, "numbers": numbers[::EVERY].tolist()}
+
+
+def final_loss(network: BuiltIn, setup: str, links: list[Link]) -> float:
+    rule, _, rate = setup.partition(":lr=")
+    tensors = start(network)
+    optimizer = RULES[rule](tensors.values(), lr=float(rate))
+    for stream, link in enumerate(links):
+        phase = Phase.parse(link["test"])
+        optimizer.param_groups[0]["lr"] = phase.rate * float(rate)
+        frozen = [name for name in tensors if phase.is_frozen(name)]
+        held = {name: tensors[name].detach().clone() for name in frozen}
+        for step in range(link["steps"]):
+            optimizer.zero_grad()
+            loss = network.loss(tensors, phase.draw(network, RUN, stream, step))
+            (phase.loss_scale * loss).backward()
+            for name in frozen:
+                tensors[name].grad = torch.zeros_like(tensors[name])
+            optimizer.step()
+            for name in frozen:
+                tensors[name].detach().copy_(held[name])
+    return float(network.held_out_loss(tensors).detach())
+
+
+def each_kind_of_phase(name: str, network: BuiltIn) -> list[Link]:
+    layers = list(dict.fromkeys(tensor.rsplit(".", 1)[0] for tensor in network.shapes))
+    options = ["repeat=2", "part=1", "part=2", "batch=2", "batch=37", "wrong_labels"]
+    options += [f"frozen={layer}" for layer in dict.fromkeys([layers[0], layers[-1]])]
+    options += ["rate=3", "loss_scale=0.01", "loss_scale=10,rate=0"]
+    tests = [*(f"network/{name}:{option}" for option in options), f"network/{name}"]
+    return [{"test": test, "steps": 5} for test in tests]
+
+
+def fixture(name: str) -> dict[str, Any]:
+    kind = NETWORKS[name]
+    network = kind((DATA / kind.file).read_bytes(), torch, torch.nn.functional, torch.float64)
+    run = [{"test": f"network/{name}", "steps": kind.steps // kind.stretches}] * kind.stretches
+    links = each_kind_of_phase(name, network)
+    return {
+        "start_loss": network.held_out_loss(network.start(RUN)).item(),
+        "gradient": first_gradient(network),
+        "runs": [{"optimizer": each, "loss": final_loss(network, each, run)} for each in SETUPS],
+        "phases": [
+            {"optimizer": SETUPS[0], "links": links, "loss": final_loss(network, SETUPS[0], links)}
+        ],
+    }
+
+
+def main() -> None:
+    torch.set_default_dtype(torch.float64)
+    lines = (f'"{name}":{json.dumps(fixture(name), separators=(",", ":"))}' for name in NETWORKS)
+    DESTINATION.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
