@@ -89,6 +89,7 @@ def _print_script(arguments: list[str], options: argparse.Namespace) -> int:
     )
     parser.add_argument("file", type=Path, help="a counterexample or a defect")
     parser.add_argument("--optimizer", required=True, help="its dotted Python name")
+    parser.add_argument("--network", help="the import path of the Network that it was found on")
     given = parser.parse_args(arguments)
     try:
         with redirect_stdout(sys.stderr):
@@ -99,7 +100,9 @@ def _print_script(arguments: list[str], options: argparse.Namespace) -> int:
                 call("replay", [given.file], {"optimizer": runner, "like": like})
                 text = DefectScripts(runner).script(defect)
             else:
-                text = script(given.file, operand(given.optimizer, vars(options)))
+                text = script(
+                    given.file, operand(given.optimizer, vars(options)), None, given.network
+                )
     except InputError as error:
         parser.exit(2, f"error: {error}\n")
     print(text, end="")

@@ -173,3 +173,13 @@ def test_the_caller_is_left_as_it_was():
         assert observed() == before
     finally:
         torch.set_num_threads(threads)
+
+
+def test_a_script_reproduces_what_an_attack_found():
+    network = Network(lambda: nn.Linear(4, 1), squared_error, TENSORS, steps=60)
+    options = {"pool": "networks", "network": network, "budget": 20, "find": "spike"}
+    attack = optgauntlet.attack("torch.optim.SGD:momentum=0.9", **options)
+    scope = {"__name__": "script"}
+    exec(attack.counterexample.save("bug.py").read_text(), scope)
+    assert scope["failed"]
+    assert scope["largest"] / scope["usual"] == pytest.approx(attack["counterexample"]["score"])

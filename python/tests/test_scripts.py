@@ -110,3 +110,54 @@ def test_a_name_stays_text():
     name = 'a.b"""\rraise SystemExit\x0c\nraise SystemExit'
     script, _ = exported(relay(("line", 100)), Setup(heavy_ball, name=name))
     assert executed(script)["loss"] < 0
+
+
+def train(x, gradient, state, lr=0.01):
+    """Its name is one that the script uses too."""
+    return heavy_ball(x, gradient, state, lr)
+
+
+def decays_matrices(params, lr=0.01):
+    groups = [{"params": [p], "weight_decay": 1.0 * (p.ndim > 1)} for p in params]
+    return torch.optim.AdamW(groups, lr=lr)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "network", "layer"),
+    [
+        (decays_matrices, "classifier", "conv"),
+        (scheduled, "transformer", "embedding"),
+        (schedulefree.AdamWScheduleFree, "autoencoder", "encoder"),
+        (optax.adam(0.01), "autoencoder", "decoder"),
+        (train, "classifier", "head"),
+    ],
+)
+def test_a_script_trains_a_network_as_the_engine_did(optimizer, network, layer):
+    phases = [
+        (f"network/{network}:repeat=2,part=2,batch=4", 10),
+        (f"network/{network}:loss_scale=10,rate=0", 1),
+        (f"network/{network}:wrong_labels,frozen={layer},rate=3", 5, True),
+        (f"network/{network}", 100),
+    ]
+    script, replay = exported(relay(*phases, seed=3), optimizer)
+    ran = executed(script)
+    start = ran["held_out_loss"](ran["START"])
+    falls = [start - ran[run].loss for run in ("carried", "fresh")]
+    scores = [fall / ran["ADAMW_FALL"] for fall in falls]
+    assert scores == pytest.approx([replay["score"], replay["control_score"]], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("failure", "failing", "mended"),
+    [
+        ("divergence", "torch.optim.SGD:lr=0.03,momentum=0.9", "torch.optim.SGD:lr=0.03"),
+        ("spike", "torch.optim.SGD:lr=0.03,momentum=0.9", "torch.optim.SGD:lr=0.03"),
+        ("stall", "torch.optim.Adagrad:lr=0.1", "torch.optim.SGD:lr=0.3"),
+    ],
+)
+def test_a_script_on_a_network_tells_a_failure_from_its_repair(failure, failing, mended):
+    shock = ("network/classifier:loss_scale=10000,rate=0", 1)
+    chain = relay(shock, ("network/classifier", 100), failure=failure)
+    for optimizer, fails in ((failing, True), (mended, False)):
+        script, replay = exported(chain, optimizer)
+        assert bool(executed(script)["failed"]) == replay["failed"] == fails

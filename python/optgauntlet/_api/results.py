@@ -93,8 +93,12 @@ class Counterexample(_Finding):
         `optimizer` is an expression that builds the optimizer, from `params` for torch. It is
         needed only where the optimizer's own source cannot be recovered.
         """
+        subject, rate = self._optimizer, self.to_dict().get("facts", {}).get("lr")
+        # A search on networks chooses a rate of its own.
+        if isinstance(subject, Subject) and rate and "lr" in subject.loaded.values:
+            subject = subject.with_value("lr", float(rate))
         with tempfile.TemporaryDirectory() as scratch:
-            return script(self.save(Path(scratch, "chain.json")), self._optimizer, optimizer)
+            return script(self.save(Path(scratch, "chain.json")), subject, optimizer, self._network)
 
     def __repr__(self) -> str:
         fields = self.to_dict()

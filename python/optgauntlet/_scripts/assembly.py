@@ -11,17 +11,16 @@ def assembled(
     code: str, helpers: Mapping[str, str], source: Source, verbatim: Mapping[str, str]
 ) -> str:
     """`helpers` are imports and functions by name. `verbatim` replaces names in `code` at last."""
-    used = _used(helpers, code)
+    used = used_by(code, helpers)
     imports = {text for text in used if text.startswith("import ")}
     code = "\n\n\n".join([*(text.strip() for text in used if text not in imports), code])
-    imported = (line.rpartition(" ")[2].partition(".")[0] for line in source.imports)
-    code = _renamed(code, {*source.definitions, *imported})
+    code = clear_of(source, code)
     code = re.sub(r"\w+", lambda word: verbatim.get(word[0], word[0]), code)
     sections = ["\n".join(sorted(imports | source.imports)), source.preamble(), code]
     return "\n\n\n".join(filter(None, sections))
 
 
-def _used(helpers: Mapping[str, str], code: str) -> list[str]:
+def used_by(code: str, helpers: Mapping[str, str]) -> list[str]:
     names: set[str] = set()
     texts = [code]
     while texts:
@@ -31,11 +30,23 @@ def _used(helpers: Mapping[str, str], code: str) -> list[str]:
     return [text for name, text in helpers.items() if name in names]
 
 
-def _renamed(code: str, taken: Collection[str]) -> str:
+def clear_of(source: Source, code: str) -> str:
     """Lengthens those of the names that `code` binds which the user's code has taken."""
+    imported = (line.rpartition(" ")[2].partition(".")[0] for line in source.imports)
+    taken, tree = {*source.definitions, *imported}, ast.parse(code)
+    # Methods and fields are reached as attributes, so they keep their names.
+    members: set[ast.AST] = set()
     places, bound = [], set()
-    for node in ast.walk(ast.parse(code)):
+    for node in ast.walk(tree):
         match node:
+            case ast.Assign(targets) if node in members:
+                members.update(targets)
+            case ast.AnnAssign(target) if node in members:
+                members.add(target)
+            case ast.Tuple(elements) if node in members:
+                members.update(elements)
+            case _ if node in members:
+                pass
             case ast.Name(name, context):
                 places.append((node.lineno, node.col_offset, name))
                 bound |= {name} if isinstance(context, ast.Store) else set()
@@ -43,6 +54,10 @@ def _renamed(code: str, taken: Collection[str]) -> str:
                 keyword = len("def ") * isinstance(node, ast.FunctionDef)
                 places.append((node.lineno, node.col_offset + keyword, name))
                 bound.add(name)
+            case ast.ClassDef(name, body=body):
+                places.append((node.lineno, node.col_offset + len("class "), name))
+                bound.add(name)
+                members.update(body)
     # Columns count bytes.
     lines = [bytearray(line.encode()) for line in code.split("\n")]
     for line, column, name in sorted(places, reverse=True):

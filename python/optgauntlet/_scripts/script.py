@@ -8,10 +8,12 @@ from typing import Any
 
 from .._commands.call import Operand, call
 from .._errors import InputError
+from .._networks.network import Networks
 from .._subject.subject import Subject
 from . import formulas
+from .phases import PhaseScript, trains
 from .recording import Recorder, Step
-from .source import source_of
+from .source import source_for
 from .trainer import trainer
 
 _RUN = '''
@@ -115,8 +117,7 @@ class _Chain:
     has_tables: bool
 
     @classmethod
-    def read(cls, path: Path, replay: dict[str, Any]) -> "_Chain":
-        file = json.loads(path.read_text("utf-8-sig").lower())
+    def read(cls, file: dict[str, Any], replay: dict[str, Any]) -> "_Chain":
         links = [
             (link["test"], int(float(link.get("steps") or 100)), link.get("checkpoint", False))
             for link in file["links"][: replay["links_run"]]
@@ -141,29 +142,42 @@ def built_in_error(name: str) -> InputError:
     return InputError(f"`{name}` is built in; scripts are for optimizers written in Python")
 
 
-def script(path: Path, subject: Operand, expression: str | None = None) -> str:
+def script(
+    path: Path, subject: Operand, expression: str | None = None, network: Networks | None = None
+) -> str:
     if not isinstance(subject, Subject):
         raise built_in_error(subject)
     recorder = Recorder(subject)
-    output = call("replay", [path], {"optimizer": recorder})
+    output = call("replay", [path], {"optimizer": recorder, "network": network})
     replay = json.loads(output.json)
-    chain = _Chain.read(path, replay)
-    with subject.adapter.session():
-        source = source_of(subject.adapter) if expression is None else None
-    checkpoints = chain.has_checkpoint and subject.adapter.has_checkpoints
-    dims = len(recorder.steps[0].end) if recorder.steps else 1
-    imports, driver = trainer(subject, source, expression, dims, checkpoints)
+    file = json.loads(path.read_text("utf-8-sig").lower())
+    if trains(file):
+        # The replay may have taken the rate from the file.
+        subject = recorder.variants.get(replay["optimizer"], subject)
+        imports, code = PhaseScript(file, replay, network).written(subject, expression)
+    else:
+        imports, code = _on_tests(_Chain.read(file, replay), subject, expression, recorder.steps)
+    lines = [*output.text.strip("\n").splitlines(), f"Seen with {subject.adapter.versions()}."]
+    comments = "".join(f"# {formulas.plain(line)}".rstrip() + "\n" for line in lines)
+    title = f'"""A counterexample found by optgauntlet: {replay["failure"]}."""\n'
+    return "\n".join([title, comments, *sorted(imports), "\n", code + ENDING])
+
+
+def _on_tests(
+    chain: _Chain, subject: Subject, expression: str | None, steps: list[Step]
+) -> tuple[set[str], str]:
+    adapter = subject.adapter
+    checkpoints = chain.has_checkpoint and adapter.has_checkpoints
+    dims = len(steps[0].end) if steps else 1
+    imports, driver = trainer(subject, adapter, source_for(adapter, expression), dims, checkpoints)
 
     names = list(dict.fromkeys(name for name, _, _ in chain.links))
     shown = [] if chain.has_tables else [formulas.shown(name) for name in names]
     if shown and all(map(formulas.has_short_formula, shown)):
         body = _with_formulas(chain, dict(zip(names, shown, strict=True)), subject, checkpoints)
     else:
-        body = _with_recording(chain, recorder.steps, checkpoints)
-    lines = [*output.text.strip("\n").splitlines(), f"Seen with {subject.adapter.versions()}."]
-    comments = "".join(f"# {formulas.plain(line)}".rstrip() + "\n" for line in lines)
-    title = f'"""A counterexample found by optgauntlet: {chain.failure}."""\n'
-    return f"{title}\n{comments}\nimport math\n\n{imports}\n\n\n{driver}\n{body}{ENDING}"
+        body = _with_recording(chain, steps, checkpoints)
+    return imports | {"import math"}, f"{driver}\n{body}"
 
 
 def _with_formulas(

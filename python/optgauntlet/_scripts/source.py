@@ -169,7 +169,13 @@ def first_faithful(
     return None
 
 
-def source_of(adapter: Adapter) -> Source | None:
+def source_for(adapter: Adapter, expression: str | None) -> Source:
+    """The user's expression, or else the recovered source, or else a blank to be filled in."""
+    with adapter.session():
+        return Source(expression) if expression else _source_of(adapter) or Source(UNKNOWN)
+
+
+def _source_of(adapter: Adapter) -> Source | None:
     expected = behaviour(adapter)
 
     def is_faithful(source: Source) -> bool:
@@ -194,7 +200,7 @@ def _attempts(adapter: Adapter) -> Iterator[Callable[[Source], str]]:
 
 def _constructor_call(adapter: Adapter, source: Source) -> str:
     """`torch.optim.Adam(params, lr=0.1)`, read off the object that a plain factory returns."""
-    instance: Any = adapter.start(np.zeros((1, 1)))
+    instance: Any = adapter.start(np.zeros((adapter.packing(1).size, 1)))
     if instance.schedulers or instance.optimizer._optimizer_step_pre_hooks:
         raise _Unwritable
     if "step" in vars(instance.optimizer) or instance.optimizer._optimizer_step_post_hooks:

@@ -2,33 +2,48 @@
 
 from textwrap import dedent, indent
 
-from .._formats import parameter_shape
+from .._adapters import Adapter
+from .._formats import Shape, Shapes, parameter_shape
 from .._subject.subject import Subject
-from .source import UNKNOWN, Source
+from .source import Source
 
 
 def trainer(
-    subject: Subject, source: Source | None, expression: str | None, dims: int, checkpoints: bool
-) -> tuple[str, str]:
-    """The imports, and the source of a class `Trainer` after whatever it needs."""
-    adapter = subject.adapter
-    source = source or Source(expression or UNKNOWN)
+    subject: Subject, adapter: Adapter, source: Source, dims: int, checkpoints: bool
+) -> tuple[set[str], str]:
+    """The imports, and the source of a class `Trainer` after whatever it needs.
+
+    Its points are lists for a test, and arrays if the adapter has the shapes of a network.
+    """
     shape = parameter_shape(adapter.layout, dims)
     framework = adapter.packages[0]
     if framework == "torch":
-        imports, methods = {"import torch"}, _torch(subject, source.expression, shape, checkpoints)
+        imports = {"import torch"}
+        methods = _torch(subject, adapter, source.expression, shape, checkpoints)
     elif framework == "optax":
         imports = {"import jax", "import jax.numpy as jnp", "import optax"}
-        methods = _optax(subject, source.expression, shape)
+        methods = _optax(subject, adapter, source.expression, shape)
     else:
-        imports, methods = {"import numpy as np"}, _numpy(subject, source.expression, shape)
+        imports, methods = {"import numpy as np"}, _numpy(adapter, source.expression, shape)
+    if adapter.shapes:
+        imports.add("import numpy as np")
+        methods.append(_split(adapter.shapes))
     if framework == "numpy" and adapter.dtype == "bfloat16":
         imports.add("import ml_dtypes")
     if checkpoints:
         imports.add("import copy")
     body = indent("\n".join(dedent(method).lstrip("\n") for method in methods), "    ")
     preamble = source.preamble() and source.preamble() + "\n\n\n"
-    return "\n".join(sorted(imports | source.imports)), f"{preamble}class Trainer:\n{body}"
+    return imports | source.imports, f"{preamble}class Trainer:\n{body}"
+
+
+def _split(shapes: Shapes) -> str:
+    return _lines(
+        "def split(self, x):",
+        f"shapes = {list(shapes)}",
+        "pieces = np.split(x, np.cumsum([int(np.prod(shape)) for shape in shapes]))",
+        "return [piece.reshape(shape) for piece, shape in zip(pieces, shapes)]",
+    )
 
 
 def _lines(*lines: str) -> str:
@@ -36,59 +51,85 @@ def _lines(*lines: str) -> str:
     return "\n    ".join(filter(None, lines)) + "\n"
 
 
-def _torch(subject: Subject, made: str, shape: tuple[int, ...], checkpoints: bool) -> list[str]:
-    adapter, has_eval_point = subject.adapter, subject.traits.has_eval_point
-    schedulers, params = subject.loaded.schedulers, "[self.p]"
-    if getattr(adapter, "takes_model", False):
-        params = "torch.nn.ParameterList([self.p])"
-    elif adapter.layout == "muon":
-        params = '[{"params": [self.p], "use_muon": True}]'
+def _torch(
+    subject: Subject, adapter: Adapter, made: str, shape: Shape, checkpoints: bool
+) -> list[str]:
+    has_eval_point, schedulers = subject.traits.has_eval_point, subject.loaded.schedulers
     parts = ["self.optimizer", *(f"self.scheduler_{n + 1}" for n in range(len(schedulers)))]
     reads_loss = adapter.closure or "ReduceLROnPlateau" in schedulers
+    dtype = f"torch.{adapter.dtype}"
+    if adapter.shapes:
+        listed, made_p = "self.p", "[torch.nn.Parameter(t) for t in self.tensor(x)]"
+        tensor = f"[torch.tensor(piece, dtype={dtype}) for piece in self.split(x)]"
+        x = "np.concatenate([p.detach().double().numpy() for p in self.p], None)"
+        move = "for p, t in zip(self.p, self.tensor(x)): p.data.copy_(t)"
+        give = "for p, t in zip(self.p, self.tensor({})): p.grad = t"
+        state = "{(k, id(p)): v for p in self.p for k, v in self.optimizer.state[p].items()}"
+    else:
+        listed, made_p = "[self.p]", "torch.nn.Parameter(self.tensor(x))"
+        tensor, x = f"torch.tensor(x, dtype={dtype}).view{shape}", "self.p.flatten().tolist()"
+        move, give = "self.p.data.copy_(self.tensor(x))", "self.p.grad = self.tensor({})"
+        state = "dict(self.optimizer.state[self.p])"
+
+    def step(part: str, argument: str) -> str:
+        if adapter.scales_rate:
+            return f"self.step_at_rate({', '.join(filter(None, [part, argument]))})"
+        return f"{part}.step({argument})"
+
     methods = [
         _lines(
             "def __init__(self, x):",
             "torch.manual_seed(0)",
-            "self.p = torch.nn.Parameter(self.tensor(x))",
-            f"params = {params}",
+            f"self.p = {made_p}",
+            f"params = {_torch_params(adapter, listed)}",
             f"{', '.join(parts)} = {made}",
             "self.optimizer.train()" * has_eval_point,
         ),
-        _lines(
-            "def tensor(self, x):",
-            f"return torch.tensor(x, dtype=torch.{adapter.dtype}).view{shape}",
-        ),
-        _lines("def x(self):", "return self.p.flatten().tolist()"),
-        _lines("def move_to(self, x):", "self.p.data.copy_(self.tensor(x))"),
+        _lines("def tensor(self, x):", f"return {tensor}"),
+        _lines("def x(self):", f"return {x}"),
+        _lines("def move_to(self, x):", move),
         _lines(
             "def step(self, evaluate):",
             *(
                 [
                     "def closure():",
                     "    loss, gradient = evaluate(self.x())",
-                    "    self.p.grad = self.tensor(gradient)",
-                    "    return torch.tensor(loss, dtype=self.p.dtype)",
+                    f"    {give.format('gradient')}",
+                    f"    return torch.tensor(loss, dtype={dtype})",
                     "closure()",
                 ]
                 if reads_loss
-                else ["self.p.grad = self.tensor(evaluate(self.x())[1])"]
+                else [give.format("evaluate(self.x())[1]")]
             ),
-            f"self.optimizer.step({'closure' if adapter.closure else ''})",
+            step("self.optimizer", "closure" if adapter.closure else ""),
             *(
-                f"{part}.step({'float(closure())' * (kind == 'ReduceLROnPlateau')})"
+                step(part, "float(closure())" * (kind == "ReduceLROnPlateau"))
                 for part, kind in zip(parts[1:], schedulers, strict=True)
             ),
         ),
-        _lines("def state(self):", "return dict(self.optimizer.state[self.p])"),
+        _lines("def state(self):", f"return {state}"),
         _lines(
             "def is_finite(self):",
-            "held = [self.p, *self.state().values()]",
+            f"held = [{'*' * bool(adapter.shapes)}self.p, *self.state().values()]",
             "for group in self.optimizer.param_groups:",
             '    held += group.values() if group["params"] else []',
             "numbers = [item for item in held if isinstance(item, (float, torch.Tensor))]",
             "return all(torch.as_tensor(item).isfinite().all() for item in numbers)",
         ),
     ]
+    if adapter.scales_rate:
+        methods.append(
+            _lines(
+                "def step_at_rate(self, part, *arguments):",
+                'groups = getattr(part, "param_groups", []) if self.rate != 1 else []',
+                'rates = [(group, group["lr"], group["lr"] * self.rate) for group in groups]',
+                "for group, _, scaled in rates:",
+                '    group["lr"] = scaled',
+                "part.step(*arguments)",
+                "for group, own, scaled in rates:",
+                '    group["lr"] = own if group["lr"] is scaled else group["lr"]',
+            )
+        )
     if has_eval_point:
         methods.append(
             _lines(
@@ -109,20 +150,36 @@ def _torch(subject: Subject, made: str, shape: tuple[int, ...], checkpoints: boo
     return methods
 
 
-def _optax(subject: Subject, made: str, shape: tuple[int, ...]) -> list[str]:
-    adapter = subject.adapter
+def _torch_params(adapter: Adapter, listed: str) -> str:
+    if getattr(adapter, "takes_model", False):
+        return f"torch.nn.ParameterList({listed})"
+    if adapter.layout != "muon":
+        return f"list({listed})" if adapter.shapes else listed
+    if not adapter.shapes:
+        return f'[{{"params": {listed}, "use_muon": True}}]'
+    uses = sorted({len(shape) >= 2 for shape in adapter.shapes}, reverse=True)
+    held = f"[p for p in {listed} if (p.ndim >= 2) == use]"
+    return f'[{{"params": {held}, "use_muon": use}} for use in {uses}]'
+
+
+def _optax(subject: Subject, adapter: Adapter, made: str, shape: Shape) -> list[str]:
+    dtype = f"jnp.{adapter.dtype}"
+    array, flat = f"jnp.array(x, {dtype}).reshape{shape}", "{}.ravel().tolist()"
+    if adapter.shapes:
+        array = f"[jnp.array(piece, {dtype}) for piece in self.split(x)]"
+        flat = "np.concatenate([np.asarray(t, float) for t in {}], None)"
     extra = {
         None: "",
-        "value": ", value=self.array([loss] * self.p.size).ravel()[0]",
+        "value": f", value=jnp.array(loss, {dtype})",
         "value_fn": ", value=value_fn(self.p), grad=gradient, value_fn=value_fn",
-        "grad_fn": ", grad_fn=lambda p, _: self.array(evaluate(p.ravel().tolist())[1])",
+        "grad_fn": f", grad_fn=lambda p, _: self.array(evaluate({flat.format('p')})[1])",
     }[adapter.closure]
     value_fn = [
         "def ask(p):",
-        "    loss, gradient = evaluate(p.ravel().tolist())",
-        "    return jnp.array(loss, p.dtype), self.array(gradient)",
+        f"    loss, gradient = evaluate({flat.format('p')})",
+        f"    return jnp.array(loss, {dtype}), self.array(gradient)",
         "value_fn = jax.custom_vjp(lambda p: ask(p)[0])",
-        "value_fn.defvjp(ask, lambda gradient, weight: (weight * gradient,))",
+        "value_fn.defvjp(ask, lambda slope, weight: (jax.tree.map(lambda t: weight * t, slope),))",
     ]
     methods = [
         _lines(
@@ -134,8 +191,8 @@ def _optax(subject: Subject, made: str, shape: tuple[int, ...]) -> list[str]:
             "self.update = "
             + ("self.optimizer.update" if adapter.closure else "jax.jit(self.optimizer.update)"),
         ),
-        _lines("def array(self, x):", f"return jnp.array(x, jnp.{adapter.dtype}).reshape{shape}"),
-        _lines("def x(self):", "return self.p.ravel().tolist()"),
+        _lines("def array(self, x):", f"return {array}"),
+        _lines("def x(self):", f"return {flat.format('self.p')}"),
         _lines("def move_to(self, x):", "self.p = self.array(x)"),
         _lines(
             "def step(self, evaluate):",
@@ -157,32 +214,33 @@ def _optax(subject: Subject, made: str, shape: tuple[int, ...]) -> list[str]:
                 "def eval_x(self):",
                 "found = lambda node: isinstance(node, optax.contrib.ScheduleFreeState)",
                 "state = next(filter(found, jax.tree.leaves(self.held, is_leaf=found)))",
-                "return optax.contrib.schedule_free_eval_params(state, self.p).ravel().tolist()",
+                "point = optax.contrib.schedule_free_eval_params(state, self.p)",
+                f"return {flat.format('point')}",
             )
         )
     return methods
 
 
-def _numpy(subject: Subject, made: str, shape: tuple[int, ...]) -> list[str]:
+def _numpy(adapter: Adapter, made: str, shape: Shape) -> list[str]:
+    cast, gradient = f'np.array(x).astype("{adapter.dtype}")', "self.array(evaluate(self.x())[1])"
+    if adapter.shapes:
+        held, array = f"[{{}} for _ in range({len(adapter.shapes)})]", f"self.split({cast})"
+        x = "np.concatenate(self.p, None).astype(float)"
+        moved = f"np.concatenate(list(map({made}, self.p, {gradient}, self.held)), None)"
+        items = "[*self.p, *(item for held in self.held for item in held.values())]"
+    else:
+        held, array, x = "{}", f"{cast}.reshape{shape}", "self.p.astype(float).ravel().tolist()"
+        moved, items = f"{made}(self.p, {gradient}, self.held)", "[self.p, *self.held.values()]"
     return [
         _lines(
             "def __init__(self, x):",
             "np.random.seed(0)",
-            "self.p, self.held = self.array(x), {}",
+            f"self.p, self.held = self.array(x), {held}",
         ),
-        _lines(
-            "def array(self, x):",
-            f'return np.array(x).astype("{subject.adapter.dtype}").reshape{shape}',
-        ),
-        _lines("def x(self):", "return self.p.astype(float).ravel().tolist()"),
+        _lines("def array(self, x):", f"return {array}"),
+        _lines("def x(self):", f"return {x}"),
         _lines("def move_to(self, x):", "self.p = self.array(x)"),
-        _lines(
-            "def step(self, evaluate):",
-            f"self.p = self.array({made}(self.p, self.array(evaluate(self.x())[1]), self.held))",
-        ),
+        _lines("def step(self, evaluate):", f"self.p = self.array({moved})"),
         _lines("def state(self):", "return self.held"),
-        _lines(
-            "def is_finite(self):",
-            "return all(np.isfinite(item).all() for item in [self.p, *self.held.values()])",
-        ),
+        _lines("def is_finite(self):", f"return all(np.isfinite(item).all() for item in {items})"),
     ]

@@ -189,13 +189,10 @@ def _is_position_free(adapter: Adapter) -> bool:
     return home.matches(replace(away, points=away.points - places), rounding)
 
 
-def find_parts(adapter: Adapter, dims: int, length: int = STEPS) -> list[Part]:
+def find_parts(adapter: Adapter, dims: int) -> list[Part]:
     """The parts of the state. A counter is one on which two different runs agree."""
     fresh = Batch(adapter, dims, 1).named_state()
-    runs = [
-        _states(adapter, gradients(dims, 1, unlike=False, length=length)),
-        _states(adapter, -gradients(dims, length=length)),
-    ]
+    runs = [_states(adapter, gradients(dims, 1, unlike=False)), _states(adapter, -gradients(dims))]
     idle = _idle_state(adapter, dims)
 
     @cache

@@ -25,7 +25,8 @@ _CLASS_BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__slotnames__
 
 
 def behaviour(adapter: Adapter) -> list[Path]:
-    return [Path.of(walk(adapter, gradients(dims))) for dims in (1, 10)]
+    sizes = [adapter.packing(1).size] if adapter.shapes else [1, 10]
+    return [Path.of(walk(adapter, gradients(dims))) for dims in sizes]
 
 
 def behaviour_digest(adapter: Adapter) -> str:

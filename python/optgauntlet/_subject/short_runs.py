@@ -11,16 +11,21 @@ from .._adapters.batch import Batch
 from .._formats import Array
 
 STEPS = 128
+# Some optimizers only gather statistics at first, as RAdam's variants do for five steps.
+FEWEST_STEPS = 10
+# Runs on a large model are shortened to this many numbers.
+_MOST_NUMBERS = 1_000_000
 # L-BFGS does twenty iterations in a step, each slower than the last.
 _MOST_EVALUATIONS = 2 * STEPS
 _SCALES = np.array([1, 1e-2, 30, 1e-4, 0.3, 1e3, 3, 1e-6, 0.05, 100])
 
 
-def gradients(dims: int, seed: int = 0, *, unlike: bool = True, length: int = STEPS) -> Array:
+def gradients(dims: int, seed: int = 0, *, unlike: bool = True, length: int | None = None) -> Array:
     """Noisy slopes for one lane, shaped (steps, dims, 1), that turn round and change in size.
 
     `unlike` gives coordinates very different scales, and some steps no gradient at all.
     """
+    length = length or min(max(_MOST_NUMBERS // dims, FEWEST_STEPS), STEPS)
     draws = np.random.Generator(np.random.PCG64(seed)).random((length, dims))
     steps = np.arange(length)[:, None]
     slopes = (0.25 + draws) * np.where(steps % (61 + 7 * seed) < 45, -1, 1)

@@ -12,12 +12,8 @@ from .._adapters.state import Part
 from .._errors import InputError, headline
 from .._formats import Array, Packing, Shape, Shapes
 from .experiments import find_parts, refreshed
-from .short_runs import STEPS, bowl, gradients
+from .short_runs import FEWEST_STEPS, bowl, gradients
 
-# Some optimizers only gather statistics at first, as RAdam's variants do for five steps.
-_FEWEST_STEPS = 10
-# Experiments on a large model are shortened to this many numbers.
-_MOST_NUMBERS = 1_000_000
 _ROUNDING = 1e-4
 
 
@@ -45,14 +41,13 @@ def find_fit(adapter: Adapter, shapes: Shapes, name: str) -> Fit:
     for candidate in dict.fromkeys(_candidates(shapes)):
         fitted = replace(adapter, shapes=candidate, scales_rate=adapter.has_groups)
         try:
-            usual = _run(fitted, dims, [1.0] * _FEWEST_STEPS)
+            usual = _run(fitted, dims, [1.0] * FEWEST_STEPS)
         except Exception as error:
             errors.append(error)
             continue
-        length = min(max(_MOST_NUMBERS // dims, _FEWEST_STEPS), STEPS)
         scales_rate = adapter.has_groups and _scales_rate(fitted, dims, usual)
         traces_rate = adapter.is_compiled and _traces_rate(fitted, dims, usual[0])
-        return Fit(candidate, scales_rate, traces_rate, find_parts(fitted, dims, length))
+        return Fit(candidate, scales_rate, traces_rate, find_parts(fitted, dims))
     listed = ", ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
     raise InputError(
         f"{name} cannot step tensors of shapes {listed}, nor the same as matrices or vectors: "
@@ -76,7 +71,7 @@ def _as_matrix(shape: Shape) -> Shape:
 
 def _scales_rate(adapter: Adapter, dims: int, usual: tuple[Array, Array]) -> bool:
     """Some read `lr` only once, as Rprop does. Others adapt it, divide by it, or have none."""
-    half = _FEWEST_STEPS // 2
+    half = FEWEST_STEPS // 2
     try:
         end, rates = _run(adapter, dims, [1.0] * half + [0.5] * half)
         paused, _ = _run(adapter, dims, [0.0, 1.0] * half)
@@ -89,7 +84,7 @@ def _scales_rate(adapter: Adapter, dims: int, usual: tuple[Array, Array]) -> boo
 def _traces_rate(adapter: Adapter, dims: int, usual_end: Array) -> bool:
     """The source may branch on the value or the type of its rate, or take none."""
     try:
-        end, _ = _run(replace(adapter, traces_rate=True), dims, [1.0] * _FEWEST_STEPS)
+        end, _ = _run(replace(adapter, traces_rate=True), dims, [1.0] * FEWEST_STEPS)
     except Exception:
         return False
     return bool(abs(end - usual_end).max() < _ROUNDING * abs(usual_end).max())
