@@ -28,6 +28,7 @@ Optimizers in Python:
   Name one by its import path, as in torch.optim.AdamW:lr=1e-3 or my_module.make_optimizer.
   --dtype FORMAT   {", ".join(FORMATS)} [default: float32]
   --layout SHAPE   {", ".join(LAYOUTS)} [default: the first that it accepts]
+  --network NAME   also takes the import path of an optgauntlet.Network
   optgauntlet script FILE --optimizer OPT   Print a counterexample or a defect as a script"""
 
 
@@ -88,6 +89,7 @@ def _print_script(arguments: list[str], options: argparse.Namespace) -> int:
     )
     parser.add_argument("file", type=Path, help="a counterexample or a defect")
     parser.add_argument("--optimizer", required=True, help="its dotted Python name")
+    parser.add_argument("--network", help="the import path of the Network that it was found on")
     given = parser.parse_args(arguments)
     try:
         with redirect_stdout(sys.stderr):
@@ -98,7 +100,9 @@ def _print_script(arguments: list[str], options: argparse.Namespace) -> int:
                 call("replay", [given.file], {"optimizer": runner, "like": like})
                 text = DefectScripts(runner).script(defect)
             else:
-                text = script(given.file, operand(given.optimizer, vars(options)))
+                text = script(
+                    given.file, operand(given.optimizer, vars(options)), None, given.network
+                )
     except InputError as error:
         parser.exit(2, f"error: {error}\n")
     print(text, end="")
