@@ -7,6 +7,7 @@ charged for starting up, drawing batches and measuring held-out losses. Linux on
 import os
 
 # Thread pools take their size when their libraries load.
+# ruff: noqa: E402
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import datasets
+from sklearn import datasets  # type: ignore[import-untyped]
 
 FOLDER = Path(__file__).parent.parent / "src/network/data"
 # Directions of the inputs with less variance than this carry a smaller share of the loss.
