@@ -30,10 +30,10 @@ def tensors_at(x):
 
 _IN_TORCH = """
 
-def loss_and_gradient(x, phase, key, step):
+def loss_and_gradient(x, phase, stream, step):
     tensors = {name: tensor.requires_grad_() for name, tensor in tensors_at(x).items()}
     with torch.enable_grad():
-        loss = network.loss(tensors, phase.draw(network, key, step))
+        loss = network.loss(tensors, phase.draw(network, RUN, stream, step))
     return loss.item(), np.concatenate(torch.autograd.grad(loss, list(tensors.values())), None)
 
 
@@ -45,9 +45,9 @@ _IN_JAX = """
 COMPILED_LOSS = jax.jit(jax.value_and_grad(network.loss))
 
 
-def loss_and_gradient(x, phase, key, step):
+def loss_and_gradient(x, phase, stream, step):
     with jax.enable_x64(True):
-        loss, gradients = COMPILED_LOSS(tensors_at(x), phase.draw(network, key, step))
+        loss, gradients = COMPILED_LOSS(tensors_at(x), phase.draw(network, RUN, stream, step))
     return float(loss), np.concatenate([gradients[name] for name in SIZES], None)
 
 
@@ -62,8 +62,8 @@ SIZES = {{name.lower(): math.prod(shape) for name, shape in network.tensors}}
 held_out_loss = network.held_out_loss
 
 
-def loss_and_gradient(x, phase, key, step):
-    return network.gradient(x, int(child(key, step % phase.repeat if phase.repeat else step)))
+def loss_and_gradient(x, phase, stream, step):
+    return network.gradient(x, phase.seed(RUN, stream, step))
 """
 
 
@@ -99,6 +99,10 @@ def own(network: Network, path: str | None) -> tuple[set[str], str]:
 
 def with_definitions(code: str) -> tuple[set[str], str]:
     """`code` after as much of `networks.py` as it uses, and the imports of that."""
+
+    def is_needed(method: str) -> bool:
+        return method == "seed" or f".{method}(" in code
+
     text = inspect.getsource(networks)
     lines, definitions, imports = text.split("\n"), {}, set()
     for node in ast.parse(text).body:
@@ -110,7 +114,7 @@ def with_definitions(code: str) -> tuple[set[str], str]:
             case ast.FunctionDef(name) | ast.ClassDef(name):
                 numbers = set(_line_numbers(node))
                 for method in node.body if name == "Phase" else []:
-                    if isinstance(method, ast.FunctionDef) and f".{method.name}(" not in code:
+                    if isinstance(method, ast.FunctionDef) and not is_needed(method.name):
                         numbers -= set(_line_numbers(method))
                 kept = "\n".join(lines[number - 1] for number in sorted(numbers))
                 definitions[name] = re.sub(r"\n{3,}", "\n\n", kept).strip()

@@ -226,11 +226,13 @@ class Phase:
         options = (option.partition("=") for option in name.partition(":")[2].split(",") if option)
         return cls(**{key: kinds.get(key, int)(value or True) for key, _, value in options})
 
+    def seed(self, run: int, stream: int, step: int) -> int:
+        """Picks the batch of a link's step, counted from 0. `run` is a `run_key`."""
+        return int(child(child(run, stream), step % self.repeat if self.repeat else step))
+
     def draw(self, network: BuiltIn, run: int, stream: int, step: int) -> Batch:
-        """The batch of a link's step, counted from 0. `run` is a `run_key`."""
-        seed = child(child(run, stream), step % self.repeat if self.repeat else step)
         first, parts = (self.part - 1, 1) if self.part else (0, 2)
-        draws = uniforms(seed, 2 * (self.batch or network.batch_size))
+        draws = uniforms(self.seed(run, stream, step), 2 * (self.batch or network.batch_size))
         examples = first * network.part + (draws * (parts * network.part)).astype(np.int64)
         return examples[::2], examples[int(self.wrong_labels) :: 2]
 

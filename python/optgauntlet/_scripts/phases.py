@@ -19,20 +19,20 @@ from .trainer import trainer
 _PREFIX = "network/"
 
 _TRAIN = '''
-PHASES = [  # phase, steps, the key of its batches{legend}
+PHASES = [  # phase, steps, the stream of its batches{legend}
 {phases}]
 
 
 def train(x, phases):
     """Trains one optimizer through the phases, and stops at a blow-up."""
     trainer, lengths = Trainer(x), []
-    for phase, steps, key{checkpoint_flag} in phases:
+    for phase, steps, stream{checkpoint_flag} in phases:
         start, is_stopped = {scored}, False
 {prepare}        frozen = np.repeat(list(map(phase.is_frozen, SIZES)), list(SIZES.values()))
         lengths.append([])
 
         def evaluate(point):
-            loss, gradient = loss_and_gradient(point, phase, key, step)
+            loss, gradient = loss_and_gradient(point, phase, stream, step)
             return phase.loss_scale * loss, np.where(frozen, 0, phase.loss_scale * gradient)
 
         try:
@@ -119,7 +119,7 @@ class PhaseScript:
             of_network, code = network_source.own(self._network, self._path)
         else:
             of_network, code = network_source.built_in(self._network, "optax" in adapter.packages)
-        code = f"RUN = child(child(0, {self._seed}), 0)\n{code}\n"
+        code = f"RUN = run_key(seed={self._seed}, run=0)\n{code}\n"
         code += self._training(subject, adapter.scales_rate, checkpoints)
         code += self._verdict(float(trained["start_loss"]) - float(trained["adamw_loss"]))
         of_definitions, code = network_source.with_definitions(code)
@@ -131,7 +131,7 @@ class PhaseScript:
         for position, link in enumerate(self._links):
             stream = position if link.get("stream") is None else link["stream"]
             row = [_written(link["test"]), int(float(link.get("steps") or 100))]
-            row += [f"child(RUN, {stream})", *[bool(link.get("checkpoint"))] * checkpoints]
+            row += [stream, *[bool(link.get("checkpoint"))] * checkpoints]
             rows += f"    ({', '.join(map(str, row))}),\n"
         resume = "        if checkpoint and lengths:\n            trainer.resume()\n"
         scaled = "trainer.x() if phase.rate == 1 else x + phase.rate * (trainer.x() - x)"
