@@ -10,6 +10,9 @@ from examples_of_optimizers import Clipped, ForgetfulWarmup, heavy_ball
 from optgauntlet import Setup, _native, attack, bench
 from optgauntlet._subject.subject import Subject
 
+# Enough to make a step of SpectralSphere heavy. Its own values take minutes to examine.
+FEW_ITERATIONS = {"msign_steps": 1, "power_iteration_steps": 1, "solver_max_iterations": 1}
+
 
 def subject(optimizer, **options):
     return Subject(Setup(optimizer, **options))
@@ -85,7 +88,7 @@ def test_any_coupling_gets_an_instance_per_run(optimizer):
         (prodigyopt.Prodigy, {}, "quick"),
         (torch.optim.LBFGS, {"max_iter": 1, "history_size": 2}, "quick"),
         (torch.optim.LBFGS, {}, "tiny"),
-        (pytorch_optimizer.SpectralSphere, {}, "tiny"),
+        (pytorch_optimizer.SpectralSphere, FEW_ITERATIONS, "tiny"),
     ],
 )
 def test_the_default_suite_shrinks_with_the_work_in_a_step(optimizer, values, suite, tmp_path):

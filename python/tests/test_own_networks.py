@@ -24,6 +24,7 @@ INPUTS = np.random.default_rng(0).standard_normal((20, 16, 4)).astype(np.float32
 ARRAYS = [(x, np.sin(x[:, :1] - x[:, 1:2])) for x in INPUTS]
 TENSORS = [tuple(map(torch.from_numpy, batch)) for batch in ARRAYS]
 BRIEF = {"rates": [1e-5, 0.03], "seeds": 1}
+SHOCKS = {"pool": "networks", "budget": 20, "max_steps": 20}
 
 
 def perceptron():
@@ -63,7 +64,7 @@ def test_any_optimizer_trains_any_network(optimizer, capsys):
 
 @pytest.mark.parametrize("network", [IN_TORCH, IN_JAX], ids=str)
 def test_a_counterexample_on_a_network_replays_only_with_that_network(network):
-    attack = optgauntlet.attack("momentum:lr=0.05", pool="networks", network=network, budget=20)
+    attack = optgauntlet.attack("momentum:lr=0.05", network=network, **SHOCKS)
     file = attack.counterexample.save("found.json")
     assert optgauntlet.replay(attack.counterexample)["failed"]
     assert optgauntlet.replay(file, network=network)["failed"]
@@ -177,7 +178,7 @@ def test_the_caller_is_left_as_it_was():
 
 def test_a_script_reproduces_what_an_attack_found():
     network = Network(lambda: nn.Linear(4, 1), squared_error, TENSORS, steps=60)
-    options = {"pool": "networks", "network": network, "budget": 20, "find": "spike"}
+    options = {"network": network, "find": "spike", **SHOCKS}
     attack = optgauntlet.attack("torch.optim.SGD:momentum=0.9", **options)
     scope = {"__name__": "script"}
     exec(attack.counterexample.save("bug.py").read_text(), scope)

@@ -152,7 +152,7 @@ def test_a_script_trains_a_network_as_the_engine_did(optimizer, network, layer):
     [
         ("divergence", "torch.optim.SGD:lr=0.03,momentum=0.9", "torch.optim.SGD:lr=0.03"),
         ("spike", "torch.optim.SGD:lr=0.03,momentum=0.9", "torch.optim.SGD:lr=0.03"),
-        ("stall", "torch.optim.Adagrad:lr=0.1", "torch.optim.SGD:lr=0.3"),
+        ("stall", "torch.optim.Adagrad:lr=0.01", "torch.optim.SGD:lr=0.3"),
     ],
 )
 def test_a_script_on_a_network_tells_a_failure_from_its_repair(failure, failing, mended):

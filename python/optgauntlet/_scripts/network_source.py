@@ -99,10 +99,8 @@ def own(network: Network, path: str | None) -> tuple[set[str], str]:
 
 def with_definitions(code: str) -> tuple[set[str], str]:
     """`code` after as much of `networks.py` as it uses, and the imports of that."""
-
-    def is_needed(method: str) -> bool:
-        return method == "seed" or f".{method}(" in code
-
+    # `draw` would bring in the built-in networks, which a user's own does not need.
+    unused = {"parse"} if ".draw(" in code else {"parse", "draw"}
     text = inspect.getsource(networks)
     lines, definitions, imports = text.split("\n"), {}, set()
     for node in ast.parse(text).body:
@@ -114,7 +112,7 @@ def with_definitions(code: str) -> tuple[set[str], str]:
             case ast.FunctionDef(name) | ast.ClassDef(name):
                 numbers = set(_line_numbers(node))
                 for method in node.body if name == "Phase" else []:
-                    if isinstance(method, ast.FunctionDef) and not is_needed(method.name):
+                    if isinstance(method, ast.FunctionDef) and method.name in unused:
                         numbers -= set(_line_numbers(method))
                 kept = "\n".join(lines[number - 1] for number in sorted(numbers))
                 definitions[name] = re.sub(r"\n{3,}", "\n\n", kept).strip()
