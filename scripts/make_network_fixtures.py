@@ -61,8 +61,8 @@ def each_kind_of_phase(name: str, network: BuiltIn) -> list[Link]:
     options = ["repeat=2", "part=1", "part=2", "batch=2", "batch=37", "wrong_labels"]
     options += [f"frozen={layer}" for layer in dict.fromkeys([layers[0], layers[-1]])]
     options += ["rate=3", "loss_scale=0.01", "loss_scale=10,rate=0"]
-    tests = [*(f"network/{name}:{option}" for option in options), f"network/{name}"]
-    return [{"test": test, "steps": 5} for test in tests]
+    primers = [{"test": f"network/{name}:{option}", "steps": 5} for option in options]
+    return [*primers, {"test": f"network/{name}", "steps": 100}]
 
 
 def fixture(name: str) -> dict[str, Any]:

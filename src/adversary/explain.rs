@@ -221,7 +221,7 @@ fn in_training(
     let probe = phases.pop().unwrap_or_default();
     let network = links[0].network().map_or("", |network| network.name());
     let opening = format!(
-        "Training the {network}, after {}, the next {probe} make it {what_happens}.",
+        "On the network {network}, after {}, the next {probe} make it {what_happens}.",
         phases.join(" and then ")
     );
 

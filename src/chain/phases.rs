@@ -97,8 +97,12 @@ impl Judge<'_> {
                 self.fails_at(score),
                 self.fails_at(control_score) || self.fails_at(score) && control_score < 0.0,
             ),
+            RelayCriterion::Score { .. } if settings.diverges(score) => {
+                // A run that diverges is no step towards a stall.
+                return Replay { margin: f64::INFINITY, ..measured };
+            }
             RelayCriterion::Score { least_control: Some(least), .. } => {
-                (self.fails_at(score) && !settings.diverges(score) && control_score >= least, false)
+                (self.fails_at(score) && control_score >= least, false)
             }
             RelayCriterion::Finiteness => (chain.last().corrupt, control.last().corrupt),
             RelayCriterion::StepRatio { above } => {

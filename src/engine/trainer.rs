@@ -73,7 +73,19 @@ impl Trainer {
 pub(super) fn largest(numbers: &[f64]) -> f64 {
     vectorised(
         #[inline(always)]
-        || f64::from_bits(numbers.iter().fold(0, |most, number| number.abs().to_bits().max(most))),
+        || {
+            // Sizes are ordered as their bits are, with NaN last.
+            let larger = |most: i64, number: &f64| most.max(number.abs().to_bits().cast_signed());
+            let (mut most, (blocks, rest)) = ([0; 32], numbers.as_chunks::<32>());
+            for block in blocks {
+                for at in 0..32 {
+                    most[at] = larger(most[at], &block[at]);
+                }
+            }
+            f64::from_bits(
+                rest.iter().fold(most.into_iter().fold(0, i64::max), larger).cast_unsigned(),
+            )
+        },
     )
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Attention {
 impl Attention {
     /// `inputs` holds the queries, the keys and the values. Returns the mixed values too.
     pub fn of(inputs: Matrix) -> (Self, Matrix) {
-        let mut weights = Matrix::zeros(HEADS * PAIRS, LINE);
+        let mut weights = Matrix::unset(HEADS * PAIRS, LINE);
         dispatch(Overlaps { pairs: &mut weights, late: (&inputs, QUERY), early: (&inputs, KEY) });
         let mut weights = weights.map(|overlap| overlap * scale());
         each_position(&mut weights, |_, lines| {
@@ -42,7 +42,7 @@ impl Attention {
             let share = combined(lines, |a, b| a + b).map(|total| 1.0 / total);
             update(lines, share, |odds, share| odds * share);
         });
-        let mut mixed = Matrix::zeros(WIDTH, inputs.columns);
+        let mut mixed = Matrix::unset(WIDTH, inputs.columns);
         dispatch(Mix::<true> { sum: (&mut mixed, 0), pairs: &weights, from: (&inputs, VALUE) });
         (Self { inputs, weights }, mixed)
     }
@@ -50,7 +50,7 @@ impl Attention {
     /// The gradient of the inputs, from that of the mixed values.
     pub fn back(self, slopes: &Matrix) -> Matrix {
         let Self { inputs, weights } = self;
-        let mut scores = Matrix::zeros(HEADS * PAIRS, LINE);
+        let mut scores = Matrix::unset(HEADS * PAIRS, LINE);
         dispatch(Overlaps { pairs: &mut scores, late: (slopes, 0), early: (&inputs, VALUE) });
         let weighted = scores.clone().zip(&weights, |slope, weight| slope * weight);
         each_position(&mut scores, |first, lines| {
@@ -59,7 +59,7 @@ impl Attention {
         });
         let pairs = &scores.zip(&weights, |slope, weight| slope * weight * scale());
 
-        let mut all = Matrix::zeros(3 * WIDTH, inputs.columns);
+        let mut all = Matrix::unset(3 * WIDTH, inputs.columns);
         dispatch(Mix::<true> { sum: (&mut all, QUERY), pairs, from: (&inputs, KEY) });
         dispatch(Mix::<false> { sum: (&mut all, KEY), pairs, from: (&inputs, QUERY) });
         dispatch(Mix::<false> { sum: (&mut all, VALUE), pairs: &weights, from: (slopes, 0) });

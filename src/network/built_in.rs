@@ -127,3 +127,27 @@ impl<const TENSORS: usize> Model for BuiltIn<TENSORS> {
         self.mean_loss(x, held_out, |at| (2 * part + at * stride, 2 * part + at * stride), None)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+    use crate::network::Phase;
+
+    #[test]
+    fn gradients_agree_with_torch() {
+        let fixtures: Value =
+            serde_json::from_str(include_str!("../../tests/data/networks.json")).unwrap();
+        for network in all() {
+            let (torch, run) = (&fixtures[network.name()]["gradient"], Key::new(0).child(0));
+            let (x, mut gradient) = (network.start(run).unwrap(), vec![0.0; network.size()]);
+            let loss = Phase::ordinary(&network).gradient(&x, run.child(0), 0, &mut gradient);
+            assert!((loss.unwrap() - torch["loss"].as_f64().unwrap()).abs() < 1e-13);
+            let ours = gradient.iter().step_by(torch["every"].as_u64().unwrap() as usize);
+            for (ours, theirs) in itertools::zip_eq(ours, torch["numbers"].as_array().unwrap()) {
+                assert!((ours - theirs.as_f64().unwrap()).abs() < 1e-13, "{network:?}");
+            }
+        }
+    }
+}

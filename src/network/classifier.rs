@@ -37,7 +37,7 @@ pub(super) const NETWORK: BuiltIn<6> = BuiltIn {
 
 /// A row for each number of the kernel, and a column for each place and example.
 fn patches(pixels: &Matrix) -> Matrix {
-    let mut patches = Matrix::zeros(KERNEL * KERNEL, PLACES * PLACES * BATCH);
+    let mut patches = Matrix::unset(KERNEL * KERNEL, PLACES * PLACES * BATCH);
     for (index, line) in patches.as_chunks_mut::<BATCH>().0.iter_mut().enumerate() {
         let (within, place) = (index / (PLACES * PLACES), index % (PLACES * PLACES));
         let row = place / PLACES * STRIDE + within / KERNEL;

@@ -43,7 +43,9 @@ pub(super) fn relu(inputs: Matrix) -> Matrix {
 }
 
 pub(super) fn relu_back(slopes: Matrix, outputs: &Matrix) -> Matrix {
-    slopes.zip(outputs, |slope, output| if output > 0.0 { slope } else { 0.0 })
+    // An `if` here compiles to masked stores, which are slow.
+    let mask = |output: f64| u64::from(output > 0.0).wrapping_neg();
+    slopes.zip(outputs, |slope, output| f64::from_bits(slope.to_bits() & mask(output)))
 }
 
 pub(super) fn tanh(inputs: Matrix) -> Matrix {
@@ -72,7 +74,7 @@ fn fold_columns(
     initial: f64,
     function: impl Fn(f64, f64, f64) -> f64,
 ) -> Matrix {
-    let mut folded = Matrix::zeros(1, first.columns);
+    let mut folded = Matrix::unset(1, first.columns);
     folded.fill(initial);
     vectorised(
         #[inline(always)]

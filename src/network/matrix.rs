@@ -3,6 +3,7 @@
 //! Vectors run along the rows of a product, so each entry is summed in one fixed order. A fused
 //! multiply-add is rounded alike everywhere, in hardware or not.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
 use pulp::{Simd, WithSimd};
@@ -16,6 +17,11 @@ pub(super) struct Matrix {
     numbers: Aligned,
 }
 
+thread_local! {
+    /// The buffers of dropped matrices. Allocating and clearing new ones took an eighth of a step.
+    static SPARE: RefCell<Vec<Aligned>> = const { RefCell::new(Vec::new()) };
+}
+
 /// The left side of a product, row by row.
 #[derive(Clone, Copy)]
 pub(super) enum Left<'a> {
@@ -24,9 +30,13 @@ pub(super) enum Left<'a> {
 }
 
 impl Matrix {
-    #[inline(always)]
-    pub fn zeros(rows: usize, columns: usize) -> Self {
-        Self { columns, numbers: Aligned::filled(0.0, rows * columns) }
+    /// Its numbers are left over from earlier matrices, so each must be written before it is read.
+    pub fn unset(rows: usize, columns: usize) -> Self {
+        let spare = SPARE.with_borrow_mut(|spare| {
+            let place = spare.iter().rposition(|numbers| numbers.len() == rows * columns)?;
+            Some(spare.swap_remove(place))
+        });
+        Self { columns, numbers: spare.unwrap_or_else(|| Aligned::filled(0.0, rows * columns)) }
     }
 
     /// Each row from the first items of a source of its own.
@@ -36,7 +46,7 @@ impl Matrix {
         source: impl Fn(usize) -> S,
         number: impl Fn(S::Item) -> f64,
     ) -> Self {
-        let mut matrix = Self::zeros(rows, columns);
+        let mut matrix = Self::unset(rows, columns);
         vectorised(
             #[inline(always)]
             || {
@@ -65,36 +75,51 @@ impl Matrix {
     }
 
     /// The same numbers in rows of another length.
-    pub fn reshaped(self, columns: usize) -> Self {
-        Self { columns, ..self }
+    pub fn reshaped(mut self, columns: usize) -> Self {
+        self.columns = columns;
+        self
     }
 
+    /// Both sides must be multiples of 4.
     pub fn transposed(&self) -> Self {
         const SIDE: usize = 4;
         let (rows, columns) = (self.rows(), self.columns);
-        let mut result = Self::zeros(columns, rows);
-        let lines = result.as_chunks_mut::<SIDE>().0;
-        for (block, four) in self.chunks_exact(SIDE * columns).enumerate() {
-            let [a, b, c, d] = std::array::from_fn(|row| &four[row * columns..][..columns]);
-            for column in 0..columns {
-                lines[column * (rows / SIDE) + block] =
-                    [a[column], b[column], c[column], d[column]];
-            }
-        }
+        let mut result = Self::unset(columns, rows);
+        let (from, to) = (self.as_chunks::<SIDE>().0, result.as_chunks_mut::<SIDE>().0);
+        let (height, width) = (rows / SIDE, columns / SIDE);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (down, four_rows) in from.chunks_exact(columns).enumerate() {
+                    for (across, four_columns) in to.chunks_exact_mut(rows).enumerate() {
+                        let [a, b, c, d] = [0, width, 2 * width, 3 * width];
+                        let [a, b, c, d] = [
+                            four_rows[a + across],
+                            four_rows[b + across],
+                            four_rows[c + across],
+                            four_rows[d + across],
+                        ];
+                        for at in 0..SIDE {
+                            four_columns[at * height + down] = [a[at], b[at], c[at], d[at]];
+                        }
+                    }
+                }
+            },
+        );
         result
     }
 
     /// `left` times this matrix.
     pub fn after(&self, left: Left) -> Self {
         let (Left::Plain(numbers) | Left::Transposed(numbers)) = left;
-        let mut product = Self::zeros(numbers.len() / self.rows(), self.columns);
-        self.add_after(left, &mut product);
+        let mut product = Self::unset(numbers.len() / self.rows(), self.columns);
+        dispatch(Product::<false>::of(left, self, &mut product));
         product
     }
 
     /// Adds `left` times this matrix to `sum`.
     pub fn add_after(&self, left: Left, sum: &mut [f64]) {
-        dispatch(Product { left, right: self, sum });
+        dispatch(Product::<true>::of(left, self, sum));
     }
 
     /// Replaces each number by a function of it.
@@ -116,9 +141,15 @@ impl Matrix {
     }
 }
 
+impl Drop for Matrix {
+    fn drop(&mut self) {
+        SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.numbers)));
+    }
+}
+
 impl Clone for Matrix {
     fn clone(&self) -> Self {
-        let mut copy = Self::zeros(self.rows(), self.columns);
+        let mut copy = Self::unset(self.rows(), self.columns);
         copy.copy_from_slice(self);
         copy
     }
@@ -140,22 +171,26 @@ impl DerefMut for Matrix {
     }
 }
 
-struct Product<'a> {
+/// Writes a product to `sum`, or adds it.
+struct Product<'a, const ADDS: bool> {
     left: Left<'a>,
     right: &'a Matrix,
     sum: &'a mut [f64],
+    rows: usize,
+    depth: usize,
 }
 
-impl WithSimd for Product<'_> {
+impl<const ADDS: bool> WithSimd for Product<'_, ADDS> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let (rows, mut row) = (self.sum.len() / self.right.columns, 0);
+        let (rows, mut row) = (self.rows, 0);
         while row < rows {
             // As many rows at once as leave their sums in registers.
             row += match rows - row {
                 8.. if S::REGISTER_COUNT >= 32 => self.add_rows::<S, 8>(simd, row),
+                6 | 10.. => self.add_rows::<S, 6>(simd, row),
                 4.. => self.add_rows::<S, 4>(simd, row),
                 2.. => self.add_rows::<S, 2>(simd, row),
                 _ => self.add_rows::<S, 1>(simd, row),
@@ -164,7 +199,11 @@ impl WithSimd for Product<'_> {
     }
 }
 
-impl Product<'_> {
+impl<'a, const ADDS: bool> Product<'a, ADDS> {
+    fn of(left: Left<'a>, right: &'a Matrix, sum: &'a mut [f64]) -> Self {
+        Self { left, right, rows: sum.len() / right.columns, depth: right.rows(), sum }
+    }
+
     #[inline(always)]
     fn add_rows<S: Simd, const ROWS: usize>(&mut self, simd: S, row: usize) -> usize {
         let width = self.right.columns / S::F64_LANES;
@@ -185,13 +224,14 @@ impl Product<'_> {
         row: usize,
         vector: usize,
     ) {
-        let (depth, width) = (self.right.rows(), self.right.columns / S::F64_LANES);
-        let rows = self.sum.len() / self.right.columns;
-        let lines = S::as_simd_f64s(self.right).0.chunks_exact(width);
+        let (rows, depth, width) = (self.rows, self.depth, self.right.columns / S::F64_LANES);
+        let right = &S::as_simd_f64s(self.right).0[vector..];
         let sum = &mut S::as_mut_simd_f64s(self.sum).0[row * width + vector..];
         let mut block = [[simd.splat_f64s(0.0); WIDE]; ROWS];
-        for (own, sums) in block.iter_mut().enumerate() {
-            sums.copy_from_slice(&sum[own * width..][..WIDE]);
+        if ADDS {
+            for (own, sums) in block.iter_mut().enumerate() {
+                sums.copy_from_slice(&sum[own * width..][..WIDE]);
+            }
         }
         match self.left {
             Left::Plain(left) => {
@@ -199,17 +239,18 @@ impl Product<'_> {
                 for (own, numbers) in own_rows.iter_mut().enumerate() {
                     *numbers = &left[(row + own) * depth..][..depth];
                 }
-                for (inner, line) in (0..depth).zip(lines) {
-                    let line = &line[vector..][..WIDE];
+                for inner in 0..depth {
+                    let line = &right[inner * width..inner * width + WIDE];
                     for (sums, numbers) in block.iter_mut().zip(own_rows) {
                         add_multiple(simd, numbers[inner], line, sums);
                     }
                 }
             }
             Left::Transposed(left) => {
-                for (factors, line) in left.chunks_exact(rows).zip(lines) {
-                    let line = &line[vector..][..WIDE];
-                    for (sums, &factor) in block.iter_mut().zip(&factors[row..][..ROWS]) {
+                for inner in 0..depth {
+                    let line = &right[inner * width..inner * width + WIDE];
+                    let first = inner * rows + row;
+                    for (sums, &factor) in block.iter_mut().zip(&left[first..first + ROWS]) {
                         add_multiple(simd, factor, line, sums);
                     }
                 }
@@ -243,7 +284,7 @@ mod tests {
 
     #[test]
     fn a_product_has_the_bits_of_the_plain_sum() {
-        for (rows, depth, columns) in iproduct!([1, 10, 15], [4, 12], [8, 16, 24]) {
+        for (rows, depth, columns) in iproduct!([1, 10, 15, 16], [4, 12], [8, 16, 24]) {
             let random = |rows, columns| {
                 let keys = |row| (0..).map(move |column| Key::new(row as u64).child(column));
                 Matrix::by_rows(rows, columns, keys, Key::normal)
@@ -256,7 +297,13 @@ mod tests {
             };
             let expected: Vec<f64> = iproduct!(0..rows, 0..columns).map(entry).collect();
             assert_eq!(*right.after(Left::Transposed(&flipped)), expected);
-            assert_eq!(*right.after(Left::Plain(&flipped.transposed())), expected);
+            let plain =
+                iproduct!(0..rows, 0..depth).map(|(row, inner)| flipped[inner * rows + row]);
+            let plain = Vec::from_iter(plain);
+            assert_eq!(*right.after(Left::Plain(&plain)), expected);
+            if rows % 4 == 0 {
+                assert_eq!(*flipped.transposed(), plain);
+            }
         }
     }
 }

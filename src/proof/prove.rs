@@ -47,6 +47,7 @@ impl Default for ProofOptions {
 
 impl ProofOptions {
     pub(crate) fn check(&self, rules: &PoolRules) -> Result<()> {
+        rules.check_unit_tests("a proof")?;
         ensure!(self.budget > 0, "--budget must be at least 1");
         if let Some([least, greatest]) = self.curvatures {
             ensure!(self.failure == Failure::Resonance, "--curvatures goes with --find resonance");

@@ -8,7 +8,7 @@ use crate::support::*;
 fn certify(name: &str, change: impl FnOnce(&mut CertifyOptions)) -> Certificate {
     let mut options = CertifyOptions::default();
     (options.pools, options.rates, options.repairs) = (vec!["mild".to_owned()], false, false);
-    options.attack.budget = Some(3_000);
+    (options.attack.budget, options.training) = (Some(3_000), false);
     change(&mut options);
     GAUNTLET.certify(&setup(name), &options).unwrap()
 }
@@ -16,7 +16,8 @@ fn certify(name: &str, change: impl FnOnce(&mut CertifyOptions)) -> Certificate 
 fn quickly(optimizer: &str, folder: &Path, more: &[&str]) -> assert_cmd::Command {
     let mut command = command();
     command
-        .args(["certify", optimizer, "--suite=quick", "--budget=300", "--out", text_of(folder)])
+        .args(["certify", optimizer, "--suite=quick", "--budget=300", "--no-training"])
+        .args(["--out", text_of(folder)])
         .args(more);
     command
 }
@@ -31,6 +32,8 @@ fn certify_writes_a_report_whose_counterexamples_replay() {
     assert_eq!(printed["pools"]["mild"]["relay"]["verdict"], "refuted");
     assert_eq!(printed["pools"]["extreme"]["verdict"], "refuted");
     assert!(printed["rates"]["chained"].as_f64().unwrap() < 5e-4);
+    assert_eq!(printed["training"]["best_lr"], 0.01);
+    assert_eq!(printed["pools"]["networks"]["standing"], "refuted");
     assert_eq!(printed["attractors"][0]["kind"], "stationary");
     assert!(printed["pools"]["mild"]["rarity"]["probability"].as_f64().unwrap() > 1e-4);
     let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();

@@ -233,6 +233,7 @@ fn certify_reports_defects_and_its_gate_fails_on_them() {
         "--tests=quad_bowl",
         "--budget=50",
         "--no-rates",
+        "--no-training",
         "--no-attractors",
         "--no-repairs",
     ];

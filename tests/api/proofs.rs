@@ -328,7 +328,7 @@ fn bad_options_for_a_proof_exit_2() {
 fn certify_writes_the_proofs_that_it_claims_and_removes_stale_ones() {
     let folder = tempfile::tempdir().unwrap();
     let certify = |more: &[&str]| {
-        let small = ["--pool=mild", "--budget=200", "--no-rates", "--no-repairs"];
+        let small = ["--pool=mild", "--budget=200", "--no-rates", "--no-repairs", "--no-training"];
         json(&[&["certify", "--out", text_of(folder.path())], &small[..], more].concat())
     };
     let proofs = ["proof-mild.json", "proof-stability.json"].map(|name| folder.path().join(name));
@@ -355,6 +355,7 @@ fn a_failed_proof_leads_the_adversary_to_a_counterexample() {
         let mut options = CertifyOptions::default();
         (options.pools, options.rates, options.repairs) = (vec!["mild".to_owned()], false, false);
         (options.attack.budget, options.proof_budget) = (Some(2), proof_budget);
+        options.training = false;
         GAUNTLET.certify(&setup("momentum:lr=3e-5"), &options).unwrap().pools["mild"].verdict
     };
     assert_eq!(verdict(0), Some(Verdict::Unrefuted));

@@ -131,6 +131,7 @@ fn what_a_wide_batch_shrinks_in_few_rounds_is_minimal_for_its_twin() {
 fn a_heavy_optimizer_gets_a_small_certificate_unless_more_is_asked_for() {
     let heavy: Setup = Arc::new(Opaque { tolerates: f64::INFINITY, pace: Pace::Heavy });
     let mut options = CertifyOptions::default();
+    options.training = false;
     let usual = GAUNTLET.certify(&heavy, &options).unwrap();
     assert_eq!(usual.suite, "tiny");
     assert_eq!(usual.pools.keys().collect::<Vec<_>>(), ["mild", "extreme"]);

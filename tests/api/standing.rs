@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-const BRIEFLY: [&str; 3] = ["--no-repairs", "--no-attractors", "--budget=2000"];
+const BRIEFLY: [&str; 4] = ["--no-training", "--no-repairs", "--no-attractors", "--budget=2000"];
 
 /// The terminal's text, the exit status and the certificate.
 fn certify(folder: &Path, arguments: &[&str]) -> (String, i32, Value) {
@@ -49,7 +49,7 @@ fn a_proof_on_less_than_the_default_says_so_in_the_headline_and_in_a_table() {
     ] {
         let folder = tempfile::tempdir().unwrap();
         let (text, _, _) = certify(folder.path(), &[arguments, &["--pool=mild"]].concat());
-        for claim in ["Proved safe", "Safe rates"] {
+        for claim in ["Proved safe", "No chain of unit tests diverged"] {
             let line = text.lines().find(|line| line.starts_with(claim)).unwrap();
             assert!(line.contains(scope), "{line}");
         }
@@ -168,6 +168,7 @@ fn a_failure_that_the_old_search_missed_is_no_regression() {
         "--no-repairs",
         "--no-attractors",
         "--proof-budget=0",
+        "--no-training",
     ];
     let out = format!("--out={}", folder.path().display());
     let old = json(&[&shared[..], &[&out, "--budget=5"]].concat());

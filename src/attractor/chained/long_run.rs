@@ -92,6 +92,7 @@ impl Gauntlet {
     ) -> Result<LongRun> {
         self.require_standard_runs()?;
         options.check()?;
+        pool.rules().check_unit_tests("a search for attractors")?;
         let dims = options.dims_in(pool)?;
         let (runs, links) = options.size(setup, dims)?;
         let tests = pool.tests().iter().filter(|test| test.dims() == dims);

@@ -114,7 +114,7 @@ impl AttackOptions {
             "rarity is estimated for relays, and {} needs a loop; `attack` counts random loops",
             self.failure
         );
-        ensure!(!rules.trains, "rarity is not estimated on networks, whose chains cost too much");
+        rules.check_unit_tests("an estimate of rarity")?;
         self.check(rules)
     }
 }

@@ -88,6 +88,12 @@ impl PoolRules {
         self.failures.is_none_or(|failures| failures.contains(&failure))
     }
 
+    /// `analysis` is too costly, or has no meaning, on a whole network.
+    pub fn check_unit_tests(&self, analysis: &str) -> Result<()> {
+        ensure!(!self.trains, "{analysis} needs unit tests, so it cannot use the pool networks");
+        Ok(())
+    }
+
     pub fn check_serves(&self, failure: Failure) -> Result<()> {
         ensure!(
             self.serves(failure),
