@@ -17,6 +17,7 @@ from .source import source_for
 from .trainer import trainer
 
 _PREFIX = "network/"
+_ONE_THREAD = "torch.set_num_threads(1)  # As in the run that found it.\n\n\n"
 
 _TRAIN = '''
 PHASES = [  # phase, steps, the stream of its batches{legend}
@@ -124,7 +125,9 @@ class PhaseScript:
         code += self._verdict(float(trained["start_loss"]) - float(trained["adamw_loss"]))
         of_definitions, code = network_source.with_definitions(code)
         imports |= {"import traceback", "from types import SimpleNamespace"}
-        return imports | of_network | of_definitions, f"{driver}\n\n{clear_of(source, code)}"
+        imports |= of_network | of_definitions
+        threads = _ONE_THREAD * ("import torch" in imports)
+        return imports, f"{threads}{driver}\n\n{clear_of(source, code)}"
 
     def _training(self, subject: Subject, scales_rate: bool, checkpoints: bool) -> str:
         rows = ""
