@@ -18,9 +18,9 @@ _DIMS = (1, 2, 10)
 
 def describe_shapes(layout: Layout) -> str:
     if layout == "vector":
-        return "one vector, as long as the test has dimensions (1 on the mild pool)"
+        return "one vector on a unit test, as long as the test has dimensions (1 on the mild pool)"
     sizes = ("\N{MULTIPLICATION SIGN}".join(map(str, parameter_shape(layout, n))) for n in (1, 10))
-    return "one matrix, {} on the mild pool and {} in ten dimensions".format(*sizes)
+    return "one matrix on a unit test, {} on the mild pool and {} in ten dimensions".format(*sizes)
 
 
 def describe_groups(adapter: Adapter) -> str | None:
