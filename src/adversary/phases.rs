@@ -15,6 +15,8 @@ use crate::score::{Gauntlet, STANDARD_STEPS};
 
 /// Enough to leave the start behind, and too few to have learnt much.
 const STEPS_BEFORE_A_SHOCK: usize = 20;
+/// Undisturbed training seldom fails, so a small budget goes to this many other phases first.
+const RANK_OF_ORDINARY: usize = 3;
 
 /// One change to the optimizer, tried on a finding's chains.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -50,7 +52,8 @@ pub(super) fn opening(space: &SearchSpace) -> Vec<Vec<Gene>> {
             }
             false => vec![vec![gene(test, usize::MAX), probe]],
         };
-        chains.extend(own.into_iter().map(|genes| (test - ordinary, genes)));
+        let rank = if usable.may_probe { RANK_OF_ORDINARY } else { (test - ordinary) / 2 };
+chains.extend(own.into_iter().map(|genes| (rank, genes)));
     }
     let ranked = chains.into_iter().sorted_by_key(|(rank, _)| *rank);
     ranked.map(|(_, genes)| genes).filter(|genes| space.allows(genes)).collect()
