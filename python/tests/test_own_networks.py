@@ -64,7 +64,7 @@ def test_any_optimizer_trains_any_network(optimizer, capsys):
 
 @pytest.mark.parametrize("network", [IN_TORCH, IN_JAX], ids=str)
 def test_a_counterexample_on_a_network_replays_only_with_that_network(network):
-    attack = optgauntlet.attack("momentum:lr=0.05", network=network, **SHOCKS)
+    attack = optgauntlet.attack("momentum:lr=0.05", network=network, find="divergence", **SHOCKS)
     file = attack.counterexample.save("found.json")
     assert optgauntlet.replay(attack.counterexample)["failed"]
     assert optgauntlet.replay(file, network=network)["failed"]
@@ -179,7 +179,7 @@ def test_the_caller_is_left_as_it_was():
 def test_a_script_reproduces_what_an_attack_found():
     network = Network(lambda: nn.Linear(4, 1), squared_error, TENSORS, steps=60)
     options = {"network": network, "find": "spike", **SHOCKS}
-    attack = optgauntlet.attack("torch.optim.SGD:momentum=0.9", **options)
+    attack = optgauntlet.attack("torch.optim.SGD:lr=0.05,momentum=0.9", **options)
     scope = {"__name__": "script"}
     exec(attack.counterexample.save("bug.py").read_text(), scope)
     assert scope["failed"]
