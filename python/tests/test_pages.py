@@ -21,6 +21,7 @@ PAGES = {
     "proved": "compared/sgd-lr=0.01/report.html",
     "comparison": "compared/index.html",
     "map": "bench/index.html",
+    "training": "trained/training.html",
     "attractors": "bowl/attractors.html",
     "hostile-report": "hostile/report.html",
     "hostile-map": "hostile/index.html",
@@ -47,6 +48,7 @@ def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     command("certify", "adam", "sgd:lr=0.01", "--out=compared", folder=folder)
     command("bench", "--suite=quick", "--out=bench", folder=folder)
+    command("train", "adam", "lion", "--seeds=2", "--out=trained", folder=folder)
     command("attractors", "momentum", "--on=quad_bowl", "--vary=lr", "--out=bowl", folder=folder)
     hostile = {"name": HOSTILE, "tests": "quad_bowl", "out": folder / "hostile"}
     optgauntlet.certify(plain_step, budget=20, pool="mild", no_training=True, **hostile)
