@@ -53,7 +53,7 @@ pub(super) fn opening(space: &SearchSpace) -> Vec<Vec<Gene>> {
             false => vec![vec![gene(test, usize::MAX), probe]],
         };
         let rank = if usable.may_probe { RANK_OF_ORDINARY } else { (test - ordinary) / 2 };
-chains.extend(own.into_iter().map(|genes| (rank, genes)));
+        chains.extend(own.into_iter().map(|genes| (rank, genes)));
     }
     let ranked = chains.into_iter().sorted_by_key(|(rank, _)| *rank);
     ranked.map(|(_, genes)| genes).filter(|genes| space.allows(genes)).collect()

@@ -27,6 +27,7 @@ pub struct StoredCertificate {
     pub(crate) settings: serde_json::Value,
     pub(crate) suite: String,
     pub(crate) check: Option<StoredCheck>,
+    pub(crate) training: Option<StoredTraining>,
     pub(crate) colours: IndexMap<Colour, usize>,
     pub(crate) rates: Option<StoredRates>,
     pub(crate) pools: IndexMap<String, StoredPool>,
@@ -36,6 +37,13 @@ pub struct StoredCertificate {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredCheck {
     pub defects: Vec<StoredDefect>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct StoredTraining {
+    pub score: f64,
+    pub best_lr: Option<f64>,
+    pub good_rates: Option<crate::GoodRates>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

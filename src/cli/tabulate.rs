@@ -1,7 +1,6 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use serde_json::json;
 
 use super::Output;
 use super::output::table;
@@ -32,7 +31,7 @@ impl Arguments {
         let turned = (0..lines[0].len())
             .map(|column| lines.iter().map(|line| line[column].clone()).collect());
         let text = format!("{}\nWrote {}", table(turned), self.out.join("index.html").display());
-        let output = Output::new(&json!({ "columns": lines[0], "rows": lines[1..] }), text);
+        let output = Output::new(&comparison.document(), text);
         Ok(Output { files: comparison.files(&self.out)?.into(), ..output })
     }
 

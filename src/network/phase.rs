@@ -42,7 +42,7 @@ impl Phase {
         let scaled = |loss_scale, rate| Self { loss_scale, rate, ..plain() };
         let repeated = |batches| Self { repeat: Some(batches), ..plain() };
         let mut phases = vec![plain(), scaled(1e-2, 1.0), scaled(1e4, 0.0), repeated(4)];
-phases.extend([scaled(100.0, 1.0), scaled(1e3, 0.0), scaled(100.0, 0.0), repeated(1)]);
+        phases.extend([scaled(100.0, 1.0), scaled(1e3, 0.0), scaled(100.0, 0.0), repeated(1)]);
         phases.extend(LOSS_SCALES.map(|scale| scaled(scale, 1.0)));
         if let [first, .., last] = &network.layers()[..] {
             phases

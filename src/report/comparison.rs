@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::markdown;
 use super::standing::narrowed;
+use super::training::two_places;
 use crate::adversary::Standing;
 use crate::certificate::StoredCertificate;
 use crate::chain::{Failure, Kind, StandardPool};
@@ -17,9 +18,18 @@ use crate::{Error, Result};
 #[derive(Template)]
 #[template(path = "comparison.html")]
 pub(crate) struct Comparison {
-    header: Vec<String>,
+    columns: Vec<Column>,
     rows: Vec<Row>,
 }
+
+struct Column {
+    /// What the JSON calls it, which must not change.
+    key: String,
+    title: String,
+}
+
+/// The columns that pages begin with and the JSON ends with, so that no other moves there.
+const OF_TRAINING: [&str; 3] = ["training score", "best lr", "good rates"];
 
 struct Row {
     optimizer: String,
@@ -52,8 +62,15 @@ impl Comparison {
                 format!("{pool} {failure}")
             }
         };
-        let header = ["optimizer", "safe rates", "best score there", "own score", "diverge alone"]
-            .map(String::from);
+        let renamed =
+            |key: &str, title: &str| Column { key: key.to_owned(), title: title.to_owned() };
+        let named = |title: &str| renamed(title, title);
+        let of_unit_tests = [
+            renamed("safe rates", "rates at which no chain diverged"),
+            named("best score there"),
+            named("own score"),
+            named("diverge alone"),
+        ];
 
         let row = |(certificate, link): &(StoredCertificate, Option<String>)| {
             let ranges = certificate
@@ -80,7 +97,13 @@ impl Comparison {
                         scope.links, relay.pool, relay.failure
                     )
                 });
+            let training = certificate.training.as_ref();
             let figures = [
+                training.map(|training| two_places(training.score)),
+                training.and_then(|training| training.best_lr).map(exact),
+                training
+                    .and_then(|training| training.good_rates)
+                    .map(|good| format!("{} to {}", exact(good.low), exact(good.high))),
                 ranges.map(|range| {
                     range.map_or("none".to_owned(), |range| {
                         format!("{} to {}{rates_narrowed}", exact(range.from), exact(range.to))
@@ -121,10 +144,10 @@ impl Comparison {
             }
         };
         Self {
-            header: header
-                .into_iter()
-                .chain(checks.iter().map(title))
-                .chain(["top safe rate survived".to_owned()])
+            columns: (OF_TRAINING.map(named).into_iter())
+                .chain(of_unit_tests)
+                .chain(checks.iter().map(|check| named(&title(check))))
+                .chain([renamed("top safe rate survived", "the top of those rates survived")])
                 .collect(),
             rows: certificates.iter().map(row).collect(),
         }
@@ -139,14 +162,28 @@ impl Comparison {
                 .cloned()
                 .collect()
         };
-        [self.header.clone()].into_iter().chain(self.rows.iter().map(line))
+        let titles = self.columns.iter().map(|column| column.title.clone());
+        [["optimizer".to_owned()].into_iter().chain(titles).collect()]
+            .into_iter()
+            .chain(self.rows.iter().map(line))
+    }
+
+    /// What `--json` prints.
+    pub fn document(&self) -> serde_json::Value {
+        let mut lines = self.lines().collect_vec();
+        for (title, column) in lines[0][1..].iter_mut().zip(&self.columns) {
+            title.clone_from(&column.key);
+        }
+        lines.iter_mut().for_each(|line| line[1..].rotate_left(OF_TRAINING.len()));
+        serde_json::json!({ "columns": lines[0], "rows": lines[1..] })
     }
 
     pub fn files(&self, folder: &Path) -> Result<[(PathBuf, Vec<u8>); 2]> {
         let page = self
             .render()
             .map_err(|error| Error::Invalid(format!("cannot lay out the comparison: {error}")))?;
-        let table = markdown::table(&self.header, self.lines().skip(1));
+        let mut lines = self.lines();
+        let table = markdown::table(&lines.next().unwrap_or_default(), lines);
         Ok([(folder.join("index.html"), page.into()), (folder.join("comparison.md"), table.into())])
     }
 }

@@ -24,7 +24,7 @@ struct Page<'a> {
     curves: Vec<Chart>,
 }
 
-fn two_places(score: f64) -> String {
+pub(super) fn two_places(score: f64) -> String {
     format!("{score:.2}").replace("-0.00", "0.00")
 }
 

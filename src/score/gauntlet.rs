@@ -69,17 +69,18 @@ impl Settings {
 pub(super) type ReferenceKey = (u64, usize, usize, String);
 /// The setup's identity and the test's.
 type ScoreKey = (String, String);
+type Memory<Key, Value> = Arc<Mutex<HashMap<Key, Value>>>;
 type Listener = dyn Fn(&str, usize, usize) + Send + Sync;
 
 /// Runs the analyses. It remembers the references that it computes, and its clones share them.
 #[derive(Clone, Default)]
 pub struct Gauntlet {
     settings: Settings,
-    pub(super) references: Arc<Mutex<HashMap<ReferenceKey, Reference>>>,
+    pub(super) references: Memory<ReferenceKey, Reference>,
     /// Kept for as long as no setup or test can be edited: within one certificate.
-    pub(super) scores: Option<Arc<Mutex<HashMap<ScoreKey, Score>>>>,
+    pub(super) scores: Option<Memory<ScoreKey, Score>>,
     /// Runs of networks, kept for as long as the scores are.
-    outcomes: Option<Arc<Mutex<HashMap<String, Vec<Outcome>>>>>,
+    outcomes: Option<Memory<String, Vec<Outcome>>>,
     listener: Option<Arc<Listener>>,
     workers: Workers,
 }
