@@ -1,6 +1,5 @@
 """Drives optimizers of each framework through one interface. A framework is imported on use."""
 
-import inspect
 import sys
 from collections.abc import Callable, Collection
 from functools import partial
@@ -8,6 +7,7 @@ from typing import Any
 
 from .._errors import InputError
 from .interface import Adapter, Instance, Oracle, is_transformation
+from .signatures import signature
 
 __all__ = ["Adapter", "Instance", "Oracle", "adapter_class"]
 
@@ -42,7 +42,7 @@ def _is_torch_class(source: object) -> bool:
 
 def _needed_arguments(function: Callable[..., Any], given: Collection[str]) -> list[str]:
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature(function).parameters.values()
     except ValueError as error:
         raise InputError(f"cannot test {function!r}: {error}") from error
     return [

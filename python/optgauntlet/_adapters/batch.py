@@ -1,15 +1,32 @@
 """A batch of runs that the engine steps together, one in each lane (a column of its arrays)."""
 
 from collections import deque
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._errors import InputError, headline
 from .._formats import Array
-from .interface import Adapter, Instance, Oracle
+from .interface import Adapter, Instance, Oracle, T
 from .state import Part, finite, is_plainly_finite, rewritten, rows, table
+
+P = ParamSpec("P")
+
+
+def _handles_state(method: Callable[P, T]) -> Callable[P, T]:
+    """The engine takes any other exception for a finding, but here the fault would be ours."""
+
+    @wraps(method)
+    def guarded(*arguments: P.args, **keywords: P.kwargs) -> T:
+        try:
+            return method(*arguments, **keywords)
+        except Exception as error:
+            raise InputError(f"cannot handle the optimizer's state: {headline(error)}") from error
+
+    return guarded
 
 
 class Batch:
@@ -53,9 +70,11 @@ class Batch:
             return x
         return self._owned([instance.eval_point(self._padded(x)) for instance in self._each()])
 
+    @_handles_state
     def state(self) -> Array:
         return self._owned([table(i.state(), self._parts, self._width) for i in self._each()])
 
+    @_handles_state
     def finite_lanes(self) -> Array | None:
         """One row, with 1 where a lane's state is finite and else 0. `None` if all are."""
         states = [instance.state_with(self._checked_names) for instance in self._each()]
@@ -64,6 +83,7 @@ class Batch:
         answers = [finite(state, self._checked, self._width) for state in states]
         return self._owned(answers).astype(np.float64)
 
+    @_handles_state
     def write(self, numbers: Sequence[float]) -> None:
         """Replaces the state of a lone lane, touching only the parts that differ."""
         if not self._instances:
@@ -77,7 +97,7 @@ class Batch:
                 instance.replace(part.name, rewritten(state[part.name], deque(new)))
 
     def checkpoint(self, lane: int) -> None:
-        if not (self._instances and self._adapter.has_checkpoints):
+        if not (self._instances and self._each()[0].has_checkpoints):
             return
         owner = int(self._owners[lane])
         if owner not in self._resumed_since_step:
@@ -93,6 +113,7 @@ class Batch:
         self._rate_factor = factor
         return np.ones((1, 1))
 
+    @_handles_state
     def named_state(self) -> dict[str, Array]:
         """Every number that the first instance holds, whether or not it is in a part."""
         state = self._each()[0].state()

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from .._formats import Array, Dtype, Layout, Packing, Shapes, parameter_shape
+from .signatures import signature
 
 T = TypeVar("T")
 
@@ -70,6 +71,10 @@ class Instance(ABC):
     def eval_point(self, x: Array) -> Array:
         return x
 
+    @property
+    def has_checkpoints(self) -> bool:
+        return False
+
     def resumed(self) -> "Instance":
         """A new optimizer that has loaded this one's checkpoint."""
         raise NotImplementedError
@@ -85,9 +90,6 @@ class Instance(ABC):
     def configuration(self) -> bytes | None:
         """Equal for two new instances whose stepped groups are set up alike. `None` if unknown."""
         return None
-
-    def scheduler_names(self) -> list[str]:
-        return []
 
     def title(self) -> str:
         """A name for an optimizer whose source has none."""
@@ -164,4 +166,4 @@ class Adapter(ABC):
 
     def parameters(self) -> list[inspect.Parameter]:
         """The parameters of the source that take hyper-parameters."""
-        return list(inspect.signature(self.source).parameters.values())
+        return list(signature(self.source).parameters.values())

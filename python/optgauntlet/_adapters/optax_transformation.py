@@ -12,6 +12,8 @@ import optax
 
 from .._formats import Array
 from .interface import Adapter, Instance, Oracle, is_transformation
+from .optax_lookahead import holds, looks_ahead, on_fast_weights
+from .plateau import positive_loss
 from .traced_oracle import TracedOracle
 
 
@@ -23,7 +25,7 @@ class OptaxAdapter(Adapter):
 
     def _instance(self, x: Array) -> Instance:
         with self.precision():
-            return _OptaxInstance(self, self._compiled, x)
+            return OptaxInstance(self, self._compiled, x)
 
     def width(self, lanes: int) -> int:
         """Few widths, since each is compiled anew."""
@@ -108,14 +110,20 @@ class _Compiled:
             return tensors if adapter.shapes else tensors[0]
 
         def init(traced: dict[str, Any], x: jax.Array) -> Any:
-            return made(traced).init(shaped(x))
+            transformation, params = made(traced), shaped(x)
+            if looks_ahead(transformation, params):
+                transformation = on_fast_weights(transformation)
+            return transformation.init(params)
 
         def step(
             traced: dict[str, Any], x: jax.Array, gradient: jax.Array, state: Any
         ) -> tuple[jax.Array, Any]:
             params, gradient, loss = shaped(x), shaped(gradient), self.oracle.loss_function()
             extra = extra_arguments(adapter.closure, lambda at: loss(packed(at)), params, gradient)
-            updates, state = made(traced).update(gradient, state, params, **extra)
+            transformation = made(traced)
+            if holds(state, optax.LookaheadState):
+                transformation = on_fast_weights(transformation)
+            updates, state = transformation.update(gradient, state, params, **extra)
             return packed(optax.apply_updates(params, updates)), state
 
         def eval_point(x: jax.Array, state: Any) -> jax.Array:
@@ -126,7 +134,7 @@ class _Compiled:
         self.eval_point = jax.jit(jax.vmap(eval_point, in_axes=-1, out_axes=-1))
 
 
-class _OptaxInstance(Instance):
+class OptaxInstance(Instance):
     def __init__(self, adapter: OptaxAdapter, compiled: _Compiled, x: Array) -> None:
         self._adapter = adapter
         self._compiled = compiled
@@ -136,6 +144,13 @@ class _OptaxInstance(Instance):
         self._is_part = is_per_tensor if adapter.shapes else None
         paths = [path for path, _ in jax.tree.leaves_with_path(self._state, self._is_part)]
         self._names = short_names(paths)
+        self.looks_ahead = holds(self._state, optax.LookaheadState)
+        # A network has a true loss, and a line search needs the one that its gradients belong to.
+        self.needs_positive_loss = (
+            adapter.closure == "value"
+            and adapter.shapes is None
+            and holds(self._state, optax.contrib.ReduceLROnPlateauState)
+        )
 
     def step(self, x: Array, gradient: Array, oracle: Oracle) -> Array:
         def work() -> Array:
@@ -146,7 +161,11 @@ class _OptaxInstance(Instance):
                     jax.block_until_ready(self._state)
                 return np.asarray(moved).astype(np.float64)
 
-        return self._compiled.oracle.serve(oracle, work) if self._adapter.closure else work()
+        def shown(point: Array) -> tuple[Array, Array]:
+            loss, slope = oracle(point)
+            return np.vectorize(positive_loss)(loss) if self.needs_positive_loss else loss, slope
+
+        return self._compiled.oracle.serve(shown, work) if self._adapter.closure else work()
 
     @property
     def has_eval_point(self) -> bool:

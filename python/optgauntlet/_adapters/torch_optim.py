@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.overrides import TorchFunctionMode
 
 from .._formats import LAYOUTS, Array
 from .interface import Adapter, Instance, Oracle, T
+from .signatures import signature
 from .state import Slot, gathered, scatter
 from .torch_configuration import configuration
+from .torch_schedulers import has_ended, plateau_metric, reads_the_loss
 from .torch_state import Group, optimizer_slots, scheduler_slots
+from .torch_tensor_values import CallersTensors, copied
 
 
 class TorchAdapter(Adapter):
@@ -56,7 +58,7 @@ class TorchAdapter(Adapter):
 
     @property
     def takes_model(self) -> bool:
-        return next(iter(inspect.signature(self.source).parameters), None) == "model"
+        return next(iter(signature(self.source).parameters), None) == "model"
 
     def build(self, params: list[Any]) -> list[Any]:
         """The optimizer for these parameters or groups, and whatever is stepped after it."""
@@ -66,7 +68,8 @@ class TorchAdapter(Adapter):
         elif self.layout == "muon":
             groups = {use: [p for p in params if (p.ndim >= 2) == use] for use in (True, False)}
             given = [{"params": held, "use_muon": use} for use, held in groups.items() if held]
-        made = self.source(given, **self.keywords)
+        with CallersTensors() as callers:
+            made = self.source(given, **{k: copied(v) for k, v in self.keywords.items()})
         parts = list(made) if isinstance(made, tuple | list) else [made]
         if not parts or not all(hasattr(part, "step") for part in parts):
             raise TypeError(
@@ -74,6 +77,8 @@ class TorchAdapter(Adapter):
                 f"not {type(made).__name__}; a function that makes an optax transformation takes "
                 "only hyper-parameters, each with a default or a given value"
             )
+        defaults = [getattr(part, "defaults", None) for part in parts]
+        callers.unshare([*parameter_groups(parts), *(d for d in defaults if isinstance(d, dict))])
         return parts
 
     @staticmethod
@@ -85,6 +90,14 @@ def parameter_groups(parts: Sequence[object]) -> list[Group]:
     """A factory may return further optimizers, which are stepped as schedulers are."""
     groups = (group for part in parts for group in getattr(part, "param_groups", ()))
     return list({id(group): group for group in groups}.values())
+
+
+def is_optimizer(part: object) -> bool:
+    return hasattr(part, "param_groups")
+
+
+def can_be_saved(part: object) -> bool:
+    return hasattr(part, "state_dict") and hasattr(part, "load_state_dict")
 
 
 class _OperationCounter(TorchFunctionMode):
@@ -112,7 +125,7 @@ class TorchInstance(Instance):
 
         self.optimizer, *self.schedulers = adapter.build(list(self._parameters))
         # Read first, since `train` sets a flag in the groups.
-        self._settings = self._group_settings()
+        self._settings = {key: copied(value) for key, value in self._group_settings().items()}
         if self.has_eval_point:
             self.optimizer.train()
 
@@ -129,9 +142,10 @@ class TorchInstance(Instance):
         else:
             self._step(self.optimizer)
         for scheduler in self.schedulers:
-            if isinstance(scheduler, ReduceLROnPlateau):
-                scheduler.step(float(closure()))
-            else:
+            if reads_the_loss(scheduler):
+                is_network = self._adapter.shapes is not None
+                scheduler.step(plateau_metric(scheduler, float(closure()), is_network))
+            elif not has_ended(scheduler):
                 self._step(scheduler)
         return self._position()
 
@@ -175,22 +189,23 @@ class TorchInstance(Instance):
         scatter(self._slots(), name, value)
 
     def _slots(self) -> list[tuple[str, Slot]]:
-        """A network's tensors may be spread over several groups, and over several optimizers."""
-        is_network = self._adapter.shapes is not None
-        further = [part for part in self.schedulers if is_network and hasattr(part, "param_groups")]
+        """The parameters may be in any of the groups, and of any of the optimizers."""
+        optimizers = [self.optimizer, *filter(is_optimizer, self.schedulers)]
+        stepped = set(map(id, self._stepped(self._groups())))
         slots = [
             slot
-            for optimizer in (self.optimizer, *further)
-            for slot in optimizer_slots(
-                optimizer,
-                self._is_own,
-                lambda groups: self._stepped(groups)[: None if is_network else 1],
-            )
+            for optimizer in optimizers
+            if not is_optimizer(optimizer) or stepped & set(map(id, optimizer.param_groups))
+            for slot in optimizer_slots(optimizer, self._is_own, self._stepped)
         ]
-        return slots + scheduler_slots([part for part in self.schedulers if part not in further])
+        return slots + scheduler_slots([part for part in self.schedulers if not is_optimizer(part)])
 
     def _is_own(self, parameter: object) -> bool:
         return id(parameter) in self._ids
+
+    @property
+    def has_checkpoints(self) -> bool:
+        return all(map(can_be_saved, (self.optimizer, *self.schedulers)))
 
     def resumed(self) -> Instance:
         saved = copy.deepcopy([part.state_dict() for part in (self.optimizer, *self.schedulers)])
@@ -232,9 +247,6 @@ class TorchInstance(Instance):
         filled = [group for group in groups if group.get("params")]
         own = [group for group in filled if any(map(self._is_own, group["params"]))]
         return own or filled or groups[:1]
-
-    def scheduler_names(self) -> list[str]:
-        return [type(scheduler).__name__ for scheduler in self.schedulers]
 
     def title(self) -> str:
         return self._adapter.title([self.optimizer, *self.schedulers])

@@ -29,7 +29,7 @@ def optimizer_slots(
     for group in chosen(getattr(optimizer, "param_groups", [])):
         slots += [(f"group.{name}", (group, name)) for name in group if name != "params"]
     slots += _attributes(optimizer, "self.")
-    for name, inner in vars(optimizer).items():
+    for name, inner in getattr(optimizer, "__dict__", {}).items():
         if isinstance(inner, torch.optim.Optimizer) and inner not in wrappers:
             known = {id(holder) for _, (holder, _) in slots}
             found = optimizer_slots(inner, is_parameter, chosen, (*wrappers, optimizer))
@@ -48,7 +48,7 @@ def scheduler_slots(schedulers: Sequence[object]) -> list[tuple[str, Slot]]:
 def _attributes(owner: object, prefix: str) -> list[tuple[str, Slot]]:
     return [
         (prefix + name, (vars(owner), name))
-        for name, value in vars(owner).items()
+        for name, value in getattr(owner, "__dict__", {}).items()
         if not (name.startswith("_") or name in _NOT_STATE)
         and not isinstance(value, torch.optim.Optimizer)
     ]

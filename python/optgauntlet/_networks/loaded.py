@@ -1,6 +1,5 @@
 """A user's network that has been built and checked, and is ready for the engine."""
 
-import inspect
 import math
 import sys
 import time
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._adapters.signatures import signature
 from .._errors import InputError, headline
 from .._formats import Array
 from .model import Model
@@ -126,7 +126,7 @@ def _called(make_model: Any, seed: int) -> object:
 
 def _needs_an_argument(function: Callable[..., object]) -> bool:
     try:
-        inspect.signature(function).bind()
+        signature(function).bind()
     except TypeError:
         return True
     return False

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from .._adapters.optax_lookahead import holds
 from .._adapters.optax_transformation import (
     OptaxAdapter,
     extra_arguments,
@@ -59,7 +60,7 @@ class OptaxExecutor(Executor):
             self._update = eager if self.scenario.eager else jitted
             with self.progress.during("build", _WHILE_TRACING):
                 self._state = self._transformation.init(self._params)
-                if isinstance(self._state, optax.LookaheadState):
+                if holds(self._state, optax.LookaheadState):
                     self._params = optax.LookaheadParams.init_synced(self._params)
                     self._state = self._transformation.init(self._params)
 
@@ -100,11 +101,7 @@ class OptaxExecutor(Executor):
                     yield name, np.asarray(leaf)
 
     def built(self) -> Built:
-        def is_schedule(node: object) -> bool:
-            return isinstance(node, optax.ScaleByScheduleState)
-
-        nodes = jax.tree.leaves(self._state, is_leaf=is_schedule)
-        scheduled = any(map(is_schedule, nodes)) or callable(
+        scheduled = holds(self._state, optax.ScaleByScheduleState) or callable(
             self.adapter.keywords.get("learning_rate")
         )
         return Built(title="optax", scheduled=scheduled)

@@ -4,12 +4,13 @@ import importlib
 import io
 from collections.abc import Iterator
 from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 import torch
-from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from .._adapters.torch_optim import TorchAdapter, parameter_groups
+from .._adapters.torch_optim import TorchAdapter, can_be_saved, is_optimizer, parameter_groups
+from .._adapters.torch_schedulers import has_ended, reads_the_loss
 from .._adapters.torch_state import optimizer_slots, scheduler_slots
 from .._formats import Array
 from .._subject.values import spread
@@ -83,9 +84,9 @@ class TorchExecutor(Executor):
             else:
                 optimizer.step()
             self.require_shapes(self._parameters)
-        for part in others:
-            loss = [step.evaluate(self.points())[0]] if isinstance(part, ReduceLROnPlateau) else []
-            with self.progress.during("step" if _is_optimizer(part) else "scheduler"):
+        for part in filterfalse(has_ended, others):
+            loss = [step.evaluate(self.points())[0]] if reads_the_loss(part) else []
+            with self.progress.during("step" if is_optimizer(part) else "scheduler"):
                 part.step(*loss)
                 self.require_shapes(self._parameters)
 
@@ -111,7 +112,7 @@ class TorchExecutor(Executor):
         saved = [parameter.detach().clone() for parameter in self._parameters]
         file = io.BytesIO()
         with self.progress.during("checkpoint"):
-            torch.save([p.state_dict() if _has_checkpoints(p) else None for p in self._parts], file)
+            torch.save([p.state_dict() if can_be_saved(p) else None for p in self._parts], file)
         file.seek(0)
         self._parameters = [torch.nn.Parameter(values.clone()) for values in saved]
         params = self._params()
@@ -124,7 +125,7 @@ class TorchExecutor(Executor):
             for parameter, values in zip(self._parameters, saved, strict=True):
                 parameter.detach().copy_(values)
             for part, state in zip(self._parts, states, strict=True):
-                if _has_checkpoints(part):
+                if can_be_saved(part):
                     part.load_state_dict(state)
             self._train()
 
@@ -146,8 +147,8 @@ class TorchExecutor(Executor):
 
     def state(self) -> Iterator[tuple[str, object]]:
         optimizer, *others = self._parts
-        slots = scheduler_slots([part for part in others if not _is_optimizer(part)])
-        for part in (optimizer, *filter(_is_optimizer, others)):
+        slots = scheduler_slots([part for part in others if not is_optimizer(part)])
+        for part in (optimizer, *filter(is_optimizer, others)):
             slots += optimizer_slots(part, lambda key: not isinstance(key, str), list)
         return ((name, holder[key]) for name, (holder, key) in slots)
 
@@ -158,21 +159,13 @@ class TorchExecutor(Executor):
         groups = parameter_groups(self._parts)
         return Built(
             title=self.adapter.title(self._parts),
-            scheduled=not all(map(_is_optimizer, self._parts[1:])),
-            has_checkpoints=all(map(_has_checkpoints, self._parts)),
+            scheduled=not all(map(is_optimizer, self._parts[1:])),
+            has_checkpoints=all(map(can_be_saved, self._parts)),
             adds_groups=len(self._parts) == 1 and hasattr(self._parts[0], "add_param_group"),
             shapes=[[tuple(p.shape) for p in group.get("params", ())] for group in groups],
             values=[_plain_values(group) for group in groups],
             source=read_classes([type(part) for part in self._parts]),
         )
-
-
-def _is_optimizer(part: object) -> bool:
-    return hasattr(part, "param_groups")
-
-
-def _has_checkpoints(part: object) -> bool:
-    return hasattr(part, "state_dict") and hasattr(part, "load_state_dict")
 
 
 def _plain_values(group: dict[str, Any]) -> dict[str, object]:

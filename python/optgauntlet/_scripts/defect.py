@@ -96,6 +96,7 @@ def _script(fields: Mapping[str, Any], runner: Runner) -> str:
     blocks.append("\n".join([*ending, ENDING]))
 
     helpers = {**_STANDARD, "noise": NOISE.format(arrays=kind.arrays), **kind.helpers}
+    helpers |= maker.helpers
     code = assembled("\n\n\n".join(blocks), helpers, maker.source, maker.verbatim)
     versions = maker.recipe.adapter.versions()
     notes = [

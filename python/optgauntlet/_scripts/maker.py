@@ -16,6 +16,7 @@ from .._runners.recipe import Recipe
 from .._runners.runner import Runner
 from .._subject.setup import Setup
 from .assembly import unused
+from .copies import copy_of
 from .scenario import Scenario
 from .source import UNKNOWN, Source, first_faithful
 
@@ -30,6 +31,7 @@ class Part(NamedTuple):
     is_optimizer: bool = True
     has_train: bool = False
     reads_the_loss: bool = False
+    can_end: bool = False
 
 
 class Maker:
@@ -44,6 +46,8 @@ class Maker:
         self.seeders = self._seeders()
         self.looks_ahead = any("steps_since_sync" in each.state for each in self._expected)
         self.parts, self.returns_a_list = [Part("optimizer")], False
+        # Copies of the package's functions that the script may need, by name.
+        self.helpers: dict[str, str] = {}
         if self.framework == "torch":
             self._find_parts([tensor["shape"] for tensor in scenarios[0]["tensors"]])
         # The user's code and values, by the name that stands for them while a script is written.
@@ -113,6 +117,9 @@ class Maker:
         """Builds it here, but only on tensors on which it has been built in another process."""
         import torch
 
+        from .._adapters.torch_schedulers import has_ended
+
+        self.helpers["has_ended"] = copy_of(has_ended)
         own: Any = self.recipe.adapter
 
         @wraps(own.source, updated=())
@@ -166,7 +173,7 @@ def _by_name(setup: Setup) -> Source:
 
 
 def _described(built: list[object]) -> list[Part]:
-    from torch.optim.lr_scheduler import ReduceLROnPlateau
+    from .._adapters.torch_schedulers import can_end, reads_the_loss
 
     parts: list[Part] = []
     for each in built:
@@ -174,5 +181,5 @@ def _described(built: list[object]) -> list[Part]:
         number = 1 + sum(part.is_optimizer == is_optimizer for part in parts)
         name = ("optimizer" if is_optimizer else "scheduler") + str(number) * (number > 1)
         has_train = callable(getattr(each, "train", None))
-        parts.append(Part(name, is_optimizer, has_train, isinstance(each, ReduceLROnPlateau)))
+        parts.append(Part(name, is_optimizer, has_train, reads_the_loss(each), can_end(each)))
     return parts

@@ -14,7 +14,8 @@ _EXTRA_ARGUMENTS = {
 }
 
 _FINITE = """def finite(value):
-    return all(jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(value))"""
+    leaves = map(jnp.asarray, jax.tree.leaves(value))
+    return all(jnp.isfinite(x).all() for x in leaves if jnp.issubdtype(x.dtype, jnp.inexact))"""
 
 _NAMED = '''def named(state, name):
     """The arrays of the state that have this name in their path."""

@@ -114,7 +114,7 @@ class PhaseScript:
         checkpoints = adapter.has_checkpoints and any(
             link.get("checkpoint") for link in self._links
         )
-        imports, driver = trainer(subject, adapter, source, 1, checkpoints)
+        imports, driver = trainer(adapter, source, 1, checkpoints)
 
         if isinstance(self._network, Network):
             of_network, code = network_source.own(self._network, self._path)

@@ -169,7 +169,7 @@ def _on_tests(
     adapter = subject.adapter
     checkpoints = chain.has_checkpoint and adapter.has_checkpoints
     dims = len(steps[0].end) if steps else 1
-    imports, driver = trainer(subject, adapter, source_for(adapter, expression), dims, checkpoints)
+    imports, driver = trainer(adapter, source_for(adapter, expression), dims, checkpoints)
 
     names = list(dict.fromkeys(name for name, _, _ in chain.links))
     shown = [] if chain.has_tables else [formulas.shown(name) for name in names]

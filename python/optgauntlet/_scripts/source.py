@@ -5,7 +5,6 @@ kept only if what it builds behaves as the original does.
 """
 
 import builtins
-import inspect
 import math
 import symtable
 import sys
@@ -13,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from inspect import Parameter
 from itertools import product
 from types import FunctionType, ModuleType
 from typing import Any
@@ -21,8 +21,11 @@ import numpy as np
 
 from .._adapters import Adapter
 from .._adapters.interface import is_transformation
+from .._adapters.signatures import signature
 from .._subject import names
-from .._subject.fingerprint import behaviour, closure_of, is_library
+from .._subject.definition import is_library
+from .._subject.fingerprint import behaviour
+from .._subject.references import closure_of
 from .._subject.short_runs import Path
 from .texts import assignments, definition_text, functions_of, lambda_text
 
@@ -43,6 +46,8 @@ class Source:
     definitions: dict[str, str] = field(default_factory=dict)
     # Whether the user's own code is copied in even where it could be imported.
     copies: bool = True
+    # Statements that restore the user's tensors, which a scheduler changes in place.
+    resets: list[str] = field(default_factory=list)
 
     def preamble(self) -> str:
         return "\n\n\n".join(filter(None, self.definitions.values()))
@@ -58,6 +63,14 @@ class Source:
             return repr(value)
         if isinstance(value, float):
             return repr(float(value)) if math.isfinite(value) else f'float("{value}")'
+        if isinstance(value, np.number | np.bool_):
+            self.imports.add("import numpy as np")
+            return self.call(f"np.{type(value).__name__}", [value.item()], {})
+        if type(value).__name__ == "PRNGKeyArray":
+            self.imports |= {"import jax", "import numpy as np"}
+            keys = sys.modules["jax"].random
+            data = f'np.array({keys.key_data(value).tolist()}, "uint32")'
+            return f'jax.random.wrap_key_data({data}, impl="{keys.key_impl(value)}")'
         if isinstance(value, tuple) and is_transformation(value):
             return self._optax_call(value.update)  # type: ignore[attr-defined]
         if isinstance(value, tuple):
@@ -71,7 +84,7 @@ class Source:
         if isinstance(value, partial):
             self.imports.add("import functools")
             return self.call("functools.partial", [value.func, *value.args], value.keywords)
-        if type(value).__name__ == "Tensor" and type(value).__module__ == "torch":
+        if _is_tensor(value):
             return self.call("torch.tensor", [value.tolist()], {"dtype": value.dtype})
         if path := _installed_path(value) or (not self.copies and _own_path(value)):
             return self.imported(path)
@@ -106,9 +119,9 @@ class Source:
             return f"optax.chain({', '.join(map(self._optax_call, held['update_fns']))})"
         if getattr(held.get("step_size_fn"), "__qualname__", "").startswith("scale_by_learning"):
             return self._optax_call(held["step_size_fn"])
-        parameters = inspect.signature(maker).parameters
+        parameters = signature(maker).parameters
         keywords = {
-            k: held[k] for k in parameters if k in held and held[k] != parameters[k].default
+            k: held[k] for k in parameters if k in held and not _is_default(held[k], parameters[k])
         }
         return self.call(f"optax.{maker.__name__}", [], keywords)
 
@@ -139,7 +152,7 @@ class Source:
             if name in scope and name not in self.definitions:
                 self._bind(name, scope[name], owner)
 
-    def _bind(self, name: str, value: object, owner: Any) -> None:
+    def _bind(self, name: str, value: Any, owner: Any) -> None:
         if isinstance(value, ModuleType):
             self.imports.add(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
             return
@@ -153,6 +166,16 @@ class Source:
         else:
             if written != name:
                 self.definitions[name] = f"{name} = {written}"
+            if _is_tensor(value) and value.numel() == 1:
+                self.resets.append(f"{name}.copy_({written})")
+
+
+def _is_default(value: object, parameter: Parameter) -> bool:
+    return not hasattr(value, "shape") and value == parameter.default
+
+
+def _is_tensor(value: object) -> bool:
+    return type(value).__name__ == "Tensor" and type(value).__module__ == "torch"
 
 
 def first_faithful(
@@ -206,7 +229,7 @@ def _constructor_call(adapter: Adapter, source: Source) -> str:
     if "step" in vars(instance.optimizer) or instance.optimizer._optimizer_step_post_hooks:
         raise _Unwritable
     kind, settings = type(instance.optimizer), instance.settings()
-    parameters = inspect.signature(kind).parameters
+    parameters = signature(kind).parameters
     if kind is adapter.source or not settings.keys() >= parameters.keys() - {"params"}:
         raise _Unwritable
     changed = {k: v for k, v in settings.items() if k in parameters and v != parameters[k].default}

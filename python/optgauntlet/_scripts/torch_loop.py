@@ -91,6 +91,7 @@ class TorchLoop(Loop):
         elif self.maker.recipe.adapter.layout == "muon":
             params = f"[{', '.join(self._muon_groups())}]"
         yield f"params = {params}"
+        yield from self.maker.source.resets
         parts = ", ".join(part.name for part in self.maker.parts)
         unpacked = parts + "," * (len(self.maker.parts) == 1 and self.maker.returns_a_list)
         yield f"{unpacked} = {self.maker.call(self.scenario.values, 'params')}"
@@ -172,7 +173,10 @@ class TorchLoop(Loop):
         closure = f"lambda: torch.tensor({evaluate}(bowls, True), dtype=torch.{self.dtype})"
         yield f"optimizer.step({closure if has_closure else ''})"
         for part in others:
-            yield f"{part.name}.step({f'{evaluate}(bowls, False)' * part.reads_the_loss})"
+            step = f"{part.name}.step({f'{evaluate}(bowls, False)' * part.reads_the_loss})"
+            yield from (
+                [f"if not has_ended({part.name}):", f"    {step}"] if part.can_end else [step]
+            )
 
 
 def _striding(tensor: Tensor) -> str:

@@ -1,28 +1,33 @@
 """The part of an exported script that drives the optimizer, for each framework."""
 
 from textwrap import dedent, indent
+from typing import Any
+
+import numpy as np
 
 from .._adapters import Adapter
+from .._adapters.plateau import positive_loss
 from .._formats import Shape, Shapes, parameter_shape
-from .._subject.subject import Subject
+from .copies import copy_of
 from .source import Source
 
 
-def trainer(
-    subject: Subject, adapter: Adapter, source: Source, dims: int, checkpoints: bool
-) -> tuple[set[str], str]:
+def trainer(adapter: Adapter, source: Source, dims: int, checkpoints: bool) -> tuple[set[str], str]:
     """The imports, and the source of a class `Trainer` after whatever it needs.
 
     Its points are lists for a test, and arrays if the adapter has the shapes of a network.
     """
     shape = parameter_shape(adapter.layout, dims)
     framework = adapter.packages[0]
+    with adapter.session():
+        instance = adapter.start(np.zeros((adapter.packing(dims).size, 1)))
+    helpers: list[Any] = []
     if framework == "torch":
         imports = {"import torch"}
-        methods = _torch(subject, adapter, source.expression, shape, checkpoints)
+        helpers, methods = _torch(instance, adapter, source, shape, checkpoints)
     elif framework == "optax":
         imports = {"import jax", "import jax.numpy as jnp", "import optax"}
-        methods = _optax(subject, adapter, source.expression, shape)
+        helpers, methods = _optax(instance, adapter, source.expression, shape)
     else:
         imports, methods = {"import numpy as np"}, _numpy(adapter, source.expression, shape)
     if adapter.shapes:
@@ -33,8 +38,8 @@ def trainer(
     if checkpoints:
         imports.add("import copy")
     body = indent("\n".join(dedent(method).lstrip("\n") for method in methods), "    ")
-    preamble = source.preamble() and source.preamble() + "\n\n\n"
-    return imports | source.imports, f"{preamble}class Trainer:\n{body}"
+    blocks = [source.preamble(), *map(copy_of, helpers), f"class Trainer:\n{body}"]
+    return imports | source.imports, "\n\n\n".join(filter(None, blocks))
 
 
 def _split(shapes: Shapes) -> str:
@@ -52,11 +57,20 @@ def _lines(*lines: str) -> str:
 
 
 def _torch(
-    subject: Subject, adapter: Adapter, made: str, shape: Shape, checkpoints: bool
-) -> list[str]:
-    has_eval_point, schedulers = subject.traits.has_eval_point, subject.loaded.schedulers
+    instance: Any, adapter: Adapter, source: Source, shape: Shape, checkpoints: bool
+) -> tuple[list[Any], list[str]]:
+    """The functions that the methods call, and the methods."""
+    from .._adapters.torch_optim import is_optimizer
+    from .._adapters.torch_schedulers import can_end, has_ended, plateau_metric, reads_the_loss
+
+    has_eval_point, schedulers = instance.has_eval_point, instance.schedulers
     parts = ["self.optimizer", *(f"self.scheduler_{n + 1}" for n in range(len(schedulers)))]
-    reads_loss = adapter.closure or "ReduceLROnPlateau" in schedulers
+    further = [part for part, each in zip(parts[1:], schedulers, strict=True) if is_optimizer(each)]
+    optimizers = ["self.optimizer", *further]
+    has_plateau = any(map(reads_the_loss, schedulers))
+    reads_loss = adapter.closure or has_plateau
+    helpers: list[Any] = [positive_loss, plateau_metric] if has_plateau else []
+    helpers += [has_ended] * any(map(can_end, schedulers))
     dtype = f"torch.{adapter.dtype}"
     if adapter.shapes:
         listed, made_p = "self.p", "[torch.nn.Parameter(t) for t in self.tensor(x)]"
@@ -70,11 +84,18 @@ def _torch(
         tensor, x = f"torch.tensor(x, dtype={dtype}).view{shape}", "self.p.flatten().tolist()"
         move, give = "self.p.data.copy_(self.tensor(x))", "self.p.grad = self.tensor({})"
         state = "dict(self.optimizer.state[self.p])"
+    if further:
+        state = " | ".join(state.replace("self.optimizer", each) for each in optimizers)
 
     def step(part: str, argument: str) -> str:
         if adapter.scales_rate:
             return f"self.step_at_rate({', '.join(filter(None, [part, argument]))})"
         return f"{part}.step({argument})"
+
+    def scheduler_step(part: str, scheduler: object) -> str:
+        if reads_the_loss(scheduler):
+            return step(part, f"plateau_metric({part}, float(closure()), {bool(adapter.shapes)})")
+        return f"if not has_ended({part}): " * can_end(scheduler) + step(part, "")
 
     methods = [
         _lines(
@@ -82,7 +103,8 @@ def _torch(
             "torch.manual_seed(0)",
             f"self.p = {made_p}",
             f"params = {_torch_params(adapter, listed)}",
-            f"{', '.join(parts)} = {made}",
+            *source.resets,
+            f"{', '.join(parts)} = {source.expression}",
             "self.optimizer.train()" * has_eval_point,
         ),
         _lines("def tensor(self, x):", f"return {tensor}"),
@@ -102,16 +124,13 @@ def _torch(
                 else [give.format("evaluate(self.x())[1]")]
             ),
             step("self.optimizer", "closure" if adapter.closure else ""),
-            *(
-                step(part, "float(closure())" * (kind == "ReduceLROnPlateau"))
-                for part, kind in zip(parts[1:], schedulers, strict=True)
-            ),
+            *map(scheduler_step, parts[1:], schedulers),
         ),
         _lines("def state(self):", f"return {state}"),
         _lines(
             "def is_finite(self):",
             f"held = [{'*' * bool(adapter.shapes)}self.p, *self.state().values()]",
-            "for group in self.optimizer.param_groups:",
+            f"for group in {' + '.join(f'{each}.param_groups' for each in optimizers)}:",
             '    held += group.values() if group["params"] else []',
             "numbers = [item for item in held if isinstance(item, (float, torch.Tensor))]",
             "return all(torch.as_tensor(item).isfinite().all() for item in numbers)",
@@ -142,12 +161,14 @@ def _torch(
                 "return evaluated",
             )
         )
-    if checkpoints:
+    if checkpoints and not instance.has_checkpoints:
+        methods.append(_lines("def resume(self):", "pass  # Not every part has a state_dict."))
+    elif checkpoints:
         states = ", ".join(f"{part}.state_dict()" for part in parts)
         loads = (f"{part}.load_state_dict(saved[{index}])" for index, part in enumerate(parts))
         saved = f"saved = copy.deepcopy([{states}])"
         methods.append(_lines("def resume(self):", saved, "self.__init__(self.x())", *loads))
-    return methods
+    return helpers, methods
 
 
 def _torch_params(adapter: Adapter, listed: str) -> str:
@@ -162,7 +183,15 @@ def _torch_params(adapter: Adapter, listed: str) -> str:
     return f'[{{"params": {held}, "use_muon": use}} for use in {uses}]'
 
 
-def _optax(subject: Subject, adapter: Adapter, made: str, shape: Shape) -> list[str]:
+def _optax(instance: Any, adapter: Adapter, made: str, shape: Shape) -> tuple[list[Any], list[str]]:
+    from .._adapters.optax_lookahead import on_fast_weights
+
+    helpers: list[Any] = []
+    loss = "loss"
+    if instance.needs_positive_loss:
+        helpers, loss = [positive_loss], "positive_loss(loss)"
+    if instance.looks_ahead:
+        helpers, made = [*helpers, on_fast_weights], f"on_fast_weights({made})"
     dtype = f"jnp.{adapter.dtype}"
     array, flat = f"jnp.array(x, {dtype}).reshape{shape}", "{}.ravel().tolist()"
     if adapter.shapes:
@@ -170,7 +199,7 @@ def _optax(subject: Subject, adapter: Adapter, made: str, shape: Shape) -> list[
         flat = "np.concatenate([np.asarray(t, float) for t in {}], None)"
     extra = {
         None: "",
-        "value": f", value=jnp.array(loss, {dtype})",
+        "value": f", value=jnp.array({loss}, {dtype})",
         "value_fn": ", value=value_fn(self.p), grad=gradient, value_fn=value_fn",
         "grad_fn": f", grad_fn=lambda p, _: self.array(evaluate({flat.format('p')})[1])",
     }[adapter.closure]
@@ -205,10 +234,12 @@ def _optax(subject: Subject, adapter: Adapter, made: str, shape: Shape) -> list[
         _lines("def state(self):", "return self.held"),
         _lines(
             "def is_finite(self):",
-            "return all(jnp.isfinite(leaf).all() for leaf in jax.tree.leaves([self.p, self.held]))",
+            "held = map(jnp.asarray, jax.tree.leaves([self.p, self.held]))",
+            "numbers = [leaf for leaf in held if jnp.issubdtype(leaf.dtype, jnp.inexact)]",
+            "return all(jnp.isfinite(leaf).all() for leaf in numbers)",
         ),
     ]
-    if subject.traits.has_eval_point:
+    if instance.has_eval_point:
         methods.append(
             _lines(
                 "def eval_x(self):",
@@ -218,7 +249,7 @@ def _optax(subject: Subject, adapter: Adapter, made: str, shape: Shape) -> list[
                 f"return {flat.format('point')}",
             )
         )
-    return methods
+    return helpers, methods
 
 
 def _numpy(adapter: Adapter, made: str, shape: Shape) -> list[str]:

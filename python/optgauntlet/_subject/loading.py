@@ -13,7 +13,7 @@ from . import names
 from .coverage import unused_values
 from .experiments import drivable
 from .setup import Setup
-from .values import Signature
+from .values import Signature, may_be_member
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,6 @@ class Loaded:
     setup: Setup
     adapter: Adapter
     settings: dict[str, object]
-    schedulers: list[str]
     # The numeric values that can be swept, and the names of those that have no effect.
     values: dict[str, float]
     unused: list[str]
@@ -52,7 +51,6 @@ def load(setup: Setup, like: Loaded | None = None) -> Loaded:
         setup=replace(setup, name=name, dtype=adapter.dtype, layout=adapter.layout),
         adapter=adapter,
         settings=instance.settings(),
-        schedulers=instance.scheduler_names(),
         values={key: value for key, value in numbers.items() if key not in unused},
         unused=unused,
     )
@@ -69,7 +67,7 @@ def find_signature(setup: Setup) -> Signature:
     bare = bare_adapter(setup)
     signature = Signature.of(bare)
     # `beta1` can be passed on only once it is known that there are `betas`.
-    whole = {key: value for key, value in setup.values.items() if not key[-1].isdigit()}
+    whole = {key: value for key, value in setup.values.items() if not may_be_member(key)}
     first = replace(bare, keywords=signature.keywords(whole, short_name(setup)))
     return signature.with_settings_of(first, setup.layout)
 

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from .._errors import InputError
 
@@ -46,6 +47,18 @@ def spell(base: str, values: Mapping[str, object]) -> str:
     return f"{base}:{assignments}" if assignments else base
 
 
+def plain(value: Any) -> Any:
+    """With Python's numbers for NumPy's and JAX's. torch treats a tensor differently: it stays."""
+    if type(value) in (tuple, list):
+        return type(value)(map(plain, value))
+    return value.item() if _is_scalar(value) and not hasattr(value, "requires_grad") else value
+
+
+def _is_scalar(value: object) -> bool:
+    is_key = str(getattr(value, "dtype", "")).startswith("key")
+    return getattr(value, "shape", None) == () and hasattr(value, "item") and not is_key
+
+
 def import_path(value: object) -> str | None:
     """The shortest dotted name under which a class or function is already loaded, if any."""
     module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
@@ -70,7 +83,9 @@ def _value(text: str) -> object:
     return text
 
 
-def _spelt(value: object) -> str:
+def _spelt(value: Any) -> str:
+    if _is_scalar(value):
+        value = value.item()
     if value is None or isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, tuple | list):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
 from .._formats import Dtype, Layout, check_choices
+from .names import plain
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,5 @@ class Setup:
 
     def __post_init__(self) -> None:
         check_choices(self.dtype, self.layout)
+        if isinstance(self.values, Mapping):
+            object.__setattr__(self, "values", {k: plain(v) for k, v in self.values.items()})

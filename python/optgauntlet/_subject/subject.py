@@ -1,6 +1,7 @@
 """An optimizer that has been examined and is ready for the engine."""
 
 import copy
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from .._runners.runner import Runner
 from . import names
 from .coverage import describe_groups, describe_shapes
 from .experiments import MOST_LANES, Traits, find_parts, find_traits
-from .fingerprint import behaviour_digest, code_digest
+from .fingerprint import Fingerprint, code_digest
 from .loading import Loaded, load, spelt_name
 from .setup import Setup
 from .tensors import Fit, find_fit
@@ -45,7 +46,7 @@ class Description(NamedTuple):
 class Examined:
     """What experiments have found out so far."""
 
-    digests: tuple[str, str] | None = None
+    fingerprint: Fingerprint | None = None
     traits: Traits | None = None
     description: Description | None = None
     # By the number of dimensions.
@@ -72,6 +73,8 @@ class Subject:
         # The runners of this subject and its variants, by name.
         self._runners: dict[str, Runner] = {}
         self.examined = Examined()
+        # Stands for whatever cannot be read of its definition, which may differ next time.
+        self._nonce = secrets.token_hex(8)
 
     @property
     def loaded(self) -> Loaded:
@@ -99,23 +102,24 @@ class Subject:
 
     @property
     def identity(self) -> str:
-        return f"{self.name}#{''.join(self._digests)}"
+        code, behaviour, unread = self._fingerprint
+        return f"{self.name}#{code}{self._nonce if unread else behaviour}"
 
     @property
-    def _digests(self) -> tuple[str, str]:
-        if self.examined.digests is None:
+    def _fingerprint(self) -> Fingerprint:
+        if self.examined.fingerprint is None:
             with self.adapter.session():
-                self.examined.digests = code_digest(self.adapter), behaviour_digest(self.adapter)
-        return self.examined.digests
+                self.examined.fingerprint = Fingerprint.of(self.adapter)
+        return self.examined.fingerprint
 
     def has_same_code(self) -> bool:
         """Whether this process has the code that the process which examined it had."""
         with self.adapter.session():
-            return code_digest(self.adapter) == self._digests[0]
+            return code_digest(self.adapter) == self._fingerprint.code
 
     def __getstate__(self) -> dict[str, object]:
         """Examined before it is sent, so that every worker stores its rows under one identity."""
-        examined = replace(self.examined, digests=self._digests, traits=self.traits)
+        examined = replace(self.examined, fingerprint=self._fingerprint, traits=self.traits)
         return {
             **vars(self),
             "examined": examined,
@@ -137,7 +141,7 @@ class Subject:
     def learn(self, examined: Examined) -> None:
         """Takes over what was found out about the same subject in another process."""
         known = self.examined
-        known.digests = known.digests or examined.digests
+        known.fingerprint = known.fingerprint or examined.fingerprint
         known.traits = known.traits or examined.traits
         known.description = known.description or examined.description
         known.parts.update(examined.parts)
@@ -173,6 +177,8 @@ class Subject:
             facts["closure"] = "may evaluate the loss within a step"
         if traits.has_eval_point:
             facts["scored at"] = "its evaluation point"
+        if unread := self._fingerprint.unread:
+            facts["stored rows"] = f"never reused, since {' and '.join(unread)} cannot be read"
         if not traits.moves:
             facts["warning"] = f"it never moves one parameter laid out as a {adapter.layout}"
         return list(facts.items())

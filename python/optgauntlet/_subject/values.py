@@ -12,6 +12,19 @@ from .._adapters import Adapter
 from .._errors import InputError
 from .._formats import Layout
 
+# The built-in Rprop's names for the members of torch's `etas` and `step_sizes`.
+_ALIASES = {
+    "eta_minus": "eta1",
+    "eta_plus": "eta2",
+    "min_step": "step_size1",
+    "max_step": "step_size2",
+}
+
+
+def may_be_member(key: str) -> bool:
+    """Whether the name can stand for a member of a tuple."""
+    return key[-1].isdigit() or key in _ALIASES
+
 
 @dataclass(frozen=True)
 class Signature:
@@ -57,6 +70,8 @@ class Signature:
                 raise InputError(f"{key} of {name} is NaN; give a number")
             if key == "lr" and "learning_rate" in self.defaults:
                 key = "learning_rate"
+            if key not in self.defaults and _ALIASES.get(key) in members:
+                key = _ALIASES[key]
             if key in members and key not in self.defaults:
                 whole, index = members[key]
                 items = list(keywords.get(whole, self.defaults[whole]))
