@@ -187,5 +187,5 @@ def test_an_unchanged_script_has_one_identity_in_every_process(tmp_path):
         (tmp_path / "mine.py").write_text(text)
         return subprocess.check_output([sys.executable, "mine.py"], text=True).strip()
 
-    assert printed(SCRIPT) == printed(f"# A comment.\n{SCRIPT}")
-    assert printed(WORKER) == "[True, True]"
+    identities = printed(SCRIPT)
+    assert printed(f"{WORKER}\n{SCRIPT}") == f"[True, True]\n{identities}"

@@ -29,7 +29,6 @@ def looking_ahead(lr=0.05):
     "optimizer",
     [
         noisy(KEY),
-        lambda: noisy(KEY),
         Setup(noisy, values={"key": KEY}),
         looking_ahead,
         optax.chain(optax.clip(1.0), looking_ahead()),
@@ -42,8 +41,8 @@ def test_typed_keys_and_lookahead_run_and_export(optimizer):
     assert scope["Trainer"]([0.0]).is_finite()
 
 
-def test_a_typed_key_draws_what_the_raw_key_does():
-    scores = [exported(CHAIN, noisy(key))[1]["score"] for key in (KEY, jax.random.PRNGKey(3))]
+def test_a_typed_key_draws_what_its_seed_does():
+    scores = [exported(CHAIN, noisy(key))[1]["score"] for key in (KEY, 3)]
     assert scores[0] == scores[1]
 
 

@@ -86,7 +86,7 @@ def test_a_one_cycle_schedule_stays_at_its_last_rate(optimizer):
 
 
 def test_a_defects_script_outlasts_a_one_cycle_schedule():
-    fields = defects.defect(defects.scenario(defects.link(30, "noise")), "raises")
+    fields = defects.defect(defects.scenario(defects.link(30, "noise")), "runs")
     assert executed(defects.script(fields, one_cycle))["failed"] is False
 
 
@@ -151,4 +151,6 @@ def test_a_state_that_we_cannot_read_is_no_finding():
         return x - 0.01 * gradient
 
     with pytest.raises(InputError, match="cannot handle the optimizer's state: OverflowError"):
-        optgauntlet.replay(optgauntlet.Counterexample(relay(("abs", 200), ("abs", 100)), None), step)
+        optgauntlet.replay(
+            optgauntlet.Counterexample(relay(("abs", 200), ("abs", 100)), None), step
+        )

@@ -14,7 +14,7 @@ import optgauntlet
 BRIEF = {"suite": "tiny", "runs": 2, "steps": 5}
 
 ANNOTATED = """
-import sys
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import optgauntlet
@@ -23,9 +23,17 @@ if TYPE_CHECKING:
     from numpy import ndarray as Array
 
 
+@dataclass
+class Mean:
+    last: "Array"
+
+    def including(self, gradient: "Array") -> "Array":
+        return (self.last + gradient) / 2
+
+
 def averaged(x: "Array", gradient: "Array", state: dict, lr: float = 0.01) -> "Array":
     previous, state["previous"] = state.get("previous", gradient), gradient
-    return x - lr * (gradient + previous) / 2
+    return x - lr * Mean(previous).including(gradient)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-import cloudpickle
 import torch
 from torch.optim.lr_scheduler import LRScheduler
+
+from .._pickling import Pickler
 
 # How torch's schedulers name the lists that have an entry for each group.
 _BY_GROUP = ("_lr", "_lrs", "_lambdas", "_momentums")
@@ -26,7 +27,7 @@ def configuration(parts: Sequence[Any], stepped: Sequence[dict[str, Any]]) -> by
     return written.getvalue()
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(Pickler):
     def __init__(self, file: io.BytesIO, stepped: Sequence[dict[str, Any]]) -> None:
         super().__init__(file)
         self._stepped = {id(group) for group in stepped}

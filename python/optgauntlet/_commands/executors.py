@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import loky
 
-from .. import _native
+from .. import _native, _pickling
 from .._errors import InputError
 from .._subject.subject import Subject
 from .call import Operand, call
@@ -116,7 +115,7 @@ def _pool(executor: Any, jobs: Sequence[Job]) -> Iterator[Executor]:
 
 def _packed(job: Job) -> bytes:
     try:
-        packed: bytes = cloudpickle.dumps(job)
+        packed: bytes = _pickling.dumps(job)
     except (pickle.PicklingError, TypeError) as error:
         sent = f"{job.optimizer} or its network" if job.options.get("network") else job.optimizer
         raise InputError(

@@ -7,7 +7,7 @@ import sysconfig
 from contextlib import ExitStack, suppress
 from types import ModuleType
 
-import cloudpickle
+from .. import _pickling
 
 _INSTALLED = tuple(
     os.path.join(folder, "")
@@ -52,7 +52,7 @@ def pickled(value: object) -> bytes:
             if module.__name__ == name and name not in registered and not _is_found(name, file):
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        packed: bytes = cloudpickle.dumps(value)
+        packed: bytes = _pickling.dumps(value)
     return packed
 
 

@@ -7,9 +7,7 @@ import lzma
 import re
 import sys
 
-import cloudpickle
-
-from .. import _native
+from .. import _native, _pickling
 from .._networks.network import Network
 from . import networks
 from .assembly import used_by
@@ -141,7 +139,7 @@ def _import_path(network: Network) -> str | None:
 
 def _pickled(network: Network) -> bytes | None:
     try:
-        pickled: bytes = cloudpickle.dumps(network)
+        pickled: bytes = _pickling.dumps(network)
     except Exception:
         return None
     return pickled if len(pickled) <= _MOST_BYTES else None

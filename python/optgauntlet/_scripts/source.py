@@ -72,7 +72,7 @@ class Source:
             data = f'np.array({keys.key_data(value).tolist()}, "uint32")'
             return f'jax.random.wrap_key_data({data}, impl="{keys.key_impl(value)}")'
         if isinstance(value, tuple) and is_transformation(value):
-            return self._optax_call(value.update)  # type: ignore[attr-defined]
+            return self._optax_call(value.update, value.init)  # type: ignore[attr-defined]
         if isinstance(value, tuple):
             return f"({', '.join(map(self.write, value))}{',' * (len(value) == 1)})"
         if isinstance(value, list):
@@ -106,10 +106,11 @@ class Source:
         written += [f"{key}={self.write(value)}" for key, value in keywords.items()]
         return f"{function}({', '.join(filter(None, [first, *written]))})"
 
-    def _optax_call(self, inner: FunctionType) -> str:
+    def _optax_call(self, inner: FunctionType, init: object = None) -> str:
         """optax keeps no record of its arguments, but its closures hold them by name."""
         maker = getattr(sys.modules["optax"], inner.__qualname__.partition(".")[0], None)
-        held: dict[str, Any] = closure_of(inner)
+        held: dict[str, Any] = closure_of(init) if isinstance(init, FunctionType) else {}
+        held |= closure_of(inner)
         if maker is None:
             raise _Unwritable
         self.imports.add("import optax")

@@ -110,11 +110,11 @@ class Definition:
     def _function(self, function: FunctionType) -> list[object]:
         code, scope = function.__code__, function.__globals__
         held = [function.__defaults__, function.__kwdefaults__, closure_of(function)]
-        if _package(scope.get("__name__")) in _LIBRARIES and not code.co_filename.startswith("<"):
-            return [_release(scope["__name__"]), code.co_qualname, code.co_firstlineno, held]
+        if _package(scope.get("__name__")) in _LIBRARIES:
+            return [_release(scope["__name__"]), code.co_qualname, code, held]
         paths = globals_read(function)
         reached = [_followed(scope[name], rest) for name, *rest in paths if name in scope]
-        if _is_installed(code.co_filename):
+        if _is_installed(str(scope.get("__file__"))):
             return [code, held, reached, _release(scope.get("__name__"))]
         builtins = {name for name, *_ in paths if name not in scope} & _OPAQUE_BUILTINS
         names = {name for each in codes_in(code) for name in each.co_names} & _OPAQUE_NAMES

@@ -99,7 +99,12 @@ class Path:
     def matches(self, other: "Path", tolerance: Array | float = 0.0) -> bool:
         if self.error != other.error or self.points.shape != other.points.shape:
             return False
-        return bool(np.isclose(self.points, other.points, 0, tolerance, equal_nan=True).all())
+        # Before NumPy 2, `isclose` fails on an array of tolerances if any point is not finite.
+        ours, theirs = self.points, other.points
+        with np.errstate(all="ignore"):
+            is_close = np.abs(ours - theirs) <= tolerance
+        is_close &= np.isfinite(theirs)
+        return bool((is_close | (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))).all())
 
     def extent(self) -> Array:
         """Each coordinate's furthest finite distance from 0 up to each step."""
