@@ -2,10 +2,12 @@
 
 import io
 import sys
-from types import FunctionType
+from types import FunctionType, GetSetDescriptorType
 from typing import Any
 
 import cloudpickle
+
+_SLOTS = ("__dict__", "__weakref__")
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -13,6 +15,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
         def reducer_override(self, value: Any) -> Any:
             """cloudpickle evaluates annotations, which may name imports for type checkers only."""
+            if isinstance(value, GetSetDescriptorType) and value.__name__ in _SLOTS:
+                # A class's annotations hold its namespace, in which Python puts these again.
+                return type(None), ()
             try:
                 return super().reducer_override(value)
             except NameError:

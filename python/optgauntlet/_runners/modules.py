@@ -7,6 +7,8 @@ import sysconfig
 from contextlib import ExitStack, suppress
 from types import ModuleType
 
+import cloudpickle
+
 from .. import _pickling
 
 _INSTALLED = tuple(

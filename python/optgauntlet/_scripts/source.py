@@ -30,6 +30,7 @@ from .._subject.short_runs import Path
 from .texts import assignments, definition_text, functions_of, lambda_text
 
 UNKNOWN = "your_optimizer_here"
+_MODULE = "_exported_script"
 _LAZY_ANNOTATIONS = "from __future__ import annotations"
 
 
@@ -54,9 +55,13 @@ class Source:
 
     def evaluate(self, expression: str) -> Any:
         """What the expression gives in a script that has these imports and definitions."""
-        scope: dict[str, Any] = {"__name__": "script"}
-        exec("\n".join([*sorted(self.imports), self.preamble()]), scope)
-        return eval(expression, scope)
+        # A dataclass looks its module up while it is being defined.
+        module = sys.modules[_MODULE] = ModuleType(_MODULE)
+        try:
+            exec("\n".join([*sorted(self.imports), self.preamble()]), vars(module))
+            return eval(expression, vars(module))
+        finally:
+            sys.modules.pop(_MODULE, None)
 
     def write(self, value: Any) -> str:
         if value is None or type(value) in (bool, int, str):
