@@ -128,7 +128,12 @@ def test_what_cannot_be_read_is_never_reused(step):
 
 
 def test_installed_optimizers_are_read_whole():
-    kinds = [pytorch_optimizer.Lamb, pytorch_optimizer.SOAP, torch.optim.AdamW, optax.adamw]
+    kinds = [
+        pytorch_optimizer.Lamb,
+        pytorch_optimizer.load_optimizer,
+        torch.optim.AdamW,
+        optax.adamw,
+    ]
     assert [Definition(kind).unread for kind in kinds] == [set()] * len(kinds)
 
 

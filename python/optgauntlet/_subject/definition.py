@@ -122,7 +122,9 @@ class Definition:
         return [code, held, reached, list(modules_imported(function)), _attributes(function)]
 
     def _class(self, kind: type) -> list[object]:
-        if not kind.__flags__ & _HEAP_TYPE or (is_library(kind) and import_path(kind)):
+        is_member = "." in kind.__qualname__ and "<locals>" not in kind.__qualname__
+        is_named = is_member or import_path(kind)
+        if not kind.__flags__ & _HEAP_TYPE or (is_library(kind) and is_named):
             return self._compiled(kind.__module__, kind.__qualname__)
         members = {name: each for name, each in vars(kind).items() if _defines(kind, name, each)}
         # Pickling sorts a class's members.

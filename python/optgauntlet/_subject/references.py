@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 
 def closure_of(function: FunctionType) -> dict[str, object]:
@@ -41,7 +42,7 @@ def globals_read(function: FunctionType) -> list[list[str]]:
 def modules_imported(function: FunctionType) -> Iterator[ModuleType | None]:
     """What the `import` statements in its body give, or `None` for one that fails."""
     for code in codes_in(function.__code__):
-        arguments = []
+        arguments: list[Any] = []
         for instruction in dis.get_instructions(code):
             if instruction.opname == "IMPORT_NAME":
                 level, members = arguments[-2:]
