@@ -5,6 +5,8 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use serde::Deserialize;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::ensure;
 use crate::{Error, Result, limits};
@@ -41,13 +43,61 @@ pub(crate) fn json_files_in(folder: &Path, inner: &[&str]) -> Result<Vec<PathBuf
 
 /// Replaces `path` in one step, making its folder if need be.
 pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let mut draft = draft_in(folder_of(path))?;
-    draft
-        .write_all(contents.as_ref())
-        .and_then(|()| draft.as_file().sync_all())
-        .and_then(|()| draft.persist(path).map_err(|failure| failure.error))
-        .map_err(|source| Error::file("write", path, source))?;
-    Ok(())
+    replace(&[(path.to_owned(), contents)], &[])
+}
+
+/// Writes the `new` files and removes the `stale` ones, or else changes none of them.
+pub(crate) fn replace(new: &[(PathBuf, impl AsRef<[u8]>)], stale: &[PathBuf]) -> Result<()> {
+    let mut changes = Vec::new();
+    for path in stale.iter().filter(|path| check_not_later(path).is_ok()) {
+        changes.push((path, None));
+    }
+    for (path, contents) in new {
+        check_file(path)?;
+        let mut draft = draft_in(folder_of(path))?;
+        let written = draft.write_all(contents.as_ref()).and_then(|()| draft.as_file().sync_all());
+        written.map_err(|source| Error::file("write", path, source))?;
+        changes.push((path, Some(draft.into_temp_path())));
+    }
+
+    // Only renames are left, which need no room on the disk. The last needs no way back.
+    let (mut done, last): (Vec<(&PathBuf, Option<TempPath>)>, _) = (Vec::new(), changes.len());
+    let outcome = changes.into_iter().zip(1..).try_for_each(|((path, draft), number)| {
+        let failed = |source| Error::file("replace", path, source);
+        if number < last || draft.is_none() {
+            let aside = path
+                .exists()
+                .then(|| draft_in(folder_of(path)))
+                .transpose()?
+                .map(NamedTempFile::into_temp_path);
+            aside.iter().try_for_each(|aside| fs::rename(path, aside)).map_err(failed)?;
+            done.push((path, aside));
+        }
+        draft.map_or(Ok(()), |draft| draft.persist(path).map_err(|failure| failed(failure.error)))
+    });
+    for (path, aside) in done.into_iter().rev().filter(|_| outcome.is_err()) {
+        match aside {
+            Some(aside) => aside.persist(path).ok(),
+            None => fs::remove_file(path).ok(),
+        };
+    }
+    outcome
+}
+
+/// Refuses to replace what a later release wrote.
+fn check_not_later(path: &Path) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let text = read_text_within(path, &limits::CERTIFICATE_BYTES).unwrap_or_default();
+    match serde_json::from_str(&text) {
+        Ok(Versioned { format: format @ 2.. }) if text.trim_start().starts_with('{') => {
+            check_format("file", format)
+                .map_err(|error| error.within(format!("{} is left as it is", path.display())))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Fails now, before any long work, if files could not be written in `folder` afterwards.
@@ -57,6 +107,12 @@ pub(crate) fn check_folder(folder: &Path) -> Result<()> {
 
 /// Fails now, before any long work, if `path` could not be written afterwards.
 pub(crate) fn check_file(path: &Path) -> Result<()> {
+    check_place(path)?;
+    check_not_later(path)
+}
+
+/// The same, without opening the file.
+pub(crate) fn check_place(path: &Path) -> Result<()> {
     ensure!(
         !path.exists() || path.is_file(),
         "cannot write {}: it is not a plain file; give a file's name",
@@ -87,7 +143,7 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn draft_in(folder: &Path) -> Result<tempfile::NamedTempFile> {
+fn draft_in(folder: &Path) -> Result<NamedTempFile> {
     // Opened by us, as tempfile's own files are readable by their owner alone.
     fs::create_dir_all(folder)
         .and_then(|()| tempfile::Builder::new().make_in(folder, |path| File::create_new(path)))

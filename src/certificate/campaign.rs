@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use strum::VariantArray;
 
-use super::{CertifyOptions, PoolVerdict};
+use super::{CertifyOptions, Draft, PoolVerdict, Stage};
 use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Frontier, FrontierOptions};
 use crate::budgets::CertificateBudget;
@@ -29,6 +29,7 @@ pub(super) struct Campaign<'a> {
     pub setup: &'a Setup,
     pub budget: &'static CertificateBudget,
     pub options: &'a CertifyOptions,
+    pub draft: &'a Draft,
     pub leads: Vec<Chain>,
     /// What is left of the budget for proofs.
     pub proof_budget: usize,
@@ -44,7 +45,7 @@ impl Campaign<'_> {
         }
         let (workers, search) =
             (aside.gauntlet.workers(), |&(pool, failure, effort): &(&Pool, _, _)| {
-                aside.gauntlet.attack(aside.setup, pool, &aside.options_for(pool, failure, effort))
+                aside.search(pool, failure, effort)
             });
         let (verdicts, attacks) = workers.both(
             threading,
@@ -68,6 +69,28 @@ impl Campaign<'_> {
         }
         verdicts.extend_proofs(pools)?;
         Ok(verdicts)
+    }
+
+    fn search(&self, pool: &Pool, failure: Failure, effort: f64) -> Result<Attack> {
+        let attack =
+            self.gauntlet.attack(self.setup, pool, &self.options_for(pool, failure, effort))?;
+        self.draft.record_search(&attack);
+        Ok(attack)
+    }
+
+    /// What `attack_all` will do.
+    pub fn stages(&self, pools: &[Pool]) -> Vec<Stage> {
+        let scored = || pools.iter().filter(|pool| pool.rules().has_scores);
+        let others = self.searches(pools).into_iter().map(|(pool, failure, _)| (pool, failure));
+        let searches = scored().map(|pool| (pool, Failure::Divergence)).chain(others);
+        searches
+            .map(|(pool, failure)| Stage::Search(pool.name().to_owned(), failure))
+            .chain(scored().next().and(self.effort_on_rates()).map(|_| Stage::Rates))
+            .collect()
+    }
+
+    fn effort_on_rates(&self) -> Option<f64> {
+        self.budget.rates.filter(|_| self.options.rates && self.setup.value("lr").is_some())
     }
 
     /// Every search but those for divergence, with its effort.
@@ -99,9 +122,11 @@ impl Campaign<'_> {
             let mut verdict = self.verdict_on(pool, effort)?;
             if index == 0 {
                 verdicts.stability = self.prove_stability(pool)?;
-                let has_rate = self.setup.value("lr").is_some();
-                if let Some(effort) = self.budget.rates.filter(|_| self.options.rates && has_rate) {
+                if let Some(effort) = self.effort_on_rates() {
                     verdicts.rates = Some(self.compare_rates(pool, effort, &mut verdict)?);
+                    self.draft.record(Stage::Rates, |so_far| {
+                        (so_far.rates, so_far.adam_rates) = verdicts.rates.clone().unzip()
+                    });
                 }
             }
             self.prove_relays(pool, &mut verdict)?;
@@ -125,8 +150,7 @@ impl Campaign<'_> {
     }
 
     fn verdict_on(&mut self, pool: &Pool, effort: f64) -> Result<PoolVerdict> {
-        let options = self.options_for(pool, Failure::Divergence, effort);
-        let attack = self.gauntlet.attack(self.setup, pool, &options)?;
+        let attack = self.search(pool, Failure::Divergence, effort)?;
         self.leads.extend(attack.leads.iter().cloned());
         Ok(PoolVerdict::new(attack))
     }

@@ -5,17 +5,19 @@ use itertools::Itertools;
 use super::campaign::{Campaign, Verdicts};
 
 use super::settling::Settling;
-use super::{Certificate, StoredCertificate, evidence, gate, networks, repairs, settling};
+use super::{
+    Certificate, Draft, Stage, StoredCertificate, evidence, gate, networks, repairs, settling,
+};
 
 use crate::adversary::AttackOptions;
-use crate::chain::{Pool, StandardPool};
+use crate::chain::{Pool, PoolRules, StandardPool};
 use crate::check::CheckOptions;
 use crate::error::ensure;
 use crate::landscape::Suite;
 use crate::network::Network;
 use crate::numeric::statistics::median_of;
 use crate::optimizer::{Pace, Setup};
-use crate::score::Gauntlet;
+use crate::score::{Gauntlet, Score};
 use crate::{Error, Result};
 
 /// What to certify on, and what to require.
@@ -75,6 +77,10 @@ impl Default for CertifyOptions {
 }
 
 impl CertifyOptions {
+    pub(super) fn has_gate(&self) -> bool {
+        !self.require.is_empty() || self.baseline.is_some()
+    }
+
     pub(super) fn requires(&self, pool: &str) -> bool {
         self.require.iter().any(|given| given.trim().eq_ignore_ascii_case(pool))
     }
@@ -82,6 +88,10 @@ impl CertifyOptions {
     /// The pools to attack, the required ones included, from the mildest.
     pub(crate) fn checked_pools(&self, pace: Pace) -> Result<Vec<&'static StandardPool>> {
         gate::check_min_score(self.min_score)?;
+        ensure!(
+            self.baseline.as_ref().is_none_or(|baseline| !baseline.partial),
+            "the baseline is a partial certificate; make it again, without interrupting it"
+        );
         let named = self.pools.iter().chain(&self.require);
         let named: Vec<&str> =
             named.map(|name| StandardPool::named(name).map(|pool| pool.name)).try_collect()?;
@@ -102,6 +112,16 @@ impl CertifyOptions {
 impl Gauntlet {
     /// Scores a setup, attacks it in every way, and looks for repairs.
     pub fn certify(&self, setup: &Setup, options: &CertifyOptions) -> Result<Certificate> {
+        self.certify_in(&Draft::default(), setup, options)
+    }
+
+    /// Enters each result in `draft` as it comes.
+    pub(crate) fn certify_in(
+        &self,
+        draft: &Draft,
+        setup: &Setup,
+        options: &CertifyOptions,
+    ) -> Result<Certificate> {
         self.require_standard_runs()?;
         let pace = setup.abilities().pace;
         let mut chosen = options.checked_pools(pace)?;
@@ -114,6 +134,7 @@ impl Gauntlet {
             setup,
             budget: &pace.budgets().certificate,
             options,
+            draft,
             leads: Vec::new(),
             proof_budget: options.proof_budget,
         };
@@ -136,80 +157,116 @@ impl Gauntlet {
                 false => pools.push(pool),
             }
         }
+        let studied = pools.first().filter(|pool| options.attractors && pool.rules().has_scores);
+        let on_networks = PoolRules::NETWORKS.failures.into_iter().flatten().filter(|_| shocks);
+        let stages = itertools::chain!(
+            options.check.then_some(Stage::Check),
+            options.training.then_some(Stage::Training),
+            [Stage::Scores],
+            campaign.stages(&pools),
+            on_networks.map(|&failure| Stage::Search("networks".to_owned(), failure)),
+            options.repairs.then_some(Stage::Repairs),
+            studied.map(|_| Stage::Attractors),
+        );
+        let mut certificate = Certificate::blank(self, setup, &suite, notes);
+        draft.begin(certificate.clone(), stages.collect());
+
         let check_options =
             CheckOptions { expect: options.expect.clone(), ..CheckOptions::default() };
-        let check = match options.check.then(|| self.check(setup, &check_options)).transpose() {
-            // An optimizer that cannot be given a model's tensors can still be scored and attacked.
-            Err(Error::Invalid(why)) => {
-                notes.push(format!("Its code was not checked: {why}."));
-                None
-            }
-            checked => checked?,
-        };
-        let scores = campaign.gauntlet.score(setup, &suite.tests())?;
-        let medians = scores.iter().filter_map(|score| score.median_score).collect_vec();
+        certificate.check =
+            match options.check.then(|| self.check(setup, &check_options)).transpose() {
+                // An optimizer that cannot be given a model's tensors can still be scored and attacked.
+                Err(Error::Invalid(why)) => {
+                    certificate.notes.push(format!("Its code was not checked: {why}."));
+                    None
+                }
+                checked => checked?,
+            };
+        draft.record(Stage::Check, |so_far| so_far.clone_from(&certificate));
+        certificate.set_scores(campaign.gauntlet.score(setup, &suite.tests())?);
+        draft.record(Stage::Scores, |so_far| so_far.clone_from(&certificate));
 
         let aside = campaign.gauntlet.clone();
         let (on_networks, verdicts) = self.workers().both(
             setup.abilities().threading_on(&options.networks),
-            || networks::study(&aside, setup, options, shocks),
+            || networks::study(&aside, setup, options, draft, shocks),
             || campaign.attack_all(&pools),
         );
         let (on_networks, Verdicts { pools: mut verdicts, loops, stability, rates }) =
             (on_networks?, verdicts?);
         verdicts.extend(on_networks.verdict.map(|verdict| (verdict.relay.pool.clone(), verdict)));
-        notes.extend(on_networks.note);
+        certificate.notes.extend(on_networks.note);
         let seeks_rates = options.rates && campaign.budget.rates.is_some();
         if seeks_rates && rates.is_none() && pools.iter().any(|pool| pool.rules().has_scores) {
             let why = "It has no value named lr that can be varied, so no rates are given.";
-            notes.push(why.to_owned());
+            certificate.notes.push(why.to_owned());
         }
+        (certificate.rates, certificate.adam_rates) = rates.unzip();
+        (certificate.pools, certificate.loops) = (verdicts, loops);
+        (certificate.training, certificate.stability) = (on_networks.training, stability);
 
-        let (rates, adam_rates) = rates.unzip();
-        let mut certificate = Certificate {
+        let repair = || -> Result<_> {
+            let tried =
+                options.repairs.then(|| repairs::try_repairs(&campaign, &pools, &certificate));
+            let repairs =
+                repairs::with_networks(tried.transpose()?.unwrap_or_default(), &certificate);
+            draft.record(Stage::Repairs, |so_far| so_far.repairs.clone_from(&repairs));
+            Ok(repairs)
+        };
+        let study = |pool: &Pool| -> Result<Settling> {
+            let settling = settling::study(&campaign, pool, &certificate.pools[0].relay)?;
+            draft.record(Stage::Attractors, |so_far| settling.clone().enter_in(so_far));
+            Ok(settling)
+        };
+        let (repairs, settling) =
+            self.workers().both(setup.abilities().threading(), repair, || studied.map(study));
+        certificate.repairs = repairs?;
+        if let Some(settling) = settling.transpose()? {
+            settling.enter_in(&mut certificate);
+        }
+        certificate.evidence = evidence::gather(self, setup, &certificate)?;
+        certificate.gate = gate::judge(self, setup, &suite, &certificate, options)?;
+        Ok(certificate)
+    }
+}
+
+impl Certificate {
+    fn blank(gauntlet: &Gauntlet, setup: &Setup, suite: &Suite, notes: Vec<String>) -> Self {
+        Self {
             format: 1,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             optimizer: setup.name(),
             identity: setup.identity(),
             facts: setup.facts().into_iter().collect(),
-            settings: self.settings(),
+            settings: gauntlet.settings(),
             suite: suite.name().to_owned(),
+            partial: false,
+            unfinished: Vec::new(),
             notes,
-            check,
-            training: on_networks.training,
-            colours: scores.iter().filter_map(|score| score.colour).collect(),
-            median_score: (!medians.is_empty()).then(|| median_of(medians)),
-            rates,
-            adam_rates,
-            pools: verdicts,
-            loops,
-            stability,
+            check: None,
+            training: None,
+            colours: Default::default(),
+            median_score: None,
+            rates: None,
+            adam_rates: None,
+            pools: Default::default(),
+            loops: Default::default(),
+            stability: None,
             attractors: Vec::new(),
             long_run: None,
             basins: None,
             bifurcation: None,
             repairs: Vec::new(),
             gate: None,
-            scores,
+            scores: Vec::new(),
             evidence: Vec::new(),
-        };
-        let studied = pools.first().filter(|pool| options.attractors && pool.rules().has_scores);
-        let study = |pool: &Pool| settling::study(&campaign, pool, &certificate.pools[0].relay);
-        let (repairs, settling) = self.workers().both(
-            setup.abilities().threading(),
-            || options.repairs.then(|| repairs::try_repairs(&campaign, &pools, &certificate)),
-            || studied.map(study),
-        );
-        certificate.repairs =
-            repairs::with_networks(repairs.transpose()?.unwrap_or_default(), &certificate);
-        if let Some(Settling { long_run, basins, bifurcation, rarity }) = settling.transpose()? {
-            certificate.attractors =
-                long_run.iter().flat_map(|run| run.attractors.clone()).collect();
-            (certificate.long_run, certificate.basins) = (long_run, basins);
-            (certificate.bifurcation, certificate.pools[0].rarity) = (bifurcation, rarity);
         }
-        certificate.evidence = evidence::gather(self, setup, &certificate)?;
-        certificate.gate = gate::judge(self, setup, &suite, &certificate, options)?;
-        Ok(certificate)
+    }
+
+    fn set_scores(&mut self, scores: Vec<Score>) {
+        let medians = scores.iter().filter_map(|score| score.median_score).collect_vec();
+        self.colours = scores.iter().filter_map(|score| score.colour).collect();
+        self.median_score = (!medians.is_empty()).then(|| median_of(medians));
+        self.scores = scores;
     }
 }

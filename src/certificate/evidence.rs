@@ -14,19 +14,15 @@ pub(crate) struct Evidence {
     pub name: String,
     pub pool: String,
     pub finding: Finding,
-    /// Empty if the run is too large to record.
+    /// Empty if the run is too large to record, or the certificate is partial.
     pub moments: Vec<Moment>,
     /// One run for each link of a relay.
     pub controls: Vec<Vec<Moment>>,
     pub parts: Vec<Part>,
 }
 
-/// A chain that several pools find is given once.
-pub(super) fn gather(
-    gauntlet: &Gauntlet,
-    setup: &Setup,
-    certificate: &Certificate,
-) -> Result<Vec<Evidence>> {
+/// Each finding without its runs. A chain that several pools find is given once.
+pub(super) fn untraced(certificate: &Certificate) -> Vec<Evidence> {
     let mut gathered: Vec<Evidence> = Vec::new();
     for attack in certificate.attacks() {
         for (finding, number) in attack.findings.iter().zip(1..) {
@@ -34,21 +30,36 @@ pub(super) fn gather(
             if gathered.iter().any(|earlier| earlier.finding.counterexample.chain == *chain) {
                 continue;
             }
-            let setup = &finding.counterexample.at_its_rate(setup)?;
-            let (moments, controls) = match Judge::of(gauntlet, setup, chain).trace(&chain.links) {
-                Err(Error::Limit { .. } | Error::Raised(_)) => Default::default(),
-                traced => traced?,
-            };
             let place = if attack.failure.kind() == Kind::Loop { "loop" } else { &attack.pool };
             gathered.push(Evidence {
                 name: format!("{place}-{}-{number}", attack.failure),
                 pool: attack.pool.clone(),
                 finding: finding.clone(),
-                moments,
-                controls,
-                parts: traced_parts(&**setup, &chain.links[0].test),
+                moments: Vec::new(),
+                controls: Vec::new(),
+                parts: Vec::new(),
             });
         }
     }
-    Ok(gathered)
+    gathered
+}
+
+pub(super) fn gather(
+    gauntlet: &Gauntlet,
+    setup: &Setup,
+    certificate: &Certificate,
+) -> Result<Vec<Evidence>> {
+    let all = untraced(certificate);
+    let networks =
+        all.iter().filter_map(|each| each.finding.counterexample.chain.links[0].network());
+    gauntlet.workers().each(setup.abilities().threading_on(networks), &all, |evidence| {
+        let found = &evidence.finding.counterexample;
+        let (chain, setup) = (&found.chain, &found.at_its_rate(setup)?);
+        let (moments, controls) = match Judge::of(gauntlet, setup, chain).trace(&chain.links) {
+            Err(Error::Limit { .. } | Error::Raised(_)) => Default::default(),
+            traced => traced?,
+        };
+        let parts = traced_parts(&**setup, &chain.links[0].test);
+        Ok(Evidence { moments, controls, parts, ..evidence.clone() })
+    })
 }

@@ -2,6 +2,7 @@
 
 mod campaign;
 mod certify;
+mod draft;
 mod evidence;
 mod gate;
 mod networks;
@@ -16,6 +17,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use certify::CertifyOptions;
+pub(crate) use draft::{Draft, Stage};
 pub(crate) use evidence::Evidence;
 pub(crate) use gate::check_min_score;
 pub use gate::{Gate, folder_clear_of};
@@ -49,6 +51,10 @@ pub struct Certificate {
     pub settings: Settings,
     /// The suite's name.
     pub suite: String,
+    /// Whether it was interrupted. No gate accepts such a certificate, nor takes it as a baseline.
+    pub partial: bool,
+    /// If so, the analyses that had not ended.
+    pub unfinished: Vec<String>,
     /// What was left out or cut down, and why.
     pub notes: Vec<String>,
     /// Whether its code is right, unless that was left out.

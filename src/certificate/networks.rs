@@ -1,6 +1,6 @@
 //! A certificate's part on networks: how the setup trains, and what shocks break it there.
 
-use super::{CertifyOptions, PoolVerdict};
+use super::{CertifyOptions, Draft, PoolVerdict, Stage};
 use crate::adversary::AttackOptions;
 use crate::chain::Pool;
 use crate::network::Network;
@@ -20,6 +20,7 @@ pub(super) fn study(
     gauntlet: &Gauntlet,
     setup: &Setup,
     options: &CertifyOptions,
+    draft: &Draft,
     attacks: bool,
 ) -> Result<OnNetworks> {
     let networks = options.networks.clone();
@@ -34,8 +35,10 @@ pub(super) fn study(
         }
         trained => trained?,
     };
+    draft.record(Stage::Training, |so_far| so_far.training.clone_from(&training));
     let verdict =
         attacks.then(|| shock(gauntlet, setup, options, training.as_ref())).transpose()?;
+    verdict.iter().flat_map(PoolVerdict::attacks).for_each(|attack| draft.record_search(attack));
     Ok(OnNetworks { training, verdict, note: None })
 }
 

@@ -1,5 +1,6 @@
 //! A certificate's share of the attractor analyses, which is smaller than their own defaults.
 
+use super::Certificate;
 use super::campaign::Campaign;
 use crate::Result;
 use crate::adversary::Attack;
@@ -20,12 +21,21 @@ const RARITY_EFFORT: f64 = 0.25;
 /// A certificate's bifurcation diagram has one in this many of the usual values.
 const SPARSER: usize = 3;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Settling {
     pub long_run: Option<LongRun>,
     pub basins: Option<Basins>,
     pub bifurcation: Option<Bifurcation>,
     pub rarity: Option<Rarity>,
+}
+
+impl Settling {
+    pub fn enter_in(self, certificate: &mut Certificate) {
+        certificate.attractors =
+            self.long_run.iter().flat_map(|run| run.attractors.clone()).collect();
+        (certificate.long_run, certificate.basins) = (self.long_run, self.basins);
+        (certificate.bifurcation, certificate.pools[0].rarity) = (self.bifurcation, self.rarity);
+    }
 }
 
 /// `pool` is the first of those attacked, and `relay` the search for divergence on it.

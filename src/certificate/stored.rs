@@ -26,6 +26,8 @@ pub struct StoredCertificate {
     pub(crate) facts: IndexMap<String, String>,
     pub(crate) settings: serde_json::Value,
     pub(crate) suite: String,
+    #[serde(default)]
+    pub(crate) partial: bool,
     pub(crate) check: Option<StoredCheck>,
     pub(crate) training: Option<StoredTraining>,
     pub(crate) colours: IndexMap<Colour, usize>,

@@ -115,7 +115,8 @@ impl Arguments {
             files::check_folder(&self.out)?;
         }
         let path = self.db.unwrap_or_else(|| self.out.join("experiments.db"));
-        let benchmark = gauntlet.bench(&mut Database::open_or_create(&path)?, &setups, &tests)?;
+        let mut database = Database::open_or_create_with(&path, context.patience())?;
+        let benchmark = gauntlet.bench(&mut database, &setups, &tests)?;
 
         let summary = Summary {
             setups: benchmark.setups.len(),

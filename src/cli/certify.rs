@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::networks::NetworkChoice;
 use super::output::table;
+use super::partial::certify_each;
 use super::search::SearchSize;
 use super::{Context, Output};
 use crate::report::{Comparison, Summary, prose};
@@ -114,8 +115,14 @@ impl Arguments {
         let folder = self.out.unwrap_or_else(|| format!("optgauntlet-{name}").into());
         files::check_folder(&folder)?;
 
-        let certificates: Vec<Certificate> =
-            setups.iter().map(|setup| context.gauntlet.certify(setup, &options)).try_collect()?;
+        let folders = folders(&setups, &folder);
+        folders
+            .iter()
+            .filter(|own| own.exists())
+            .try_for_each(|own| files::check_file(&own.join("certificate.json")))?;
+
+        let jobs = setups.into_iter().zip(folders.clone()).collect_vec();
+        let certificates = certify_each(context, &jobs, &options)?;
         let mut output = match &certificates[..] {
             [certificate] => {
                 let folder = certificate.folder_for(&folder);
@@ -124,7 +131,7 @@ impl Arguments {
                     ..Output::new(certificate, screen(certificate, &folder))
                 }
             }
-            several => side_by_side(several, &folder)?,
+            several => side_by_side(several, &folders, &folder)?,
         };
         output.gate_failed = certificates
             .iter()
@@ -134,17 +141,32 @@ impl Arguments {
     }
 }
 
-fn side_by_side(certificates: &[Certificate], folder: &Path) -> Result<Output> {
-    let (mut stored, mut all_files, mut names) = (Vec::new(), Vec::new(), Vec::new());
-    for (certificate, number) in certificates.iter().zip(1..) {
-        let name = files::safe_name(&certificate.optimizer);
-        let name = if names.contains(&name) { format!("{name}-{number}") } else { name };
-        let own = certificate.folder_for(&folder.join(&name));
+/// Where each setup's report goes.
+fn folders(setups: &[Setup], folder: &Path) -> Vec<PathBuf> {
+    if setups.len() == 1 {
+        return vec![folder.to_owned()];
+    }
+    let mut folders = Vec::new();
+    for (setup, number) in setups.iter().zip(1..) {
+        let name = files::safe_name(&setup.name());
+        let is_taken = folders.contains(&folder.join(&name));
+        folders.push(folder.join(if is_taken { format!("{name}-{number}") } else { name }));
+    }
+    folders
+}
+
+fn side_by_side(
+    certificates: &[Certificate],
+    folders: &[PathBuf],
+    folder: &Path,
+) -> Result<Output> {
+    let (mut stored, mut all_files) = (Vec::new(), Vec::new());
+    for (certificate, own) in certificates.iter().zip(folders) {
+        let own = certificate.folder_for(own);
         all_files.extend(certificate.files(&own)?);
         let report = own.strip_prefix(folder).unwrap_or(&own).join("report.html");
         let link = report.iter().map(|part| part.to_string_lossy()).join("/");
         stored.push((StoredCertificate::of(certificate)?, Some(link)));
-        names.push(name);
     }
     let comparison = Comparison::new(&stored);
     all_files.extend(comparison.files(folder)?);

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::progress;
+use super::progress::Progress;
+use crate::store::Patience;
 use crate::{Gauntlet, Registry, Result, Settings, Setup, Suite};
 
 #[derive(clap::Args)]
@@ -48,10 +49,19 @@ impl GivenSettings {
     }
 }
 
+pub(super) enum Caller {
+    /// It owns the process, and so its signals.
+    Program,
+    /// It stops a command by setting this flag.
+    Library(Arc<AtomicBool>),
+}
+
 /// What a command works with.
 pub(super) struct Context<'a> {
     pub registry: &'a Registry,
     pub gauntlet: Gauntlet,
+    pub owns_process: bool,
+    pub progress: Progress,
     pub given: GivenSettings,
     /// The suite that `--suite` gave.
     pub chosen_suite: Option<Suite>,
@@ -63,21 +73,27 @@ impl Common {
     pub fn with_context<R>(
         &self,
         registry: &Registry,
-        interrupt: Arc<AtomicBool>,
+        caller: Caller,
         command: impl FnOnce(&Context) -> Result<R>,
     ) -> Result<R> {
         let settings = self.settings.over(Settings::default());
-        let mut gauntlet = Gauntlet::default()
+        let (owns_process, interrupt) = match caller {
+            Caller::Program => (true, Arc::default()),
+            Caller::Library(flag) => (false, flag),
+        };
+        let progress = Progress::new();
+        let bar = progress.clone();
+        let gauntlet = Gauntlet::default()
             .with_settings(settings)?
             .with_interrupt(interrupt)
-            .with_progress(progress::listener());
-        if let Some(threads) = self.threads {
-            gauntlet = gauntlet.with_threads(threads)?;
-        }
+            .with_progress(move |task, done, size| bar.show(task, done, size))
+            .with_own_threads(self.threads)?;
         let chosen_suite = self.suite.as_ref().map(Suite::load).transpose()?;
         command(&Context {
             registry,
             gauntlet,
+            owns_process,
+            progress,
             given: self.settings,
             chosen_suite,
             suite_argument: self.suite.as_deref(),
@@ -88,6 +104,15 @@ impl Common {
 impl Context<'_> {
     pub fn suite(&self) -> Result<Suite> {
         self.chosen_suite.clone().map_or_else(|| Suite::load("paper"), Ok)
+    }
+
+    /// Says on stderr when a database is locked, and stops waiting for it on an interrupt.
+    pub fn patience(&self) -> Patience {
+        let progress = self.progress.clone();
+        Patience {
+            interrupt: self.gauntlet.workers().interrupt.clone(),
+            announce: Arc::new(move |message| progress.say(message)),
+        }
     }
 
     /// The suite to score this setup on.

@@ -19,14 +19,17 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    pub fn execute(self, Context { gauntlet, .. }: &Context) -> Result<Output> {
+    pub fn execute(self, context: &Context) -> Result<Output> {
+        let (gauntlet, open) =
+            (&context.gauntlet, |path: &PathBuf| Database::open_with(path, context.patience()));
         // Checked first, and not kept open, since an array may have more jobs than we may open files.
-        self.sources.iter().try_for_each(|source| Database::open(source).map(drop))?;
-        let (mut database, mut added) = (Database::open_or_create(&self.db)?, 0);
+        self.sources.iter().try_for_each(|source| open(source).map(drop))?;
+        let (mut database, mut added) =
+            (Database::open_or_create_with(&self.db, context.patience())?, 0);
         for (index, source) in self.sources.iter().enumerate() {
             gauntlet.report("Merging", index, self.sources.len());
             gauntlet.workers().check_interrupt()?;
-            added += database.merge(&Database::open(source)?)?;
+            added += database.merge(&open(source)?)?;
         }
         let experiments = database.experiments()?;
         let text = format!(

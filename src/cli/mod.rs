@@ -12,6 +12,7 @@ mod list;
 mod merge;
 mod networks;
 mod output;
+mod partial;
 mod progress;
 mod prove;
 mod query;
@@ -20,18 +21,19 @@ mod replay;
 mod run;
 mod search;
 mod show;
+mod signals;
 mod tabulate;
 mod train;
 mod verify;
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::common::{Common, Context};
+use self::common::{Caller, Common, Context};
 pub use self::output::Output;
 use crate::{Error, Registry, Result};
 
@@ -83,8 +85,8 @@ enum Command {
 }
 
 impl Arguments {
-    fn execute(self, registry: &Registry, interrupt: Arc<AtomicBool>) -> Result<Output> {
-        self.common.with_context(registry, interrupt, |context: &Context| match self.command {
+    fn execute(self, registry: &Registry, caller: Caller) -> Result<Output> {
+        self.common.with_context(registry, caller, |context: &Context| match self.command {
             Command::Check(arguments) => arguments.execute(context),
             Command::Train(arguments) => arguments.execute(context),
             Command::Certify(arguments) => arguments.execute(context),
@@ -122,7 +124,7 @@ pub fn execute(
 ) -> Result<Output> {
     let arguments =
         Arguments::try_parse_from(arguments).map_err(|error| Error::Invalid(error.to_string()))?;
-    arguments.execute(registry, interrupt)
+    arguments.execute(registry, Caller::Library(interrupt)).map(Output::whole)
 }
 
 /// Runs a command as the `optgauntlet` program does, and returns its exit status. The arguments
@@ -139,9 +141,9 @@ pub fn main(
         }
     };
     let json = arguments.common.json;
-    let finished = arguments.execute(registry, Arc::default()).and_then(|output| {
+    let finished = arguments.execute(registry, Caller::Program).and_then(|output| {
         output.save()?;
-        print(&if json { format!("{:#}", output.json) } else { output.text })?;
+        print(&output, json)?;
         Ok(u8::from(output.gate_failed))
     });
     finished.unwrap_or_else(|error| {
@@ -151,8 +153,13 @@ pub fn main(
 }
 
 /// A reader that has seen enough and closed the pipe is no error.
-fn print(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+fn print(output: &Output, json: bool) -> Result<()> {
+    let mut out = BufWriter::new(std::io::stdout());
+    let written = match json {
+        true => output.write_json(&mut out),
+        false => write!(out, "{}", output.text.trim_end()),
+    };
+    match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Error::file("write", "the output".as_ref(), error))
         }

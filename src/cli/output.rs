@@ -1,12 +1,13 @@
 //! What a command has to show and to save.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::report::save_files;
-use crate::{Result, to_json};
+use crate::{Moment, Result, to_json};
 
 /// The result of a command.
 #[derive(Clone, Debug, Default)]
@@ -20,14 +21,46 @@ pub struct Output {
     pub files: Vec<(PathBuf, Vec<u8>)>,
     /// Whether a gate that was asked for failed, which is exit status 1.
     pub gate_failed: bool,
+    /// The last field of `json`, kept apart since it is ten times the size as a tree.
+    pub(super) trajectory: Option<Vec<Moment>>,
 }
 
 impl Output {
     pub(super) fn new(result: &impl Serialize, text: String) -> Self {
-        Self { json: to_json(result), text, files: Vec::new(), gate_failed: false }
+        Self { json: to_json(result), text, ..Self::default() }
     }
 
-    /// Writes the files, each in one step.
+    /// With all of its JSON in `json`.
+    pub(super) fn whole(mut self) -> Self {
+        if let Some(moments) = self.trajectory.take() {
+            self.json["trajectory"] = moments.iter().map(to_json).collect();
+        }
+        self
+    }
+
+    pub(super) fn write_json(&self, out: impl Write) -> std::io::Result<()> {
+        struct Moments<'a>(&'a [Moment]);
+        impl Serialize for Moments<'_> {
+            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_seq(self.0.iter().map(to_json))
+            }
+        }
+        #[derive(Serialize)]
+        struct Document<'a> {
+            #[serde(flatten)]
+            json: &'a serde_json::Value,
+            trajectory: Moments<'a>,
+        }
+        Ok(match &self.trajectory {
+            None => serde_json::to_writer_pretty(out, &self.json),
+            Some(moments) => serde_json::to_writer_pretty(
+                out,
+                &Document { json: &self.json, trajectory: Moments(moments) },
+            ),
+        }?)
+    }
+
+    /// Writes all of the files or none.
     pub fn save(&self) -> Result<()> {
         save_files(&self.files)
     }

@@ -75,7 +75,7 @@ pub(super) struct Arguments {
 
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
-        let database = Database::open(&self.db)?;
+        let database = Database::open_with(&self.db, context.patience())?;
         let query = Query {
             optimizers: self.optimizer,
             values: self.value,
@@ -114,7 +114,7 @@ impl Arguments {
             );
             let run =
                 context.gauntlet.rerun(&rows[0], self.run, context.registry, &context.names())?;
-            return Ok(run::output(&run));
+            return Ok(run::output(run));
         }
         let advise = |error| Error::Invalid(format!("{error}; add filters, --limit or --csv"));
         limits::PRINTED_ROWS.check(count).map_err(advise)?;

@@ -44,11 +44,11 @@ impl Arguments {
         self.out.as_deref().map_or(Ok(()), files::check_svg)?;
         let run = gauntlet.run(&setup, &test, self.run)?;
         let files = Vec::from_iter(self.out.map(|path| (path, run_picture(&run).into_bytes())));
-        Ok(Output { files, ..output(&run) })
+        Ok(Output { files, ..output(run) })
     }
 }
 
-pub(super) fn output(run: &Run) -> Output {
+pub(super) fn output(mut run: Run) -> Output {
     let number = |number: f64| exact(rounded(number, 6));
     let rows = run.trajectory.iter().map(|moment| {
         vec![
@@ -67,5 +67,8 @@ pub(super) fn output(run: &Run) -> Output {
         run.score.map_or("unscorable".to_owned(), |score| format!("score {}", brief(score))),
         run.stopped.as_ref().map(|why| format!(" It ended early: {why}.")).unwrap_or_default(),
     );
-    Output::new(run, text)
+    let trajectory = Some(std::mem::take(&mut run.trajectory));
+    let mut output = Output::new(&run, text);
+    output.json.as_object_mut().and_then(|fields| fields.remove("trajectory"));
+    Output { trajectory, ..output }
 }

@@ -18,12 +18,14 @@ pub(crate) struct Workers {
 }
 
 impl Workers {
-    pub fn with_threads(self, threads: usize) -> Result<Self> {
-        ensure!(threads > 0, "--threads must be at least 1");
+    /// By default, as many as rayon's global pool would have.
+    pub fn with_threads(self, threads: Option<usize>) -> Result<Self> {
+        ensure!(threads != Some(0), "--threads must be at least 1");
+        let threads = threads.unwrap_or(0);
         limits::THREADS.check(threads)?;
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
-        let pool = pool
-            .map_err(|error| Error::Invalid(format!("cannot start {threads} threads: {error}")))?;
+        let pool =
+            pool.map_err(|error| Error::Invalid(format!("cannot start the threads: {error}")))?;
         Ok(Self { pool: Some(Arc::new(pool)), ..self })
     }
 

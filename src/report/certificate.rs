@@ -136,7 +136,7 @@ fn defect_files_of(path: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Writes files. Beside each certificate or check among them, the counterexamples, defects and proofs
+/// Writes all of the files or none. Beside each certificate or check among them, the counterexamples, defects and proofs
 /// of the one that it replaces are removed, since they would pass for its own. Files that users
 /// named are kept.
 pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
@@ -144,7 +144,7 @@ pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
         .iter()
         .filter(|(path, _)| path.ends_with("certificate.json") || path.ends_with("check.json"));
     let mut old = replaced.flat_map(|(path, _)| defect_files_of(path)).collect_vec();
-    new.iter().try_for_each(|(path, contents)| files::write(path, contents))?;
+
     for (certificate, _) in new.iter().filter(|(path, _)| path.ends_with("certificate.json")) {
         let folder = certificate.with_file_name("counterexamples");
         files::check_folder(&folder)?;
@@ -161,13 +161,8 @@ pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
         old.extend(
             ours.chain(proofs.map(|name| certificate.with_file_name(proof::file_name(name)))),
         );
+        old.push(certificate.with_file_name(GRAPH_FILE));
     }
-    for stale in old
-        .iter()
-        .unique()
-        .filter(|path| path.is_file() && !new.iter().map(|(path, _)| path).contains(path))
-    {
-        std::fs::remove_file(stale).map_err(|source| Error::file("remove", stale, source))?;
-    }
-    Ok(())
+    old.retain(|path| path.is_file() && !new.iter().map(|(path, _)| path).contains(path));
+    files::replace(new, &old.into_iter().unique().collect_vec())
 }

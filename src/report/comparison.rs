@@ -132,7 +132,11 @@ impl Comparison {
             let format =
                 certificate.facts.get("dtype").map_or(String::new(), |dtype| format!(" ({dtype})"));
             Row {
-                optimizer: format!("{}{format}", certificate.optimizer),
+                optimizer: format!(
+                    "{}{format}{}",
+                    certificate.optimizer,
+                    if certificate.partial { " (partial)" } else { "" }
+                ),
                 link: link.clone(),
                 colours: certificate.colours.clone().into_iter().collect(),
                 cells: figures

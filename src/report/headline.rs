@@ -24,6 +24,18 @@ pub(crate) struct Headline {
 impl Headline {
     pub fn of(certificate: &Certificate) -> Self {
         let plain = |tone, text| Self { tone, text, file: None };
+        if certificate.partial {
+            let missing = match &certificate.unfinished[..] {
+                [] => "plots".to_owned(),
+                stages => stages.join(", "),
+            };
+            return plain(
+                Colour::Yellow,
+                format!(
+                    "Partial: it was interrupted, so there is no verdict. Not finished: {missing}."
+                ),
+            );
+        }
         let Some((name, pool)) = certificate.pools.first() else {
             return plain(
                 Colour::Yellow,

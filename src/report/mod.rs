@@ -31,4 +31,4 @@ pub(crate) use map_page::Rerun;
 pub(crate) use palette::Palette;
 pub(crate) use picture::{run_picture, test_picture};
 pub(crate) use rows_csv::rows_csv;
-pub(crate) use summary::Summary;
+pub(crate) use summary::{Summary, news};

@@ -8,7 +8,7 @@ use super::prose::{NOT_TRIED, percent, range_scope, safe_range, some_of, telling
 use super::standing::narrowed;
 use super::{check, proof, training};
 use crate::adversary::{Attack, Frontier, Standing, Verdict};
-use crate::certificate::{Certificate, Repair};
+use crate::certificate::{Certificate, Repair, Stage};
 use crate::chain::{Failure, Kind};
 use crate::numeric::text::{brief, counted};
 use crate::score::Colour;
@@ -73,9 +73,12 @@ impl Summary {
             .into_iter()
             .filter_map(|(whose, rates)| Some(format!("{whose} {}.", safe_rates(rates?))))
             .collect(),
-            scores: format!(
-                "Unit tests: median score {median} on {tests} (tuned SGD scores 1): {colours}."
-            ),
+            scores: match certificate.scores.is_empty() {
+                true => "The unit tests were not scored.".to_owned(),
+                false => format!(
+                    "Unit tests: median score {median} on {tests} (tuned SGD scores 1): {colours}."
+                ),
+            },
             long_run: certificate.long_run.as_ref().and_then(long_run_summary),
             breaks: breaks(certificate),
             changes: changes(certificate),
@@ -83,6 +86,30 @@ impl Summary {
             rows: rows(certificate),
         }
     }
+}
+
+/// What came of a stage that has just ended, in one line.
+pub(crate) fn news(certificate: &Certificate, stage: &Stage) -> String {
+    let first = |lines: &[String]| lines.first().cloned().unwrap_or_else(|| "left out.".to_owned());
+    let summary = Summary::of(certificate);
+    let result = match stage {
+        Stage::Check => first(&summary.code),
+        Stage::Training => first(&summary.training),
+        Stage::Scores => summary.scores,
+        Stage::Search(pool, failure) => {
+            let attack =
+                certificate.attacks().find(|own| (&own.pool, &own.failure) == (pool, failure));
+            first(
+                attack
+                    .map(|own| format!("{failure} {}; {}.", own.standing.word(), detail(own)))
+                    .as_slice(),
+            )
+        }
+        Stage::Rates => first(&summary.unit_test_rates),
+        Stage::Repairs => first(&summary.changes),
+        Stage::Attractors => first(summary.long_run.as_slice()),
+    };
+    format!("{stage}: {result}")
 }
 
 fn safe_rates(rates: &Frontier) -> String {

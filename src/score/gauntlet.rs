@@ -107,6 +107,11 @@ impl Gauntlet {
 
     /// Works on this many threads of its own, not on rayon's global pool. No result depends on it.
     pub fn with_threads(self, threads: usize) -> Result<Self> {
+        self.with_own_threads(Some(threads))
+    }
+
+    /// Rayon's global pool has no threads in a forked process, so work sent to it there never ends.
+    pub(crate) fn with_own_threads(self, threads: Option<usize>) -> Result<Self> {
         Ok(Self { workers: self.workers.with_threads(threads)?, ..self })
     }
 

@@ -1,18 +1,18 @@
 //! Opening the file, and telling ours from any other.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
+use super::Patience;
 use crate::error::ensure;
 use crate::{Error, Result, files};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"OGnt");
 const FORMAT: u32 = 1;
-/// How long to wait for another process, which holds the file longest when it merges.
-const PATIENCE: Duration = Duration::from_secs(600);
 
 /// An experiment database: one SQLite file, whose schema `docs/benchmark.md` gives.
 ///
@@ -22,15 +22,19 @@ const PATIENCE: Duration = Duration::from_secs(600);
 pub struct Database {
     pub(super) connection: Connection,
     pub(super) path: PathBuf,
+    interrupt: Arc<AtomicBool>,
 }
 
 impl Database {
     /// Opens a database that exists.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::open_with(path.as_ref(), Patience::default())
+    }
+
+    pub(crate) fn open_with(path: &Path, patience: Patience) -> Result<Self> {
         let kind = path.metadata().map_err(|source| Error::file("read", path, source))?;
         ensure!(kind.is_file(), "{} is not a file; give a database's name", path.display());
-        let database = Self::connect(path, OpenFlags::empty())?;
+        let database = Self::connect(path, OpenFlags::empty(), patience)?;
         ensure!(
             !database.is_blank()?,
             "{} is empty; `bench --db` fills a database",
@@ -41,9 +45,12 @@ impl Database {
 
     /// Opens a database, and makes it and its folder if there is no such file.
     pub fn open_or_create(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        files::check_file(path)?;
-        let mut database = Self::connect(path, OpenFlags::SQLITE_OPEN_CREATE)?;
+        Self::open_or_create_with(path.as_ref(), Patience::default())
+    }
+
+    pub(crate) fn open_or_create_with(path: &Path, patience: Patience) -> Result<Self> {
+        files::check_place(path)?;
+        let mut database = Self::connect(path, OpenFlags::SQLITE_OPEN_CREATE, patience)?;
         if database.is_blank()? {
             database.write(|transaction| {
                 // Another process may have got here first.
@@ -58,14 +65,15 @@ impl Database {
         Ok(database)
     }
 
-    fn connect(path: &Path, flags: OpenFlags) -> Result<Self> {
+    fn connect(path: &Path, flags: OpenFlags, patience: Patience) -> Result<Self> {
         // SQLite gives relative names such as `:memory:` and `file:x` meanings of its own.
         let whole =
             std::path::absolute(path).map_err(|source| Error::file("open", path, source))?;
         let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let interrupt = patience.interrupt.clone();
         let connect = || {
-            let connection = Connection::open_with_flags(&whole, flags)?;
-            connection.busy_timeout(PATIENCE)?;
+            let mut connection = Connection::open_with_flags(&whole, flags)?;
+            connection.busy_handler(Some(patience.handler(path)))?;
             // Closing would otherwise fold another program's write-ahead log into its file.
             let mut log = whole.clone().into_os_string();
             log.push("-wal");
@@ -78,20 +86,23 @@ impl Database {
             }
             Ok(connection)
         };
-        let connection = connect().map_err(|error| failure("open", path, error))?;
-        Ok(Self { connection, path: path.to_owned() })
+        let connection = connect().map_err(|error| {
+            Error::file("open", path, std::io::Error::other::<rusqlite::Error>(error))
+        })?;
+        Ok(Self { connection, path: path.to_owned(), interrupt })
     }
 
     /// Whether nothing has been written yet. Refuses whatever is neither that nor ours.
     fn is_blank(&self) -> Result<bool> {
         // The header is read under a lock, which keeps it and the file's length in step.
-        let (mark, length) = self.read(|connection| {
+        let (mark, length, page) = self.read(|connection| {
             let _lock = connection.unchecked_transaction()?;
             let mark = match header(connection) {
                 Err(error) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => (0, 0),
                 read => read?,
             };
-            Ok((mark, self.path.metadata().map(|file| file.len()).ok()))
+            let page = connection.pragma_query_value(None, "page_size", |row| row.get::<_, u32>(0));
+            Ok((mark, self.path.metadata().map(|file| file.len()).ok(), page.ok()))
         })?;
         if length == Some(0) {
             return Ok(true);
@@ -103,6 +114,12 @@ impl Database {
         );
         files::check_format("database", mark.1)
             .map_err(|error| error.within(self.path.display()))?;
+        // SQLite notices missing pages, but fills up a last page that is cut short with zeros.
+        ensure!(
+            length.zip(page).is_none_or(|(length, page)| length.is_multiple_of(page.into())),
+            "{} is damaged: it ends in the middle of a page, as after a copy that was cut short. It is left as it is; copy it again, or give another file",
+            self.path.display()
+        );
         Ok(false)
     }
 
@@ -110,7 +127,7 @@ impl Database {
         &self,
         work: impl FnOnce(&Connection) -> rusqlite::Result<R>,
     ) -> Result<R> {
-        work(&self.connection).map_err(|error| failure("read", &self.path, error))
+        work(&self.connection).map_err(|error| self.failure("read", error))
     }
 
     /// Does all of `work` or none of it.
@@ -123,7 +140,14 @@ impl Database {
             let result = work(&transaction)?;
             transaction.commit().map(|()| result)
         });
-        done.map_err(|error| failure("write", &self.path, error))
+        done.map_err(|error| self.failure("write", error))
+    }
+
+    pub(super) fn failure(&self, action: &'static str, error: rusqlite::Error) -> Error {
+        match self.interrupt.load(Ordering::Relaxed) {
+            true => Error::Interrupted,
+            false => Error::file(action, &self.path, std::io::Error::other(error)),
+        }
     }
 }
 
@@ -131,8 +155,4 @@ impl Database {
 fn header(connection: &Connection) -> rusqlite::Result<(i32, u32)> {
     let field = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
     Ok((field("application_id")?, field("user_version")?.cast_unsigned()))
-}
-
-pub(super) fn failure(action: &'static str, path: &Path, error: rusqlite::Error) -> Error {
-    Error::file(action, path, std::io::Error::other(error))
 }

@@ -1,7 +1,7 @@
 //! Joining the databases of a job array.
 
 use super::Database;
-use super::database::failure;
+
 use crate::{Error, Result};
 
 impl Database {
@@ -25,7 +25,7 @@ impl Database {
         let (added, detached) = (copy(), self.connection.execute_batch("DETACH other"));
         added
             .and_then(|added| detached.map(|()| added))
-            .map_err(|error| failure("merge into", &self.path, error))
+            .map_err(|error| self.failure("merge into", error))
     }
 
     /// How many experiments it holds, under all settings.

@@ -4,6 +4,7 @@ mod bench;
 mod catalogue;
 mod database;
 mod merge;
+mod patience;
 mod query;
 mod ranking;
 mod results;
@@ -11,6 +12,7 @@ mod row;
 
 pub use bench::Benchmark;
 pub use database::Database;
+pub(crate) use patience::Patience;
 pub use query::Query;
 pub use ranking::Ranking;
 pub use row::Row;

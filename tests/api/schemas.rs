@@ -18,8 +18,16 @@ fn allow_spelt_numbers(schema: &mut Schema) {
 
 /// Files of format 1 from before these fields were added must fit the schemas too.
 fn allow_older_files(schema: &mut Schema) {
-    const ADDED: [&str; 6] =
-        ["identity", "check", "training", "standing", "scope", "worst_steps_to_recover"];
+    const ADDED: [&str; 8] = [
+        "partial",
+        "unfinished",
+        "identity",
+        "check",
+        "training",
+        "standing",
+        "scope",
+        "worst_steps_to_recover",
+    ];
     if let Some(Value::Array(required)) = schema.get_mut("required") {
         required.retain(|name| !ADDED.iter().any(|added| name == added));
     }

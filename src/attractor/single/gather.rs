@@ -20,6 +20,9 @@ use crate::score::Reference;
 const MEASURED_RUNS: usize = 12;
 /// How many attractors get an exponent, if each measurement has to run from the start.
 const RERUN_ATTRACTORS: usize = 2;
+/// How many of the runs that end next to it each is compared with. All pairs would cost too much
+/// with thousands of starts, and the runs of one attractor are still joined through each other.
+const NEIGHBOURS: usize = 256;
 
 impl Pursuit<'_> {
     /// The runs of each attractor, the largest first.
@@ -79,19 +82,27 @@ impl Pursuit<'_> {
     /// With `families`, neighbouring neutral fixed points or cycles count as one attractor.
     fn alike(&self, ends: &[End], families: bool) -> Vec<Vec<usize>> {
         let mut sets = UnionFind::new(ends.len());
-        for [a, b] in (0..ends.len()).array_combinations() {
-            if !sets.equiv(a, b) && self.belong_together(&ends[a], &ends[b], families) {
-                sets.union(a, b);
+        let place = |run: usize| ends[run].spreads.first().map_or(0.0, |spread| spread.mean);
+        let kinds = (0..ends.len()).into_group_map_by(|&run| {
+            (ends[run].kind as u8, ends[run].reason.map(|reason| reason as u8), ends[run].period)
+        });
+        for mut runs in kinds.into_values() {
+            runs.sort_by(|&a, &b| place(a).total_cmp(&place(b)));
+            for (at, &run) in runs.iter().enumerate() {
+                for &other in runs[at + 1..].iter().take(NEIGHBOURS) {
+                    let (a, b) = (run.min(other), run.max(other));
+                    if !sets.equiv(a, b) && self.belong_together(&ends[a], &ends[b], families) {
+                        sets.union(a, b);
+                    }
+                }
             }
         }
         let groups = (0..ends.len()).into_group_map_by(|&run| sets.find(run)).into_values();
         groups.sorted_by_key(|runs| (usize::MAX - runs.len(), runs[0])).collect()
     }
 
+    /// Both are of one kind and period.
     fn belong_together(&self, a: &End, b: &End, families: bool) -> bool {
-        if (a.kind, a.reason, a.period) != (b.kind, b.reason, b.period) {
-            return false;
-        }
         let mut axes = a.spreads.iter().zip(&b.spreads);
         let neutral = families && self.is_neutral(a) && self.is_neutral(b);
         match a.kind {

@@ -45,7 +45,7 @@ pub(super) fn judge(
     certificate: &Certificate,
     options: &CertifyOptions,
 ) -> Result<Option<Gate>> {
-    if options.require.is_empty() && options.baseline.is_none() {
+    if !options.has_gate() {
         return Ok(None);
     }
     let mut gate = Gate::default();
@@ -74,6 +74,12 @@ pub(super) fn judge(
 }
 
 impl Gate {
+    /// For a certificate that was interrupted.
+    pub(crate) fn on_partial(options: &CertifyOptions) -> Option<Self> {
+        let faults = vec!["The certificate is partial.".to_owned()];
+        options.has_gate().then(|| Self { faults, ..Self::default() })
+    }
+
     /// Requires of one search what `certify --require` does of a pool.
     pub(crate) fn on_attack(
         gauntlet: &Gauntlet,

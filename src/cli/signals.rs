@@ -1,0 +1,48 @@
+//! A last act before Ctrl-C or SIGTERM ends the program.
+
+/// Runs `work`. On a signal, `last_act` runs on another thread, whatever `work` is waiting for.
+#[cfg(unix)]
+pub(super) fn with_last_act<R>(last_act: impl FnOnce() + Send, work: impl FnOnce() -> R) -> R {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::sync::{Arc, LazyLock};
+
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    use signal_hook::iterator::{Handle, Signals};
+
+    const SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
+    /// A handler stays installed for good, so this one does what the default would while it is set.
+    static ENDS_AT_ONCE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
+        let flag = Arc::new(AtomicBool::new(true));
+        for signal in SIGNALS {
+            signal_hook::flag::register_conditional_default(signal, flag.clone()).ok();
+        }
+        flag
+    });
+
+    struct Listening(Handle);
+    impl Drop for Listening {
+        fn drop(&mut self) {
+            ENDS_AT_ONCE.store(true, Ordering::SeqCst);
+            self.0.close();
+        }
+    }
+
+    let Ok(mut signals) = Signals::new(SIGNALS) else { return work() };
+    ENDS_AT_ONCE.store(false, Ordering::SeqCst);
+    let handle = signals.handle();
+    std::thread::scope(|scope| {
+        let _listening = Listening(handle);
+        scope.spawn(move || {
+            if let Some(signal) = signals.forever().next().or_else(|| signals.pending().next()) {
+                last_act();
+                signal_hook::low_level::emulate_default_handler(signal).ok();
+            }
+        });
+        work()
+    })
+}
+
+#[cfg(not(unix))]
+pub(super) fn with_last_act<R>(_: impl FnOnce() + Send, work: impl FnOnce() -> R) -> R {
+    work()
+}
