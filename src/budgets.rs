@@ -39,6 +39,8 @@ pub(crate) struct NetworkBudget {
     /// How many seeds a chain must fail on in a search, and how many unseen ones confirm it.
     pub search_seeds: usize,
     pub unseen_seeds: usize,
+    /// The seeds that a certificate trains on.
+    pub certified_seeds: usize,
     /// A certificate's chains for each failure, the most steps in a phase, and its networks.
     pub certified_chains: usize,
     pub certified_steps: usize,
@@ -61,6 +63,10 @@ pub(crate) struct Runs {
 
 /// Each effort multiplies the default budget of a search. None leaves the analysis out.
 pub(crate) struct CertificateBudget {
+    /// The suite that is scored, and the one for a brief certificate.
+    pub suites: [&'static str; 2],
+    /// Loops and rates use one in this many of the first pool's tests, each of which they run often.
+    pub thinning: usize,
     /// For divergence on the first pool, and on each later one.
     pub first_pool: f64,
     pub later_pools: f64,
@@ -99,6 +105,8 @@ const NATIVE: Budgets = Budgets {
         bifurcation: Runs { count: 7, length: 1 << 16 },
     },
     certificate: CertificateBudget {
+        suites: ["paper"; 2],
+        thinning: 1,
         first_pool: 0.6,
         later_pools: 0.2,
         other_failures: 0.08,
@@ -118,6 +126,7 @@ const NATIVE: Budgets = Budgets {
         chains: 160,
         search_seeds: 8,
         unseen_seeds: 16,
+        certified_seeds: 5,
         certified_chains: 32,
         certified_steps: 2_000,
         certified_networks: &["classifier", "autoencoder"],
@@ -143,19 +152,21 @@ const BATCHED: Budgets = Budgets {
         bifurcation: Runs { count: 7, length: 2_048 },
     },
     certificate: CertificateBudget {
+        suites: ["paper"; 2],
+        thinning: 1,
         first_pool: 0.8,
-        later_pools: 0.2,
+        later_pools: 0.1,
         other_failures: 0.1,
         loops: 0.5,
         long_links: 0.3,
-        long_chain_size: Some((2, 2_000)),
-        rates: Some(0.5),
+        long_chain_size: Some((2, 1_200)),
+        rates: Some(0.2),
         top_rate: 1.0,
         repairs: Some(0.05),
         long_run: Runs { count: 96, length: 32 },
         basins: Runs { count: 16, length: 1 << 11 },
         note: Some(
-            "This optimizer is not compiled, so budgets are smaller, and chains on the extreme pool have at most two links of 2,000 steps.",
+            "This optimizer is not compiled, so budgets are smaller, and chains on the extreme pool have at most two links of 1,200 steps.",
         ),
     },
     networks: NetworkBudget {
@@ -164,6 +175,7 @@ const BATCHED: Budgets = Budgets {
         chains: 32,
         search_seeds: 4,
         unseen_seeds: 10,
+        certified_seeds: 2,
         certified_chains: 12,
         certified_steps: 200,
         certified_networks: &["classifier"],
@@ -186,24 +198,26 @@ const ONE_BY_ONE: Budgets = Budgets {
         bifurcation: Runs { count: 1, length: 2_048 },
     },
     certificate: CertificateBudget {
-        first_pool: 0.16,
-        later_pools: 0.02,
+        suites: ["predictive", "tiny"],
+        thinning: 8,
+        first_pool: 0.1,
+        later_pools: 0.008,
         other_failures: 0.02,
-        loops: 0.1,
-        long_links: 0.4,
-        long_chain_size: Some((4, 200)),
-        rates: Some(0.08),
-        top_rate: 0.16,
+        loops: 0.06,
+        long_links: 0.3,
+        long_chain_size: Some((2, 200)),
+        rates: Some(0.02),
+        top_rate: 0.02,
         repairs: None,
         long_run: Runs { count: 4, length: 16 },
         basins: Runs { count: 2, length: 1 << 9 },
         note: Some(
-            "This optimizer needs an instance for each run, so by default it gets the quick suite and far smaller budgets, \
-             chains on the extreme pool have at most four links of 200 steps, and no repairs are tried. Its top safe rate meets a \
-             smaller search than `attack` makes. An unrefuted verdict means less here.",
+            "This optimizer needs an instance for each run, so by default it gets a small suite and far smaller budgets, \
+             chains on the extreme pool have at most two links of 200 steps, and no repairs are tried on unit tests. Loops and rates \
+             use an eighth of the tests. An unrefuted verdict means less here.",
         ),
     },
-    networks: BATCHED.networks,
+    networks: NetworkBudget { certified_seeds: 1, ..BATCHED.networks },
 };
 
 const HEAVY: Budgets = Budgets {
@@ -212,6 +226,7 @@ const HEAVY: Budgets = Budgets {
     search: SearchBudget { relays: 300, long_chains: 30, ..ONE_BY_ONE.search },
     attractors: ONE_BY_ONE.attractors,
     certificate: CertificateBudget {
+        suites: ["tiny"; 2],
         first_pool: 0.2,
         later_pools: 0.04,
         long_chain_size: Some((2, 100)),
@@ -220,11 +235,11 @@ const HEAVY: Budgets = Budgets {
         note: Some(
             "This optimizer needs an instance for each run and its steps are very costly, so by default it gets the tiny suite, \
              only the mild and extreme pools, and a few dozen chains on each. Chains on the extreme pool have at most two links of 100 steps. \
-             Stalls, loops, safe rates and repairs are left out; `attack` and `frontier` look for the first three. An unrefuted verdict means little here.",
+             Stalls, loops, rates and repairs on unit tests are left out; `attack` and `frontier` look for the first three. An unrefuted verdict means little here.",
         ),
         ..ONE_BY_ONE.certificate
     },
-    networks: NetworkBudget { seeds: 1, chains: 16, ..BATCHED.networks },
+    networks: NetworkBudget { seeds: 1, chains: 16, certified_chains: 8, ..ONE_BY_ONE.networks },
 };
 
 impl Pace {

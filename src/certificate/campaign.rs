@@ -8,10 +8,12 @@ use super::{CertifyOptions, Draft, PoolVerdict, Stage};
 use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Frontier, FrontierOptions};
 use crate::budgets::CertificateBudget;
-use crate::chain::{Chain, Failure, Kind, Pool};
-use crate::optimizer::{Registry, Setup, Threading};
+use crate::chain::{Chain, Failure, Kind, Pool, is_loop_family};
+use crate::optimizer::{Pace, Registry, Setup, Threading};
 use crate::proof::ProofAttempt;
 use crate::score::Gauntlet;
+
+const SEARCHES_FOR_RATES: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Verdicts {
@@ -72,6 +74,8 @@ impl Campaign<'_> {
     }
 
     fn search(&self, pool: &Pool, failure: Failure, effort: f64) -> Result<Attack> {
+        let stride = if failure.kind() == Kind::Loop { self.budget.thinning } else { 1 };
+        let pool = &pool.thinned(stride, |test| is_loop_family(failure, test));
         let attack =
             self.gauntlet.attack(self.setup, pool, &self.options_for(pool, failure, effort))?;
         self.draft.record_search(&attack);
@@ -168,7 +172,11 @@ impl Campaign<'_> {
     }
 
     fn rates(&self, setup: &Setup, pool: &Pool, effort: f64) -> Result<Frontier> {
-        let attack = self.options_for(pool, Failure::Divergence, effort);
+        let mut attack = self.options_for(pool, Failure::Divergence, effort);
+        if self.setup.abilities().pace != Pace::Native {
+            // A given budget is for all the rates together.
+            attack.budget = attack.budget.map(|chains| chains.div_ceil(SEARCHES_FOR_RATES));
+        }
         // A slow optimizer's smaller effort is not meant for Adam beside it.
         let top_effort = setup.abilities().pace.budgets().certificate.top_rate;
         self.gauntlet.frontier(
@@ -186,7 +194,8 @@ impl Campaign<'_> {
         effort: f64,
         verdict: &mut PoolVerdict,
     ) -> Result<(Frontier, Frontier)> {
-        let own = self.rates(self.setup, pool, effort)?;
+        let sample = &pool.thinned(self.budget.thinning, |_| true);
+        let own = self.rates(self.setup, sample, effort)?;
         let rate = self.setup.value("lr");
         let missed = own
             .points
@@ -199,7 +208,7 @@ impl Campaign<'_> {
         let adam = Registry::default().setup("adam")?;
         let same = self.setup.as_rule().is_some()
             && self.setup.with_value("lr", 1e-3)?.identity() == adam.identity();
-        let beside = if same { own.clone() } else { self.rates(&adam, pool, effort)? };
+        let beside = if same { own.clone() } else { self.rates(&adam, sample, effort)? };
         Ok((own, beside))
     }
 }

@@ -29,7 +29,7 @@ pub struct CertifyOptions {
     /// The pools to attack. If none is named, all five are, or three for a very slow optimizer. Rates,
     /// loops and repairs use the first.
     pub pools: Vec<String>,
-    /// The size of every search. Its `failure` is not used.
+    /// The size of every search. A small budget also shrinks the other analyses. Its `failure` is not used.
     pub attack: AttackOptions,
     /// Whether to train networks. If not, they are attacked only where `pools` or `require` says so.
     pub training: bool,
@@ -77,6 +77,26 @@ impl Default for CertifyOptions {
 }
 
 impl CertifyOptions {
+    /// The given budget over the usual one on the first pool, if it is less. The work that is not
+    /// counted in chains shrinks with it.
+    pub(super) fn share(&self, pace: Pace) -> f64 {
+        let budgets = pace.budgets();
+        let usual = budgets.search.relays as f64 * budgets.certificate.first_pool;
+        self.attack.budget.map_or(1.0, |chains| (chains as f64 / usual).min(1.0))
+    }
+
+    pub(super) fn is_brief(&self, pace: Pace) -> bool {
+        self.share(pace) < 0.5
+    }
+
+    /// A baseline of the suite that `bench` would use can only be compared on that.
+    fn usual_suite(&self, pace: Pace) -> &'static str {
+        match self.baseline.as_ref().is_some_and(|old| old.suite == pace.suite()) {
+            true => pace.suite(),
+            false => pace.budgets().certificate.suites[usize::from(self.is_brief(pace))],
+        }
+    }
+
     pub(super) fn has_gate(&self) -> bool {
         !self.require.is_empty() || self.baseline.is_some()
     }
@@ -127,7 +147,7 @@ impl Gauntlet {
         let mut chosen = options.checked_pools(pace)?;
         let shocks = chosen.pop_if(|pool| pool.rules.trains).is_some();
         let suite_or = |name: &str| options.suite.clone().map_or_else(|| Suite::load(name), Ok);
-        let mut suite = suite_or(pace.suite())?;
+        let mut suite = suite_or(options.usual_suite(pace))?;
         options.networks.iter().for_each(|network| suite.define_network(network.clone()));
         let mut campaign = Campaign {
             gauntlet: self.remembering_scores(),
@@ -139,6 +159,11 @@ impl Gauntlet {
             proof_budget: options.proof_budget,
         };
         let mut notes = Vec::from_iter(campaign.budget.note.map(String::from));
+
+        if options.is_brief(pace) {
+            let cut = "The budget is small, so any check has only its fixed scenarios, any training has one seed on fewer networks, and runs towards attractors are fewer.";
+            notes.push(cut.to_owned());
+        }
 
         let mut pools = Vec::new();
         for &StandardPool { name, is_small, .. } in chosen {
@@ -171,8 +196,11 @@ impl Gauntlet {
         let mut certificate = Certificate::blank(self, setup, &suite, notes);
         draft.begin(certificate.clone(), stages.collect());
 
-        let check_options =
-            CheckOptions { expect: options.expect.clone(), ..CheckOptions::default() };
+        let check_options = CheckOptions {
+            expect: options.expect.clone(),
+            budget: options.is_brief(pace).then_some(0),
+            ..CheckOptions::default()
+        };
         certificate.check =
             match options.check.then(|| self.check(setup, &check_options)).transpose() {
                 // An optimizer that cannot be given a model's tensors can still be scored and attacked.

@@ -23,8 +23,13 @@ pub(super) fn study(
     draft: &Draft,
     attacks: bool,
 ) -> Result<OnNetworks> {
-    let networks = options.networks.clone();
-    let to_train = TrainOptions { networks, is_thrifty: true, ..TrainOptions::default() };
+    let (pace, given) = (setup.abilities().pace, &options.networks);
+    let (networks, seeds) = match options.is_brief(pace) {
+        true => (attacked(setup, options)?, 1),
+        false => (given.clone(), pace.on_networks(given).certified_seeds),
+    };
+    let to_train =
+        TrainOptions { networks, seeds: Some(seeds), is_thrifty: true, ..TrainOptions::default() };
     let training = match options.training.then(|| gauntlet.train(setup, &to_train)).transpose() {
         // An optimizer that cannot be given a model's tensors can still be scored and attacked.
         Err(Error::Invalid(why))
@@ -42,6 +47,14 @@ pub(super) fn study(
     Ok(OnNetworks { training, verdict, note: None })
 }
 
+fn attacked(setup: &Setup, options: &CertifyOptions) -> Result<Vec<Network>> {
+    let usual = setup.abilities().pace.budgets().networks.certified_networks;
+    match &options.networks[..] {
+        [] => usual.iter().map(|name| Network::named(name)).collect(),
+        given => Ok(given.to_vec()),
+    }
+}
+
 fn shock(
     gauntlet: &Gauntlet,
     setup: &Setup,
@@ -49,14 +62,7 @@ fn shock(
     training: Option<&Training>,
 ) -> Result<PoolVerdict> {
     let budget = setup.abilities().pace.on_networks(&options.networks);
-    let pool = Pool::of_networks(&match &options.networks[..] {
-        [] => budget
-            .certified_networks
-            .iter()
-            .map(|name| Network::named(name))
-            .collect::<Result<_>>()?,
-        given => given.to_vec(),
-    })?;
+    let pool = Pool::of_networks(&attacked(setup, options)?)?;
     let rate = training.and_then(Training::good_lr);
     let setup = rate.map_or_else(|| Ok(setup.clone()), |rate| setup.with_value("lr", rate))?;
     // Sizes that suit unit tests would take hours here, so they can only lower these.

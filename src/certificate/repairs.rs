@@ -12,7 +12,7 @@ use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Counterexample, usual_changes};
 use crate::chain::{Failure, Pool};
 use crate::numeric::text::rounded;
-use crate::optimizer::Setup;
+use crate::optimizer::{Pace, Setup};
 
 /// One changed value, attacked afresh for every failure. Failures are named as in "stall (mild)".
 /// On networks, it meets only the chains that were found.
@@ -90,6 +90,7 @@ pub(super) fn try_repairs(
     pools: &[Pool],
     certificate: &Certificate,
 ) -> Result<Vec<Repair>> {
+    let is_native = campaign.setup.abilities().pace == Pace::Native;
     let chosen = pools
         .iter()
         .enumerate()
@@ -100,6 +101,8 @@ pub(super) fn try_repairs(
             certificate
                 .attacks()
                 .filter(|attack| attack.pool == pool.name())
+                // Long links are too dear in Python to look for new failures on them.
+                .filter(|attack| is_native || pool.rules().has_scores || attack.standing.fails())
                 .map(move |attack| (pool, attack))
         })
         .collect_vec();

@@ -17,6 +17,7 @@ use crate::optimizer::{Pace, StateAccess};
 const BOWL: &str = "quad_bowl";
 /// With this many failures among an attack's random chains, their rate needs no better estimate.
 const ENOUGH_FAILURES: u64 = 10;
+const FEWEST_RUNS: usize = 8;
 const RARITY_EFFORT: f64 = 0.25;
 /// A certificate's bifurcation diagram has one in this many of the usual values.
 const SPARSER: usize = 3;
@@ -44,6 +45,9 @@ pub(super) fn study(campaign: &Campaign, pool: &Pool, relay: &Attack) -> Result<
         (&campaign.gauntlet, campaign.setup, campaign.setup.abilities());
     let Runs { count: runs, length: links } = campaign.budget.long_run;
     let Runs { count: starts, length: steps } = campaign.budget.basins;
+    let share = campaign.options.share(abilities.pace);
+    let [runs, starts] =
+        [runs, starts].map(|usual| ((usual as f64 * share) as usize).max(usual.min(FEWEST_RUNS)));
     let dims = LongRunOptions::default().dims_in(pool)?;
     let links = (links / dims).max(16);
     let options =

@@ -146,10 +146,15 @@ pub fn main(
         print(&output, json)?;
         Ok(u8::from(output.gate_failed))
     });
-    finished.unwrap_or_else(|error| {
-        writeln!(std::io::stderr(), "error: {error}").ok();
-        if matches!(error, Error::Interrupted) { 130 } else { 2 }
-    })
+    match finished {
+        Ok(status) => status,
+        // Only an optimizer can have asked for this, and its caller says why.
+        Err(Error::Interrupted) => 130,
+        Err(error) => {
+            writeln!(std::io::stderr(), "error: {error}").ok();
+            2
+        }
+    }
 }
 
 /// A reader that has seen enough and closed the pipe is no error.

@@ -31,8 +31,12 @@ pub(super) fn certify_each(
         let partial =
             draft.partial().map(|own| Certificate { gate: Gate::on_partial(options), ..own });
         for (certificate, (_, folder)) in finished.iter().chain(&partial).zip(jobs) {
-            progress
-                .say(&save(certificate, folder).unwrap_or_else(|error| format!("error: {error}")));
+            match save(certificate, folder) {
+                Err(error) => progress.say(&format!("error: {error}")),
+                Ok(place) if context.owns_process => progress.say(&place),
+                // A caller may move the files.
+                Ok(_) => {}
+            }
         }
     };
     let work = || {

@@ -12,6 +12,8 @@ pub struct Value {
     name: &'static str,
     default: f64,
     range: Range,
+    /// Another name that it answers to.
+    alias: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,27 +28,31 @@ enum Range {
 impl Value {
     /// Any finite number from 0 up, such as a rate.
     pub const fn non_negative(name: &'static str, default: f64) -> Self {
-        Self { name, default, range: Range::NonNegative }
+        Self { name, default, alias: None, range: Range::NonNegative }
     }
 
     /// From 0 up to but not including 1, such as a momentum.
     pub const fn fraction(name: &'static str, default: f64) -> Self {
-        Self { name, default, range: Range::Fraction }
+        Self { name, default, alias: None, range: Range::Fraction }
     }
 
     /// A finite factor above 1.
     pub const fn growth(name: &'static str, default: f64) -> Self {
-        Self { name, default, range: Range::Growth }
+        Self { name, default, alias: None, range: Range::Growth }
     }
 
     /// A positive bound, which is infinite unless given.
     pub const fn cap(name: &'static str) -> Self {
-        Self { name, default: f64::INFINITY, range: Range::Cap }
+        Self { name, default: f64::INFINITY, alias: None, range: Range::Cap }
     }
 
     /// 0 unless given, or 1.
     pub const fn switch(name: &'static str) -> Self {
-        Self { name, default: 0.0, range: Range::Switch }
+        Self { name, default: 0.0, alias: None, range: Range::Switch }
+    }
+
+    pub(super) const fn also(self, alias: &'static str) -> Self {
+        Self { alias: Some(alias), ..self }
     }
 
     fn check(self, value: f64) -> Result<()> {
@@ -78,7 +84,10 @@ impl Values {
 
     pub fn with(&self, key: &str, number: f64) -> Result<Self> {
         let keys = self.kinds.iter().map(|kind| kind.name);
-        let Some(index) = keys.clone().position(|name| name.eq_ignore_ascii_case(key)) else {
+        let answers = |kind: &Value| {
+            [kind.name].into_iter().chain(kind.alias).any(|name| name.eq_ignore_ascii_case(key))
+        };
+        let Some(index) = self.kinds.iter().position(answers) else {
             return Err(Error::unknown(format!("value of {}", self.optimizer), key, keys));
         };
         self.kinds[index].check(number)?;

@@ -9,7 +9,7 @@ use itertools::Itertools;
 pub use result::{GoodRates, NetworkTraining, RateLoss, RateScore, Training, Yardstick};
 
 use self::run::Run;
-use self::sweep::Sweep;
+use self::sweep::{Care, Sweep};
 use crate::error::ensure;
 use crate::network::Network;
 use crate::optimizer::Setup;
@@ -29,7 +29,7 @@ pub struct TrainOptions {
     pub rates: Vec<f64>,
     /// Runs at each rate. By default 5, or fewer for a slow optimizer or network.
     pub seeds: Option<usize>,
-    /// Whether only the rates near the best get all seeds, however fast the optimizer is.
+    /// Whether to spare work on the rates far from the best.
     pub(crate) is_thrifty: bool,
 }
 
@@ -60,7 +60,14 @@ impl Gauntlet {
         match setup.value("lr") {
             None => sweep.at_own_values()?,
             Some(_) if !rates.is_empty() => sweep.at_rates(&rates)?,
-            Some(own) => sweep.explore(own, budget.trains_thoroughly && !options.is_thrifty)?,
+            Some(own) => sweep.explore(
+                own,
+                match (budget.trains_thoroughly, options.is_thrifty) {
+                    (true, false) => Care::Thorough,
+                    (true, true) | (false, false) => Care::Sketch,
+                    (false, true) => Care::Climb,
+                },
+            )?,
         }
         if let Some(error) = sweep.error_of_every_run() {
             let error = error.trim().lines().last().unwrap_or_default();

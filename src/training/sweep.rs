@@ -16,12 +16,20 @@ use crate::score::Gauntlet;
 
 /// The grid's rates are 10 to the power of half its index.
 const USUAL_GRID: RangeInclusive<i32> = -10..=2;
+const LIKELY_GRID: RangeInclusive<i32> = -6..=-2;
 const WIDEST_GRID: RangeInclusive<i32> = -16..=8;
 const ADAMW_BEGINS_AT: [i32; 2] = [-5, -4];
 /// A rate that reaches this share of the best score may prove good, so it gets more work.
 const PROMISING: f64 = 0.92;
 /// So that one network's blow-up does not outweigh all the others.
 const LOWEST_SCORE: f64 = -1.0;
+
+#[derive(Clone, Copy)]
+pub(super) enum Care {
+    Thorough,
+    Sketch,
+    Climb,
+}
 
 pub(super) struct Point {
     /// None for a setup without a rate.
@@ -96,12 +104,15 @@ impl<'a> Sweep<'a> {
         self.run()
     }
 
-    /// The usual grid and the setup's own rate. Unless `thoroughly`, it begins with one seed and one
-    /// rate in each decade.
-    pub fn explore(&mut self, own: f64, thoroughly: bool) -> Result<()> {
-        let (stride, seeds) = if thoroughly { (1, self.seeds) } else { (2, 1) };
-        let rates = USUAL_GRID.step_by(stride).map(grid_rate);
-        self.refine(rates.chain((own > 0.0).then_some(own)), seeds)?;
+    /// The setup's own rate and the usual grid. A sketch begins with one seed at one rate in each
+    /// decade, and a climb with only a few of those.
+    pub fn explore(&mut self, own: f64, care: Care) -> Result<()> {
+        let (grid, seeds) = match care {
+            Care::Thorough => (USUAL_GRID.step_by(1), self.seeds),
+            Care::Sketch => (USUAL_GRID.step_by(2), 1),
+            Care::Climb => (LIKELY_GRID.step_by(2), 1),
+        };
+        self.refine(grid.map(grid_rate).chain((own > 0.0).then_some(own)), seeds)?;
         if self.points.is_empty() { self.at_own_values() } else { Ok(()) }
     }
 

@@ -58,6 +58,17 @@ fn heavy_ball_has_the_fixed_point_and_the_cycle_of_lessard_recht_and_packard() {
 }
 
 #[test]
+fn thousands_of_starts_find_the_attractors_that_a_few_do() {
+    for (optimizer, name) in [(HEAVY_BALL, "three_slopes"), ("sgd:lr=0.1", "relu")] {
+        let kinds = |starts| {
+            let found = basins(optimizer, name, &runs(starts, 4_096));
+            found.attractors.iter().map(|each| (each.kind, each.period)).collect::<Vec<_>>()
+        };
+        assert_eq!(kinds(2_000), kinds(200));
+    }
+}
+
+#[test]
 fn the_cycle_draws_in_the_published_starts() {
     let mut options = BasinsOptions::default();
     options.at = (307..=346).chain([300, 350]).map(|x| vec![f64::from(x) / 100.0]).collect();

@@ -13,6 +13,7 @@ mod compare;
 mod database;
 mod examples;
 mod landscape;
+mod losses;
 mod minimize;
 mod names;
 mod networks;

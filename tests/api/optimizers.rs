@@ -89,3 +89,11 @@ fn every_optimizer_descends_and_takes_the_three_stages() {
         assert!(path("clip=1e-3") != plain || ["rprop", "lion"].contains(&&name[..]), "{name}");
     }
 }
+
+#[test]
+fn rprop_takes_the_names_of_torch_too() {
+    assert_eq!(
+        setup("rprop:eta1=0.4,eta2=1.5,step_size1=0.001,step_size2=2").name(),
+        setup("rprop:eta_minus=0.4,eta_plus=1.5,min_step=0.001,max_step=2").name()
+    );
+}

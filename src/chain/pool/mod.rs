@@ -93,6 +93,8 @@ impl StandardPool {
     }
 }
 
+const FEWEST_WHEN_THINNED: usize = 4;
+
 fn phases_of(networks: &[Network]) -> Vec<Test> {
     networks.iter().flat_map(Phase::all_of).map(Test::of_phase).collect()
 }
@@ -126,6 +128,16 @@ impl Pool {
     /// The name of the suite that it was drawn from, if any.
     pub(crate) fn suite(&self) -> Option<&str> {
         self.suite.as_deref()
+    }
+
+    /// With one in `stride` of its tests that satisfy `is_of_use`.
+    pub(crate) fn thinned(&self, stride: usize, is_of_use: impl Fn(&Test) -> bool) -> Self {
+        if stride == 1 {
+            return self.clone();
+        }
+        let useful = self.tests.iter().filter(|test| is_of_use(test)).collect_vec();
+        let stride = stride.min(useful.len() / FEWEST_WHEN_THINNED).max(1);
+        Self { tests: useful.into_iter().step_by(stride).cloned().collect(), ..self.clone() }
     }
 
     /// The networks whose phases it holds.

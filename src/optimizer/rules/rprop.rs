@@ -8,10 +8,10 @@ impl Rule<5, 2> for Rprop {
     const SUMMARY: &'static str = "Steps that grow while the gradient keeps its sign";
     const VALUES: [Value; 5] = [
         Value::non_negative("lr", 1e-2),
-        Value::fraction("eta_minus", 0.5),
-        Value::growth("eta_plus", 1.2),
-        Value::non_negative("min_step", 1e-6),
-        Value::non_negative("max_step", 50.0),
+        Value::fraction("eta_minus", 0.5).also("eta1"),
+        Value::growth("eta_plus", 1.2).also("eta2"),
+        Value::non_negative("min_step", 1e-6).also("step_size1"),
+        Value::non_negative("max_step", 50.0).also("step_size2"),
     ];
     const STATE: [State; 2] = [State::memory("step size"), State::memory("last gradient")];
 
