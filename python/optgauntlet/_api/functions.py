@@ -8,7 +8,7 @@ from typing import Any, Unpack, overload
 
 from .. import _native
 from .._commands import sweeps
-from .._commands.call import call, distinct, operand, runner_operand, split
+from .._commands.call import call, database_of, distinct, operand, runner_operand, split
 from .._commands.executors import Job, Outcome, baseline_file, input_files, outcomes
 from .._errors import InputError
 from .._runners.runner import Runner
@@ -129,8 +129,7 @@ def bench(
     of_setup, flags = split(options)
     given = [] if optimizers is None else _listed(optimizers)
     operands = distinct([each for one in given for each in sweeps.setups(one, of_setup)])
-    database = flags.get("db") or Path(flags.get("out", "optgauntlet-bench"), "experiments.db")
-    added = 0 if "shard" in flags else sweeps.fill(Path(database), operands, flags, executor)
+    added = 0 if "shard" in flags else sweeps.fill(database_of(flags), operands, flags, executor)
     output = _saved(call("bench", operands, {**flags, "already_computed": added}))
     return Result(output.json, output.text, "optimizers")
 

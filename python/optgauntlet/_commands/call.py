@@ -1,7 +1,9 @@
 """Turns the arguments of an API function into a command, and runs it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from .. import _native
@@ -12,6 +14,7 @@ from .._subject import names
 from .._subject.setup import Setup
 from .._subject.subject import Subject
 from .bridge import arguments, execute
+from .database_guard import guarded
 
 Operand = Subject | str
 """An optimizer that lives in Python, or the name of a built-in one."""
@@ -19,6 +22,9 @@ Operand = Subject | str
 _Operand = TypeVar("_Operand", bound=Subject | Runner | str)
 
 _SETUP_OPTIONS = ("values", "dtype", "layout", "name", "batched")
+# The commands that open a database, and whether they write to it. `merge` is given only sources
+# that this package has just made, which no other connection can have open.
+_WRITES_DATABASE = {"bench": True, "merge": True, "query": False}
 
 
 def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -71,7 +77,16 @@ def distinct(operands: Sequence[_Operand]) -> list[_Operand]:
     ]
 
 
+def database_of(options: Mapping[str, Any]) -> Path:
+    if options.get("db") is not None:
+        return Path(str(options["db"]))
+    out = options.get("out")
+    return Path("optgauntlet-bench" if out is None else str(out), "experiments.db")
+
+
 def call(command: str, operands: Sequence[object], options: Mapping[str, Any]) -> _native.Output:
     given = (*operands, *options.values(), *listed(options.get("network")))
     in_python = [each for each in given if isinstance(each, Subject | Runner | Network)]
-    return execute(arguments(command, operands, options), in_python)
+    writes = _WRITES_DATABASE.get(command)
+    with nullcontext() if writes is None else guarded(database_of(options), writes):
+        return execute(arguments(command, operands, options), in_python)
