@@ -5,14 +5,15 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from . import _native
 from ._commands.bridge import Resolver
 from ._commands.call import call, operand, runner_operand
-from ._errors import InputError
+from ._errors import InputError, aborts_as_input_errors, headline
 from ._formats import FORMATS, LAYOUTS
 from ._runners.runner import Runner
 from ._scripts.defect import DefectScripts, read_defect
@@ -44,6 +45,20 @@ class _Resolver(Resolver):
 
 
 def main() -> int:
+    """Python's status for an uncaught exception is 1, which here means that a gate failed."""
+    try:
+        return _run()
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except BaseException as error:
+        traceback.print_exc()
+        print(f"error: the analysis did not finish: {headline(error)}", file=sys.stderr)
+    return 2
+
+
+def _run() -> int:
     # Files are replaced in one step, so ending at once loses nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Last, so that a file in this folder cannot stand in for an installed package.
@@ -56,18 +71,24 @@ def main() -> int:
         return _print_script(arguments[1:], options)
     optimizers = (argument.removeprefix("--optimizer=") for argument in arguments)
     if (options.dtype or options.layout) and not any(map(names.is_importable, optimizers)):
-        parser.exit(2, f"error: {_ONLY_FOR_PYTHON}\n")
-    # What an optimizer prints must not land inside the JSON.
-    with _Resolver((), options.dtype, options.layout) as resolve, redirect_stdout(sys.stderr):
+        raise InputError(_ONLY_FOR_PYTHON)
+    with _running_user_code(), _Resolver((), options.dtype, options.layout) as resolve:
         status = _native.main(arguments, resolve)
         if "check" in arguments and status in (0, 1):
             try:
                 _save_scripts(arguments, resolve.runners)
             except (InputError, OSError) as error:
-                parser.exit(2, f"error: cannot write the scripts: {error}\n")
+                raise InputError(f"cannot write the scripts: {error}") from error
     if arguments in (["-h"], ["--help"], ["help"]):
         print(_HELP)
     return status
+
+
+@contextmanager
+def _running_user_code() -> Iterator[None]:
+    # What an optimizer prints must not land inside the JSON.
+    with aborts_as_input_errors(), redirect_stdout(sys.stderr):
+        yield
 
 
 def _save_scripts(arguments: list[str], runners: Sequence[Runner]) -> None:
@@ -91,20 +112,15 @@ def _print_script(arguments: list[str], options: argparse.Namespace) -> int:
     parser.add_argument("--optimizer", required=True, help="its dotted Python name")
     parser.add_argument("--network", help="the import path of the Network that it was found on")
     given = parser.parse_args(arguments)
-    try:
-        with redirect_stdout(sys.stderr):
-            if defect := read_defect(given.file):
-                runner = runner_operand(given.optimizer, vars(options))
-                # The replay refuses a bad file. Its verdict is not used, so any `like` will do.
-                like = runner if defect.get("like") else None
-                call("replay", [given.file], {"optimizer": runner, "like": like})
-                text = DefectScripts(runner).script(defect)
-            else:
-                text = script(
-                    given.file, operand(given.optimizer, vars(options)), None, given.network
-                )
-    except InputError as error:
-        parser.exit(2, f"error: {error}\n")
+    with _running_user_code():
+        if defect := read_defect(given.file):
+            runner = runner_operand(given.optimizer, vars(options))
+            # The replay refuses a bad file. Its verdict is not used, so any `like` will do.
+            like = runner if defect.get("like") else None
+            call("replay", [given.file], {"optimizer": runner, "like": like})
+            text = DefectScripts(runner).script(defect)
+        else:
+            text = script(given.file, operand(given.optimizer, vars(options)), None, given.network)
     print(text, end="")
     return 0
 

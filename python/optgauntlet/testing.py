@@ -12,7 +12,7 @@ from ._api.functions import certify
 from ._api.options import FilePath, OfCertify, OfLaws, OfSearch, OfSetup
 from ._api.results import Attack
 from ._commands.call import call, operand, runner_operand, split
-from ._errors import InputError
+from ._errors import InputError, aborts_as_input_errors
 
 if TYPE_CHECKING:
     import pytest
@@ -43,6 +43,7 @@ def parametrize_with_checks(
     return pytest.mark.parametrize(("optimizer", "check"), cases(optimizers, expect, options))
 
 
+@aborts_as_input_errors()
 def assert_unchanged(
     optimizer: object, snapshot: FilePath, update: bool = False, **options: Unpack[OfSetup]
 ) -> None:
@@ -79,6 +80,7 @@ def assert_certified(
         raise AssertionError("\n\n".join(map(repr, failed)))
 
 
+@aborts_as_input_errors()
 def assert_robust(
     optimizer: object,
     *,

@@ -68,8 +68,8 @@ def test_a_certificate_is_the_same_from_one_process_and_from_three(forks):
     alone = certified(1).to_dict()
     assert len(forks) == 1  # Only `check` forks, so as to outlive a hang.
     assert certified(3).to_dict() == alone
-    # Up to three more for the check, and one to three for the engine.
-    assert 3 <= len(forks) <= 7
+    # Up to three more for the check, and the one that forks the engine's.
+    assert 3 <= len(forks) <= 5
     assert alone["repairs"]
     assert alone["rates"]["safe_ranges"]
 

@@ -9,8 +9,8 @@ from typing import Any, Unpack, overload
 from .. import _native
 from .._commands import sweeps
 from .._commands.call import call, database_of, distinct, operand, runner_operand, split
-from .._commands.executors import Job, Outcome, baseline_file, input_files, outcomes
-from .._errors import InputError
+from .._commands.executors import Files, Job, Outcome, baseline_file, input_files, outcomes
+from .._errors import InputError, aborts_as_input_errors
 from .._runners.runner import Runner
 from .._scripts.defect import holds_only_defects
 from .._subject.subject import Subject
@@ -34,6 +34,7 @@ from .options import (
 from .results import Attack, Certificate, Check, Counterexample, Defect, Result
 
 
+@aborts_as_input_errors()
 def check(optimizer: object, *, out: FilePath | None = None, **options: Unpack[OfCheck]) -> Check:
     """Searches for scenarios in which an optimizer's code breaks a law.
 
@@ -70,6 +71,7 @@ def certify(
     executor: object = None,
     **options: Unpack[OfCertify],
 ) -> Certificate: ...
+@aborts_as_input_errors()
 def certify(
     optimizer: object,
     *,
@@ -82,7 +84,7 @@ def certify(
     `optimizer` is a `Setup`, anything that one takes, or a built-in rule's name. A list gives a
     list of certificates, made on `executor`: any `concurrent.futures` executor or a Dask client,
     and local processes by default. `out` saves the result, or a list's in a folder each with
-    `index.html` to compare them.
+    `index.html` to compare them. On Ctrl-C, what has been found so far is saved there.
     """
     of_setup, flags = split(options)
     many = isinstance(optimizer, list)
@@ -91,19 +93,28 @@ def certify(
         _check_writable(out)
     inputs, operands = input_files(flags), distinct(operands)
     jobs = [Job("certify", each, flags, inputs) for each in operands]
-    made, reports = {}, {}
-    for index, outcome in outcomes(jobs, executor):
-        made[index] = Certificate(
-            outcome, operands[index], baseline_file(flags), flags.get("network")
-        )
+    baseline, made, reports = baseline_file(flags), {}, {}
+
+    def folder_of(index: int) -> Path:
+        own = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
+        return Path(out or "", own if many else "")
+
+    def keep_partial(index: int, files: Files) -> None:
+        folder = folder_of(index)
+        if baseline:
+            folder = _native.folder_clear_of(baseline, folder)
+        _native.save([(folder / name, contents) for name, contents in files.items()])
+
+    for index, outcome in outcomes(jobs, executor, None if out is None else keep_partial):
+        made[index] = Certificate(outcome, operands[index], baseline, flags.get("network"))
         if out is not None:
-            folder = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
-            reports[index] = made[index].save(Path(out, folder) if many else out)
+            reports[index] = made[index].save(folder_of(index))
     if many and reports:
         _saved(call("tabulate", [reports[index].parent for index in sorted(reports)], {"out": out}))
     return [made[index] for index in range(len(jobs))] if many else made[0]
 
 
+@aborts_as_input_errors()
 def train(optimizers: object, **options: Unpack[OfTrain]) -> Result:
     """Trains real networks at many rates, and compares the results with those of tuned AdamW.
 
@@ -118,6 +129,7 @@ def train(optimizers: object, **options: Unpack[OfTrain]) -> Result:
     return Result(output.json, output.text, "optimizers" if len(operands) > 1 else "rates")
 
 
+@aborts_as_input_errors()
 def bench(
     optimizers: object = None, *, executor: object = None, **options: Unpack[OfBench]
 ) -> Result:
@@ -140,6 +152,7 @@ def query(db: FilePath | None = None, **options: Unpack[OfQuery]) -> Result:
     return Result(output.json, output.text, "trajectory" if "rerun" in options else "rows")
 
 
+@aborts_as_input_errors()
 def attack(optimizer: object, **options: Unpack[OfGatedAttack]) -> Attack:
     """Searches for a chain of tests that breaks an optimizer."""
     of_setup, flags = split(options)
@@ -148,6 +161,7 @@ def attack(optimizer: object, **options: Unpack[OfGatedAttack]) -> Attack:
     return Attack(output.json, output.text, attacked, flags.get("network"))
 
 
+@aborts_as_input_errors()
 def replay(
     counterexample: Counterexample | Defect | FilePath,
     optimizer: object = None,
@@ -175,6 +189,7 @@ def replay(
     return Result(output.json, output.text, "replays")
 
 
+@aborts_as_input_errors()
 def frontier(
     optimizer: object,
     vary: str = "lr",
@@ -189,6 +204,7 @@ def frontier(
     return _analyse("frontier", optimizer, options, "points", vary=vary, values=list(among))
 
 
+@aborts_as_input_errors()
 def prove(optimizer: object, **options: Unpack[OfProve]) -> Result:
     """Tries to prove that no chain of any length breaks a built-in rule."""
     given: dict[str, Any] = dict(options)
@@ -205,6 +221,7 @@ def verify(proof: FilePath, **options: Unpack[Common]) -> Result:
     return Result(output.json, output.text)
 
 
+@aborts_as_input_errors()
 def attractors(
     optimizer: object,
     *,
@@ -221,6 +238,7 @@ def attractors(
     return _analyse("attractors", optimizer, options, "attractors", at=starts, values=list(among))
 
 
+@aborts_as_input_errors()
 def rarity(optimizer: object, **options: Unpack[OfHunt]) -> Result:
     """Estimates how often a random relay fails, down to about 1e-7."""
     of_setup, flags = split(options)
@@ -228,11 +246,13 @@ def rarity(optimizer: object, **options: Unpack[OfHunt]) -> Result:
     return Result(output.json, output.text)
 
 
+@aborts_as_input_errors()
 def run(optimizer: object, test: str, **options: Unpack[OfRun]) -> Result:
     """Records one run of an optimizer on a test."""
     return _analyse("run", optimizer, options, "trajectory", test)
 
 
+@aborts_as_input_errors()
 def compare(first: object, second: object, **options: Unpack[OfCompare]) -> Result:
     """Finds the first step at which two implementations of one rule part ways."""
     of_setup, flags = split(options)

@@ -13,7 +13,7 @@ from .. import _native
 from .._commands.call import Operand
 from .._commands.executors import Outcome
 from .._display import html_page, html_table, html_text
-from .._errors import InputError
+from .._errors import InputError, aborts_as_input_errors
 from .._networks.network import Networks
 from .._runners.runner import Runner
 from .._scripts.defect import DefectScripts
@@ -87,6 +87,7 @@ class Counterexample(_Finding):
         super().__init__(fields)
         self._optimizer, self._network = optimizer, network
 
+    @aborts_as_input_errors()
     def script(self, optimizer: str | None = None) -> str:
         """A standalone Python script that shows the failure.
 
@@ -117,6 +118,7 @@ class Defect(_Finding):
         self.expected: bool = fields["expected"]
         self._scripts = scripts
 
+    @aborts_as_input_errors()
     def script(self) -> str:
         """A standalone Python script that shows the defect."""
         return self._scripts.script(self.to_dict())
@@ -198,6 +200,7 @@ class Certificate(Result):
         return html_page(self._files["report.html"].decode())
 
 
+@aborts_as_input_errors()
 def _save_with_defects(folder: Path, files: Mapping[str, bytes], scripts: DefectScripts) -> None:
     """Saving a result also removes the defects and scripts of the one that it replaces."""
     _native.save([(folder / name, contents) for name, contents in files.items()])

@@ -30,6 +30,7 @@ class Resolver(ExitStack):
         given: Sequence[Subject | Runner | Network] = (),
         dtype: Dtype | None = None,
         layout: Layout | None = None,
+        forks: bool = True,
     ) -> None:
         super().__init__()
         self._subjects = {each.name: each for each in given if isinstance(each, Subject)}
@@ -40,7 +41,7 @@ class Resolver(ExitStack):
                 raise InputError(f"two networks are called `{network.name}`; give each a name")
         self._loaded_networks: dict[str, LoadedNetwork] = {}
         self.callback(self._close_runners)
-        self._dtype, self._layout = dtype, layout
+        self._dtype, self._layout, self._forks = dtype, layout, forks
         self._workers: list[Workers] = []
 
     def __call__(self, text: str) -> Subject | SharedSubject | None:
@@ -52,8 +53,9 @@ class Resolver(ExitStack):
         self.enter_context(subject.adapter.session())
         # Only the first subject gets workers, since an executor spreads several. Subclasses
         # observe the engine's calls, so they must stay in this process.
-        if self._workers or type(subject) is not Subject or not can_fork(subject.adapter):
+        if not self._forks or type(subject) is not Subject or not can_fork(subject.adapter):
             return subject
+        self._forks = False
         self._workers.append(Workers(subject))
         self.callback(self._workers[0].close)
         return self._workers[0].subject
@@ -115,7 +117,8 @@ def arguments(command: str, operands: Sequence[object], options: Mapping[str, ob
 def execute(
     command_line: Sequence[str], given: Sequence[Subject | Runner | Network] = ()
 ) -> _native.Output:
-    with Resolver(given) as resolve, _stop_on_interrupt(resolve.interrupt) as stop:
+    forks = "--threads=1" not in command_line
+    with Resolver(given, forks=forks) as resolve, _stop_on_interrupt(resolve.interrupt) as stop:
         return _native.execute(command_line, resolve, stop)
 
 

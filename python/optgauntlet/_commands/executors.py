@@ -1,12 +1,15 @@
 """Runs commands on any `concurrent.futures` executor. Files travel as bytes, in both directions."""
 
+import os
 import pickle
+import sys
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +17,22 @@ import cloudpickle
 import loky
 
 from .. import _native
-from .._errors import InputError
+from .._errors import InputError, aborts_as_input_errors
 from .._subject.subject import Subject
+from .._workers.lifetime import become_worker
 from .call import Operand, call
 
 _BUILT_IN_SUITES = ("paper", "extras", "quick", "tiny", "predictive")
+
+Files = dict[str, bytes]
+"""Contents by path within the folder of results."""
 
 
 @dataclass(frozen=True)
 class Outcome:
     json: str
     text: str
-    # By path within the folder of results.
-    files: dict[str, bytes]
+    files: Files
     gate_failed: bool
 
 
@@ -40,17 +46,28 @@ class Job:
     # The contents of the files that options name.
     inputs: Mapping[str, bytes]
 
-    def run(self) -> Outcome:
+    def run(self, keep_partial: Callable[[Files], None] | None = None) -> Outcome:
+        """On Ctrl-C, `keep_partial` is given whatever the command has written."""
         with tempfile.TemporaryDirectory() as scratch:
             out, options = Path(scratch, "out"), dict(self.options)
             for option, contents in self.inputs.items():
                 options[option] = Path(scratch, option, Path(options[option]).name)
                 _native.save([(options[option], contents)])
-            output = call(self.command, [self.optimizer], {**options, "out": out})
+            try:
+                output = call(self.command, [self.optimizer], {**options, "out": out})
+            except KeyboardInterrupt:
+                if keep_partial and (files := _files_in(out)):
+                    keep_partial(files)
+                raise
             written = [(path, path.read_bytes()) for path in out.glob("*.db")]
             files = {str(path.relative_to(out)): data for path, data in [*output.files, *written]}
             text = "\n".join(line for line in output.text.splitlines() if scratch not in line)
             return Outcome(output.json, text, files, output.gate_failed)
+
+
+def _files_in(folder: Path) -> Files:
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def baseline_file(options: Mapping[str, Any]) -> Path | None:
@@ -72,12 +89,18 @@ def input_files(options: Mapping[str, Any]) -> dict[str, bytes]:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-def outcomes(jobs: Sequence[Job], executor: Any) -> Iterator[tuple[int, Outcome]]:
-    """Each job's position and outcome, as soon as it is done."""
+def outcomes(
+    jobs: Sequence[Job], executor: Any, keep_partial: Callable[[int, Files], None] | None = None
+) -> Iterator[tuple[int, Outcome]]:
+    """Each job's position and outcome, as soon as it is done.
+
+    On Ctrl-C, `keep_partial` is given the position and files of a job that ran in this process.
+    """
     if runs_in_this_process(jobs, executor):
-        yield from enumerate(job.run() for job in jobs)
+        for index, job in enumerate(jobs):
+            yield index, job.run(partial(keep_partial, index) if keep_partial else None)
         return
-    with _pool(executor, jobs) as pool:
+    with _reporting_lost_workers(), _pool(executor, jobs) as pool:
         futures = {pool.submit(_run, _packed(job)): index for index, job in enumerate(jobs)}
         try:
             for future in as_completed(futures):
@@ -98,6 +121,20 @@ def _workers(jobs: Sequence[Job]) -> int:
 
 
 @contextmanager
+def _reporting_lost_workers() -> Iterator[None]:
+    try:
+        yield
+    except (
+        BrokenExecutor,
+        getattr(sys.modules.get("distributed"), "KilledWorker", BrokenExecutor),
+    ) as error:
+        raise InputError(
+            "a worker died: the optimizer exited or crashed, or was killed, perhaps because "
+            "memory ran out; with threads=1 and no executor it runs in this process"
+        ) from error
+
+
+@contextmanager
 def _pool(executor: Any, jobs: Sequence[Job]) -> Iterator[Executor]:
     if hasattr(executor, "get_executor"):
         yield executor.get_executor(pure=False)
@@ -107,7 +144,9 @@ def _pool(executor: Any, jobs: Sequence[Job]) -> Iterator[Executor]:
         raise InputError("executor must be a concurrent.futures executor or a Dask client")
     else:
         # Unlike the standard pool, it neither forks torch's threads nor reruns the user's script.
-        pool = loky.ProcessPoolExecutor(_workers(jobs))
+        pool = loky.ProcessPoolExecutor(
+            _workers(jobs), initializer=become_worker, initargs=(os.getpid(),)
+        )
         try:
             yield pool
         finally:
@@ -125,6 +164,7 @@ def _packed(job: Job) -> bytes:
     return packed
 
 
+@aborts_as_input_errors()
 def _run(packed: bytes) -> Outcome | None:
     """`None` if this worker holds another version of the optimizer than the one that was sent."""
     job: Job = pickle.loads(packed)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import wait
 from typing import Any, NamedTuple
 
-from .._errors import InputError
+from .._errors import Aborted, InputError
 from .._subject.loading import bare_adapter, short_name
 from .._subject.setup import Setup
 from .._workers.forking import can_fork
@@ -136,7 +136,7 @@ class Pool:
             value = worker.connection.recv()
         except (EOFError, OSError):
             return self._lost(worker, "died", worker.end())
-        if isinstance(value, InputError):
+        if isinstance(value, InputError | Aborted):
             raise value
         del self._busy[worker]
         worker.is_loading = False
@@ -162,6 +162,8 @@ class Pool:
             raise InputError(f"a worker could not load {short_name(self._setup)}: {cause}")
         if not mark.calls:
             return None
+        if kind == "died" and worker.was_killed:
+            raise Aborted(f"the optimizer's process ended with {message}; memory may have run out")
         stop = {"kind": kind, "step": mark.step, "during": mark.during, "message": message}
         return Answer(Outcome(stop | {"place": None, "deliberate": False}), rows)
 

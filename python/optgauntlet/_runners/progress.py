@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from .._errors import Aborted, reason_to_abort
 from .._formats import Array
 
 During = Literal["build", "step", "scheduler", "checkpoint", "event"]
@@ -90,4 +91,6 @@ class Progress:
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
         if isinstance(error, Exception):
+            if reason := reason_to_abort(error):
+                raise Aborted(reason)
             raise Raised from error

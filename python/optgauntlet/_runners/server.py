@@ -1,34 +1,30 @@
 """The life of a worker process, whether it was forked or is a fresh interpreter."""
 
-import ctypes
 import faulthandler
 import gc
 import logging
 import os
 import pickle
-import signal
 import sys
-import threading
-import time
 import traceback
 import warnings
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
-from .._errors import InputError, headline
+from .._errors import Aborted, InputError, headline, reason_to_abort
 from .._subject.setup import Setup
+from .._workers.lifetime import become_worker
 from .playback import Player
 from .progress import Progress
-
-_PR_SET_PDEATHSIG = 1
 
 
 def serve(end: int, file: int, parent: int, setup: Setup | None = None) -> NoReturn:
     """Answers until the socket is closed, and never returns into the caller's program."""
     status = 1
     try:
-        _die_with(parent)
+        if setup is None:
+            become_worker(parent)
         _detach()
         server, connection = _Server(Progress(file), setup), Connection(end)
         while True:
@@ -39,28 +35,10 @@ def serve(end: int, file: int, parent: int, setup: Setup | None = None) -> NoRet
         os._exit(status & 0xFF)
 
 
-def _die_with(parent: int) -> None:
-    def watch() -> NoReturn:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    if sys.platform == "linux":
-        # Unlike a thread, the kernel can end a worker that hangs while it holds the GIL.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    else:
-        threading.Thread(target=watch, daemon=True).start()
-    if os.getppid() != parent:
-        os._exit(1)
-
-
 def _detach() -> None:
     """Keeps what the optimizer prints, warns or dumps from the user's terminal and folder."""
     import resource
 
-    # Ctrl-C reaches every process of a terminal. The parent handles it and kills the workers.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.set_wakeup_fd(-1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.disable()
     nowhere = os.open(os.devnull, os.O_RDWR)
@@ -85,7 +63,11 @@ class _Server:
             return getattr(self._player, method)(*arguments)
         except InputError as error:
             return InputError(str(error))
+        except Aborted as error:
+            return error
         except Exception as error:
+            if reason := reason_to_abort(error):
+                return Aborted(reason)
             if method == "load":
                 return InputError(f"cannot load the optimizer in a worker: {headline(error)}")
             return InputError(f"cannot carry out a scenario:\n{traceback.format_exc().rstrip()}")

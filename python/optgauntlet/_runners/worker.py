@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from multiprocessing.connection import Connection
 
 from .._errors import InputError
 from .._subject.setup import Setup
+from .._workers import lifetime
 from .._workers.forking import fork
 from . import modules, progress
 from .server import serve
@@ -56,7 +56,7 @@ class Worker:
         self._interpreter: subprocess.Popen[bytes] | None = None
         self._versions: modules.Versions = {}
         self._ending: str | None = None
-        self.is_loading = False
+        self.is_loading = self.was_killed = False
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self.file = self._file.fileno()
         progress.reset(self.file, 0)
@@ -121,9 +121,8 @@ class Worker:
                     self._interpreter.kill()
                     code = self._interpreter.wait()
                 else:
-                    os.kill(self._process, signal.SIGKILL)
-                    code = os.waitstatus_to_exitcode(os.waitpid(self._process, 0)[1])
-                self._ending = f"exit status {code}" if code >= 0 else f"signal {_signal(-code)}"
+                    code = lifetime.end(self._process)
+                self._ending, self.was_killed = lifetime.ending(code), lifetime.was_killed(code)
         return self._ending or ""
 
     def close(self) -> None:
@@ -162,10 +161,6 @@ def _reusable(versions: modules.Versions) -> Worker | None:
                 return worker
             worker.close()
     return None
-
-
-def _signal(number: int) -> str:
-    return next((each.name for each in signal.Signals if each == number), str(number))
 
 
 @atexit.register

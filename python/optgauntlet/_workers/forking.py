@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 import warnings
@@ -9,6 +10,14 @@ from contextlib import suppress
 
 from .._adapters import Adapter
 from .._errors import InputError
+from .lifetime import become_worker
+
+# Python counts idle threads too, and JAX warns once it is loaded. `can_fork` keeps whatever may
+# call JAX out of a fork. Any other warning is shown.
+_EXPECTED_WARNINGS = (
+    (r"This process .* is multi-threaded", DeprecationWarning),
+    (r"os\.fork\(\) was called.*JAX", RuntimeWarning),
+)
 
 
 def can_fork(adapter: Adapter) -> bool:
@@ -25,10 +34,28 @@ def flush() -> None:
 
 
 def fork() -> int:
+    """As `os.fork`, for a worker: it dies with this process, and has none of its interrupts."""
     flush()
-    # Python warns of other threads, and JAX of its own. The worker needs none of them.
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return os.fork()
-        except OSError as error:
-            raise InputError(f"cannot start a process ({error}); give fewer threads") from error
+    parent = os.getpid()
+    # Until the worker has dropped this process's handlers, no signal may run them there.
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+    try:
+        with warnings.catch_warnings():
+            for message, category in _EXPECTED_WARNINGS:
+                warnings.filterwarnings("ignore", message, category)
+            process = os.fork()
+        if not process:
+            _begin_worker(parent)
+        return process
+    except OSError as error:
+        raise InputError(f"cannot start a process ({error}); give fewer threads") from error
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+
+def _begin_worker(parent: int) -> None:
+    try:
+        become_worker(parent)
+    except BaseException:
+        # An exception would carry on into the caller's program, as a second copy of it.
+        os._exit(1)

@@ -5,20 +5,20 @@ A worker has its own copy of the optimizer, so nothing of the user's is pickled 
 
 import os
 import pickle
-import signal
 import threading
 from collections.abc import Iterable
-from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import Any
 
 from .. import _native
-from .._errors import InputError
+from .._errors import Aborted
 from .._formats import Packing, Shapes
 from .._runners.runner import Runner
 from .._subject.subject import Change, Subject
-from .forking import fork
+from .fork_server import ForkServer
 from .host import Host, VariantKey
+from .lifetime import ending, was_killed
 from .server import serve
 
 
@@ -28,26 +28,24 @@ class Workers:
     def __init__(self, subject: Subject) -> None:
         self._host = Host(subject)
         self._workers: dict[int, _Worker] = {}
-        self._forking = threading.Lock()
         self.subject = SharedSubject(self, subject, ())
+        # Last, so that the workers inherit what examining the subject has imported.
+        self._server = ForkServer(partial(serve, self._host))
 
     def host(self) -> "Host | _Worker":
         thread = threading.get_ident()
         if thread == threading.main_thread().ident:
             return self._host
         if thread not in self._workers:
-            with self._forking:
-                self._workers[thread] = _Worker(self._host, list(self._workers.values()))
+            self._workers[thread] = _Worker(self._server)
         return self._workers[thread]
 
     def kill(self) -> None:
-        for worker in list(self._workers.values()):
-            worker.kill()
+        self._server.stop()
 
     def close(self) -> None:
-        self.kill()
-        while self._workers:
-            self._workers.popitem()[1].reap()
+        self._server.close()
+        self._workers.clear()
 
 
 class SharedSubject:
@@ -100,23 +98,16 @@ class SharedSubject:
 class _Worker:
     """A `Host` in another process."""
 
-    def __init__(self, host: Host, others: list["_Worker"]) -> None:
+    def __init__(self, server: ForkServer) -> None:
         self.connection = _native.Connection()
         # Batches that the worker may drop, which it is told with the next request.
         self.finished: list[int] = []
-        self._numbers, self._is_killed = count(), False
+        self._numbers, self._server = count(), server
+        self._death: str | None = None
         try:
-            self._process = fork()
-        except InputError:
+            self._process = server.start(self.connection.worker_fd)
+        finally:
             os.close(self.connection.worker_fd)
-            raise
-        if self._process == 0:
-            serve(
-                host,
-                self.connection.worker_fd,
-                [worker.connection.parent_fd for worker in (self, *others)],
-            )
-        os.close(self.connection.worker_fd)
 
     def examine(self, key: VariantKey, change: Change) -> Any:
         return self._ask("examine", key, change)
@@ -143,24 +134,18 @@ class _Worker:
         return self.unpack(self.connection.request(pickle.dumps((method, finished, *arguments))))
 
     def unpack(self, reply: bytes) -> object:
-        if not reply and self._is_killed:
-            raise KeyboardInterrupt
         if not reply:
-            raise InputError("the optimizer's process died; with threads=1 it runs in this one")
+            self._death = self._death or _cause_of_death(self._server.end(self._process))
+            raise Aborted(self._death)
         answer = pickle.loads(reply)
         if isinstance(answer, BaseException):
             raise answer
         return answer
 
-    def kill(self) -> None:
-        if not self._is_killed:
-            self._is_killed = True
-            with suppress(ProcessLookupError):
-                os.kill(self._process, signal.SIGKILL)
 
-    def reap(self) -> None:
-        with suppress(ChildProcessError):
-            os.waitpid(self._process, 0)
+def _cause_of_death(code: int) -> str:
+    advice = "memory may have run out" if was_killed(code) else "with threads=1 it runs in this one"
+    return f"the optimizer's process ended with {ending(code)}; {advice}"
 
 
 class _RemoteBatch:

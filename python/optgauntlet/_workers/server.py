@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import socket
 import struct
 from typing import Any, NoReturn
@@ -10,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._adapters.batch import Batch
-from .._errors import InputError, Relayed, describe
+from .._errors import Aborted, InputError, Relayed, describe, reason_to_abort
 from .._formats import Array
 from .forking import flush
 from .host import Host
@@ -20,20 +19,23 @@ _PICKLE, _NUMBERS, _EVALUATE = b"p", b"n", b"e"
 _STEP, _EVAL_POINTS, _FINITE_LANES, _STATE, _WRITE, _CHECKPOINT, _SET_RATE_FACTOR = range(7)
 
 
-def serve(host: Host, end: int, inherited: list[int]) -> NoReturn:
+def serve(host: Host, end: int) -> NoReturn:
     """Answers until the socket is closed, and never returns into the caller's program."""
     try:
-        # Ctrl-C reaches every process of a terminal. The parent handles it and kills the workers.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.set_wakeup_fd(-1)
-        for other in inherited:
-            os.close(other)
         server = _Server(host, socket.socket(fileno=end))
         with host.given.adapter.session():
             while True:
                 server.answer()
     finally:
-        os._exit(0)
+        os._exit(1)
+
+
+def _for_parent(error: BaseException) -> BaseException:
+    if reason := reason_to_abort(error):
+        return Aborted(reason)
+    if isinstance(error, InputError):
+        return InputError(str(error))
+    return Relayed(describe(error)) if isinstance(error, Exception) else error
 
 
 class _Server:
@@ -50,12 +52,8 @@ class _Server:
                 reply = b"" if numbers is None else numbers.tobytes()
             else:
                 reply = pickle.dumps(self._call_host(*pickle.loads(body)))
-        except InputError as error:
-            tag, reply = _PICKLE, pickle.dumps(InputError(str(error)))
-        except Exception as error:
-            tag, reply = _PICKLE, pickle.dumps(Relayed(describe(error)))
         except BaseException as error:
-            tag, reply = _PICKLE, pickle.dumps(error)
+            tag, reply = _PICKLE, pickle.dumps(_for_parent(error))
         self._send(tag, reply)
 
     def _call_host(self, method: str, finished: list[int], *arguments: Any) -> object:
