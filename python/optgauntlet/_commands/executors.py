@@ -1,15 +1,13 @@
 """Runs commands on any `concurrent.futures` executor. Files travel as bytes, in both directions."""
 
-import os
 import pickle
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +17,16 @@ import loky
 from .. import _native
 from .._errors import InputError, aborts_as_input_errors
 from .._subject.subject import Subject
-from .._workers.lifetime import become_worker
 from .call import Operand, call
+from .local_pool import LocalPool
 
 _BUILT_IN_SUITES = ("paper", "extras", "quick", "tiny", "predictive")
+# In seconds. After Ctrl-C, a worker whose step hangs never hands in its partial results.
+_TIME_TO_HAND_IN = 3.0
 
 Files = dict[str, bytes]
 """Contents by path within the folder of results."""
+KeepPartial = Callable[[int, Files], None]
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,14 @@ class Outcome:
     text: str
     files: Files
     gate_failed: bool
+
+
+class _Interrupted(KeyboardInterrupt):
+    """Carries what an interrupted job had written, from whichever process ran it."""
+
+    def __init__(self, files: Files) -> None:
+        super().__init__(files)
+        self.files = files
 
 
 @dataclass(frozen=True)
@@ -46,8 +55,7 @@ class Job:
     # The contents of the files that options name.
     inputs: Mapping[str, bytes]
 
-    def run(self, keep_partial: Callable[[Files], None] | None = None) -> Outcome:
-        """On Ctrl-C, `keep_partial` is given whatever the command has written."""
+    def run(self) -> Outcome:
         with tempfile.TemporaryDirectory() as scratch:
             out, options = Path(scratch, "out"), dict(self.options)
             for option, contents in self.inputs.items():
@@ -56,9 +64,7 @@ class Job:
             try:
                 output = call(self.command, [self.optimizer], {**options, "out": out})
             except KeyboardInterrupt:
-                if keep_partial and (files := _files_in(out)):
-                    keep_partial(files)
-                raise
+                raise _Interrupted(_files_in(out)) from None
             written = [(path, path.read_bytes()) for path in out.glob("*.db")]
             files = {str(path.relative_to(out)): data for path, data in [*output.files, *written]}
             text = "\n".join(line for line in output.text.splitlines() if scratch not in line)
@@ -90,23 +96,55 @@ def input_files(options: Mapping[str, Any]) -> dict[str, bytes]:
 
 
 def outcomes(
-    jobs: Sequence[Job], executor: Any, keep_partial: Callable[[int, Files], None] | None = None
+    jobs: Sequence[Job], executor: Any, keep_partial: KeepPartial | None = None
 ) -> Iterator[tuple[int, Outcome]]:
     """Each job's position and outcome, as soon as it is done.
 
-    On Ctrl-C, `keep_partial` is given the position and files of a job that ran in this process.
+    On Ctrl-C, `keep_partial` is given the position and files of each job that was under way,
+    unless that ran on the caller's own executor.
     """
-    if runs_in_this_process(jobs, executor):
-        for index, job in enumerate(jobs):
-            yield index, job.run(partial(keep_partial, index) if keep_partial else None)
-        return
-    with _reporting_lost_workers(), _pool(executor, jobs) as pool:
-        futures = {pool.submit(_run, _packed(job)): index for index, job in enumerate(jobs)}
+    try:
+        if runs_in_this_process(jobs, executor):
+            yield from _outcomes_here(jobs, keep_partial)
+        else:
+            with _reporting_lost_workers(), _pool(executor, jobs) as pool:
+                yield from _outcomes_on(pool, jobs, keep_partial)
+    except _Interrupted:
+        raise KeyboardInterrupt from None
+
+
+def _outcomes_here(jobs: Sequence[Job], keep: KeepPartial | None) -> Iterator[tuple[int, Outcome]]:
+    for index, job in enumerate(jobs):
         try:
-            for future in as_completed(futures):
-                index = futures.pop(future)
-                yield index, future.result() or _run_here(jobs[index])
-        finally:
+            yield index, job.run()
+        except _Interrupted as interrupted:
+            if keep and interrupted.files:
+                keep(index, interrupted.files)
+            raise
+
+
+def _outcomes_on(
+    pool: Executor, jobs: Sequence[Job], keep: KeepPartial | None
+) -> Iterator[tuple[int, Outcome]]:
+    futures: dict[Future[Outcome | None], int] = {}
+    try:
+        for index, job in enumerate(jobs):
+            futures[pool.submit(_run, _packed(job))] = index
+        for future in as_completed(futures):
+            outcome = future.result() or _run_here(jobs[futures[future]])
+            yield futures.pop(future), outcome
+    except KeyboardInterrupt:
+        if keep and isinstance(pool, LocalPool):
+            pool.interrupt()
+            for future in wait(futures, _TIME_TO_HAND_IN).done:
+                if isinstance(error := future.exception(), _Interrupted) and error.files:
+                    keep(futures[future], error.files)
+                elif error is None and (finished := future.result()):
+                    yield futures[future], finished
+        raise
+    finally:
+        # loky fails on a cancelled future as it shuts down, before it has killed its workers.
+        if not isinstance(pool, LocalPool):
             for future in futures:
                 future.cancel()
 
@@ -143,14 +181,8 @@ def _pool(executor: Any, jobs: Sequence[Job]) -> Iterator[Executor]:
     elif executor is not None:
         raise InputError("executor must be a concurrent.futures executor or a Dask client")
     else:
-        # Unlike the standard pool, it neither forks torch's threads nor reruns the user's script.
-        pool = loky.ProcessPoolExecutor(
-            _workers(jobs), initializer=become_worker, initargs=(os.getpid(),)
-        )
-        try:
+        with LocalPool(_workers(jobs)) as pool:
             yield pool
-        finally:
-            pool.shutdown(kill_workers=True)
 
 
 def _packed(job: Job) -> bytes:
