@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import optgauntlet
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 MODULE = """
@@ -121,6 +123,18 @@ def test_ctrl_c_leaves_the_partial_reports_in_out(count, send):
     certificates = list(Path("out").rglob("certificate.json"))
     assert len(certificates) == count
     assert all(json.loads(path.read_text())["partial"] for path in certificates)
+
+
+def test_a_partial_report_does_not_replace_an_earlier_one():
+    brief = {"no_check": True, "no_training": True, "no_attractors": True, "no_rates": True}
+    optgauntlet.certify("sgd", out="out", suite="tiny", pool="mild", budget=20, **brief)
+    whole = Path("out/certificate.json").read_bytes()
+    call = "certify('user.hangs_when_attacked', out='out', **brief)"
+    with hanging("-c", PROGRAM % call) as parent:
+        parent.send_signal(signal.SIGINT)
+        assert "out/partial/report.html" in parent.communicate(timeout=60)[1].splitlines()[-1]
+    assert Path("out/certificate.json").read_bytes() == whole
+    assert Path("out/partial/report.html").exists()
 
 
 def test_a_forking_executor_works_after_the_engine_and_torch_have_used_threads():

@@ -1,6 +1,7 @@
 """The commands as functions. A flag is a keyword: `--max-steps 5` is `max_steps=5`."""
 
 import re
+import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -101,9 +102,10 @@ def certify(
 
     def keep_partial(index: int, files: Files) -> None:
         folder = folder_of(index)
-        if baseline:
-            folder = _native.folder_clear_of(baseline, folder)
+        if (folder / "certificate.json").exists():
+            folder /= "partial"
         _native.save([(folder / name, contents) for name, contents in files.items()])
+        print(f"Interrupted. Wrote a partial report: {folder / 'report.html'}", file=sys.stderr)
 
     for index, outcome in outcomes(jobs, executor, None if out is None else keep_partial):
         made[index] = Certificate(outcome, operands[index], baseline, flags.get("network"))

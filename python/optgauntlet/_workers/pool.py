@@ -6,6 +6,7 @@ A worker has its own copy of the optimizer, so nothing of the user's is pickled 
 import os
 import pickle
 import threading
+import weakref
 from collections.abc import Iterable
 from functools import partial
 from itertools import count
@@ -101,7 +102,8 @@ class _Worker:
     def __init__(self, server: ForkServer) -> None:
         self.connection = _native.Connection()
         # Batches that the worker may drop, which it is told with the next request.
-        self.finished: list[int] = []
+        self._finished: list[weakref.ref[_RemoteBatch]] = []
+        self._batches: dict[weakref.ref[_RemoteBatch], int] = {}
         self._numbers, self._server = count(), server
         self._death: str | None = None
         try:
@@ -127,10 +129,13 @@ class _Worker:
     def _new_batch(self, method: str, *arguments: object) -> "_RemoteBatch":
         number = next(self._numbers)
         self._ask(method, number, *arguments)
-        return _RemoteBatch(self, number)
+        batch = _RemoteBatch(self, number)
+        # Not `__del__`, since Python discards a Ctrl-C that arrives while that runs.
+        self._batches[weakref.ref(batch, self._finished.append)] = number
+        return batch
 
     def _ask(self, method: str, *arguments: object) -> object:
-        finished = [self.finished.pop() for _ in range(len(self.finished))]
+        finished = [self._batches.pop(self._finished.pop()) for _ in range(len(self._finished))]
         return self.unpack(self.connection.request(pickle.dumps((method, finished, *arguments))))
 
     def unpack(self, reply: bytes) -> object:
@@ -152,8 +157,5 @@ class _RemoteBatch:
     """Identifies a batch in a worker, so that the native module can step it over the socket."""
 
     def __init__(self, worker: _Worker, number: int) -> None:
-        self._worker, self.connection, self.number = worker, worker.connection, number
+        self.connection, self.number = worker.connection, number
         self.fail = worker.unpack
-
-    def __del__(self) -> None:
-        self._worker.finished.append(self.number)
