@@ -1,6 +1,7 @@
 """The commands as functions. A flag is a keyword: `--max-steps 5` is `max_steps=5`."""
 
 import re
+import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import Any, Unpack, overload
 
 from .. import _native
 from .._commands import sweeps
-from .._commands.call import call, distinct, operand, runner_operand, split
-from .._commands.executors import Job, Outcome, baseline_file, input_files, outcomes
-from .._errors import InputError
+from .._commands.call import call, database_of, distinct, operand, runner_operand, split
+from .._commands.executors import Files, Job, Outcome, baseline_file, input_files, outcomes
+from .._errors import InputError, aborts_as_input_errors
 from .._runners.runner import Runner
 from .._scripts.defect import holds_only_defects
 from .._subject.subject import Subject
@@ -34,6 +35,7 @@ from .options import (
 from .results import Attack, Certificate, Check, Counterexample, Defect, Result
 
 
+@aborts_as_input_errors()
 def check(optimizer: object, *, out: FilePath | None = None, **options: Unpack[OfCheck]) -> Check:
     """Searches for scenarios in which an optimizer's code breaks a law.
 
@@ -70,6 +72,7 @@ def certify(
     executor: object = None,
     **options: Unpack[OfCertify],
 ) -> Certificate: ...
+@aborts_as_input_errors()
 def certify(
     optimizer: object,
     *,
@@ -82,7 +85,7 @@ def certify(
     `optimizer` is a `Setup`, anything that one takes, or a built-in rule's name. A list gives a
     list of certificates, made on `executor`: any `concurrent.futures` executor or a Dask client,
     and local processes by default. `out` saves the result, or a list's in a folder each with
-    `index.html` to compare them.
+    `index.html` to compare them. On Ctrl-C, what has been found so far is saved there.
     """
     of_setup, flags = split(options)
     many = isinstance(optimizer, list)
@@ -91,19 +94,29 @@ def certify(
         _check_writable(out)
     inputs, operands = input_files(flags), distinct(operands)
     jobs = [Job("certify", each, flags, inputs) for each in operands]
-    made, reports = {}, {}
-    for index, outcome in outcomes(jobs, executor):
-        made[index] = Certificate(
-            outcome, operands[index], baseline_file(flags), flags.get("network")
-        )
+    baseline, made, reports = baseline_file(flags), {}, {}
+
+    def folder_of(index: int) -> Path:
+        own = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
+        return Path(out or "", own if many else "")
+
+    def keep_partial(index: int, files: Files) -> None:
+        folder = folder_of(index)
+        if (folder / "certificate.json").exists():
+            folder /= "partial"
+        _native.save([(folder / name, contents) for name, contents in files.items()])
+        print(f"Interrupted. Wrote a partial report: {folder / 'report.html'}", file=sys.stderr)
+
+    for index, outcome in outcomes(jobs, executor, None if out is None else keep_partial):
+        made[index] = Certificate(outcome, operands[index], baseline, flags.get("network"))
         if out is not None:
-            folder = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
-            reports[index] = made[index].save(Path(out, folder) if many else out)
+            reports[index] = made[index].save(folder_of(index))
     if many and reports:
         _saved(call("tabulate", [reports[index].parent for index in sorted(reports)], {"out": out}))
     return [made[index] for index in range(len(jobs))] if many else made[0]
 
 
+@aborts_as_input_errors()
 def train(optimizers: object, **options: Unpack[OfTrain]) -> Result:
     """Trains real networks at many rates, and compares the results with those of tuned AdamW.
 
@@ -118,6 +131,7 @@ def train(optimizers: object, **options: Unpack[OfTrain]) -> Result:
     return Result(output.json, output.text, "optimizers" if len(operands) > 1 else "rates")
 
 
+@aborts_as_input_errors()
 def bench(
     optimizers: object = None, *, executor: object = None, **options: Unpack[OfBench]
 ) -> Result:
@@ -129,8 +143,7 @@ def bench(
     of_setup, flags = split(options)
     given = [] if optimizers is None else _listed(optimizers)
     operands = distinct([each for one in given for each in sweeps.setups(one, of_setup)])
-    database = flags.get("db") or Path(flags.get("out", "optgauntlet-bench"), "experiments.db")
-    added = 0 if "shard" in flags else sweeps.fill(Path(database), operands, flags, executor)
+    added = 0 if "shard" in flags else sweeps.fill(database_of(flags), operands, flags, executor)
     output = _saved(call("bench", operands, {**flags, "already_computed": added}))
     return Result(output.json, output.text, "optimizers")
 
@@ -141,6 +154,7 @@ def query(db: FilePath | None = None, **options: Unpack[OfQuery]) -> Result:
     return Result(output.json, output.text, "trajectory" if "rerun" in options else "rows")
 
 
+@aborts_as_input_errors()
 def attack(optimizer: object, **options: Unpack[OfGatedAttack]) -> Attack:
     """Searches for a chain of tests that breaks an optimizer."""
     of_setup, flags = split(options)
@@ -149,6 +163,7 @@ def attack(optimizer: object, **options: Unpack[OfGatedAttack]) -> Attack:
     return Attack(output.json, output.text, attacked, flags.get("network"))
 
 
+@aborts_as_input_errors()
 def replay(
     counterexample: Counterexample | Defect | FilePath,
     optimizer: object = None,
@@ -176,6 +191,7 @@ def replay(
     return Result(output.json, output.text, "replays")
 
 
+@aborts_as_input_errors()
 def frontier(
     optimizer: object,
     vary: str = "lr",
@@ -190,6 +206,7 @@ def frontier(
     return _analyse("frontier", optimizer, options, "points", vary=vary, values=list(among))
 
 
+@aborts_as_input_errors()
 def prove(optimizer: object, **options: Unpack[OfProve]) -> Result:
     """Tries to prove that no chain of any length breaks a built-in rule."""
     given: dict[str, Any] = dict(options)
@@ -206,6 +223,7 @@ def verify(proof: FilePath, **options: Unpack[Common]) -> Result:
     return Result(output.json, output.text)
 
 
+@aborts_as_input_errors()
 def attractors(
     optimizer: object,
     *,
@@ -222,6 +240,7 @@ def attractors(
     return _analyse("attractors", optimizer, options, "attractors", at=starts, values=list(among))
 
 
+@aborts_as_input_errors()
 def rarity(optimizer: object, **options: Unpack[OfHunt]) -> Result:
     """Estimates how often a random relay fails, down to about 1e-7."""
     of_setup, flags = split(options)
@@ -229,11 +248,13 @@ def rarity(optimizer: object, **options: Unpack[OfHunt]) -> Result:
     return Result(output.json, output.text)
 
 
+@aborts_as_input_errors()
 def run(optimizer: object, test: str, **options: Unpack[OfRun]) -> Result:
     """Records one run of an optimizer on a test."""
     return _analyse("run", optimizer, options, "trajectory", test)
 
 
+@aborts_as_input_errors()
 def compare(first: object, second: object, **options: Unpack[OfCompare]) -> Result:
     """Finds the first step at which two implementations of one rule part ways."""
     of_setup, flags = split(options)
