@@ -67,6 +67,8 @@ pub(crate) struct CertificateBudget {
     pub suites: [&'static str; 2],
     /// Loops and rates use one in this many of the first pool's tests, each of which they run often.
     pub thinning: usize,
+    /// About how many calls of the optimizer's step may go to shrinking one chain.
+    pub shrinking_calls: usize,
     /// For divergence on the first pool, and on each later one.
     pub first_pool: f64,
     pub later_pools: f64,
@@ -107,6 +109,7 @@ const NATIVE: Budgets = Budgets {
     certificate: CertificateBudget {
         suites: ["paper"; 2],
         thinning: 1,
+        shrinking_calls: usize::MAX,
         first_pool: 0.6,
         later_pools: 0.2,
         other_failures: 0.08,
@@ -154,6 +157,7 @@ const BATCHED: Budgets = Budgets {
     certificate: CertificateBudget {
         suites: ["paper"; 2],
         thinning: 1,
+        shrinking_calls: 8_000,
         first_pool: 0.8,
         later_pools: 0.1,
         other_failures: 0.1,
@@ -200,6 +204,7 @@ const ONE_BY_ONE: Budgets = Budgets {
     certificate: CertificateBudget {
         suites: ["predictive", "tiny"],
         thinning: 8,
+        shrinking_calls: 10_000,
         first_pool: 0.1,
         later_pools: 0.008,
         other_failures: 0.02,
@@ -227,6 +232,7 @@ const HEAVY: Budgets = Budgets {
     attractors: ONE_BY_ONE.attractors,
     certificate: CertificateBudget {
         suites: ["tiny"; 2],
+        shrinking_calls: 2_000,
         first_pool: 0.2,
         later_pools: 0.04,
         long_chain_size: Some((2, 100)),

@@ -4,7 +4,7 @@
 //! A message is its length, a tag and a body. `_workers/server.py` is the other end.
 
 use std::io::{self, BufReader, Read, Write};
-use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
+use std::os::fd::{IntoRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 
 use optgauntlet::{Error, Result};
@@ -21,9 +21,7 @@ const EVALUATE: u8 = b'e';
 #[pyclass(frozen, module = "optgauntlet._native")]
 pub struct Connection {
     stream: Mutex<BufReader<UnixStream>>,
-    /// This process's end, which every forked worker must close.
-    #[pyo3(get)]
-    parent_fd: RawFd,
+
     /// The worker's end, which the caller owns.
     #[pyo3(get)]
     worker_fd: RawFd,
@@ -34,9 +32,9 @@ impl Connection {
     #[new]
     fn new() -> io::Result<Self> {
         let (parent, worker) = UnixStream::pair()?;
-        let (parent_fd, worker_fd) = (parent.as_raw_fd(), worker.into_raw_fd());
+        let worker_fd = worker.into_raw_fd();
         let stream = Mutex::new(BufReader::with_capacity(1 << 16, parent));
-        Ok(Self { stream, parent_fd, worker_fd })
+        Ok(Self { stream, worker_fd })
     }
 
     /// Sends one pickle and returns another, which is empty if the worker has gone.

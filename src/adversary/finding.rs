@@ -107,7 +107,8 @@ pub(super) fn distinct(
             continue;
         }
         examined.push(mechanism);
-        let established = match establish(judge, shrink(space, chain.clone(), replay.links_run)?)? {
+        let shrunk = shrink(space, chain.clone(), replay.links_run, options.shrinking_calls)?;
+        let established = match establish(judge, shrunk)? {
             None => establish(judge, chain.clone())?,
             shrunk => shrunk,
         };

@@ -58,6 +58,8 @@ pub struct AttackOptions {
     pub(crate) mirrors_full_search: bool,
     /// What the default budget is multiplied by.
     pub(crate) effort: f64,
+    /// About how many calls of the optimizer's step may go to shrinking one chain.
+    pub(crate) shrinking_calls: usize,
     /// Whether repairs are tried on the findings on networks, and the rate that one of them sets.
     pub(crate) repairs: bool,
     pub(crate) lower_rate: Option<f64>,
@@ -75,6 +77,7 @@ impl Default for AttackOptions {
             stop_at_first: false,
             mirrors_full_search: false,
             effort: 1.0,
+            shrinking_calls: usize::MAX,
             repairs: true,
             lower_rate: None,
         }

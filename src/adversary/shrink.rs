@@ -1,11 +1,13 @@
 //! Makes a counterexample as plain as it can be while it shows the same failure.
 
+use std::cell::Cell;
+
 use itertools::Itertools;
 
-use super::confirm::would_hold;
+use super::confirm::{Seeds, would_hold};
 use super::space::SearchSpace;
 use crate::Result;
-use crate::chain::{Case, Chain, Controls, Link};
+use crate::chain::{Case, Chain, Controls, Kind, LOOP_STEPS, Link};
 use crate::optimizer::Pace;
 use crate::score::STANDARD_STEPS;
 use crate::shrinking::{Move, Shrinker, shorter_lengths};
@@ -21,17 +23,29 @@ type Pass = fn(&SearchSpace, &Chain, usize) -> Result<Vec<Vec<Link>>>;
 
 const PASSES: [Pass; 4] = [dropped, plainer, milder, shortened];
 
-/// Only the first `links_run` of the links ran.
-pub(super) fn shrink(space: &SearchSpace, mut chain: Chain, links_run: usize) -> Result<Chain> {
+struct Shrinking<'a> {
+    space: &'a SearchSpace<'a>,
+    /// Calls of the optimizer's step.
+    calls_left: Cell<usize>,
+}
+
+/// Only the first `links_run` of the links ran. It stops short after about `most_calls` of `step`.
+pub(super) fn shrink(
+    space: &SearchSpace,
+    mut chain: Chain,
+    links_run: usize,
+    most_calls: usize,
+) -> Result<Chain> {
+    let shrinking = Shrinking { space, calls_left: Cell::new(most_calls) };
     if links_run < chain.links.len() {
         let cut = with_standard_probe(&chain, chain.links[..links_run].to_vec());
         if let Some((_, shorter)) =
-            first_that_fails(space, &chain, vec![((0, 0), chain.with_links(cut))])?
+            first_that_fails(&shrinking, &chain, vec![((0, 0), chain.with_links(cut))])?
         {
             chain = shorter;
         }
     }
-    let chain = space.shrink(chain)?;
+    let chain = shrinking.shrink(chain)?;
     let renumbered =
         chain.links.iter().zip(0..).map(|(link, position)| match link.test.is_random() {
             true => link.clone(),
@@ -40,7 +54,24 @@ pub(super) fn shrink(space: &SearchSpace, mut chain: Chain, links_run: usize) ->
     Ok(chain.with_links(renumbered.collect()))
 }
 
-impl Shrinker for SearchSpace<'_> {
+impl Shrinking<'_> {
+    /// Pays for `runs` of each chain, if enough is left.
+    fn affords<'c>(&self, chains: impl Iterator<Item = &'c Chain>, runs: usize) -> bool {
+        let steps = chains.map(|chain| match chain.failure.kind() {
+            Kind::Loop => LOOP_STEPS,
+            Kind::Relay => chain.links.iter().map(|link| link.steps).sum(),
+        });
+        let calls = match self.space.judge.setup.abilities().pace {
+            Pace::Batched => steps.max().unwrap_or(0),
+            Pace::Native | Pace::OneByOne | Pace::Heavy => runs * steps.sum::<usize>(),
+        };
+        let left = self.calls_left.get().checked_sub(calls);
+        self.calls_left.set(left.unwrap_or(0));
+        left.is_some()
+    }
+}
+
+impl Shrinker for Shrinking<'_> {
     type Case = Chain;
     const PASSES: usize = PASSES.len();
 
@@ -49,7 +80,7 @@ impl Shrinker for SearchSpace<'_> {
     }
 
     fn candidates(&self, chain: &Chain, (pass, link): Move) -> Result<Vec<Chain>> {
-        Ok(PASSES[pass](self, chain, link)?
+        Ok(PASSES[pass](self.space, chain, link)?
             .into_iter()
             .map(|links| chain.with_links(links))
             .collect())
@@ -64,15 +95,17 @@ impl Shrinker for SearchSpace<'_> {
     }
 
     fn tries_all_at_once(&self) -> bool {
-        self.judge.setup.abilities().pace == Pace::Batched && !self.judge.rules.trains
+        let judge = &self.space.judge;
+        judge.setup.abilities().pace == Pace::Batched && !judge.rules.trains
     }
 }
 
 fn first_that_fails(
-    space: &SearchSpace,
+    shrinking: &Shrinking,
     chain: &Chain,
     candidates: Vec<(Move, Chain)>,
 ) -> Result<Option<(Move, Chain)>> {
+    let space = shrinking.space;
     let candidates = candidates
         .into_iter()
         .filter(|(_, chain)| chain.links.len() >= *space.links.start() && chain.check().is_ok())
@@ -86,6 +119,9 @@ fn first_that_fails(
     };
     let mut confirmed = 0;
     for group in candidates.chunks(run_together) {
+        if !shrinking.affords(group.iter().map(|(_, chain)| chain), 1) {
+            break;
+        }
         let cases = group.iter().map(|(_, chain)| Case::of(&chain.links)).collect_vec();
         let replays = space.judge.judge(&cases, Controls::AsNeeded)?;
         let failing = group.iter().zip(replays).filter(|(_, replay)| replay.is_counterexample());
@@ -97,6 +133,10 @@ fn first_that_fails(
         let (noisy, rest) =
             spread.split_at(spread.iter().take_while(|(_, chain)| chain.is_random()).count());
         for some in noisy.chunks(confirmed_together) {
+            let runs = Seeds::Search.count(&space.judge, &chain.links);
+            if !shrinking.affords(some.iter().map(|(_, chain)| chain), runs) {
+                break;
+            }
             let chains = some.iter().map(|(_, chain)| &chain.links[..]).collect_vec();
             if let Some(holding) =
                 would_hold(&space.judge, &chains)?.iter().position(|&holds| holds)

@@ -150,7 +150,8 @@ impl Campaign<'_> {
             .iter()
             .filter(|lead| lead.failure == failure && lead.extreme == pool.rules().marks_extreme);
         let hints = given.hints.iter().chain(leads).cloned().collect();
-        AttackOptions { failure, effort, links, max_steps, hints, ..given.clone() }
+        let shrinking_calls = self.budget.shrinking_calls;
+        AttackOptions { failure, effort, links, max_steps, hints, shrinking_calls, ..given.clone() }
     }
 
     fn verdict_on(&mut self, pool: &Pool, effort: f64) -> Result<PoolVerdict> {

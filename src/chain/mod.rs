@@ -13,6 +13,6 @@ pub use failure::{Failure, Kind};
 pub use judge::Replay;
 pub(crate) use judge::{Case, Controls, Judge};
 pub use link::{Chain, Link};
-pub(crate) use loops::{fits_loop, is_loop_family};
+pub(crate) use loops::{LOOP_STEPS, fits_loop, is_loop_family};
 pub use pool::Pool;
 pub(crate) use pool::{PoolRules, StandardPool};
