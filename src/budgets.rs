@@ -138,7 +138,7 @@ const NATIVE: Budgets = Budgets {
 
 const BATCHED: Budgets = Budgets {
     suite: "paper",
-    step_cost: 10,
+    step_cost: 100,
     search: SearchBudget {
         relays: 30_000,
         long_chains: 1_000,
@@ -188,7 +188,7 @@ const BATCHED: Budgets = Budgets {
 
 const ONE_BY_ONE: Budgets = Budgets {
     suite: "quick",
-    step_cost: 2_000,
+    step_cost: 20_000,
     search: SearchBudget {
         relays: 1_500,
         long_chains: 60,
@@ -227,7 +227,7 @@ const ONE_BY_ONE: Budgets = Budgets {
 
 const HEAVY: Budgets = Budgets {
     suite: "tiny",
-    step_cost: 20_000,
+    step_cost: 200_000,
     search: SearchBudget { relays: 300, long_chains: 30, ..ONE_BY_ONE.search },
     attractors: ONE_BY_ONE.attractors,
     certificate: CertificateBudget {

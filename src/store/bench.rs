@@ -139,10 +139,11 @@ impl Gauntlet {
         Ok(benchmark)
     }
 
-    /// About a second's work at most, which is what an interruption can lose.
+    /// About a second's work at most, which is what an interruption can lose. With less, the waits
+    /// for the disk at each commit would show.
     fn tests_in_a_stretch(&self, setups: &[Setup]) -> usize {
-        const NATIVE_STEPS: usize = 40_000_000;
-        const MOST_RUNS: usize = 400_000;
+        const NATIVE_STEPS: usize = 400_000_000;
+        const MOST_RUNS: usize = 1_000_000;
         const MOST_TESTS: usize = 500;
         let cost = |setup: &Setup| setup.abilities().pace.budgets().step_cost;
         let Settings { runs, steps, .. } = self.settings();
