@@ -4,14 +4,16 @@ use indexmap::IndexMap;
 
 use strum::VariantArray;
 
-use super::{CertifyOptions, PoolVerdict};
+use super::{CertifyOptions, Draft, PoolVerdict, Stage};
 use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Frontier, FrontierOptions};
 use crate::budgets::CertificateBudget;
-use crate::chain::{Chain, Failure, Kind, Pool};
-use crate::optimizer::{Registry, Setup, Threading};
+use crate::chain::{Chain, Failure, Kind, Pool, is_loop_family};
+use crate::optimizer::{Pace, Registry, Setup, Threading};
 use crate::proof::ProofAttempt;
 use crate::score::Gauntlet;
+
+const SEARCHES_FOR_RATES: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Verdicts {
@@ -29,6 +31,7 @@ pub(super) struct Campaign<'a> {
     pub setup: &'a Setup,
     pub budget: &'static CertificateBudget,
     pub options: &'a CertifyOptions,
+    pub draft: &'a Draft,
     pub leads: Vec<Chain>,
     /// What is left of the budget for proofs.
     pub proof_budget: usize,
@@ -44,7 +47,7 @@ impl Campaign<'_> {
         }
         let (workers, search) =
             (aside.gauntlet.workers(), |&(pool, failure, effort): &(&Pool, _, _)| {
-                aside.gauntlet.attack(aside.setup, pool, &aside.options_for(pool, failure, effort))
+                aside.search(pool, failure, effort)
             });
         let (verdicts, attacks) = workers.both(
             threading,
@@ -68,6 +71,30 @@ impl Campaign<'_> {
         }
         verdicts.extend_proofs(pools)?;
         Ok(verdicts)
+    }
+
+    fn search(&self, pool: &Pool, failure: Failure, effort: f64) -> Result<Attack> {
+        let stride = if failure.kind() == Kind::Loop { self.budget.thinning } else { 1 };
+        let pool = &pool.thinned(stride, |test| is_loop_family(failure, test));
+        let attack =
+            self.gauntlet.attack(self.setup, pool, &self.options_for(pool, failure, effort))?;
+        self.draft.record_search(&attack);
+        Ok(attack)
+    }
+
+    /// What `attack_all` will do.
+    pub fn stages(&self, pools: &[Pool]) -> Vec<Stage> {
+        let scored = || pools.iter().filter(|pool| pool.rules().has_scores);
+        let others = self.searches(pools).into_iter().map(|(pool, failure, _)| (pool, failure));
+        let searches = scored().map(|pool| (pool, Failure::Divergence)).chain(others);
+        searches
+            .map(|(pool, failure)| Stage::Search(pool.name().to_owned(), failure))
+            .chain(scored().next().and(self.effort_on_rates()).map(|_| Stage::Rates))
+            .collect()
+    }
+
+    fn effort_on_rates(&self) -> Option<f64> {
+        self.budget.rates.filter(|_| self.options.rates && self.setup.value("lr").is_some())
     }
 
     /// Every search but those for divergence, with its effort.
@@ -99,9 +126,11 @@ impl Campaign<'_> {
             let mut verdict = self.verdict_on(pool, effort)?;
             if index == 0 {
                 verdicts.stability = self.prove_stability(pool)?;
-                let has_rate = self.setup.value("lr").is_some();
-                if let Some(effort) = self.budget.rates.filter(|_| self.options.rates && has_rate) {
+                if let Some(effort) = self.effort_on_rates() {
                     verdicts.rates = Some(self.compare_rates(pool, effort, &mut verdict)?);
+                    self.draft.record(Stage::Rates, |so_far| {
+                        (so_far.rates, so_far.adam_rates) = verdicts.rates.clone().unzip()
+                    });
                 }
             }
             self.prove_relays(pool, &mut verdict)?;
@@ -121,12 +150,12 @@ impl Campaign<'_> {
             .iter()
             .filter(|lead| lead.failure == failure && lead.extreme == pool.rules().marks_extreme);
         let hints = given.hints.iter().chain(leads).cloned().collect();
-        AttackOptions { failure, effort, links, max_steps, hints, ..given.clone() }
+        let shrinking_calls = self.budget.shrinking_calls;
+        AttackOptions { failure, effort, links, max_steps, hints, shrinking_calls, ..given.clone() }
     }
 
     fn verdict_on(&mut self, pool: &Pool, effort: f64) -> Result<PoolVerdict> {
-        let options = self.options_for(pool, Failure::Divergence, effort);
-        let attack = self.gauntlet.attack(self.setup, pool, &options)?;
+        let attack = self.search(pool, Failure::Divergence, effort)?;
         self.leads.extend(attack.leads.iter().cloned());
         Ok(PoolVerdict::new(attack))
     }
@@ -144,7 +173,11 @@ impl Campaign<'_> {
     }
 
     fn rates(&self, setup: &Setup, pool: &Pool, effort: f64) -> Result<Frontier> {
-        let attack = self.options_for(pool, Failure::Divergence, effort);
+        let mut attack = self.options_for(pool, Failure::Divergence, effort);
+        if self.setup.abilities().pace != Pace::Native {
+            // A given budget is for all the rates together.
+            attack.budget = attack.budget.map(|chains| chains.div_ceil(SEARCHES_FOR_RATES));
+        }
         // A slow optimizer's smaller effort is not meant for Adam beside it.
         let top_effort = setup.abilities().pace.budgets().certificate.top_rate;
         self.gauntlet.frontier(
@@ -162,7 +195,8 @@ impl Campaign<'_> {
         effort: f64,
         verdict: &mut PoolVerdict,
     ) -> Result<(Frontier, Frontier)> {
-        let own = self.rates(self.setup, pool, effort)?;
+        let sample = &pool.thinned(self.budget.thinning, |_| true);
+        let own = self.rates(self.setup, sample, effort)?;
         let rate = self.setup.value("lr");
         let missed = own
             .points
@@ -175,7 +209,7 @@ impl Campaign<'_> {
         let adam = Registry::default().setup("adam")?;
         let same = self.setup.as_rule().is_some()
             && self.setup.with_value("lr", 1e-3)?.identity() == adam.identity();
-        let beside = if same { own.clone() } else { self.rates(&adam, pool, effort)? };
+        let beside = if same { own.clone() } else { self.rates(&adam, sample, effort)? };
         Ok((own, beside))
     }
 }

@@ -1,6 +1,6 @@
 //! A certificate's part on networks: how the setup trains, and what shocks break it there.
 
-use super::{CertifyOptions, PoolVerdict};
+use super::{CertifyOptions, Draft, PoolVerdict, Stage};
 use crate::adversary::AttackOptions;
 use crate::chain::Pool;
 use crate::network::Network;
@@ -20,10 +20,16 @@ pub(super) fn study(
     gauntlet: &Gauntlet,
     setup: &Setup,
     options: &CertifyOptions,
+    draft: &Draft,
     attacks: bool,
 ) -> Result<OnNetworks> {
-    let networks = options.networks.clone();
-    let to_train = TrainOptions { networks, is_thrifty: true, ..TrainOptions::default() };
+    let (pace, given) = (setup.abilities().pace, &options.networks);
+    let (networks, seeds) = match options.is_brief(pace) {
+        true => (attacked(setup, options)?, 1),
+        false => (given.clone(), pace.on_networks(given).certified_seeds),
+    };
+    let to_train =
+        TrainOptions { networks, seeds: Some(seeds), is_thrifty: true, ..TrainOptions::default() };
     let training = match options.training.then(|| gauntlet.train(setup, &to_train)).transpose() {
         // An optimizer that cannot be given a model's tensors can still be scored and attacked.
         Err(Error::Invalid(why))
@@ -34,9 +40,19 @@ pub(super) fn study(
         }
         trained => trained?,
     };
+    draft.record(Stage::Training, |so_far| so_far.training.clone_from(&training));
     let verdict =
         attacks.then(|| shock(gauntlet, setup, options, training.as_ref())).transpose()?;
+    verdict.iter().flat_map(PoolVerdict::attacks).for_each(|attack| draft.record_search(attack));
     Ok(OnNetworks { training, verdict, note: None })
+}
+
+fn attacked(setup: &Setup, options: &CertifyOptions) -> Result<Vec<Network>> {
+    let usual = setup.abilities().pace.budgets().networks.certified_networks;
+    match &options.networks[..] {
+        [] => usual.iter().map(|name| Network::named(name)).collect(),
+        given => Ok(given.to_vec()),
+    }
 }
 
 fn shock(
@@ -46,14 +62,7 @@ fn shock(
     training: Option<&Training>,
 ) -> Result<PoolVerdict> {
     let budget = setup.abilities().pace.on_networks(&options.networks);
-    let pool = Pool::of_networks(&match &options.networks[..] {
-        [] => budget
-            .certified_networks
-            .iter()
-            .map(|name| Network::named(name))
-            .collect::<Result<_>>()?,
-        given => given.to_vec(),
-    })?;
+    let pool = Pool::of_networks(&attacked(setup, options)?)?;
     let rate = training.and_then(Training::good_lr);
     let setup = rate.map_or_else(|| Ok(setup.clone()), |rate| setup.with_value("lr", rate))?;
     // Sizes that suit unit tests would take hours here, so they can only lower these.

@@ -1,10 +1,11 @@
 """Runs commands on any `concurrent.futures` executor. Files travel as bytes, in both directions."""
 
 import pickle
+import sys
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor, as_completed
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,20 +14,34 @@ from typing import Any
 import loky
 
 from .. import _native, _pickling
-from .._errors import InputError
+from .._errors import InputError, aborts_as_input_errors
 from .._subject.subject import Subject
 from .call import Operand, call
+from .local_pool import LocalPool
 
 _BUILT_IN_SUITES = ("paper", "extras", "quick", "tiny", "predictive")
+# In seconds. After Ctrl-C, a worker whose step hangs never hands in its partial results.
+_TIME_TO_HAND_IN = 3.0
+
+Files = dict[str, bytes]
+"""Contents by path within the folder of results."""
+KeepPartial = Callable[[int, Files], None]
 
 
 @dataclass(frozen=True)
 class Outcome:
     json: str
     text: str
-    # By path within the folder of results.
-    files: dict[str, bytes]
+    files: Files
     gate_failed: bool
+
+
+class _Interrupted(KeyboardInterrupt):
+    """Carries what an interrupted job had written, from whichever process ran it."""
+
+    def __init__(self, files: Files) -> None:
+        super().__init__(files)
+        self.files = files
 
 
 @dataclass(frozen=True)
@@ -45,11 +60,19 @@ class Job:
             for option, contents in self.inputs.items():
                 options[option] = Path(scratch, option, Path(options[option]).name)
                 _native.save([(options[option], contents)])
-            output = call(self.command, [self.optimizer], {**options, "out": out})
+            try:
+                output = call(self.command, [self.optimizer], {**options, "out": out})
+            except KeyboardInterrupt:
+                raise _Interrupted(_files_in(out)) from None
             written = [(path, path.read_bytes()) for path in out.glob("*.db")]
             files = {str(path.relative_to(out)): data for path, data in [*output.files, *written]}
             text = "\n".join(line for line in output.text.splitlines() if scratch not in line)
             return Outcome(output.json, text, files, output.gate_failed)
+
+
+def _files_in(folder: Path) -> Files:
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
 def baseline_file(options: Mapping[str, Any]) -> Path | None:
@@ -71,18 +94,56 @@ def input_files(options: Mapping[str, Any]) -> dict[str, bytes]:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-def outcomes(jobs: Sequence[Job], executor: Any) -> Iterator[tuple[int, Outcome]]:
-    """Each job's position and outcome, as soon as it is done."""
-    if runs_in_this_process(jobs, executor):
-        yield from enumerate(job.run() for job in jobs)
-        return
-    with _pool(executor, jobs) as pool:
-        futures = {pool.submit(_run, _packed(job)): index for index, job in enumerate(jobs)}
+def outcomes(
+    jobs: Sequence[Job], executor: Any, keep_partial: KeepPartial | None = None
+) -> Iterator[tuple[int, Outcome]]:
+    """Each job's position and outcome, as soon as it is done.
+
+    On Ctrl-C, `keep_partial` is given the position and files of each job that was under way,
+    unless that ran on the caller's own executor.
+    """
+    try:
+        if runs_in_this_process(jobs, executor):
+            yield from _outcomes_here(jobs, keep_partial)
+        else:
+            with _reporting_lost_workers(), _pool(executor, jobs) as pool:
+                yield from _outcomes_on(pool, jobs, keep_partial)
+    except _Interrupted:
+        raise KeyboardInterrupt from None
+
+
+def _outcomes_here(jobs: Sequence[Job], keep: KeepPartial | None) -> Iterator[tuple[int, Outcome]]:
+    for index, job in enumerate(jobs):
         try:
-            for future in as_completed(futures):
-                index = futures.pop(future)
-                yield index, future.result() or _run_here(jobs[index])
-        finally:
+            yield index, job.run()
+        except _Interrupted as interrupted:
+            if keep and interrupted.files:
+                keep(index, interrupted.files)
+            raise
+
+
+def _outcomes_on(
+    pool: Executor, jobs: Sequence[Job], keep: KeepPartial | None
+) -> Iterator[tuple[int, Outcome]]:
+    futures: dict[Future[Outcome | None], int] = {}
+    try:
+        for index, job in enumerate(jobs):
+            futures[pool.submit(_run, _packed(job))] = index
+        for future in as_completed(futures):
+            outcome = future.result() or _run_here(jobs[futures[future]])
+            yield futures.pop(future), outcome
+    except KeyboardInterrupt:
+        if keep and isinstance(pool, LocalPool):
+            pool.interrupt()
+            for future in wait(futures, _TIME_TO_HAND_IN).done:
+                if isinstance(error := future.exception(), _Interrupted) and error.files:
+                    keep(futures[future], error.files)
+                elif error is None and (finished := future.result()):
+                    yield futures[future], finished
+        raise
+    finally:
+        # loky fails on a cancelled future as it shuts down, before it has killed its workers.
+        if not isinstance(pool, LocalPool):
             for future in futures:
                 future.cancel()
 
@@ -97,6 +158,20 @@ def _workers(jobs: Sequence[Job]) -> int:
 
 
 @contextmanager
+def _reporting_lost_workers() -> Iterator[None]:
+    try:
+        yield
+    except (
+        BrokenExecutor,
+        getattr(sys.modules.get("distributed"), "KilledWorker", BrokenExecutor),
+    ) as error:
+        raise InputError(
+            "a worker died: the optimizer exited or crashed, or was killed, perhaps because "
+            "memory ran out; with threads=1 and no executor it runs in this process"
+        ) from error
+
+
+@contextmanager
 def _pool(executor: Any, jobs: Sequence[Job]) -> Iterator[Executor]:
     if hasattr(executor, "get_executor"):
         yield executor.get_executor(pure=False)
@@ -105,12 +180,8 @@ def _pool(executor: Any, jobs: Sequence[Job]) -> Iterator[Executor]:
     elif executor is not None:
         raise InputError("executor must be a concurrent.futures executor or a Dask client")
     else:
-        # Unlike the standard pool, it neither forks torch's threads nor reruns the user's script.
-        pool = loky.ProcessPoolExecutor(_workers(jobs))
-        try:
+        with LocalPool(_workers(jobs)) as pool:
             yield pool
-        finally:
-            pool.shutdown(kill_workers=True)
 
 
 def _packed(job: Job) -> bytes:
@@ -124,6 +195,7 @@ def _packed(job: Job) -> bytes:
     return packed
 
 
+@aborts_as_input_errors()
 def _run(packed: bytes) -> Outcome | None:
     """`None` if this worker holds another version of the optimizer than the one that was sent."""
     job: Job = pickle.loads(packed)
