@@ -139,7 +139,7 @@ def _begin(database: Path, writes: bool) -> "sqlite3.Connection | None":
     connection = None
     try:
         address = f"{database.absolute().as_uri()}?mode=rw"
-        connection = sqlite3.connect(address, _POLL, check_same_thread=False, uri=True)
+        connection = sqlite3.connect(address, timeout=_POLL, check_same_thread=False, uri=True)
         # On an empty file a transaction would start a journal, whose rollback empties it again.
         connection.execute("PRAGMA journal_mode=MEMORY")
         connection.execute("BEGIN EXCLUSIVE" if writes else "BEGIN IMMEDIATE")
