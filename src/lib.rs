@@ -53,11 +53,13 @@ pub mod cli;
 
 pub use adversary::{
     Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
-    FrontierPoint, SafeRange, Scope, Standing, Strategy, TriedRepair, Verdict,
+    FrontierPoint, KindOfFinding, SafeRange, Scope, Standing, Strategy, TriedRepair, Verdict,
 };
 #[doc(hidden)]
 pub use certificate::folder_clear_of;
-pub use certificate::{Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate};
+pub use certificate::{
+    Against, Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate,
+};
 pub use chain::{Chain, Failure, Kind, Link, Pool, Replay};
 #[doc(hidden)]
 pub use check::Snapshot;

@@ -23,6 +23,7 @@ PAGES = {
     "map": "bench/index.html",
     "training": "trained/training.html",
     "attractors": "bowl/attractors.html",
+    "torch-report": "torch/report.html",
     "hostile-report": "hostile/report.html",
     "hostile-map": "hostile/index.html",
 }
@@ -50,6 +51,9 @@ def site(tmp_path_factory):
     command("bench", "--suite=quick", "--out=bench", folder=folder)
     command("train", "adam", "lion", "--seeds=2", "--out=trained", folder=folder)
     command("attractors", "momentum", "--on=quad_bowl", "--vary=lr", "--out=bowl", folder=folder)
+    brief = ["--pool=mild,extreme", "--suite=tiny", "--budget=100", "--max-steps=100", "--no-rates"]
+    brief += ["--no-check", "--no-training", "--no-repairs", "--no-attractors", "--out=torch"]
+    command("certify", "torch.optim.AdamW", *brief, folder=folder)
     hostile = {"name": HOSTILE, "tests": "quad_bowl", "out": folder / "hostile"}
     optgauntlet.certify(plain_step, budget=20, pool="mild", no_training=True, **hostile)
     optgauntlet.bench(plain_step, **hostile)
@@ -102,23 +106,49 @@ def test_a_page_fits_its_screen_in_legible_colours(visit, name, view):
     assert (ink - paper if view == "dark" else paper - ink) > 0.6
 
 
-def test_the_first_screen_says_what_breaks_and_what_to_change(visit):
+def test_the_first_screen_answers_four_questions_beside_a_picture(visit):
     page = visit("report")
-    expect(page.locator(".verdict")).to_be_in_viewport(ratio=1)
-    for title, words in ("What breaks it", "mild"), ("What to change", "beta2=0.95"):
-        card = page.locator("section", has_text=title)
+    expect(page.locator(".first svg")).to_be_in_viewport(ratio=1)
+    for question, words in [
+        ("Is the code right?", "No bug"),
+        ("How well does it train", "As well as AdamW"),
+        ("What breaks it", "Nothing"),
+        ("What should I change?", "lr=0.01"),
+    ]:
+        card = page.locator("section", has_text=question)
         expect(card).to_be_in_viewport(ratio=1)
         expect(card).to_contain_text(words)
 
 
-def test_a_finding_opens_to_plots_and_a_command_that_replays_it(visit, site):
-    finding = visit("report").locator(".finding").nth(1)
+def test_a_finding_opens_to_plots(visit):
+    page = visit("report")
+    page.get_by_text("Failures that are common").click()
+    finding = page.locator(".finding", has_text="spike").first
     expect(finding.locator("svg").first).to_be_hidden()
     finding.locator("summary").first.click()
     expect(finding.locator("svg").first).to_be_visible()
-    arguments = shlex.split(finding.locator("code").last.inner_text())[1:]
-    replayed = command(*arguments, "--json", folder=(site / PAGES["report"]).parent)
-    assert json.loads(replayed)["failed"]
+    expect(finding.locator("svg").first).to_contain_text("The spike")
+
+
+@pytest.mark.parametrize("name", ["report", "proved", "torch-report"])
+def test_every_command_in_a_report_runs_from_its_folder(visit, site, name):
+    page = visit(name)
+    assert "`" not in page.locator("main").text_content()
+    codes = page.locator("code").all_text_contents()
+    commands = [shlex.split(code) for code in codes if re.match("optgauntlet |python ", code)]
+    assert commands
+    for program, *arguments in commands:
+        line = [sys.executable, *(["-m", program] if program != "python" else []), *arguments]
+        folder = (site / PAGES[name]).parent
+        ran = subprocess.run(line, cwd=folder, capture_output=True, text=True)
+        assert "Traceback" not in ran.stderr or "AssertionError" in ran.stderr, ran.stderr
+        assert ran.returncode == (1 if program == "python" else 0), ran.stderr
+
+
+def test_a_report_links_back_to_its_comparison(visit):
+    page = visit("report")
+    page.get_by_role("link", name="All optimizers").click()
+    expect(page.locator("h1")).to_have_text("Optimizers side by side")
 
 
 def test_the_report_names_a_cell_and_changes_its_palette(visit):

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::finding::{self, establish};
 use super::sample::Sample;
 use super::search::Search;
+use super::shrink::with_few_links;
 use super::space::SearchSpace;
 use super::{AttackOptions, Counterexample, Finding, Scope, Standing, Strategy};
 use crate::Result;
@@ -169,7 +170,7 @@ impl Attack {
     fn search(&mut self, space: &SearchSpace, options: &AttackOptions) -> Result<()> {
         let (judge, mut search) = (&space.judge, Search::new(space, options, self.budget));
         search.run()?;
-        let has_answer = options.stop_at_first && search.tried < search.budget;
+        let has_answer = !options.explains || options.stop_at_first && search.tried < search.budget;
         let mut sample =
             if has_answer { Sample::default() } else { Sample::draw(space, options, self.budget)? };
         let mut found = search
@@ -190,12 +191,14 @@ impl Attack {
             established.find(|result: &Result<_>| !matches!(result, Ok((_, None)))).transpose()?;
         if let Some((rank, Some(worst))) = worst {
             self.worst = Some(Counterexample::new(judge, worst.chain.clone(), &worst.replay));
-            if !options.stop_at_first {
+            if options.explains && !options.stop_at_first {
                 judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);
                 self.worst_steps_to_recover =
                     finding::recovery(judge, &worst.chain, &worst.replay)?.0;
+                let short = with_few_links(space, options, &worst, self.budget)?;
+                let chains = [short.as_slice(), &found[rank..]].concat();
                 self.findings =
-                    finding::distinct(space, &worst, &found[rank..], &sample.typical, options)?;
+                    finding::distinct(space, &worst, &chains, &sample.typical, options)?;
             }
         }
         self.counterexample = self

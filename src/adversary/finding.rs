@@ -9,6 +9,7 @@ use super::explain::explain;
 use super::phases::{TriedRepair, try_repairs};
 use super::shrink::shrink;
 use super::space::SearchSpace;
+use super::triage::{KindOfFinding, is_exotic, largest_gradient};
 use super::{AttackOptions, Counterexample};
 use crate::Result;
 use crate::chain::{Case, Chain, Controls, Judge, Link, Replay};
@@ -24,6 +25,10 @@ const MILDEST: usize = 3;
 pub struct Finding {
     /// A few words for the cause. No two findings of a search share them.
     pub mechanism: String,
+    /// Whether it matters. Only a certificate tells weaknesses from common findings.
+    pub kind_of_finding: Option<KindOfFinding>,
+    /// The size of the largest gradient that its run met.
+    pub largest_gradient: f64,
     /// What happens and why, computed from the run.
     pub explanation: String,
     /// The parts of the state whose reset ends the failure, the most telling first.
@@ -71,7 +76,6 @@ pub(super) fn establish(judge: &Judge, chain: Chain) -> Result<Option<Establishe
 }
 
 /// One finding for each mechanism among `chains`, which come worst first, and `typical` ones.
-/// `worst` is the first of `chains`.
 pub(super) fn distinct(
     space: &SearchSpace,
     worst: &Established,
@@ -107,7 +111,7 @@ pub(super) fn distinct(
             continue;
         }
         examined.push(mechanism);
-        let shrunk = shrink(space, chain.clone(), replay.links_run, options.shrinking_calls)?;
+        let shrunk = shrink(space, chain.clone(), &replay, options.shrinking_calls)?;
         let established = match establish(judge, shrunk)? {
             None => establish(judge, chain.clone())?,
             shrunk => shrunk,
@@ -147,6 +151,8 @@ fn weigh(
         Counterexample::new(judge, chain.clone(), &replay).explained(&explanation_text);
     Ok(Finding {
         mechanism: explanation.mechanism,
+        kind_of_finding: is_exotic(&chain).then_some(KindOfFinding::Exotic),
+        largest_gradient: largest_gradient(judge, &chain)?,
         explanation: explanation_text,
         carriers: explanation.carriers,
         counterexample,

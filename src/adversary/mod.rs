@@ -18,6 +18,7 @@ mod search;
 mod shrink;
 mod space;
 mod standing;
+mod triage;
 mod trial;
 mod trials;
 
@@ -33,4 +34,5 @@ pub use options::{AttackOptions, Strategy};
 pub use phases::TriedRepair;
 pub(crate) use space::{Gene, SearchSpace, UsableTest};
 pub use standing::{Scope, Standing};
+pub use triage::KindOfFinding;
 pub(crate) use trials::Trials;

@@ -60,6 +60,8 @@ pub struct AttackOptions {
     pub(crate) effort: f64,
     /// About how many calls of the optimizer's step may go to shrinking one chain.
     pub(crate) shrinking_calls: usize,
+    /// Whether a counterexample is shrunk and explained, and random chains are counted.
+    pub(crate) explains: bool,
     /// Whether repairs are tried on the findings on networks, and the rate that one of them sets.
     pub(crate) repairs: bool,
     pub(crate) lower_rate: Option<f64>,
@@ -78,6 +80,7 @@ impl Default for AttackOptions {
             mirrors_full_search: false,
             effort: 1.0,
             shrinking_calls: usize::MAX,
+            explains: true,
             repairs: true,
             lower_rate: None,
         }

@@ -4,16 +4,22 @@ use std::cell::Cell;
 
 use itertools::Itertools;
 
+use super::AttackOptions;
 use super::confirm::{Seeds, would_hold};
+use super::finding::Established;
+use super::search::Search;
 use super::space::SearchSpace;
 use crate::Result;
-use crate::chain::{Case, Chain, Controls, Kind, LOOP_STEPS, Link};
+use crate::chain::{Case, Chain, Controls, Failure, Judge, Kind, LOOP_STEPS, Link, Replay};
 use crate::optimizer::Pace;
 use crate::score::STANDARD_STEPS;
 use crate::shrinking::{Move, Shrinker, shorter_lengths};
 
 /// Each noisy candidate costs 200 runs, so only the first few that fail are confirmed.
 const MOST_CONFIRMED: usize = 6;
+const KEPT_HARM: f64 = 0.75;
+const FEW_LINKS: usize = 3;
+const MOST_SHORT_CHAINS: usize = 10_000;
 
 /// The lengths that a phase of training is cut to, each try of which costs several runs.
 const ROUND_LENGTHS: [usize; 7] = [1, 5, 20, 100, 500, 1_000, 1_500];
@@ -22,21 +28,61 @@ const ROUND_LENGTHS: [usize; 7] = [1, 5, 20, 100, 500, 1_000, 1_500];
 type Pass = fn(&SearchSpace, &Chain, usize) -> Result<Vec<Vec<Link>>>;
 
 const PASSES: [Pass; 4] = [dropped, plainer, milder, shortened];
+/// The one pass that may lose harm, since a plain chain is worth more than a harmful one.
+const PLAINER: usize = 1;
 
 struct Shrinking<'a> {
     space: &'a SearchSpace<'a>,
     /// Calls of the optimizer's step.
     calls_left: Cell<usize>,
+    /// The margin that a shorter chain must stay within.
+    bar: Cell<f64>,
 }
 
-/// Only the first `links_run` of the links ran. It stops short after about `most_calls` of `step`.
+/// The margin that keeps most of the harm of a chain with this score, counted from the threshold.
+fn bar(judge: &Judge, score: f64) -> f64 {
+    let range = judge.failure.harm_range(&judge.gauntlet.settings());
+    let Some((threshold, serious)) = range.filter(|_| judge.rules.has_scores) else {
+        return f64::INFINITY;
+    };
+    threshold + KEPT_HARM * (judge.failure.margin(score).max(serious) - threshold)
+}
+
+/// A chain of few links that does much of the harm of `worst`, from a small search of its own.
+/// Dropping links seldom leads there, since those that are left were tuned to the others.
+pub(super) fn with_few_links(
+    space: &SearchSpace,
+    options: &AttackOptions,
+    worst: &Established,
+    budget: usize,
+) -> Result<Option<Chain>> {
+    let judge = &space.judge;
+    let is_worthwhile = judge.failure == Failure::Divergence
+        && judge.rules.has_scores
+        && worst.chain.links.len() > FEW_LINKS
+        && !worst.chain.is_random()
+        && judge.setup.abilities().pace <= Pace::Batched;
+    if !is_worthwhile {
+        return Ok(None);
+    }
+    let narrower = SearchSpace { links: *space.links.start()..=FEW_LINKS, ..space.clone() };
+    let mut search = Search::new(&narrower, options, (budget / 8).clamp(1, MOST_SHORT_CHAINS));
+    search.run()?;
+    let Some(best) = search.counterexamples.entries.first() else { return Ok(None) };
+    let chain = narrower.chain(&best.genes);
+    let score = judge.judge_one(&chain.links)?.score;
+    Ok((score <= (worst.replay.score / 2.0).max(-1.0)).then_some(chain))
+}
+
+/// `replay` is the chain's own. It stops short after about `most_calls` of `step`.
 pub(super) fn shrink(
     space: &SearchSpace,
     mut chain: Chain,
-    links_run: usize,
+    replay: &Replay,
     most_calls: usize,
 ) -> Result<Chain> {
-    let shrinking = Shrinking { space, calls_left: Cell::new(most_calls) };
+    let (calls_left, bar) = (Cell::new(most_calls), Cell::new(bar(&space.judge, replay.score)));
+    let (shrinking, links_run) = (Shrinking { space, calls_left, bar }, replay.links_run);
     if links_run < chain.links.len() {
         let cut = with_standard_probe(&chain, chain.links[..links_run].to_vec());
         if let Some((_, shorter)) =
@@ -91,7 +137,12 @@ impl Shrinker for Shrinking<'_> {
         chain: &Chain,
         candidates: Vec<(Move, Chain)>,
     ) -> Result<Option<(Move, Chain)>> {
-        first_that_fails(self, chain, candidates)
+        let simpler = first_that_fails(self, chain, candidates)?;
+        if let Some(((PLAINER, _), plain)) = &simpler {
+            let judge = &self.space.judge;
+            self.bar.set(self.bar.get().max(bar(judge, judge.judge_one(&plain.links)?.score)));
+        }
+        Ok(simpler)
     }
 
     fn tries_all_at_once(&self) -> bool {
@@ -124,7 +175,13 @@ fn first_that_fails(
         }
         let cases = group.iter().map(|(_, chain)| Case::of(&chain.links)).collect_vec();
         let replays = space.judge.judge(&cases, Controls::AsNeeded)?;
-        let failing = group.iter().zip(replays).filter(|(_, replay)| replay.is_counterexample());
+        let keeps_harm = |((pass, _), _): &(Move, Chain), replay: &Replay| {
+            *pass == PLAINER || chain.failure.margin(replay.score) <= shrinking.bar.get()
+        };
+        let failing = group.iter().zip(&replays).filter(|(candidate, replay)| {
+            replay.is_counterexample()
+                && (shrinking.bar.get() == f64::INFINITY || keeps_harm(candidate, replay))
+        });
         let failing = failing.map(|(candidate, _)| candidate).collect_vec();
         let spread = failing
             .chunk_by(|a, b| a.0 == b.0)

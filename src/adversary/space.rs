@@ -23,6 +23,7 @@ pub(crate) struct Gene {
 }
 
 /// A test that chains may use, with what the breeder knows of it.
+#[derive(Clone)]
 pub(crate) struct UsableTest {
     pub test: Test,
     /// 1 where there is none.
@@ -38,6 +39,7 @@ pub(crate) struct UsableTest {
     pub fragility: f64,
 }
 
+#[derive(Clone)]
 pub(crate) struct SearchSpace<'a> {
     pub judge: Judge<'a>,
     pub usable: Vec<UsableTest>,

@@ -6,7 +6,8 @@ use super::campaign::{Campaign, Verdicts};
 
 use super::settling::Settling;
 use super::{
-    Certificate, Draft, Stage, StoredCertificate, evidence, gate, networks, repairs, settling,
+    Certificate, Draft, Stage, StoredCertificate, against, evidence, gate, networks, repairs,
+    settling,
 };
 
 use crate::adversary::AttackOptions;
@@ -31,6 +32,10 @@ pub struct CertifyOptions {
     pub pools: Vec<String>,
     /// The size of every search. A small budget also shrinks the other analyses. Its `failure` is not used.
     pub attack: AttackOptions,
+    /// The largest gradient on the extreme pool, if less than 1e30.
+    pub max_scale: Option<f64>,
+    /// A finding is a weakness if this optimizer does not share it. By default AdamW.
+    pub against: Option<Setup>,
     /// Whether to train networks. If not, they are attacked only where `pools` or `require` says so.
     pub training: bool,
     /// The networks to train and to attack. If empty, built-in ones.
@@ -61,6 +66,8 @@ impl Default for CertifyOptions {
             suite: None,
             pools: Vec::new(),
             attack: AttackOptions::default(),
+            max_scale: None,
+            against: None,
             training: true,
             networks: Vec::new(),
             rates: true,
@@ -168,8 +175,8 @@ impl Gauntlet {
         let mut pools = Vec::new();
         for &StandardPool { name, is_small, .. } in chosen {
             let pool = match is_small && pace >= Pace::OneByOne {
-                true => self.pool(name, &suite_or("paper")?)?,
-                false => self.pool(name, &suite)?,
+                true => self.pool(name, &suite_or("paper")?)?.up_to_scale(options.max_scale)?,
+                false => self.pool(name, &suite)?.up_to_scale(options.max_scale)?,
             };
 
             ensure!(
@@ -233,6 +240,8 @@ impl Gauntlet {
         (certificate.pools, certificate.loops) = (verdicts, loops);
         (certificate.training, certificate.stability) = (on_networks.training, stability);
 
+        certificate.against = Some(against::compare(&campaign, &pools, &mut certificate)?);
+
         let repair = || -> Result<_> {
             let tried =
                 options.repairs.then(|| repairs::try_repairs(&campaign, &pools, &certificate));
@@ -273,6 +282,7 @@ impl Certificate {
             notes,
             check: None,
             training: None,
+            against: None,
             colours: Default::default(),
             median_score: None,
             rates: None,

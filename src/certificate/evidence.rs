@@ -1,7 +1,7 @@
 //! Each finding's run beside its control's, step by step, for the report to draw.
 
 use super::Certificate;
-use crate::adversary::Finding;
+use crate::adversary::{Finding, KindOfFinding};
 use crate::chain::{Judge, Kind};
 use crate::engine::{Moment, traced_parts};
 use crate::optimizer::{Part, Setup};
@@ -21,7 +21,7 @@ pub(crate) struct Evidence {
     pub parts: Vec<Part>,
 }
 
-/// Each finding without its runs. A chain that several pools find is given once.
+/// Each finding without its runs, the weaknesses first. A chain that several pools find is given once.
 pub(super) fn untraced(certificate: &Certificate) -> Vec<Evidence> {
     let mut gathered: Vec<Evidence> = Vec::new();
     for attack in certificate.attacks() {
@@ -41,6 +41,9 @@ pub(super) fn untraced(certificate: &Certificate) -> Vec<Evidence> {
             });
         }
     }
+    gathered.sort_by_key(|evidence| {
+        evidence.finding.kind_of_finding.unwrap_or(KindOfFinding::Weakness)
+    });
     gathered
 }
 

@@ -1,5 +1,6 @@
 //! Gathers the analyses of one setup into a certificate, and gates releases on it.
 
+mod against;
 mod campaign;
 mod certify;
 mod draft;
@@ -16,6 +17,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use against::Against;
 pub use certify::CertifyOptions;
 pub(crate) use draft::{Draft, Stage};
 pub(crate) use evidence::Evidence;
@@ -61,6 +63,8 @@ pub struct Certificate {
     pub check: Option<Check>,
     /// How it trains networks, unless that was left out. Its rates are the ones to use.
     pub training: Option<Training>,
+    /// What tells its weaknesses from common findings. None in a partial certificate.
+    pub against: Option<Against>,
     /// How many of the suite's tests have each colour.
     #[schemars(with = "IndexMap<crate::Colour, usize>")]
     pub colours: ColourCounts,
@@ -157,6 +161,11 @@ impl Certificate {
         let relays =
             self.pools.iter().filter_map(|(name, pool)| Some((&name[..], pool.proof.as_ref()?)));
         relays.chain(self.stability.iter().map(|attempt| ("stability", attempt)))
+    }
+
+    /// Whether the optimizer lives in Python, so that each counterexample comes with a script.
+    pub(crate) fn is_in_python(&self) -> bool {
+        self.facts.contains_key("dtype")
     }
 
     /// The tests of the suite on which some run diverges.

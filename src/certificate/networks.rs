@@ -76,5 +76,27 @@ fn shock(
         ..options.attack.clone()
     };
     attack.announce(&setup, &pool)?;
-    Ok(PoolVerdict::of_all(gauntlet.attack_in_every_way(&setup, &pool, &attack)?))
+    let mut attacks = gauntlet.attack_in_every_way(&setup, &pool, &attack)?;
+    if attacks.iter().any(|each| !each.findings.is_empty()) {
+        // In training, two optimizers take like steps when each has a good rate.
+        let (mut yardstick, networks) = (options.yardstick()?, pool.networks());
+        let best = match (training, &options.against) {
+            (Some(training), None) => training.adamw.best_lr,
+            _ => {
+                let thrifty = TrainOptions {
+                    networks,
+                    seeds: Some(1),
+                    is_thrifty: true,
+                    ..TrainOptions::default()
+                };
+                gauntlet.train(&yardstick, &thrifty)?.best_lr
+            }
+        };
+        yardstick =
+            best.map_or_else(|| Ok(yardstick.clone()), |rate| yardstick.with_value("lr", rate))?;
+        attacks
+            .iter_mut()
+            .try_for_each(|each| gauntlet.triage(each, &yardstick, &pool, &attack))?;
+    }
+    Ok(PoolVerdict::of_all(attacks))
 }

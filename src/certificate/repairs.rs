@@ -42,12 +42,17 @@ pub struct Repair {
 }
 
 impl Repair {
+    /// What its lists call the failure of a search.
+    pub(crate) fn name_of(attack: &Attack) -> String {
+        format!("{} ({})", attack.failure, attack.pool)
+    }
+
     /// `attacks` are the searches of `originals` again, on the changed setup.
     fn new(change: String, repaired: &Setup, originals: &[&Attack], attacks: &[Attack]) -> Self {
         let pairs = || originals.iter().copied().zip(attacks);
         let named = |chosen: fn(&Attack, &Attack) -> bool| {
             let chosen = pairs().filter(|(before, after)| chosen(before, after));
-            chosen.map(|(before, _)| format!("{} ({})", before.failure, before.pool)).collect_vec()
+            chosen.map(|(before, _)| Self::name_of(before)).collect_vec()
         };
         let mends = named(|before, after| before.standing.fails() && after.standing.passes());
         let side_effects =
@@ -155,7 +160,7 @@ pub(super) fn try_repairs(
 /// Adds what each change does to the findings on networks, and puts the most useful changes first.
 pub(super) fn with_networks(mut repairs: Vec<Repair>, certificate: &Certificate) -> Vec<Repair> {
     for attack in certificate.attacks() {
-        let failure = format!("{} ({})", attack.failure, attack.pool);
+        let failure = Repair::name_of(attack);
         for tried in attack.findings.iter().flat_map(|finding| &finding.repairs) {
             let known = repairs.iter().position(|repair| repair.change == tried.change);
             let place = known.unwrap_or_else(|| {

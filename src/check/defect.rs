@@ -15,6 +15,7 @@ use super::result::Reference;
 use super::runner::Runner;
 use super::scenario::{Event, Pattern, Scenario};
 use super::subject::Subject;
+use crate::adversary::KindOfFinding;
 use crate::error::ensure;
 use crate::score::Gauntlet;
 use crate::{Result, files, json};
@@ -32,6 +33,8 @@ pub struct Defect {
     pub law: Law,
     /// The law and what the defect needs, which stays the same from run to run.
     pub key: String,
+    /// Always `defect`.
+    pub kind_of_finding: KindOfFinding,
     /// What was done, what was expected and what happened.
     pub summary: String,
     /// Whether it occurs at the user's own values, or only at others.
@@ -157,7 +160,8 @@ impl Defect {
         // An option that is ignored is ignored at the user's value too.
         let at_own_values =
             scenario.values.is_empty() || matches!(law, Law::Options | Law::DecoupledDecay);
-        Self { law, key, summary, at_own_values, expected: false, counterexample }
+        let kind_of_finding = KindOfFinding::Defect;
+        Self { law, key, kind_of_finding, summary, at_own_values, expected: false, counterexample }
     }
 
     /// Its file's name, within a report's folder.

@@ -8,7 +8,7 @@ use super::output::table;
 use super::partial::certify_each;
 use super::search::SearchSize;
 use super::{Context, Output};
-use crate::report::{Comparison, Summary, prose};
+use crate::report::{Comparison, Summary, answers, prose};
 use crate::{
     Certificate, CertifyOptions, ProofOptions, Result, Setup, StoredCertificate, files, to_json,
 };
@@ -41,6 +41,12 @@ pub(super) struct Arguments {
     size: SearchSize,
     #[command(flatten)]
     networks: NetworkChoice,
+    /// The largest gradient on the extreme pool [default: 1e30]
+    #[arg(long, value_name = "X")]
+    max_scale: Option<f64>,
+    /// A finding is a weakness if this optimizer does not share it [default: adamw]
+    #[arg(long, value_name = "OPT")]
+    against: Option<String>,
     /// Do not train networks, nor attack them unless --pool or --require says so
     #[arg(long)]
     no_training: bool,
@@ -89,6 +95,8 @@ impl Arguments {
             attack: self.size.options(),
             check: !self.no_check,
             training: !self.no_training,
+            max_scale: self.max_scale,
+            against: self.against.map(|name| context.registry.setup(&name)).transpose()?,
             networks: self.networks.given(context)?,
             expect: self.expect,
             rates: !self.no_rates,
@@ -163,7 +171,9 @@ fn side_by_side(
     let (mut stored, mut all_files) = (Vec::new(), Vec::new());
     for (certificate, own) in certificates.iter().zip(folders) {
         let own = certificate.folder_for(own);
-        all_files.extend(certificate.files(&own)?);
+        let depth = own.strip_prefix(folder).map_or(1, |inner| inner.iter().count());
+        all_files
+            .extend(certificate.files_with(&own, Some(&("../".repeat(depth) + "index.html")))?);
         let report = own.strip_prefix(folder).unwrap_or(&own).join("report.html");
         let link = report.iter().map(|part| part.to_string_lossy()).join("/");
         stored.push((StoredCertificate::of(certificate)?, Some(link)));
@@ -171,12 +181,9 @@ fn side_by_side(
     let comparison = Comparison::new(&stored);
     all_files.extend(comparison.files(folder)?);
     let verdicts = certificates.iter().map(|certificate| {
-        format!(
-            "{}\n  {}\n{}",
-            certificate.optimizer,
-            Summary::of(certificate).headline.text,
-            gate(certificate)
-        )
+        let each = answers(certificate)
+            .map(|answer| format!("  {} {}\n", answer.question, answer.verdict));
+        format!("{}\n{}{}", certificate.optimizer, each.concat(), gate(certificate))
     });
     let text = format!("{}\nWrote {}", verdicts.format(""), folder.join("index.html").display());
     Ok(Output {
@@ -187,6 +194,18 @@ fn side_by_side(
 
 fn gate(certificate: &Certificate) -> String {
     certificate.gate.as_ref().map_or(String::new(), prose::gate)
+}
+
+fn first_screen(certificate: &Certificate, folder: &Path) -> String {
+    let each = answers(certificate).map(|answer| {
+        let points = answer.points.iter().map(|point| {
+            let file =
+                point.file.as_ref().map(|file| format!(" [{}]", folder.join(file).display()));
+            format!("  {}{}\n", point.text, file.unwrap_or_default())
+        });
+        format!("{} {}\n{}\n", answer.question, answer.verdict, points.format(""))
+    });
+    each.concat()
 }
 
 fn screen(certificate: &Certificate, folder: &Path) -> String {
@@ -202,12 +221,11 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .as_ref()
         .map(|file| format!("That chain: {}", folder.join(file).display()));
     format!(
-        "{}\n{}\n{}{}\n{}{}\n{}{}\n{}\n{}{}{}{}{}{}\nWrote {}",
+        "{}\n\n{}Details\n{}\n{}\n{}\n{}{}\n{}\n{}{}{}{}{}{}\nWrote {}",
         certificate.optimizer,
+        first_screen(certificate, folder),
         summary.headline.text,
         lines(chain.as_slice()),
-        lines(&summary.code),
-        lines(&summary.training),
         summary.scores,
         lines(summary.stepped.as_slice()),
         lines(summary.long_run.as_slice()),

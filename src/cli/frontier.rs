@@ -65,7 +65,7 @@ impl Arguments {
                 exact(point.value),
                 number(point.median_score),
                 point.fails_alone.to_string(),
-                point.standing.word().to_owned(),
+                point.standing.plain().to_owned(),
                 number(point.worst_score),
                 stable.map(|verdict| verdict.to_string()).unwrap_or_default(),
             ]

@@ -14,6 +14,9 @@ pub(super) struct PoolChoice {
     /// Draw the pool only from tests that match, with * and ? as wildcards
     #[arg(long, value_name = "PATTERN")]
     tests: Vec<String>,
+    /// The largest gradient on the extreme pool [default: 1e30]
+    #[arg(long, value_name = "X")]
+    max_scale: Option<f64>,
 }
 
 impl PoolChoice {
@@ -29,7 +32,11 @@ impl PoolChoice {
         );
         let suite = context.suite()?;
         let suite = if self.tests.is_empty() { suite } else { suite.filtered(&self.tests)? };
-        let pool = context.gauntlet.pool(name, &suite)?;
+        ensure!(
+            self.max_scale.is_none() || standard.rules.marks_extreme,
+            "--max-scale is for --pool extreme"
+        );
+        let pool = context.gauntlet.pool(name, &suite)?.up_to_scale(self.max_scale)?;
         ensure!(
             !pool.tests().is_empty(),
             "none of these tests is scorable and fits the {name} pool; try other tests, or --pool full"

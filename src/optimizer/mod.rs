@@ -1,7 +1,7 @@
 //! Optimizers: the seam that analyses see, the rules behind it, and their names.
 
 mod cg;
-mod clipped;
+mod filtered;
 mod grid;
 mod lanes;
 mod lifted;
@@ -14,7 +14,7 @@ mod seam;
 mod stages;
 mod values;
 
-pub(crate) use clipped::clipped;
+pub(crate) use filtered::{clipped, filtered};
 pub(crate) use lanes::Fusion;
 pub(crate) use lifted::Lifted;
 pub use registry::{Listing, Registry};

@@ -275,6 +275,12 @@ pub trait Oracle {
     fn evaluate(&mut self, lane: usize, point: &[f64], gradient: &mut [f64]) -> f64;
 }
 
+impl std::fmt::Debug for dyn Optimizer {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(&self.name())
+    }
+}
+
 impl dyn Optimizer {
     pub(crate) fn value(&self, key: &str) -> Option<f64> {
         self.values().into_iter().find_map(|(own, value)| (own == key).then_some(value))

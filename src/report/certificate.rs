@@ -6,15 +6,18 @@ use askama::Template;
 use itertools::Itertools;
 use strum::VariantArray;
 
+use super::answers::{Answer, anchor, answers};
 use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
+use super::markup::with_code;
 use super::summary::Summary;
 use super::{check, frontier_chart, proof, prose, training};
-use crate::adversary::Attack;
-use crate::certificate::Certificate;
+use crate::adversary::{Attack, KindOfFinding};
+use crate::certificate::{Certificate, Evidence};
 use crate::chain::{Failure, StandardPool};
 use crate::check::defect_file_name;
 use crate::numeric::text::brief;
+use crate::optimizer::Registry;
 use crate::score::{Colour, Property, column_groups};
 use crate::{Error, Result, files, json, limits};
 
@@ -23,6 +26,9 @@ use crate::{Error, Result, files, json, limits};
 struct Page<'a> {
     certificate: &'a Certificate,
     summary: &'a Summary,
+    answers: [Answer; 4],
+    /// The address of the comparison that it is part of.
+    comparison: Option<&'a str>,
     rates_chart: Option<String>,
     training_chart: Option<String>,
     sections: Vec<Section>,
@@ -38,7 +44,8 @@ struct Group {
 }
 
 fn number(number: &Option<f64>) -> String {
-    number.map_or("none".to_owned(), brief)
+    // A score that is smaller than this is rounding.
+    number.map_or("none".to_owned(), |score| brief(if score.abs() < 1e-12 { 0.0 } else { score }))
 }
 
 pub(super) fn counterexample_file(name: &str) -> String {
@@ -51,8 +58,44 @@ pub(super) fn worst_name(attack: &Attack) -> Option<String> {
         .then(|| format!("{}-{}-worst", attack.pool, attack.failure))
 }
 
+impl Evidence {
+    pub(super) fn file(&self) -> String {
+        counterexample_file(&self.name)
+    }
+
+    fn is_set_aside(&self) -> bool {
+        self.finding.kind_of_finding > Some(KindOfFinding::Weakness)
+    }
+}
+
+impl Page<'_> {
+    fn findings(&self, set_aside: bool) -> Vec<&Evidence> {
+        self.certificate.evidence.iter().filter(|each| each.is_set_aside() == set_aside).collect()
+    }
+
+    /// How to see the failure in `file` again, with any command in backticks.
+    fn replay(&self, file: &str, needs_network: bool) -> String {
+        let is_built_in = Registry::default().registered(&self.certificate.optimizer).is_ok();
+        let command = match (self.certificate.is_in_python(), is_built_in && !needs_network) {
+            (true, _) => format!("python {}.py", file.trim_end_matches(".json")),
+            (false, true) => format!("optgauntlet replay {file}"),
+            (false, false) => {
+                return format!(
+                    "To see it again, give {file} to the replay command, with your optimizer or network."
+                );
+            }
+        };
+        format!("To see it again, run `{command}` in this report's folder.")
+    }
+
+    fn replay_finding(&self, evidence: &Evidence) -> String {
+        let network = evidence.finding.counterexample.chain.links[0].network();
+        self.replay(&evidence.file(), network.is_some_and(|network| !network.is_built_in()))
+    }
+}
+
 impl Certificate {
-    fn page(&self, summary: &Summary) -> Result<String> {
+    fn page(&self, summary: &Summary, comparison: Option<&str>) -> Result<String> {
         let cell = |&index: &usize| {
             let score = &self.scores[index];
             Some((score.colour?, format!("{} {}", score.test, number(&score.median_score))))
@@ -65,6 +108,8 @@ impl Certificate {
         let page = Page {
             certificate: self,
             summary,
+            answers: answers(self),
+            comparison,
             rates_chart: self.rates.as_ref().map(|rates| frontier_chart(rates, self.other_rates())),
             training_chart: self
                 .training
@@ -90,6 +135,15 @@ impl Certificate {
 
     /// Each file of a report in `folder`. The certificate comes last, so that it is written last.
     pub(crate) fn files(&self, folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+        self.files_with(folder, None)
+    }
+
+    /// With a link to the `comparison` that it is part of.
+    pub(crate) fn files_with(
+        &self,
+        folder: &Path,
+        comparison: Option<&str>,
+    ) -> Result<Vec<(PathBuf, Vec<u8>)>> {
         let summary = Summary::of(self);
         let shrunk = self
             .evidence
@@ -104,7 +158,7 @@ impl Certificate {
             Some((proof::file_name(name), attempt.proof.as_ref()?.to_json()))
         });
         let documents = [
-            ("report.html", self.page(&summary)?),
+            ("report.html", self.page(&summary, comparison)?),
             ("summary.md", markdown(self, &summary)),
             ("certificate.json", json::to_text(self)),
         ];

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::chart::{Axis, Chart, Ink, Point};
 use crate::certificate::Evidence;
-use crate::chain::Kind;
+use crate::chain::{Failure, Kind};
 use crate::engine::Moment;
 
 const MOST_BUCKETS: usize = 150;
@@ -45,11 +45,15 @@ impl Evidence {
         if self.moments.len() < 2 {
             return Vec::new();
         }
-        let mut charts = vec![match self.finding.counterexample.chain.failure.kind() {
+        let failure = self.finding.counterexample.chain.failure;
+        let mut charts = vec![match failure.kind() {
             Kind::Relay => self.chart("Loss", |moment| moment.loss),
             Kind::Loop => self.chart("Position", |moment| moment.x[0]),
         }];
         charts.push(self.chart("Step size", |moment| moment.step_size));
+        if failure == Failure::Spike {
+            charts.insert(0, self.spike());
+        }
         let ends = self
             .parts
             .iter()
@@ -67,6 +71,23 @@ impl Evidence {
             }
         }
         charts
+    }
+
+    /// The last link alone, since beside a long first one a spike would be a pixel wide.
+    fn spike(&self) -> String {
+        let last = self.moments.last().map_or(0, |moment| moment.link);
+        let sizes = |moments: &mut dyn Iterator<Item = &Moment>| {
+            let moments = moments.collect_vec();
+            let step = |moment: &Moment| (moment.step - moments[0].step + 1) as f64;
+            thinned(moments.iter().map(|moment| [step(moment), moment.step_size]).collect())
+        };
+        let chained = sizes(&mut self.moments[1..].iter().filter(|moment| moment.link == last));
+        let fresh = sizes(&mut self.controls.get(last).into_iter().flatten().skip(1));
+        Chart::new("The spike", Axis::log("step of the last test"), Axis::linear("step size"))
+            .sized(340.0, 230.0)
+            .dashed("fresh optimizer", Ink::Series(0), fresh)
+            .line("chained", Ink::Series(1), chained)
+            .to_string()
     }
 
     fn chart(&self, title: &str, value: impl Fn(&Moment) -> f64) -> String {

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::answers::{Answer, Point, answers};
 use super::summary::Summary;
 use crate::certificate::Certificate;
 
@@ -47,32 +48,50 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         .rows
         .iter()
         .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
+    let answer = |answer: &Answer| {
+        let point = |point: &Point| {
+            let link = point.file.as_ref().map(|file| format!(" [Evidence]({file})"));
+            format!("- {}{}\n", escaped(&point.text), link.unwrap_or_default())
+        };
+        let link =
+            answer.section.map(|id| format!(" [Details](report.html#{id})")).unwrap_or_default();
+        let points = answer.points.iter().map(point).join("");
+        format!(
+            "**{}** {}{link}\n\n{points}\n",
+            escaped(&answer.question),
+            escaped(&answer.verdict)
+        )
+    };
+    let partial = if certificate.partial {
+        format!("{}\n\n", escaped(&summary.headline.text))
+    } else {
+        String::new()
+    };
     format!(
-        "## optgauntlet: {}\n\n{}{}\n\n{gate}{}{}{}{}{}{}{}<details><summary>Every verdict</summary>\n\n{}\n\
-         `unrefuted` means that the stated search found nothing, not that nothing exists.\n\n</details>\n",
+        "## optgauntlet: {}\n\n{partial}{gate}{}<details><summary>Details</summary>\n\n{}{}\n\n{}{}{}{}{}{}{}\n\
+         “None found” means that the stated search found nothing, not that nothing exists.\n\n</details>\n",
         escaped(&certificate.optimizer),
+        answers(certificate).iter().map(answer).join(""),
         escaped(&summary.headline.text),
         summary
             .headline
             .file
             .as_ref()
             .map_or(String::new(), |file| format!(" [That chain]({file})")),
-        list("Is the code right?", &summary.code),
         list(
-            "How well it does",
+            "Scores",
             &[
-                &summary.training[..],
                 std::slice::from_ref(&summary.scores),
                 summary.stepped.as_slice(),
                 summary.long_run.as_slice()
             ]
             .concat()
         ),
-        list("What breaks it", &summary.breaks),
-        list("What to change", &summary.changes),
+        list("Every failure", &summary.breaks),
+        list("Repairs tried", &summary.changes),
         list("Rates on the unit tests", &summary.unit_test_rates),
         list("Proofs", &summary.proofs),
         list("Notes", &certificate.notes),
-        table(&["pool", "check", "verdict", "detail"].map(String::from), rows),
+        table(&["pool", "failure", "result", "detail"].map(String::from), rows),
     )
 }

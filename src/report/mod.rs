@@ -1,5 +1,6 @@
 //! Pages and pictures. Every page extends `templates/base.html`.
 
+mod answers;
 pub(crate) mod attractors;
 mod certificate;
 pub(crate) mod chart;
@@ -13,6 +14,7 @@ mod headline;
 mod map_page;
 mod map_png;
 mod markdown;
+mod markup;
 mod palette;
 mod picture;
 pub(crate) mod proof;
@@ -23,6 +25,7 @@ mod standing;
 mod summary;
 pub(crate) mod training;
 
+pub(crate) use answers::answers;
 pub(crate) use certificate::save_files;
 pub(crate) use colour_map::ColourMap;
 pub(crate) use comparison::Comparison;

@@ -14,7 +14,10 @@ pub(crate) fn attempt(attempt: &ProofAttempt) -> String {
         Failure::Resonance => ("stability on quadratic bowls".to_owned(), "it"),
         _ => (format!("{failure} on the {pool} pool"), "it"),
     };
-    let verdict = attempt.standing.word();
+    let verdict = match failure {
+        Failure::Resonance if attempt.statement.is_some() => attempt.standing.word(),
+        _ => attempt.standing.plain(),
+    };
     let lines = [
         Some(format!("{optimizer}, {subject}: {verdict}")),
         attempt.statement.clone(),
@@ -50,8 +53,7 @@ pub(super) fn in_certificate(certificate: &Certificate) -> Vec<String> {
     let line = |(name, attempt): (&str, &ProofAttempt)| {
         let proved = attempt.statement.as_ref().map(|statement| {
             format!(
-                "Proved, in {}, which `optgauntlet verify` checks: {statement}",
-                file_name(name)
+                "Proved: {statement} To check that, run `optgauntlet verify {}` in the report's folder.", file_name(name)
             )
         });
         let obstacle = attempt.obstacle.as_ref();

@@ -38,7 +38,7 @@ pub(super) fn telling_score(attack: &Attack) -> Option<f64> {
 
 /// What was searched, which bounds what an `unrefuted` means.
 pub(crate) fn search(attack: &Attack) -> String {
-    let chains = counted(attack.chains_tried, &attack.failure.kind().to_string());
+    let chains = counted(attack.chains_tried, "chain");
     let worst = telling_score(attack)
         .map(|score| format!("; the worst {} was {}", attack.failure.measure(), brief(score)))
         .unwrap_or_default();
@@ -94,7 +94,9 @@ pub(crate) fn severity(finding: &Finding) -> String {
             chain.trials, chain.count, control.count
         )
     });
-    [cost, recovery, noise].into_iter().flatten().join(" ")
+    let gradient =
+        format!("The largest gradient that it met was {}.", brief(finding.largest_gradient));
+    [cost, recovery, noise, Some(gradient)].into_iter().flatten().join(" ")
 }
 
 /// Which changes mend a finding on a network.
@@ -110,18 +112,19 @@ pub(crate) fn repairs(finding: &Finding) -> String {
 pub(super) fn links(chain: &Chain) -> String {
     let line = |(link, number): (&crate::chain::Link, usize)| {
         let role = match chain.failure.kind() {
-            Kind::Loop => "loop",
-            Kind::Relay if number == chain.links.len() => "probe",
-            Kind::Relay => "primer",
+            Kind::Loop => "in turn",
+            Kind::Relay if number == chain.links.len() => "judged",
+            Kind::Relay if number == 1 => "first",
+            Kind::Relay => "then",
         };
         let checkpoint = if link.checkpoint { ", after a save and load" } else { "" };
-        format!("  {role:<6} {:>11} of {}{checkpoint}", counted(link.steps, "step"), link.test)
+        format!("  {role:<7} {:>11} of {}{checkpoint}", counted(link.steps, "step"), link.test)
     };
     chain.links.iter().zip(1..).map(line).join("\n")
 }
 
 pub(crate) fn attack(attack: &Attack) -> String {
-    let verdict = attack.standing.word();
+    let verdict = attack.standing.plain();
     let scope = narrowed(attack.narrowing().filter(|_| attack.standing.passes()));
     let mut lines = vec![
         format!(
@@ -225,7 +228,11 @@ pub(crate) fn frontier(frontier: &Frontier) -> String {
         .safe_ranges
         .iter()
         .map(|range| {
-            format!("\nUnrefuted: {}; {}.", safe_range(&frontier.key, range), range_scope(frontier))
+            format!(
+                "\nNone found at {}; {}.",
+                safe_range(&frontier.key, range),
+                range_scope(frontier)
+            )
         })
         .join("");
     format!(

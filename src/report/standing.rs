@@ -4,7 +4,18 @@ use crate::adversary::Standing;
 use crate::score::Colour;
 
 impl Standing {
-    /// A search that found nothing is `unrefuted`, which promises less than "passed" would.
+    /// For people. Beside a failure's name, "refuted" would read as its absence.
+    pub(crate) fn plain(self) -> &'static str {
+        match self {
+            Self::Proved => "proved absent",
+            Self::Passed => "none found",
+            Self::FailsAlone => "found without a chain",
+            Self::Refuted => "found",
+            Self::NotTried => "not tried",
+        }
+    }
+
+    /// As JSON has it.
     pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Proved => "proved",

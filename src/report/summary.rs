@@ -45,9 +45,10 @@ impl Summary {
         let colours = Colour::ALL
             .iter()
             .map(|&colour| {
-                format!("{} {colour}", indicatif::HumanCount(certificate.colours.of(colour) as u64))
+                let count = indicatif::HumanCount(certificate.colours.of(colour) as u64);
+                format!("{}: {count}", colour.meaning())
             })
-            .join(", ");
+            .join("; ");
         let median = certificate.median_score.map_or("none".to_owned(), brief);
         let tests = counted(certificate.colours.total(), "scorable test");
         Self {
@@ -76,7 +77,8 @@ impl Summary {
             scores: match certificate.scores.is_empty() {
                 true => "The unit tests were not scored.".to_owned(),
                 false => format!(
-                    "Unit tests: median score {median} on {tests} (tuned SGD scores 1): {colours}."
+                    "Unit tests: median score {median} on {tests} of the {} suite, where tuned SGD scores 1 ({colours}).",
+                    certificate.suite
                 ),
             },
             long_run: certificate.long_run.as_ref().and_then(long_run_summary),
@@ -101,7 +103,7 @@ pub(crate) fn news(certificate: &Certificate, stage: &Stage) -> String {
                 certificate.attacks().find(|own| (&own.pool, &own.failure) == (pool, failure));
             first(
                 attack
-                    .map(|own| format!("{failure} {}; {}.", own.standing.word(), detail(own)))
+                    .map(|own| format!("{failure}: {}; {}.", own.standing.plain(), detail(own)))
                     .as_slice(),
             )
         }
@@ -195,7 +197,11 @@ fn breaks(certificate: &Certificate) -> Vec<String> {
 fn changes(certificate: &Certificate) -> Vec<String> {
     let advice = |repair: &Repair| {
         let score = repair.median_score.zip(repair.cost).map_or(String::new(), |(score, cost)| {
-            format!("; median score {}, from {}", brief(score), brief(score + cost))
+            format!(
+                "; its median score on the first pool is then {}, from {}",
+                brief(score),
+                brief(score + cost)
+            )
         });
         let harm = if repair.survives {
             String::new()
@@ -227,13 +233,15 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
             && (attack.pool != "networks" || attack.standing == Standing::FailsAlone)
         {
             let failing = attack.standing == Standing::FailsAlone;
-            let median = attack
-                .median_score
-                .map_or(String::new(), |median| format!(", median score {}", brief(median)));
+            let median = attack.median_score.map_or(String::new(), |median| {
+                format!(", and its median score on them is {}", brief(median))
+            });
             rows.push(Row {
                 pool: attack.pool.clone(),
-                check: "each test alone".to_owned(),
-                verdict: (if failing { "refuted" } else { "passed" }).to_owned(),
+                check: "divergence alone".to_owned(),
+                verdict: (if failing { Standing::Refuted } else { Standing::Passed })
+                    .plain()
+                    .to_owned(),
                 tone: Some(if failing { Colour::Red } else { Colour::Green }),
                 detail: format!("{}{median}", lone_failures(attack)),
             });
@@ -245,7 +253,7 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
                 attack.pool.clone()
             },
             check: attack.failure.to_string(),
-            verdict: attack.standing.word().to_owned(),
+            verdict: attack.standing.plain().to_owned(),
             tone: attack.standing.tone(),
             detail: detail(attack)
                 + &narrowed(attack.narrowing().filter(|_| attack.standing.passes())),

@@ -169,8 +169,8 @@ proptest! {
             prop_assert!(replay.is_counterexample());
             prop_assert_eq!(Some(replay.score), found.score);
         }
-        let fails = |chain: &_| gauntlet.replay(&setup, chain).is_ok_and(|replay| replay.is_counterexample());
-        for Counterexample { chain, .. } in shrunk {
+        for Counterexample { chain, score, .. } in shrunk {
+            let fails = |simpler: &_| gauntlet.replay(&setup, simpler).is_ok_and(|replay| fails_as_badly(failure, &replay, *score));
             for index in 0..chain.links.len() - usize::from(failure.kind() == Kind::Relay) {
                 let mut simpler = chain.clone();
                 for steps in 1..chain.links[index].steps {

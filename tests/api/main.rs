@@ -3,6 +3,7 @@
 mod support;
 
 mod adversary;
+mod answers;
 mod attractors;
 mod certificates;
 mod chain_files;

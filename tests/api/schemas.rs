@@ -18,7 +18,10 @@ fn allow_spelt_numbers(schema: &mut Schema) {
 
 /// Files of format 1 from before these fields were added must fit the schemas too.
 fn allow_older_files(schema: &mut Schema) {
-    const ADDED: [&str; 8] = [
+    const ADDED: [&str; 11] = [
+        "against",
+        "kind_of_finding",
+        "largest_gradient",
         "partial",
         "unfinished",
         "identity",

@@ -121,7 +121,7 @@ fn what_a_wide_batch_shrinks_in_few_rounds_is_minimal_for_its_twin() {
             for steps in 1..found.chain.links[primer].steps {
                 let mut shorter = found.chain.clone();
                 shorter.links[primer].steps = steps;
-                assert!(!replay(shorter).is_counterexample(), "{}", found.chain);
+                assert!(!fails_as_badly(failure, &replay(shorter), found.score), "{}", found.chain);
             }
         }
     }

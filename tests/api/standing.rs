@@ -106,7 +106,7 @@ fn the_headline_describes_the_one_chain_that_it_links_to() {
     let (text, _, _) = certify(folder.path(), &["adam", "--pool=mild", "--no-rates"]);
     let file = text.lines().find_map(|line| line.strip_prefix("That chain: ")).unwrap();
     let replay = json(&["replay", file]);
-    let headline = text.lines().nth(1).unwrap();
+    let headline = text.lines().find(|line| line.starts_with("Breakable")).unwrap();
     assert!(headline.contains(&format!("chain of {} tests", replay["links_run"])), "{headline}");
     let stated = headline.split("(score ").nth(1).unwrap().split(')').next().unwrap();
     assert_near(stated.parse().unwrap(), replay["score"].as_f64().unwrap(), 1e-3);

@@ -85,3 +85,13 @@ pub fn chain(failure: Failure, links: &[(&str, usize)]) -> Chain {
 pub fn text_of(path: &Path) -> &str {
     path.to_str().unwrap()
 }
+
+/// Whether a replay shows `failure` with no less harm than a `score` does.
+pub fn fails_as_badly(failure: Failure, replay: &optgauntlet::Replay, score: Option<f64>) -> bool {
+    replay.is_counterexample()
+        && match failure {
+            Failure::Nonfinite => true,
+            Failure::Spike | Failure::Resonance => Some(replay.score) >= score,
+            _ => Some(replay.score) <= score,
+        }
+}

@@ -156,6 +156,22 @@ impl Failure {
         }
     }
 
+    /// The margin at which it begins, and that past which more harm tells nothing new. None if it
+    /// has no degrees.
+    pub(crate) fn harm_range(self, settings: &Settings) -> Option<(f64, f64)> {
+        let (threshold, width) = match self.criterion() {
+            Criterion::Relay(RelayCriterion::Finiteness) => return None,
+            Criterion::Relay(RelayCriterion::Score { below: Some(below), .. }) => (below, below),
+            Criterion::Relay(RelayCriterion::Score { below: None, .. }) => {
+                (settings.diverged_below, 1.0)
+            }
+            Criterion::Relay(RelayCriterion::StepRatio { above })
+            | Criterion::Loop(LoopCriterion::DistanceRatio { above }) => (-above, above),
+            Criterion::Loop(LoopCriterion::ShareDownhill { below }) => (below, 0.4),
+        };
+        threshold.is_finite().then_some((threshold, threshold - width))
+    }
+
     /// The threshold and the least score of the control, if the probe's score decides it.
     fn score_criterion(self) -> Option<(Option<f64>, Option<f64>)> {
         match self.criterion() {

@@ -26,6 +26,13 @@ pub(super) fn tests() -> Result<Vec<Test>> {
     distinct.map(test).collect()
 }
 
+impl Test {
+    /// The size of the first slope of a test of this pool.
+    pub(crate) fn scale(&self) -> f64 {
+        self.recipe().scales.first().map_or(1.0, |slope| slope.abs())
+    }
+}
+
 pub(super) fn milder_than(test: &Test) -> Result<Vec<Test>> {
     let milder = slopes().take_while(|&slope| slope != test.recipe().scales[0]);
     milder

@@ -130,6 +130,15 @@ impl Pool {
         self.suite.as_deref()
     }
 
+    /// The extreme pool without its gradients above `largest` in size.
+    pub(crate) fn up_to_scale(mut self, largest: Option<f64>) -> Result<Self> {
+        if let Some(largest) = largest.filter(|_| self.rules.marks_extreme) {
+            ensure!(largest >= 1.0, "--max-scale must be at least 1, not {largest}");
+            self.tests.retain(|test| test.scale() <= largest);
+        }
+        Ok(self)
+    }
+
     /// With one in `stride` of its tests that satisfy `is_of_use`.
     pub(crate) fn thinned(&self, stride: usize, is_of_use: impl Fn(&Test) -> bool) -> Self {
         if stride == 1 {

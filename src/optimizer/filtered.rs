@@ -1,4 +1,4 @@
-//! Any optimizer behind gradient clipping, as a training loop would put it.
+//! Any optimizer behind a function of its gradients, such as the clipping of a training loop.
 
 use std::sync::Arc;
 
@@ -7,35 +7,52 @@ use super::{Abilities, Batch, Optimizer, Oracle, Part, Setup};
 use crate::Result;
 use crate::numeric::text::exact;
 
-/// Its batches have one lane, as those that train a network do.
+type Filter = Arc<dyn Fn(&mut [f64]) + Send + Sync>;
+
+/// Its batches have one lane, and hide their state. `name` must tell it from `setup`.
+pub(crate) fn filtered(
+    setup: &Setup,
+    name: String,
+    filter: impl Fn(&mut [f64]) + Send + Sync + 'static,
+) -> Setup {
+    Arc::new(Filtered { inner: (setup.clone(), name), filter: Arc::new(filter) })
+}
+
 pub(crate) fn clipped(setup: &Setup, norm: f64) -> Setup {
-    Arc::new(Clipped { inner: setup.clone(), norm })
+    let name = format!("{} clipped to {}", setup.name(), exact(norm));
+    filtered(setup, name, move |gradient| clip(gradient, norm))
 }
 
-struct Clipped<Inner> {
+struct Filtered<Inner> {
     inner: Inner,
-    norm: f64,
+    filter: Filter,
 }
 
-impl Optimizer for Clipped<Setup> {
+impl Optimizer for Filtered<(Setup, String)> {
     fn name(&self) -> String {
-        format!("{} clipped to {}", self.inner.name(), exact(self.norm))
+        self.inner.1.clone()
     }
 
     fn abilities(&self) -> Abilities {
-        Abilities { max_lanes: 1, ..self.inner.abilities() }
+        Abilities { max_lanes: 1, ..self.inner.0.abilities() }
     }
 
     fn parts_for(&self, shapes: &[Vec<usize>]) -> Vec<Part> {
-        self.inner.parts_for(shapes)
+        self.inner.0.parts_for(shapes)
     }
 
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
-        self.batch_for(&[vec![dims]], lanes)
+        Ok(Box::new(Filtered {
+            inner: self.inner.0.batch(dims, lanes)?,
+            filter: self.filter.clone(),
+        }))
     }
 
     fn batch_for(&self, shapes: &[Vec<usize>], lanes: usize) -> Result<Box<dyn Batch>> {
-        Ok(Box::new(Clipped { inner: self.inner.batch_for(shapes, lanes)?, norm: self.norm }))
+        Ok(Box::new(Filtered {
+            inner: self.inner.0.batch_for(shapes, lanes)?,
+            filter: self.filter.clone(),
+        }))
     }
 }
 
@@ -45,19 +62,19 @@ fn clip(gradient: &mut [f64], norm: f64) {
     gradient.iter_mut().for_each(|slope| *slope *= factor);
 }
 
-impl Oracle for Clipped<&mut dyn Oracle> {
+impl Oracle for Filtered<&mut dyn Oracle> {
     fn evaluate(&mut self, lane: usize, point: &[f64], gradient: &mut [f64]) -> f64 {
         let loss = self.inner.evaluate(lane, point, gradient);
-        clip(gradient, self.norm);
+        (self.filter)(gradient);
         loss
     }
 }
 
-impl Batch for Clipped<Box<dyn Batch>> {
+impl Batch for Filtered<Box<dyn Batch>> {
     fn step(&mut self, x: &mut [f64], gradient: &[f64], oracle: &mut dyn Oracle) -> Result<()> {
         let mut gradient = gradient.to_vec();
-        clip(&mut gradient, self.norm);
-        self.inner.step(x, &gradient, &mut Clipped { inner: oracle, norm: self.norm })
+        (self.filter)(&mut gradient);
+        self.inner.step(x, &gradient, &mut Filtered { inner: oracle, filter: self.filter.clone() })
     }
 
     fn scored_point(&mut self, lane: usize, point: &mut [f64]) -> Result<()> {

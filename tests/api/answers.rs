@@ -1,0 +1,75 @@
+//! The triage of findings, and the four answers that rest on it.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// The terminal's first screen, and the certificate.
+fn certify(arguments: &[&str]) -> (String, Value) {
+    let folder = tempfile::tempdir().unwrap();
+    let brief = ["--budget=3000", "--no-rates", "--no-attractors", "--proof-budget=0"];
+    let mut certify = command();
+    certify.arg("certify").args(arguments).args(brief).arg("--out").arg(folder.path());
+    let text = String::from_utf8(certify.assert().success().get_output().stdout.clone()).unwrap();
+    let saved = std::fs::read(folder.path().join("certificate.json")).unwrap();
+    let first_screen = text.split("\nDetails\n").next().unwrap().to_owned();
+    for jargon in ["refuted", "relay", "primer", "probe", "pool", "mild)", "wrong-way", " red"] {
+        assert!(!first_screen.contains(jargon), "{jargon} in {first_screen}");
+    }
+    (first_screen, serde_json::from_slice(&saved).unwrap())
+}
+
+fn kinds(certificate: &Value, pool: &str) -> Vec<String> {
+    let pool = &certificate["pools"][pool];
+    let searches = pool["others"].as_object().unwrap().values().chain([&pool["relay"]]);
+    let findings = searches.flat_map(|search| search["findings"].as_array().unwrap());
+    findings.map(|finding| finding["kind_of_finding"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn the_yardstick_has_no_weakness_against_itself() {
+    let (text, certificate) = certify(&["adamw", "--pool=mild,networks", "--no-repairs"]);
+    assert_eq!(certificate["against"]["optimizer"], "adamw:lr=0.001");
+    let kinds = [kinds(&certificate, "mild"), kinds(&certificate, "networks")].concat();
+    assert!(!kinds.is_empty() && kinds.iter().all(|kind| kind == "common"), "{kinds:?}");
+    for answer in ["No bug was found", "As well as AdamW", "Nothing that was tried", "Try lr="] {
+        assert!(text.contains(answer), "{answer} in {text}");
+    }
+}
+
+#[test]
+fn what_only_momentum_suffers_is_a_weakness_with_a_cure() {
+    let (text, certificate) = certify(&["momentum:lr=0.03", "--pool=networks"]);
+    assert!(kinds(&certificate, "networks").contains(&"weakness".to_owned()));
+    assert!(text.contains("In training, after") && text.contains("clip=1 ended the"), "{text}");
+
+    let (text, certificate) =
+        certify(&["momentum", "--pool=mild", "--against=momentum:lr=1e-4", "--no-training"]);
+    assert!(kinds(&certificate, "mild").iter().all(|kind| kind == "common"), "{text}");
+}
+
+#[test]
+fn a_bug_and_bad_training_each_lead_the_advice() {
+    let (text, certificate) = certify(&["adam:eps=0", "--pool=mild", "--no-training"]);
+    assert!(text.contains("right? No.") && text.contains("Fix the code first"), "{text}");
+    assert_eq!(certificate["check"]["defects"][0]["kind_of_finding"], "defect");
+
+    let (text, _) = certify(&["adamw:warmup=1e12", "--pool=mild", "--no-repairs"]);
+    assert!(text.contains("hardly trains") || text.contains("Much worse"), "{text}");
+}
+
+#[test]
+fn a_failure_that_needs_huge_gradients_is_exotic_and_a_largest_scale_leaves_it_out() {
+    let arguments = ["attack", "sgd:lr=1e-9", "--pool=extreme", "--find=blowup", "--budget=200"];
+    let finding = &json(&arguments)["findings"][0];
+    assert_eq!(finding["kind_of_finding"], "exotic");
+    assert!(finding["largest_gradient"].as_f64().unwrap() > 1e6);
+    assert_eq!(json(&[&arguments[..], &["--max-scale=1e6"]].concat())["verdict"], "unrefuted");
+    assert!(refusal(&["attack", "sgd", "--max-scale=10"]).contains("--pool extreme"));
+}
+
+#[test]
+fn adams_first_finding_has_few_links_and_is_not_ground_down_to_the_threshold() {
+    let found = attack("adam", "mild", |_| {}).counterexample.unwrap();
+    assert!(found.chain.links.len() == 3 && found.score < Some(-0.11), "{found:?}");
+}
