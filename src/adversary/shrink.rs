@@ -65,7 +65,8 @@ pub(super) fn with_few_links(
     if !is_worthwhile {
         return Ok(None);
     }
-    let narrower = SearchSpace { links: *space.links.start()..=FEW_LINKS, ..space.clone() };
+    let mut narrower = space.clone();
+    narrower.links = *space.links.start()..=FEW_LINKS;
     let mut search = Search::new(&narrower, options, (budget / 8).clamp(1, MOST_SHORT_CHAINS));
     search.run()?;
     let Some(best) = search.counterexamples.entries.first() else { return Ok(None) };
