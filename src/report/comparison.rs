@@ -36,7 +36,42 @@ struct Row {
     /// The report's address from this page.
     link: Option<String>,
     colours: Vec<(Colour, usize)>,
-    cells: Vec<(String, Option<Colour>)>,
+    cells: Vec<Cell>,
+}
+
+#[derive(Default)]
+struct Cell {
+    text: String,
+    tone: Option<Colour>,
+    /// What the page sorts by.
+    value: Option<f64>,
+}
+
+impl Cell {
+    fn figure(text: String, value: f64) -> Self {
+        Self { text, tone: None, value: Some(value) }
+    }
+}
+
+impl Row {
+    fn share_passed(&self) -> f64 {
+        let passes =
+            |(colour, _): &&(Colour, usize)| matches!(colour, Colour::Green | Colour::Blue);
+        let all: usize = self.colours.iter().map(|(_, count)| count).sum();
+        let passed: usize = self.colours.iter().filter(passes).map(|(_, count)| count).sum();
+        passed as f64 / all.max(1) as f64
+    }
+}
+
+/// Orders verdicts from the worst up, and counterexamples by their scores, which are negative.
+fn merit(standing: Standing, worst_score: Option<f64>) -> Option<f64> {
+    match standing {
+        Standing::Proved => Some(3.0),
+        Standing::Passed => Some(2.0),
+        Standing::Refuted => Some(worst_score.unwrap_or_default().atan()),
+        Standing::FailsAlone => Some(-2.0),
+        Standing::NotTried => None,
+    }
 }
 
 impl Comparison {
@@ -92,41 +127,51 @@ impl Comparison {
                     } else {
                         "chains".to_owned()
                     };
-                    format!(
+                    let text = format!(
                         "{chains} of up to {} links, for {} {}",
                         scope.links, relay.pool, relay.failure
-                    )
+                    );
+                    Cell::figure(text, scope.chains as f64)
                 });
             let training = certificate.training.as_ref();
+            let score = |score: f64| Cell::figure(brief(score), score);
             let figures = [
-                training.map(|training| two_places(training.score)),
-                training.and_then(|training| training.best_lr).map(exact),
+                training.map(|training| Cell::figure(two_places(training.score), training.score)),
                 training
-                    .and_then(|training| training.good_rates)
-                    .map(|good| format!("{} to {}", exact(good.low), exact(good.high))),
+                    .and_then(|training| training.best_lr)
+                    .map(|lr| Cell::figure(exact(lr), lr)),
+                training.and_then(|training| training.good_rates).map(|good| {
+                    let text = format!("{} to {}", exact(good.low), exact(good.high));
+                    Cell::figure(text, good.high / good.low)
+                }),
                 ranges.map(|range| {
-                    range.map_or("none".to_owned(), |range| {
-                        format!("{} to {}{rates_narrowed}", exact(range.from), exact(range.to))
+                    range.map_or(Cell::figure("none".to_owned(), 0.0), |range| {
+                        let (from, to) = (exact(range.from), exact(range.to));
+                        Cell::figure(format!("{from} to {to}{rates_narrowed}"), range.to)
                     })
                 }),
-                ranges.flatten().and_then(|range| range.median_score).map(brief),
-                first.and_then(|pool| pool.median_score).map(brief),
-                first.map(|pool| pool.fails_alone.len().to_string()),
+                ranges.flatten().and_then(|range| range.median_score).map(score),
+                first.and_then(|pool| pool.median_score).map(score),
+                first
+                    .map(|pool| pool.fails_alone.len())
+                    .map(|tests| Cell::figure(tests.to_string(), tests as f64)),
             ];
             let verdict = |&(pool, failure): &(&str, Failure)| match certificate
                 .attacks()
                 .find(|attack| attack.pool == pool && attack.failure == failure)
             {
-                None => ("not tried".to_owned(), None),
+                None => Cell { text: "not tried".to_owned(), ..Cell::default() },
                 Some(attack) => {
                     let worst = attack.worst_score.filter(|_| {
                         attack.standing() == Standing::Refuted && failure == Failure::Divergence
                     });
                     let standing = attack.standing();
+                    let value = merit(standing, worst);
                     let worst = worst.map_or(String::new(), |score| format!(" {}", brief(score)));
                     let scope = certificate.scope_of(attack).narrowing(pool, failure, standing);
                     let scope = narrowed(scope.filter(|_| standing.passes()));
-                    (format!("{}{worst}{scope}", standing.word()), standing.tone())
+                    let text = format!("{}{worst}{scope}", standing.word());
+                    Cell { text, tone: standing.tone(), value }
                 }
             };
             let format =
@@ -140,10 +185,10 @@ impl Comparison {
                 link: link.clone(),
                 colours: certificate.colours.clone().into_iter().collect(),
                 cells: figures
-                    .map(|figure| (figure.unwrap_or_default(), None))
+                    .map(Option::unwrap_or_default)
                     .into_iter()
                     .chain(checks.iter().map(verdict))
-                    .chain([(searched.unwrap_or_default(), None)])
+                    .chain([searched.unwrap_or_default()])
                     .collect(),
             }
         };
@@ -162,7 +207,7 @@ impl Comparison {
         let line = |row: &Row| {
             [&row.optimizer]
                 .into_iter()
-                .chain(row.cells.iter().map(|(text, _)| text))
+                .chain(row.cells.iter().map(|cell| &cell.text))
                 .cloned()
                 .collect()
         };

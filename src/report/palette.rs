@@ -1,4 +1,5 @@
-//! The six colours as pixels. `templates/style.css` has the same values.
+//! The six colours as pixels. `templates/style.css` has the same values, and lighter ones for the
+//! colour-blind palette on a dark page.
 
 use crate::Colour;
 

@@ -1,145 +1,76 @@
-// Only the visible pixels are painted, so the cost of a frame does not grow with the map.
-const [viewport, extent, canvas, tip, form] =
-  ["viewport", "extent", "map", "tip", "controls"].map((id) => document.getElementById(id));
-const data = JSON.parse(document.getElementById("data").textContent);
-const cells = new TextEncoder().encode(document.getElementById("cells").textContent);
-const pen = canvas.getContext("2d");
+// Keeps the controls, the address, the map and the chosen cell in step.
+const [form, palette, tip, answer] = ["controls", "colour-blind", "tip", "answer"].map(byId);
+const fields = [...form.elements];
+const defaults = new Map(fields.map((field) => [field, field.value]));
+let rowGroups, columnGroups, chosen;
 
-const [LEFT, TOP, GAP, LABEL, LARGEST_CELL, ZERO] = [84, 122, 3, 14, 18, 48];
-let columns, rows;
+const paint = () => paintMap(form.colour.value, chosen);
 
-const colourAt = (setup, test) => cells[test * data.setups.length + setup] - ZERO;
-const variable = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
-
-// Matches a name that holds the pattern's parts in order.
-function matcher(pattern) {
-  const parts = pattern.trim().toLowerCase().split("*");
-  return (name) => {
-    let from = 0;
-    return parts.every((part) => {
-      const found = name.toLowerCase().indexOf(part, from);
-      from = found + part.length;
-      return found >= 0;
-    });
-  };
-}
-
-// Lays the chosen members of groups along one side, which just fills `room` at zoom 0.
-function layOut(groups, isChosen, room, leastLength) {
-  const spans = groups
-    .map(({ label, members }) => ({ label, members: members.filter(isChosen) }))
-    .filter(({ members }) => members.length > 0);
-  const count = spans.reduce((sum, { members }) => sum + members.length, 0);
-  const least = Math.min(leastLength, room / spans.length / 3);
-  const stretch = spans.reduce((sum, { members }) => sum + Math.max(0, least - (members.length * room) / count / 1.5), 0);
-  const fitted = Math.min(LARGEST_CELL, Math.max(room - spans.length * GAP - stretch, room / 4) / count);
-  const thickness = fitted * (LARGEST_CELL / fitted) ** form.zoom.valueAsNumber;
-  let length = 0;
-  for (const span of spans) {
-    span.start = length;
-    span.length = Math.max(least, thickness * span.members.length);
-    length += span.length + GAP;
+function status() {
+  if (rows.order.length === 0) return `No setup matches “${form.setups.value}”. Try part of a name, or a label of the map's rows.`;
+  if (data.columns[0].length === 0) return "No test is scorable, so there is no map.";
+  if (columns.order.length === 0) {
+    const among = form.figure.value ? ` among “${form.figure.selectedOptions[0].text}”` : "";
+    if (!form.tests.value.trim()) return `No scorable test is${among}.`;
+    return `No scorable test matches “${form.tests.value}”${among}. Try part of a name, or a label of the map's columns.`;
   }
-  return { spans, count, length };
-}
-
-// The member under each of `size` device pixels, or -1 where there is none.
-function membersUnder({ spans }, scroll, size) {
-  const under = new Int32Array(Math.max(size, 0)).fill(-1);
-  for (const { start, length, members } of spans) {
-    const [from, to] = [start, start + length].map((edge) => (edge - scroll) * devicePixelRatio);
-    for (let pixel = Math.max(0, Math.ceil(from)); pixel < Math.min(size, to); pixel++) {
-      under[pixel] = members[Math.floor(((pixel - from) / (to - from)) * members.length)];
-    }
-  }
-  return under;
-}
-
-function pixelValue(name) {
-  const rgb = variable(name).match(/\w\w/g).map((pair) => parseInt(pair, 16));
-  return new Uint32Array(new Uint8Array([...rgb, 255]).buffer)[0];
-}
-
-function paintRow(pixels, tests, digits, stride, values) {
-  for (let x = 0; x < tests.length; x++) {
-    if (tests[x] >= 0) pixels[x] = values[digits[tests[x] * stride] - ZERO];
-  }
-}
-
-function paintCells(left, top) {
-  const [tests, setups] = [columns.under, rows.under];
-  if (tests.length === 0 || setups.length === 0) return;
-  const isShown = (index) => ["", String(index)].includes(form.colour.value);
-  const values = new Uint32Array(data.colours.map(([name], index) => pixelValue(isShown(index) ? name : "panel")));
-  const image = new ImageData(tests.length, setups.length);
-  const pixels = new Uint32Array(image.data.buffer);
-  const [width, stride] = [tests.length, data.setups.length];
-  for (let y = 0; y < setups.length; y++) {
-    const [setup, row] = [setups[y], y * width];
-    if (y > 0 && setup === setups[y - 1]) pixels.copyWithin(row, row - width, row);
-    else if (setup >= 0) paintRow(pixels.subarray(row, row + width), tests, cells.subarray(setup), stride, values);
-  }
-  pen.putImageData(image, left, top);
-}
-
-// Labels the middle of each group's visible part, where there is room.
-function eachLabel({ spans }, scroll, room, write) {
-  let last = -Infinity;
-  for (const { label, start, length } of spans) {
-    const [from, to] = [Math.max(start - scroll, 0), Math.min(start + length - scroll, room)];
-    const middle = (from + to) / 2;
-    if (to > from && middle - last >= LABEL - GAP) write(label, (last = middle));
-  }
-}
-
-function paint() {
-  const [width, height] = [viewport.clientWidth, viewport.clientHeight];
-  const [across, down, left, top] = [width, height, LEFT, TOP].map((size) => Math.round(size * devicePixelRatio));
-  Object.assign(canvas, { width: across, height: down });
-  Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
-  columns.under = membersUnder(columns, viewport.scrollLeft, across - left);
-  rows.under = membersUnder(rows, viewport.scrollTop, down - top);
-  paintCells(left, top);
-
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(pen, { font: "12px system-ui, sans-serif", fillStyle: variable("ink"), textBaseline: "middle", textAlign: "right" });
-  eachLabel(rows, viewport.scrollTop, height - TOP, (label, y) => pen.fillText(label.slice(-20), LEFT - 6, TOP + y, LEFT - 10));
-  pen.rotate(-Math.PI / 2);
-  pen.textAlign = "left";
-  eachLabel(columns, viewport.scrollLeft, width - LEFT, (label, x) => pen.fillText(label.slice(0, 28), 5 - TOP, LEFT + x, TOP - 8));
+  const isThinned = [rows, columns].some(({ thickness }) => thickness * devicePixelRatio < 1);
+  return (
+    `Setups shown: ${rows.order.length.toLocaleString("en")}. Tests shown: ${columns.order.length.toLocaleString("en")}.` +
+    (isThinned ? " There are more cells than pixels, so zoom in or filter to see every one." : "")
+  );
 }
 
 function arrange() {
-  const [isTest, isSetup] = [matcher(form.tests.value), matcher(form.setups.value)];
-  const inFigure = (test) => ["", String(data.stationary[test])].includes(form.figure.value);
-  const across = viewport.scrollLeft / (columns?.length || 1);
-  const down = viewport.scrollTop / (rows?.length || 1);
-  columns = layOut(data.columns[form.property.value], (test) => inFigure(test) && isTest(data.tests[test]), viewport.offsetWidth - LEFT - 20, LABEL);
-  rows = layOut(data.rows, (setup) => isSetup(data.setups[setup]), Math.max(0.85 * innerHeight - TOP - 4, 200), LABEL);
-  Object.assign(extent.style, { width: `${LEFT + columns.length}px`, minWidth: "100%", height: `${TOP + rows.length}px` });
-  Object.assign(canvas.style, { width: 0, height: 0 });
-  viewport.scrollTo(across * columns.length, down * rows.length);
+  byId("chart").hidden = rowGroups.length === 0 || columnGroups.length === 0;
+  layOutMap(rowGroups, columnGroups, form.zoom.valueAsNumber);
+  if (chosen && !(rows.order.includes(chosen.setup) && columns.order.includes(chosen.test))) chosen = null;
+  if (chosen) scrollMapTo(chosen);
+  byId("shown").textContent = status();
+  showAnswer();
   paint();
-
-  const isThinned = columns.length * devicePixelRatio < columns.count || rows.length * devicePixelRatio < rows.count;
-  document.getElementById("shown").textContent =
-    `Setups shown: ${rows.count.toLocaleString("en")}. Tests shown: ${columns.count.toLocaleString("en")}.` +
-    (isThinned ? " There are more cells than pixels, so zoom in or filter to see every one." : "");
 }
 
-function cellUnder({ offsetX, offsetY }) {
-  const test = columns.under[Math.floor((offsetX - LEFT) * devicePixelRatio)];
-  const setup = rows.under[Math.floor((offsetY - TOP) * devicePixelRatio)];
-  return test >= 0 && setup >= 0 ? { setup, test } : null;
+function filter() {
+  rowGroups = chosenRows(form.setups.value);
+  columnGroups = chosenColumns(form.tests.value, form.figure.value, form.property.selectedIndex);
+  showRankings(rowGroups, membersOf(columnGroups));
+  arrange();
 }
 
-function describe(event) {
-  const cell = cellUnder(event);
+// The query holds the state, since the page's own links replace the fragment.
+function writeAddress() {
+  const changed = fields.filter((field) => field.value !== defaults.get(field));
+  const query = new URLSearchParams(changed.map(({ name, value }) => [name, value]));
+  if (palette.checked) query.set("palette", palette.id);
+  if (chosen) query.set("setup", data.setups[chosen.setup]);
+  if (chosen) query.set("test", data.tests[chosen.test]);
+  const address = Object.assign(new URL(location), { search: query });
+  if (address.href !== location.href) history.replaceState(null, "", address);
+}
+
+function readAddress() {
+  const query = new URLSearchParams(location.search);
+  for (const [field, usual] of defaults) {
+    field.value = query.get(field.name);
+    const isRefused = field.value !== query.get(field.name);
+    if (isRefused) field.value = usual;
+  }
+  palette.checked = query.get("palette") === palette.id;
+  chosen = { setup: data.setups.indexOf(query.get("setup")), test: data.tests.indexOf(query.get("test")) };
+  filter();
+}
+
+function resultOf({ setup, test }) {
+  const [, meaning] = data.colours[colourAt(setup, test)];
+  return `${meaning[0].toUpperCase()}${meaning.slice(1)}. SGD does best at lr=${data.rates[test]}.`;
+}
+
+function showTip(event) {
+  const cell = event.pointerType === "touch" ? null : cellUnder(event);
   tip.hidden = !cell;
   if (!cell) return;
-  const [name, meaning] = data.colours[colourAt(cell.setup, cell.test)];
-  const lines = [data.setups[cell.setup], data.tests[cell.test], `${name}: ${meaning}. SGD does best at lr=${data.rates[cell.test]}.`];
-  lines.forEach((line, index) => (tip.children[index].textContent = line));
+  [data.setups[cell.setup], data.tests[cell.test], resultOf(cell)].forEach((line, index) => (tip.children[index].textContent = line));
   tip.style.left = 0;
   const { clientX: x, clientY: y } = event;
   tip.style.left = `${Math.max(0, Math.min(x + 14, innerWidth - tip.offsetWidth - 20))}px`;
@@ -148,22 +79,73 @@ function describe(event) {
 
 const quoted = (word) => (/^[\w@+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
-function giveCommand(event) {
-  const cell = cellUnder(event);
-  if (!cell) return;
-  const names = [data.setups[cell.setup], data.tests[cell.test]];
+function showAnswer() {
+  answer.hidden = !chosen;
+  if (!chosen) return;
+  const names = [data.setups[chosen.setup], data.tests[chosen.test]];
+  answer.querySelectorAll("code").forEach((code, index) => (code.textContent = names[index]));
+  answer.querySelector(".swatch").className = `swatch ${data.colours[colourAt(chosen.setup, chosen.test)][0]}`;
+  byId("result").textContent = resultOf(chosen);
   const words = names.some((name) => name.startsWith("-")) ? [...data.options, "--", ...names] : [...names, ...data.options];
-  document.getElementById("command").textContent = ["optgauntlet", "run", ...words].map(quoted).join(" ");
-  describe(event);
+  byId("command").textContent = ["optgauntlet", "run", ...words].map(quoted).join(" ");
 }
 
-form.addEventListener("input", arrange);
+// The answer sticks to the foot of the window, where it could cover its own cell.
+function scrollWindowTo(cell) {
+  const { top, bottom } = boxOf(cell);
+  const offset = canvas.getBoundingClientRect().top;
+  scrollBy(0, Math.min(offset + top - LABEL, 0) + Math.max(offset + bottom + LABEL + answer.offsetHeight - innerHeight, 0));
+}
+
+function choose(cell) {
+  chosen = cell;
+  tip.hidden = true;
+  showAnswer();
+  if (cell) scrollMapTo(cell);
+  if (cell) scrollWindowTo(cell);
+  paint();
+}
+
+// Rows down and columns across.
+const MOVES = {
+  ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1],
+  PageUp: [-10, 0], PageDown: [10, 0], Home: [0, -Infinity], End: [0, Infinity], Enter: [0, 0],
+};
+
+function move(event) {
+  if (event.key === "Escape") choose(null);
+  if (!(event.key in MOVES) || event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  const [down, across] = MOVES[event.key];
+  const moved = ({ order }, from, by) => order[Math.max(0, Math.min(order.indexOf(from) + by, order.length - 1))];
+  const firstInView = ({ order, under }) => under.find((member) => member >= 0) ?? order[0];
+  if (chosen) choose({ setup: moved(rows, chosen.setup, down), test: moved(columns, chosen.test, across) });
+  else choose({ setup: firstInView(rows), test: firstInView(columns) });
+}
+
+function suggest(id, groups) {
+  for (const value of new Set(groups.map(({ label }) => label))) byId(id).append(element("option", { value }));
+}
+
+suggest("setups-labels", data.rows);
+suggest("tests-labels", data.columns.flat());
+palette.autocomplete = "off";
+
+form.addEventListener("input", ({ target }) => (target === form.zoom ? arrange() : filter()));
 form.addEventListener("submit", (event) => event.preventDefault());
 viewport.addEventListener("scroll", paint);
-canvas.addEventListener("pointermove", describe);
+viewport.addEventListener("keydown", move);
+canvas.addEventListener("pointermove", showTip);
 canvas.addEventListener("pointerleave", () => (tip.hidden = true));
-canvas.addEventListener("click", giveCommand);
-document.getElementById("colour-blind").addEventListener("change", paint);
+canvas.addEventListener("click", (event) => choose(cellUnder(event) ?? chosen));
+answer.querySelector("button").addEventListener("click", () => choose(null));
+palette.addEventListener("change", paint);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", paint);
 for (const event of ["resize", "beforeprint", "afterprint"]) addEventListener(event, arrange);
-arrange();
+
+// Browsers ration changes of address, so a drag of the slider or a held key is written once, at its end.
+form.addEventListener("input", ({ target }) => target !== form.zoom && writeAddress());
+for (const control of [form, palette]) control.addEventListener("change", writeAddress);
+for (const event of ["click", "keyup"]) byId("chart").addEventListener(event, writeAddress);
+addEventListener("popstate", readAddress);
+readAddress();

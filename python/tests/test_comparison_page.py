@@ -1,0 +1,95 @@
+"""The page that sets certificates side by side, in headless Chromium."""
+
+import json
+
+import pytest
+from pages import HOSTILE, VIEWS, assert_fits_in_legible_colours, command, show, tables_that_scroll
+from playwright.sync_api import expect
+
+LONG = HOSTILE + "x" * 80
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Two real certificates, and a copy of Adam's with a long name and no training."""
+    folder = tmp_path_factory.mktemp("comparison")
+    small = ["--suite=quick", "--pool=mild", "--budget=20000"]
+    command("certify", "adam", "sgd:lr=0.01", *small, "--out=.", folder=folder)
+    copy = json.loads((folder / "adam-lr=0.001/certificate.json").read_text())
+    del copy["training"]
+    (folder / "copy.json").write_text(json.dumps(copy | {"optimizer": LONG}))
+    command("tabulate", "copy.json", "sgd-lr=0.01", "adam-lr=0.001", "--out=.", folder=folder)
+    return folder
+
+
+@pytest.fixture
+def visit(site, page):
+    return lambda view="light": show(page, site / "index.html", view)
+
+
+def column(page, title):
+    index = page.locator("th").all_text_contents().index(title)
+    return page.locator(f"td:nth-child({index + 1})").all_text_contents()
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_page_fits_its_screen_in_legible_colours(visit, view):
+    assert_fits_in_legible_colours(visit(view), "comparison", view)
+
+
+def test_a_phone_shows_every_column_and_can_sort(visit):
+    page = visit("phone")
+    assert tables_that_scroll(page) == []
+    page.select_option("#order", label="optimizer")
+    assert column(page, "optimizer") == ["adam:lr=0.001", LONG, "sgd:lr=0.01"]
+    page.get_by_role("button", name="Reverse").click()
+    assert column(page, "optimizer") == ["sgd:lr=0.01", LONG, "adam:lr=0.001"]
+
+
+def test_a_heading_sorts_best_first_and_then_worst_first_with_blanks_last(visit):
+    page = visit()
+    for is_falling in True, False:
+        page.get_by_role("button", name="training score").click()
+        *scores, blank = column(page, "training score")
+        assert scores == sorted(set(scores), key=float, reverse=is_falling)
+        assert blank == ""
+    expect(page.locator("th[aria-sort=ascending]")).to_have_text("training score")
+    expect(page.locator("#meaning")).to_contain_text("held-out loss")
+
+
+def test_verdicts_sort_with_failures_last(visit):
+    page = visit()
+    page.get_by_role("button", name="mild divergence").click()
+    assert column(page, "optimizer")[0] == "sgd:lr=0.01"
+
+
+def test_every_column_is_explained(visit):
+    meanings = visit().locator("th button").evaluate_all("all => all.map(it => it.title)")
+    assert len(meanings) > 10
+    assert all(meanings)
+
+
+def test_it_says_who_leads_in_what(visit):
+    page = visit()
+    pairs = zip(column(page, "training score"), column(page, "optimizer"), strict=True)
+    score, name = max((float(score), name) for score, name in pairs if score)
+    expect(page.locator("#leaders")).to_contain_text(f"Trains best: {name} ({score:.2f})")
+    expect(page.locator("#leaders")).to_contain_text("Fails the fewest checks: sgd:lr=0.01 (")
+    expect(page.locator("#leaders")).to_contain_text("mild divergence: all fail but sgd:lr=0.01")
+
+
+def test_a_bar_names_results_and_not_their_colours(visit):
+    title = visit().locator("td .bar .green").first.get_attribute("title")
+    assert title.startswith("acceptable: ")
+
+
+def test_a_name_leads_to_its_report(visit):
+    page = visit()
+    page.get_by_role("link", name="sgd:lr=0.01").click()
+    expect(page.locator("h1")).to_contain_text("sgd:lr=0.01")
+
+
+def test_a_users_name_stays_text(visit):
+    page = visit()
+    expect(page.locator("tbody")).to_contain_text(HOSTILE)
+    expect(page.locator("main img")).to_have_count(0)

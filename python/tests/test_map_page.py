@@ -1,0 +1,246 @@
+"""The benchmark's page in headless Chromium."""
+
+import json
+import re
+import shlex
+from itertools import combinations
+
+import pytest
+from pages import (
+    HOSTILE,
+    VIEWS,
+    assert_fits_in_legible_colours,
+    channels,
+    command,
+    plain_step,
+    show,
+    tables_that_scroll,
+)
+from playwright.sync_api import expect
+
+import optgauntlet
+
+COLOURS = ["red", "violet", "orange", "yellow", "green", "blue"]
+RECORD_LABELS = """
+const { fillText } = CanvasRenderingContext2D.prototype;
+window.labels = [];
+CanvasRenderingContext2D.prototype.fillText = function (text, ...place) {
+  labels.push(text);
+  fillText.call(this, text, ...place);
+};
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("maps")
+    command("bench", "--suite=quick", "--out=map", folder=folder)
+    optgauntlet.bench(plain_step, name=HOSTILE, tests="quad_bowl", out=folder / "hostile-map")
+    return folder
+
+
+@pytest.fixture
+def visit(site, page):
+    return lambda name="map", **how: show(page, site / name / "index.html", **how)
+
+
+def picture(page):
+    return page.locator("#map").evaluate("canvas => canvas.toDataURL()")
+
+
+def figures(page):
+    """The words of the legend and the rankings, and apart from them their numbers."""
+    texts = [text.strip() for text in page.locator(".share, .ranking td").all_text_contents()]
+    numbers = [float(text[:-1]) for text in texts if text.endswith("%")]
+    return [text for text in texts if not text.endswith("%")], numbers
+
+
+def assert_has_the_figures_of(page, file, browser):
+    """Without scripts, a page shows the figures that the library computed."""
+    plain = browser.new_page(java_script_enabled=False)
+    words, numbers = figures(show(plain, file))
+    plain.close()
+    assert len(numbers) > len(COLOURS)
+    # The two languages round a half in different directions.
+    assert figures(page) == (words, pytest.approx(numbers, abs=0.11))
+
+
+def chosen(page):
+    return shlex.split(page.inner_text("#command"))[2:4]
+
+
+def count_of_tests(page):
+    return int(re.search(r"Tests shown: (\d+)", page.inner_text("#shown"))[1])
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("name", ["map", "hostile-map"])
+def test_the_page_fits_its_screen_in_legible_colours(visit, name, view):
+    page = visit(name, view=view)
+    assert_fits_in_legible_colours(page, name, view)
+    assert tables_that_scroll(page) == []
+
+
+def test_with_no_filter_the_rankings_are_the_librarys(visit, site, browser):
+    assert_has_the_figures_of(visit(), site / "map/index.html", browser)
+
+
+def test_filtered_rankings_are_those_of_a_benchmark_of_just_those_cells(visit, browser, tmp_path):
+    sweep = "sgd:lr=1e-3..10"
+    command("bench", sweep, "rprop", "--suite=quick", "--out=whole")
+    command("bench", sweep, "--suite=quick", "--tests=*mask*", "--out=part")
+    page = visit(tmp_path / "whole")
+    page.fill("[name=setups]", "sgd")
+    page.fill("[name=tests]", "mask")
+    assert_has_the_figures_of(page, tmp_path / "part/index.html", browser)
+
+
+def test_a_filter_takes_every_label_of_the_map(visit):
+    page = visit()
+    data = json.loads(page.text_content("#data"))
+    everything = count_of_tests(page)
+    for group in data["columns"][0]:
+        page.fill("[name=tests]", group["label"])
+        assert len(group["members"]) <= count_of_tests(page) < everything, group["label"]
+    halves = []
+    for label in "curl", "no curl":
+        page.fill("[name=tests]", label)
+        halves.append(count_of_tests(page))
+    assert sum(halves) == everything
+
+
+@pytest.mark.parametrize("field", ["setups", "tests"])
+def test_an_empty_result_says_so_and_ranks_nothing(visit, field):
+    page = visit()
+    page.fill(f"[name={field}]", HOSTILE)
+    expect(page.locator("#shown")).to_contain_text(f"matches “{HOSTILE}”")
+    expect(page.locator("#map")).to_be_hidden()
+    expect(page.locator("#by-best-setup")).to_have_text("There is nothing to rank.")
+    page.fill(f"[name={field}]", "")
+    expect(page.locator("#map")).to_be_visible()
+
+
+def test_zoomed_rows_have_the_names_of_their_setups(visit, page):
+    page.add_init_script(RECORD_LABELS)
+    visit()
+    setups = {name for name in json.loads(page.text_content("#data"))["setups"] if ":" in name}
+    assert not setups & set(page.evaluate("labels"))
+    page.fill("[name=zoom]", "1")
+    assert len(setups & set(page.evaluate("labels"))) > 20
+
+
+@pytest.mark.parametrize("view", ["light", "phone"])
+def test_a_click_marks_its_cell_and_answers_in_view(visit, view):
+    page = visit(view=view)
+    unmarked = picture(page)
+    page.click("#map", position={"x": 200, "y": 126})
+    expect(page.locator("#answer")).to_be_in_viewport(ratio=0.99)
+    assert (
+        page.locator("#map").bounding_box()["y"] + 126 < page.locator("#answer").bounding_box()["y"]
+    )
+    assert picture(page) != unmarked
+    assert not set(COLOURS) & set(re.findall(r"\w+", page.inner_text("#result").lower()))
+    page.get_by_role("button", name="Close").click()
+    assert picture(page) == unmarked
+
+
+def test_the_keyboard_chooses_a_cell_whose_command_reruns_it(visit):
+    page = visit(query="?setups=rprop&tests=cliff")
+    expect(page.locator("#shown")).to_contain_text("Setups shown: 8.")
+    page.focus("[name=zoom]")
+    page.keyboard.press("Tab")
+    cells = []
+    for key in "ArrowDown", "ArrowDown", "ArrowRight":
+        page.keyboard.press(key)
+        cells.append(chosen(page))
+    first, below, beside = cells
+    assert (first[0] != below[0], first[1] != below[1]) == (True, False)
+    assert (below[0] != beside[0], below[1] != beside[1]) == (False, True)
+    assert beside[0].startswith("rprop")
+    assert "cliff" in beside[1]
+    arguments = shlex.split(page.inner_text("#command"))[1:]
+    assert len(json.loads(command(*arguments, "--json"))["trajectory"]) == 101
+
+
+def test_pointing_at_a_cell_names_it(visit):
+    page = visit(query="?setups=rprop&tests=cliff")
+    page.hover("#map", position={"x": 200, "y": 126})
+    expect(page.locator("#tip")).to_contain_text(re.compile("rprop.*cliff.*SGD does best"))
+
+
+def test_the_address_keeps_the_view_through_back_and_reload(visit, site):
+    page = visit()
+    page.fill("[name=setups]", "rmsprop")
+    page.fill("[name=tests]", "mask-out")
+    page.select_option("[name=property]", "shape")
+    page.fill("[name=zoom]", "0.1")
+    page.check("#colour-blind")
+    page.press("#viewport", "Enter")
+
+    def state():
+        values = page.locator("#controls [name]").evaluate_all("all => all.map(it => it.value)")
+        return values, page.is_checked("#colour-blind"), chosen(page), figures(page), picture(page)
+
+    before = state()
+    page.goto((site / "hostile-map/index.html").as_uri())
+    page.go_back()
+    assert state() == before
+    page.reload()
+    assert state() == before
+
+
+def test_back_from_a_link_within_the_page_restores_the_filter(visit):
+    page = visit(query="?setups=rprop")
+    page.get_by_role("link", name="Tuning").click()
+    page.fill("[name=setups]", "adagrad")
+    page.go_back()
+    expect(page.locator("[name=setups]")).to_have_value("rprop")
+    expect(page.locator("#shown")).to_contain_text("Setups shown: 8.")
+
+
+def test_nonsense_in_the_address_is_ignored(visit):
+    usual = picture(visit())
+    assert picture(visit(query="?property=x&figure=x&colour=x&setup=x&test=x&zoom=x")) == usual
+
+
+def test_each_control_repaints_the_map(visit):
+    page = visit()
+    changes = [
+        lambda: None,
+        lambda: page.select_option("[name=figure]", index=1),
+        lambda: page.select_option("[name=property]", index=1),
+        lambda: page.check("#colour-blind"),
+        lambda: page.fill("[name=zoom]", "1"),
+        lambda: page.select_option("[name=colour]", index=1),
+    ]
+    pictures = set()
+    for change in changes:
+        change()
+        pictures.add(picture(page))
+    assert len(pictures) == len(changes)
+
+
+def test_the_colour_blind_palette_stands_out_from_a_dark_page(visit):
+    page = visit(view="dark", query="?palette=colour-blind")
+
+    def contrast(*selectors):
+        """The ratio as WCAG defines it."""
+        levels = []
+        for selector in selectors:
+            rgb = channels(page, selector, "backgroundColor")
+            red, green, blue = (((channel + 0.055) / 1.055) ** 2.4 for channel in rgb)
+            levels.append(0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05)
+        return max(levels) / min(levels)
+
+    swatches = [f".legend .{colour}" for colour in COLOURS]
+    assert min(contrast(swatch, "body") for swatch in swatches) > 3
+    for same_hue in swatches[:4], swatches[3:]:
+        assert min(contrast(*pair) for pair in combinations(same_hue, 2)) > 1.4
+
+
+def test_a_users_name_stays_text(visit):
+    page = visit("hostile-map")
+    page.press("#viewport", "Enter")
+    assert HOSTILE in chosen(page)[0]
+    expect(page.locator("#by-best-setup")).to_contain_text(HOSTILE)
+    expect(page.locator("main img")).to_have_count(0)
