@@ -11,14 +11,14 @@ LONG = HOSTILE + "x" * 80
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """Two real certificates, and a copy of Adam's with a long name and no training."""
+    """Certificates at a sound rate and a reckless one, and a copy with a long name, untrained."""
     folder = tmp_path_factory.mktemp("comparison")
-    small = ["--suite=quick", "--pool=mild", "--budget=20000"]
-    command("certify", "adam", "sgd:lr=0.01", *small, "--out=.", folder=folder)
-    copy = json.loads((folder / "adam-lr=0.001/certificate.json").read_text())
+    small = ["--suite=tiny", "--pool=mild", "--budget=200"]
+    command("certify", "adam:lr=100", "sgd:lr=0.01", *small, "--out=.", folder=folder)
+    copy = json.loads((folder / "adam-lr=100/certificate.json").read_text())
     del copy["training"]
     (folder / "copy.json").write_text(json.dumps(copy | {"optimizer": LONG}))
-    command("tabulate", "copy.json", "sgd-lr=0.01", "adam-lr=0.001", "--out=.", folder=folder)
+    command("tabulate", "copy.json", "sgd-lr=0.01", "adam-lr=100", "--out=.", folder=folder)
     return folder
 
 
@@ -41,9 +41,9 @@ def test_a_phone_shows_every_column_and_can_sort(visit):
     page = visit("phone")
     assert tables_that_scroll(page) == []
     page.select_option("#order", label="optimizer")
-    assert column(page, "optimizer") == ["adam:lr=0.001", LONG, "sgd:lr=0.01"]
+    assert column(page, "optimizer") == ["adam:lr=100", LONG, "sgd:lr=0.01"]
     page.get_by_role("button", name="Reverse").click()
-    assert column(page, "optimizer") == ["sgd:lr=0.01", LONG, "adam:lr=0.001"]
+    assert column(page, "optimizer") == ["sgd:lr=0.01", LONG, "adam:lr=100"]
 
 
 def test_a_heading_sorts_best_first_and_then_worst_first_with_blanks_last(visit):
@@ -73,8 +73,8 @@ def test_it_says_who_leads_in_what(visit):
     page = visit()
     pairs = zip(column(page, "training score"), column(page, "optimizer"), strict=True)
     score, name = max((float(score), name) for score, name in pairs if score)
-    expect(page.locator("#leaders")).to_contain_text(f"Trains best: {name} ({score:.2f})")
-    expect(page.locator("#leaders")).to_contain_text("Fails the fewest checks: sgd:lr=0.01 (")
+    expect(page.locator("#leaders")).to_contain_text(f"Trains best: {name}, with {score:.2f}")
+    expect(page.locator("#leaders")).to_contain_text("Fails the fewest checks: sgd:lr=0.01, with")
     expect(page.locator("#leaders")).to_contain_text("mild divergence: all fail but sgd:lr=0.01")
 
 

@@ -50,7 +50,7 @@ def picture(page):
 
 def figures(page):
     """The words of the legend and the rankings, and apart from them their numbers."""
-    texts = [text.strip() for text in page.locator(".share, .ranking td").all_text_contents()]
+    texts = [text.strip() for text in page.locator(".share, main td").all_text_contents()]
     numbers = [float(text[:-1]) for text in texts if text.endswith("%")]
     return [text for text in texts if not text.endswith("%")], numbers
 

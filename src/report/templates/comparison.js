@@ -64,7 +64,7 @@ function showLeaders() {
     const isRange = text(first).includes(" to ");
     const leaders = measured.filter((row) => (isRange ? value(row) > 0.99 * value(first) : text(row) === text(first)));
     const figure = isRange ? `a factor of ${Number(value(first).toPrecision(2))}` : text(first);
-    addLine(overall, lead, `${listed(leaders)} (${figure})`);
+    addLine(overall, lead, `${listed(leaders)}, with ${figure}`);
   }
 
   const shared = columns.filter(({ index }) => rows.every((row) => row.cells[index].querySelector(".badge")));
@@ -73,7 +73,7 @@ function showLeaders() {
   const fewest = Math.min(...failures);
   if (shared.length > 0) {
     const leaders = rows.filter((_, index) => failures[index] === fewest);
-    addLine(overall, "Fails the fewest checks", `${listed(leaders)} (${fewest} of the ${shared.length} that were run on all)`);
+    addLine(overall, "Fails the fewest checks", `${listed(leaders)}, with ${fewest} of the ${shared.length} that were run on all`);
   }
   for (const check of shared) {
     const survivors = rows.filter((row) => !fails(row, check));
