@@ -1,7 +1,9 @@
 """The pages of reports in headless Chromium."""
 
-import json
+import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 from pages import (

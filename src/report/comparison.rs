@@ -42,6 +42,8 @@ struct Row {
 #[derive(Default)]
 struct Cell {
     text: String,
+    /// What the JSON says, if not the same.
+    word: Option<String>,
     tone: Option<Colour>,
     /// What the page sorts by.
     value: Option<f64>,
@@ -49,7 +51,7 @@ struct Cell {
 
 impl Cell {
     fn figure(text: String, value: f64) -> Self {
-        Self { text, tone: None, value: Some(value) }
+        Self { text, value: Some(value), ..Self::default() }
     }
 }
 
@@ -170,8 +172,9 @@ impl Comparison {
                     let worst = worst.map_or(String::new(), |score| format!(" {}", brief(score)));
                     let scope = certificate.scope_of(attack).narrowing(pool, failure, standing);
                     let scope = narrowed(scope.filter(|_| standing.passes()));
-                    let text = format!("{}{worst}{scope}", standing.word());
-                    Cell { text, tone: standing.tone(), value }
+                    let [text, word] = [standing.plain(), standing.word()]
+                        .map(|word| format!("{word}{worst}{scope}"));
+                    Cell { text, word: Some(word), tone: standing.tone(), value }
                 }
             };
             let format =
@@ -222,6 +225,11 @@ impl Comparison {
         let mut lines = self.lines().collect_vec();
         for (title, column) in lines[0][1..].iter_mut().zip(&self.columns) {
             title.clone_from(&column.key);
+        }
+        for (line, row) in lines[1..].iter_mut().zip(&self.rows) {
+            for (text, cell) in line[1..].iter_mut().zip(&row.cells) {
+                text.clone_from(cell.word.as_ref().unwrap_or(&cell.text));
+            }
         }
         lines.iter_mut().for_each(|line| line[1..].rotate_left(OF_TRAINING.len()));
         serde_json::json!({ "columns": lines[0], "rows": lines[1..] })
