@@ -42,13 +42,13 @@ pub(super) struct Arguments {
     /// The database, whose results are reused [default: DIR/experiments.db]
     #[arg(long, value_name = "FILE")]
     db: Option<PathBuf>,
-    /// Where to write the maps
+    /// Where to write the maps, figures and tables
     #[arg(long, default_value = "optgauntlet-bench", value_name = "DIR")]
     out: PathBuf,
     /// Run part I of N, counting from 1, and draw no maps
     #[arg(long, value_name = "I/N")]
     shard: Option<String>,
-    /// The colours of the PNG files
+    /// The colours of the PNG and SVG maps
     #[arg(long, value_enum, default_value_t)]
     palette: Palette,
     /// Experiments that the caller has just computed and merged into the database, which count as
@@ -138,11 +138,18 @@ impl Arguments {
             let map = ColourMap::new(&benchmark, &gauntlet.row_scores(&benchmark, &setups)?);
             let suite = context.suite_argument.map(|suite| suite.to_string_lossy());
             let page = map.page(&summary.optimizers, &Rerun { suite: suite.as_deref() })?;
-            for (name, contents) in
-                [("index.html", page.into_bytes())].into_iter().chain(map.pngs(self.palette)?)
-            {
-                output.text += &format!("\nMap: {}", self.out.join(name).display());
-                output.files.push((self.out.join(name), contents));
+            let kinds = [
+                ("Map", vec![("index.html".to_owned(), page.into_bytes())]),
+                ("Map", map.pictures(self.palette)?),
+                ("Figure", Vec::from_iter(map.rate_figure(&setups))),
+                ("Table", map.family_tables(&summary.optimizers)?),
+            ];
+            for (kind, files) in kinds {
+                for (name, contents) in files {
+                    let path = self.out.join(name);
+                    output.text += &format!("\n{kind}: {}", path.display());
+                    output.files.push((path, contents));
+                }
             }
         }
         Ok(output)

@@ -29,7 +29,7 @@ pub(super) struct Arguments {
     /// Runs at each rate [default: 5, or fewer for a slow optimizer or network]
     #[arg(long, value_name = "N")]
     seeds: Option<usize>,
-    /// Save a page, a figure and the JSON here
+    /// Save a page, figures, a table and the JSON here
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }

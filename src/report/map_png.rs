@@ -2,11 +2,10 @@
 
 use itertools::Itertools;
 
-use super::colour_map::is_stationary_in_one_dimension;
+use super::ColourMap;
 use super::raster::{LETTER_HEIGHT, LETTER_WIDTH, Raster};
-use super::{ColourMap, Palette};
-use crate::score::{ColumnGroup, Property};
-use crate::{Colour, Result};
+use crate::Colour;
+use crate::score::ColumnGroup;
 
 const MARGIN: usize = 16;
 const GAP: usize = 4;
@@ -50,29 +49,7 @@ impl Side {
 }
 
 impl ColourMap<'_> {
-    /// The files' names and contents. A figure that would have no column is left out.
-    pub fn pngs(&self, palette: Palette) -> Result<Vec<(&'static str, Vec<u8>)>> {
-        let figures = [
-            (true, "stationary.png", "Stationary tests in one dimension"),
-            (false, "drift-and-dimensions.png", "Tests with drift or several dimensions"),
-        ];
-        let mut files = Vec::new();
-        for (stationary, name, title) in figures {
-            let mut columns = self.columns(Property::Difficulty);
-            columns.retain_mut(|ColumnGroup { members, .. }| {
-                members.retain(|&test| {
-                    is_stationary_in_one_dimension(&self.benchmark.tests[test]) == stationary
-                });
-                !members.is_empty()
-            });
-            if !columns.is_empty() {
-                files.push((name, self.draw(title, &columns).png(palette)?));
-            }
-        }
-        Ok(files)
-    }
-
-    fn draw(&self, title: &str, columns: &[ColumnGroup]) -> Raster {
+    pub(super) fn raster(&self, title: &str, columns: &[ColumnGroup]) -> Raster {
         let columns =
             columns.iter().map(|group| (&group.label[..], &group.members[..])).collect_vec();
         let rows = self.rows.iter().map(|group| (group.label, &group.members[..])).collect_vec();

@@ -1,6 +1,7 @@
 //! Pages and pictures. Every page extends `templates/base.html`.
 
 pub(crate) mod attractors;
+mod bench_figures;
 mod certificate;
 pub(crate) mod chart;
 pub(crate) mod check;
@@ -12,8 +13,10 @@ mod frontier;
 mod headline;
 mod map_page;
 mod map_png;
+mod map_svg;
 mod markdown;
 mod palette;
+mod paper_table;
 mod picture;
 pub(crate) mod proof;
 pub(crate) mod prose;

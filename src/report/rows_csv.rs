@@ -21,16 +21,18 @@ const HEADER: [&str; 12] = [
 ];
 
 /// A spreadsheet would take a cell that begins with one of these signs for a formula.
-fn as_text(name: String) -> String {
+pub(super) fn as_text(name: String) -> String {
     if name.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{name}") } else { name }
+}
+
+pub(super) fn csv_failure(error: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("cannot make the CSV: {error}"))
 }
 
 /// The text, and how many rows it has below its header.
 pub(crate) fn rows_csv(database: &Database, query: &Query) -> Result<(String, usize)> {
-    let failure =
-        |error: &dyn std::fmt::Display| Error::Invalid(format!("cannot make the CSV: {error}"));
     let (mut writer, mut count) = (csv::Writer::from_writer(Vec::new()), 0);
-    writer.write_record(HEADER).map_err(|error| failure(&error))?;
+    writer.write_record(HEADER).map_err(csv_failure)?;
     database.each_row(query, |row| {
         let Settings { seed, runs, steps, diverged_below, origin } = row.settings;
         count += 1;
@@ -48,8 +50,8 @@ pub(crate) fn rows_csv(database: &Database, query: &Query) -> Result<(String, us
             exact(origin),
             format!("[{}]", row.progress.into_iter().map(exact).format(" ")),
         ];
-        writer.write_record(record).map_err(|error| failure(&error))
+        writer.write_record(record).map_err(csv_failure)
     })?;
-    let bytes = writer.into_inner().map_err(|error| failure(&error))?;
-    Ok((String::from_utf8(bytes).map_err(|error| failure(&error))?, count))
+    let bytes = writer.into_inner().map_err(csv_failure)?;
+    Ok((String::from_utf8(bytes).map_err(csv_failure)?, count))
 }

@@ -6,7 +6,8 @@ use askama::Template;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::chart::{Axis, Chart, Ink, side_by_side};
+use super::chart::{Axis, Chart, Ink, for_print};
+use super::paper_table::{Column, PaperTable};
 use crate::numeric::text::{brief, exact};
 use crate::training::{GoodRates, NetworkTraining, RateScore, Training};
 use crate::{Error, Result, json, to_json};
@@ -141,17 +142,6 @@ fn label(training: &Training) -> String {
     if values.is_empty() { name.to_owned() } else { format!("{name}:{values}") }
 }
 
-/// Draws `[rate, mean, low, high]`, or a level line if there is no rate.
-fn with_series(chart: Chart, label: &str, ink: Ink, points: Vec<(Option<f64>, [f64; 3])>) -> Chart {
-    if let [(None, [level, ..])] = points[..] {
-        return chart.horizontal(label, ink, level);
-    }
-    let rated = || points.iter().filter_map(|&(rate, numbers)| Some((rate?, numbers)));
-    let means = || rated().map(|(rate, [mean, ..])| [rate, mean]);
-    let spans = rated().map(|(rate, [_, low, high])| [rate, low, high]);
-    chart.band("", ink, spans).line(label, ink, means()).points("", ink, means())
-}
-
 pub(super) fn score_chart(trainings: &[Training]) -> Chart {
     let points = |rates: &[RateScore]| {
         let drawn = |rate: &RateScore| {
@@ -168,7 +158,7 @@ pub(super) fn score_chart(trainings: &[Training]) -> Chart {
         Axis::linear("mean score (tuned AdamW is 1)"),
     );
     let chart = trainings.iter().enumerate().fold(chart, |chart, (index, training)| {
-        with_series(chart, &label(training), Ink::Series(index), points(&training.rates))
+        chart.with_intervals(&label(training), Ink::Series(index), &points(&training.rates))
     });
     chart.dashed("AdamW", Ink::Muted, adamw)
 }
@@ -187,7 +177,7 @@ fn loss_chart(trainings: &[Training], network: usize) -> Chart {
         let rates = training.networks[network].rates.iter();
         let points = rates
             .map(|rate| (rate.lr, [rate.loss, rate.low, rate.high].map(|loss| loss.min(highest))));
-        with_series(chart, &label(training), Ink::Series(index), points.collect())
+        chart.with_intervals(&label(training), Ink::Series(index), &points.collect_vec())
     });
     chart.horizontal("tuned AdamW", Ink::Muted, first.adamw_loss)
 }
@@ -208,6 +198,26 @@ fn curve_chart(trainings: &[Training], network: usize) -> Chart {
     chart.dashed("tuned AdamW", Ink::Muted, points(&first.adamw_curve))
 }
 
+fn network_table(trainings: &[Training]) -> PaperTable {
+    let first = &trainings[0];
+    let score = |name: &str| Column { name: name.to_owned(), shown: two_places };
+    let mut columns =
+        vec![Column { name: "best lr".to_owned(), shown: exact }, score("mean score")];
+    columns.extend(first.networks.iter().map(|network| score(&network.name)));
+    let row = |own: &Training| {
+        let scores = own.networks.iter().map(|network| Some(network.score));
+        (label(own), [own.best_lr, Some(own.score)].into_iter().chain(scores).collect_vec())
+    };
+    let mut adamw = vec![first.adamw.best_lr, Some(first.adamw.score)];
+    adamw.resize(columns.len(), Some(1.0));
+    PaperTable {
+        meaning: "Training scores: the mean at the best rate for all networks, then each at its own.",
+        corner: "optimizer",
+        columns,
+        rows: trainings.iter().map(row).chain([("tuned AdamW".to_owned(), adamw)]).collect(),
+    }
+}
+
 /// What `--json` prints.
 pub(crate) fn document(trainings: &[Training]) -> serde_json::Value {
     match trainings {
@@ -216,7 +226,7 @@ pub(crate) fn document(trainings: &[Training]) -> serde_json::Value {
     }
 }
 
-/// The page, the figure and the JSON.
+/// The page, the figures, the table and the JSON.
 pub(crate) fn files(trainings: &[Training], folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let each_network = |chart: fn(&[Training], usize) -> Chart| {
         (0..trainings[0].networks.len()).map(|network| chart(trainings, network)).collect_vec()
@@ -228,14 +238,19 @@ pub(crate) fn files(trainings: &[Training], folder: &Path) -> Result<Vec<(PathBu
         losses: each_network(loss_chart),
         curves: each_network(curve_chart),
     };
-    let figure = side_by_side(&[std::slice::from_ref(&page.scores), &page.losses].concat(), 3);
+    let scores = std::slice::from_ref(&page.scores);
+    let figure = for_print(&[scores, &page.losses].concat(), 3);
+    let score_figure = for_print(scores, 1);
     let page = page
         .render()
         .map_err(|error| Error::Invalid(format!("cannot lay out the page: {error}")))?;
     let files = [
         ("training.html", page),
         ("training.svg", figure),
+        ("score-by-rate.svg", score_figure),
         ("training.json", json::to_text(&document(trainings))),
     ];
-    Ok(files.map(|(name, text)| (folder.join(name), text.into_bytes())).into())
+    let files = files.map(|(name, text)| (name.to_owned(), text.into_bytes()));
+    let all = files.into_iter().chain(network_table(trainings).files("networks")?);
+    Ok(all.map(|(name, contents)| (folder.join(name), contents)).collect())
 }

@@ -33,12 +33,26 @@ pub struct Ranking {
     pub sensitivity: Option<f64>,
 }
 
+fn passed(counts: &ColourCounts) -> usize {
+    counts.of(Colour::Green) + counts.of(Colour::Blue)
+}
+
 impl Benchmark {
+    /// The positions of the tests that have colours.
+    pub(crate) fn scorable(&self) -> Vec<usize> {
+        self.references.iter().positions(|tuned| tuned.is_scorable()).collect()
+    }
+
+    pub(crate) fn percent_passed(&self, setup: usize, tests: &[usize]) -> f64 {
+        let counts: ColourCounts =
+            tests.iter().filter_map(|&test| self.column(test)[setup]).collect();
+        100.0 * passed(&counts) as f64 / tests.len().max(1) as f64
+    }
+
     /// Every optimizer, from the highest [`best_share`](Ranking::best_share) down.
     pub fn rankings(&self) -> Vec<Ranking> {
-        let scorable = self.references.iter().positions(|tuned| tuned.is_scorable()).collect_vec();
+        let scorable = self.scorable();
         let share = |tests: usize| tests as f64 / scorable.len().max(1) as f64;
-        let passed = |counts: &ColourCounts| counts.of(Colour::Green) + counts.of(Colour::Blue);
         let rank = |(optimizer, setups): (&str, Vec<usize>)| {
             let mut counts = vec![ColourCounts::default(); setups.len()];
             let (mut tuned, mut blue) = (0, 0);

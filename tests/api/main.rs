@@ -12,6 +12,7 @@ mod command;
 mod compare;
 mod database;
 mod examples;
+mod figures;
 mod landscape;
 mod losses;
 mod minimize;

@@ -2,9 +2,11 @@
 
 mod axis;
 mod svg;
+mod text;
 
 pub(crate) use axis::Axis;
-pub(crate) use svg::side_by_side;
+pub(crate) use svg::{for_print, side_by_side};
+pub(crate) use text::{fitted, text_width};
 
 use super::palette::Palette;
 use crate::Colour;
@@ -116,6 +118,17 @@ impl Chart {
         self.with(label, ink, Mark::Band(lower.chain(upper).collect()))
     }
 
+    /// A line in a band, from each x and its `[middle, low, high]`. One without an x is a level line.
+    pub fn with_intervals(self, label: &str, ink: Ink, points: &[(Option<f64>, [f64; 3])]) -> Self {
+        if let [(None, [level, ..])] = *points {
+            return self.horizontal(label, ink, level);
+        }
+        let placed = || points.iter().filter_map(|&(x, numbers)| Some((x?, numbers)));
+        let middles = || placed().map(|(x, [middle, ..])| [x, middle]);
+        let spans = placed().map(|(x, [_, low, high])| [x, low, high]);
+        self.band("", ink, spans).line(label, ink, middles()).points("", ink, middles())
+    }
+
     /// Thin separate lines, such as the pieces of contours.
     pub fn strokes(
         self,
@@ -196,6 +209,17 @@ mod tests {
             .line(text, Ink::Text, [[0.0, 1.0]])
             .vertical(text, Ink::Text, 0.0);
         assert!(!chart.to_string().contains("<script"));
+    }
+
+    #[test]
+    fn wide_letters_get_more_room_in_the_legend() {
+        let second_entry = |first: &str| {
+            let chart = Chart::new("", Axis::linear(""), Axis::linear(""));
+            let svg = chart.line(first, Ink::Text, []).line("next", Ink::Text, []).to_string();
+            let (_, entry) = svg.rsplit_once("<text x='").unwrap();
+            entry.split_once('\'').unwrap().0.parse::<f64>().unwrap()
+        };
+        assert!(second_entry("momentum") > second_entry("adadelta") + 15.0);
     }
 
     #[test]

@@ -2,10 +2,10 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use askama::filters::{Html, escape};
 use itertools::Itertools;
 
 use super::axis::Ruler;
+use super::text::{fitted, text_width};
 use super::{Chart, Ink, Layer, Mark, Point};
 use crate::numeric::text::exact;
 
@@ -14,20 +14,7 @@ const RIGHT: f64 = 16.0;
 const TOP: f64 = 30.0;
 const BOTTOM: f64 = 44.0;
 const LEGEND_LINE: f64 = 18.0;
-/// About the mean width of a letter.
-const LETTER: f64 = 6.6;
 const BACKGROUND: &str = "<rect width='100%' height='100%' style='fill:var(--paper,#fff)'/>";
-
-/// Text for an element or an attribute, cut to fit in `width` pixels.
-fn fitted(text: &str, width: f64) -> String {
-    let most = (width / LETTER) as usize;
-    let mut kept: String = text.chars().filter(|c| !c.is_control()).take(most).collect();
-    if text.chars().count() > most {
-        kept.push('…');
-    }
-    let Ok(escaped) = escape(kept, Html);
-    escaped.to_string()
-}
 
 /// One SVG document with the charts in rows of `columns`.
 pub(crate) fn side_by_side(charts: &[Chart], columns: usize) -> String {
@@ -47,6 +34,18 @@ pub(crate) fn side_by_side(charts: &[Chart], columns: usize) -> String {
     )
 }
 
+/// As [`side_by_side`], without the CSS variables that converters to PDF cannot read.
+pub(crate) fn for_print(charts: &[Chart], columns: usize) -> String {
+    let plain = |rule: &str| match (rule.split_once(":var(--"), rule.split_once(',')) {
+        (Some((property @ ("fill" | "stroke"), _)), Some((_, colour))) => {
+            format!("{property}:{}", colour.trim_end_matches(')'))
+        }
+        _ => rule.to_owned(),
+    };
+    let svg = side_by_side(charts, columns);
+    svg.split('\'').map(|quoted| quoted.split(';').map(plain).join(";")).join("'")
+}
+
 impl Chart {
     /// Each labelled layer, with its place and its line in the legend.
     fn legend(&self) -> Vec<(&Layer, f64, f64)> {
@@ -56,7 +55,7 @@ impl Chart {
         });
         let (mut left, mut line) = (LEFT, 0.0);
         let place = |layer: &Layer| {
-            let width = 36.0 + LETTER * layer.label.chars().count() as f64;
+            let width = 36.0 + text_width(&layer.label);
             if left > LEFT && left + width > self.size[0] {
                 (left, line) = (LEFT, line + 1.0);
             }
@@ -268,7 +267,7 @@ impl Frame<'_> {
             }
             &Mark::Vertical(x) if self.x.covers(x) => {
                 let x = self.x.pixel(x);
-                let fits = x + LETTER * (label.chars().count() as f64) < self.right;
+                let fits = x + text_width(label) < self.right;
                 let (beside, anchor) = if fits { (x + 4.0, "start") } else { (x - 4.0, "end") };
                 guide(format!("M{x:.1} {TOP}V{}", self.bottom), [beside, TOP + 12.0], anchor)
             }
