@@ -1,22 +1,22 @@
 """The `optgauntlet` command, which also knows optimizers by their dotted Python names."""
 
 import argparse
-import json
 import os
 import signal
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from . import _native
 from ._commands.bridge import Resolver
 from ._commands.call import call, operand, runner_operand
+from ._commands.saved_results import SavedResults
 from ._errors import InputError, aborts_as_input_errors, headline
 from ._formats import FORMATS, LAYOUTS
-from ._runners.runner import Runner
 from ._scripts.defect import DefectScripts, read_defect
+from ._scripts.findings import FindingScripts
 from ._scripts.script import script
 from ._subject import names
 
@@ -31,17 +31,6 @@ Optimizers in Python:
   --layout SHAPE   {", ".join(LAYOUTS)} [default: the first that it accepts]
   --network NAME   also takes the import path of an optgauntlet.Network
   optgauntlet script FILE --optimizer OPT   Print a counterexample or a defect as a script"""
-
-
-class _Resolver(Resolver):
-    """Keeps the runners that the command asked for."""
-
-    runners: tuple[Runner, ...] = ()
-
-    def runner(self, text: str) -> Runner | None:
-        if runner := super().runner(text):
-            self.runners += (runner,)
-        return runner
 
 
 def main() -> int:
@@ -72,13 +61,12 @@ def _run() -> int:
     optimizers = (argument.removeprefix("--optimizer=") for argument in arguments)
     if (options.dtype or options.layout) and not any(map(names.is_importable, optimizers)):
         raise InputError(_ONLY_FOR_PYTHON)
-    with _running_user_code(), _Resolver((), options.dtype, options.layout) as resolve:
-        status = _native.main(arguments, resolve)
-        if "check" in arguments and status in (0, 1):
-            try:
-                _save_scripts(arguments, resolve.runners)
-            except (InputError, OSError) as error:
-                raise InputError(f"cannot write the scripts: {error}") from error
+    saved = SavedResults(_out(arguments)) if {"check", "certify"} & set(arguments) else None
+    with _running_user_code():
+        with Resolver((), options.dtype, options.layout) as resolve:
+            status = _native.main(arguments, resolve)
+        if saved and status in (0, 1):
+            _save_scripts(saved, resolve)
     if arguments in (["-h"], ["--help"], ["help"]):
         print(_HELP)
     return status
@@ -91,17 +79,21 @@ def _running_user_code() -> Iterator[None]:
         yield
 
 
-def _save_scripts(arguments: list[str], runners: Sequence[Runner]) -> None:
+def _out(arguments: list[str]) -> Path | None:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--out", type=Path)
-    out = parser.parse_known_args(arguments)[0].out
-    if out is not None and (report := out / "check.json").exists():
-        result = json.loads(report.read_bytes())
-        name, found = result["optimizer"], [each["counterexample"] for each in result["defects"]]
-        scripts = DefectScripts(next((runner for runner in runners if runner.name == name), name))
-        scripts.save_beside(
-            file for file in out.glob("defects/*.json") if read_defect(file) in found
-        )
+    # A missing value is for the command to refuse.
+    parser.add_argument("--out", type=Path, nargs="?")
+    out: Path | None = parser.parse_known_args(arguments)[0].out
+    return out
+
+
+def _save_scripts(saved: SavedResults, resolve: Resolver) -> None:
+    networks = resolve.network_names or None
+    try:
+        for name, findings in saved.new():
+            FindingScripts(resolve.resolved(name) or name, networks).save_beside(findings)
+    except (InputError, OSError) as error:
+        raise InputError(f"cannot write the scripts: {error}") from error
 
 
 def _print_script(arguments: list[str], options: argparse.Namespace) -> int:

@@ -86,13 +86,19 @@ def certify(
     list of certificates, made on `executor`: any `concurrent.futures` executor or a Dask client,
     and local processes by default. `out` saves the result, or a list's in a folder each with
     `index.html` to compare them. On Ctrl-C, what has been found so far is saved there.
+    `against` is any other optimizer, which the report compares it with in place of AdamW.
     """
     of_setup, flags = split(options)
     many = isinstance(optimizer, list)
     operands = [operand(each, of_setup) for each in _listed(optimizer)]
     if out is not None:
         _check_writable(out)
-    inputs, operands = input_files(flags), distinct(operands)
+    if (against := flags.get("against")) is None:
+        operands = distinct(operands)
+    else:
+        other = operand(against, _shared_with(against, of_setup))
+        *operands, flags["against"] = distinct([*operands, other])
+    inputs = input_files(flags)
     jobs = [Job("certify", each, flags, inputs) for each in operands]
     baseline, made, reports = baseline_file(flags), {}, {}
 
@@ -282,13 +288,17 @@ def _with_like(
     """The optimizer's operand and the flags, with a name for `like` that differs from its own."""
     if (given := flags.get("like")) is None:
         return optimizer, dict(flags)
-    like: Runner | Subject | str = runner_operand(given, {})
-    # As `--dtype` does, it applies to every Python optimizer that names no format of its own.
-    if isinstance(like, Runner) and like.setup.dtype is None and "dtype" in of_setup:
-        like = runner_operand(given, {"dtype": of_setup["dtype"]})
+    like: Runner | Subject | str = runner_operand(given, _shared_with(given, of_setup))
     if isinstance(optimizer, Runner | Subject):
         optimizer, like = distinct([optimizer, like])
     return optimizer, {**flags, "like": like}
+
+
+def _shared_with(other: object, of_setup: Mapping[str, Any]) -> dict[str, Any]:
+    """As `--dtype` does, `dtype` applies to every Python optimizer that names no format itself."""
+    runner = runner_operand(other, {})
+    inherits = isinstance(runner, Runner) and runner.setup.dtype is None and "dtype" in of_setup
+    return {"dtype": of_setup["dtype"]} if inherits else {}
 
 
 def _check_writable(folder: FilePath) -> None:

@@ -34,6 +34,7 @@ class OfSetup(Common, total=False):
 class OfPool(OfSetup, total=False):
     pool: Pool
     tests: Patterns
+    max_scale: float
 
 
 class OfSize(TypedDict, total=False):
@@ -73,6 +74,8 @@ class OfTrain(OfSetup, OfNetworks, total=False):
 class OfCertify(OfSetup, OfSize, OfNetworks, total=False):
     pool: Pool | list[Pool]
     tests: Patterns
+    max_scale: float
+    against: object
     no_rates: bool
     no_repairs: bool
     prove: bool

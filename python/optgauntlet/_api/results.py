@@ -17,8 +17,7 @@ from .._errors import InputError, aborts_as_input_errors
 from .._networks.network import Networks
 from .._runners.runner import Runner
 from .._scripts.defect import DefectScripts
-from .._scripts.script import script
-from .._subject.subject import Subject
+from .._scripts.findings import FindingScripts, counterexample_script
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -94,12 +93,9 @@ class Counterexample(_Finding):
         `optimizer` is an expression that builds the optimizer, from `params` for torch. It is
         needed only where the optimizer's own source cannot be recovered.
         """
-        subject, rate = self._optimizer, self.to_dict().get("facts", {}).get("lr")
-        # A search on networks chooses a rate of its own.
-        if isinstance(subject, Subject) and rate and "lr" in subject.loaded.values:
-            subject = subject.with_value("lr", float(rate))
         with tempfile.TemporaryDirectory() as scratch:
-            return script(self.save(Path(scratch, "chain.json")), subject, optimizer, self._network)
+            file = self.save(Path(scratch, "chain.json"))
+            return counterexample_script(file, self._optimizer, optimizer, self._network)
 
     def __repr__(self) -> str:
         fields = self.to_dict()
@@ -132,16 +128,16 @@ class Check(Result):
 
     def __init__(self, outcome: Outcome, optimizer: Runner | str) -> None:
         super().__init__(outcome.json, outcome.text, "defects")
-        self._files, self._scripts = outcome.files, DefectScripts(optimizer)
+        self._files, self._scripts = outcome.files, FindingScripts(optimizer)
         self.passed: bool = self["passed"]
-        self.defects = [Defect(fields, self._scripts) for fields in self["defects"]]
+        self.defects = [Defect(fields, self._scripts.defects) for fields in self["defects"]]
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Writes `check.json`, and each defect with its script. Returns the path of the first.
 
         The defects that an earlier check left in `folder` are removed.
         """
-        _save_with_defects(Path(folder), self._files, self._scripts)
+        _save_with_scripts(Path(folder), self._files, self._scripts)
         return Path(folder, "check.json")
 
     def _repr_html_(self) -> str:
@@ -173,7 +169,7 @@ class Certificate(Result):
         network: Networks | None = None,
     ) -> None:
         super().__init__(outcome.json, outcome.text, "scores")
-        self._files, self._optimizer = outcome.files, optimizer
+        self._files, self._scripts = outcome.files, FindingScripts(optimizer, network)
         self.gate_failed, self._baseline = outcome.gate_failed, baseline
         self.counterexamples = {
             Path(name).stem: Counterexample(json.loads(contents), optimizer, network)
@@ -189,11 +185,7 @@ class Certificate(Result):
         """
         if self.gate_failed and self._baseline:
             folder = _native.folder_clear_of(self._baseline, Path(folder))
-        files = dict(self._files)
-        if isinstance(self._optimizer, Subject):
-            for name, counterexample in self.counterexamples.items():
-                files[f"counterexamples/{name}.py"] = counterexample.script().encode()
-        _save_with_defects(Path(folder), files, DefectScripts(self._optimizer))
+        _save_with_scripts(Path(folder), self._files, self._scripts)
         return Path(folder, "report.html")
 
     def _repr_html_(self) -> str:
@@ -201,10 +193,10 @@ class Certificate(Result):
 
 
 @aborts_as_input_errors()
-def _save_with_defects(folder: Path, files: Mapping[str, bytes], scripts: DefectScripts) -> None:
-    """Saving a result also removes the defects and scripts of the one that it replaces."""
+def _save_with_scripts(folder: Path, files: Mapping[str, bytes], scripts: FindingScripts) -> None:
+    """Saving a result also removes the findings and scripts of the one that it replaces."""
     _native.save([(folder / name, contents) for name, contents in files.items()])
-    scripts.save_beside(folder / name for name in files if Path(name).match("defects/*.json"))
+    scripts.save_beside(folder / name for name in files)
 
 
 def _with_floats(value: Any) -> Any:

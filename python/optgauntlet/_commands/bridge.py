@@ -77,6 +77,16 @@ class Resolver(ExitStack):
             self.enter_context(self._loaded_networks[text].session())
         return self._loaded_networks[text]
 
+    def resolved(self, name: str) -> Subject | Runner | None:
+        """The Python optimizer that results call `name`, among those that were asked for."""
+        asked_for: list[Subject | Runner] = [*self._subjects.values(), *self._runners.values()]
+        return next((each for each in asked_for if each.name == name), None)
+
+    @property
+    def network_names(self) -> list[str]:
+        """The user's own networks that were asked for."""
+        return list(self._loaded_networks)
+
     def _setup(self, text: str) -> Setup | None:
         if text in self._runners:
             return self._runners[text].setup

@@ -2,12 +2,11 @@
 
 import json
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from .. import _native
 from .._errors import InputError
 from .._runners.runner import Runner
 from .._subject.subject import Subject
@@ -63,12 +62,6 @@ class DefectScripts:
             with closing(runner):
                 self._written[document] = _script(fields, runner)
         return self._written[document]
-
-    def save_beside(self, files: Iterable[Path]) -> None:
-        """Writes NAME.py for each defect's NAME.json, unless the optimizer is built in."""
-        for file in files:
-            if not isinstance(self._optimizer, str) and (fields := read_defect(file)):
-                _native.save([(file.with_suffix(".py"), self.script(fields).encode())])
 
 
 def _script(fields: Mapping[str, Any], runner: Runner) -> str:

@@ -1,0 +1,52 @@
+"""The `certify` command leaves a script beside each finding of an optimizer in Python."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import optgauntlet
+
+# It keeps the gradient without copying it, which is a defect, and huge gradients blow it up.
+HEAVY = """
+def step(x, gradient, state, lr=0.01):
+    previous, state["previous"] = state.get("previous", gradient), gradient
+    state["velocity"] = 0.9 * state.get("velocity", 0.0) + (gradient + previous) / 2
+    return x - lr * state["velocity"]
+"""
+SMALL = {"pool": "extreme", "suite": "tiny", "budget": 30, "links": 2, "max_steps": 20}
+SKIPPED = ["--no-training", "--no-rates", "--no-repairs", "--no-attractors", "--proof-budget=0"]
+
+
+def certify(*arguments):
+    Path("heavy.py").write_text(HEAVY)
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in SMALL.items()]
+    line = [sys.executable, "-m", "optgauntlet", "certify", *arguments, *flags, *SKIPPED]
+    return subprocess.run(line, capture_output=True, text=True, timeout=300)
+
+
+def stems(folder, pattern):
+    return {file.stem for file in Path(folder).glob(pattern)}
+
+
+def test_the_default_folder_has_a_script_for_each_finding():
+    ran = certify("heavy.step")
+    assert ran.returncode == 0, ran.stderr
+    for kind in "defects", "counterexamples":
+        folder = Path("optgauntlet-heavy.step", kind)
+        assert stems(folder, "*.py") == stems(folder, "*.json") != set()
+        script = min(file for file in folder.glob("*.py") if not file.stem.endswith("worst"))
+        shown = subprocess.run([sys.executable, script], capture_output=True, text=True)
+        assert "The failure is reproduced." in shown.stdout
+
+
+def test_of_several_optimizers_only_those_in_python_get_scripts_also_after_a_failed_gate():
+    baseline = optgauntlet.certify("sgd", no_training=True, no_repairs=True, **SMALL)
+    own = baseline.save("both/heavy.step").parent
+    gate = ["--require=extreme", f"--baseline={own}/certificate.json"]
+    ran = certify("heavy.step", "momentum", "--out=both", "--no-check", *gate)
+    assert ran.returncode == 1, ran.stderr
+    scripts = sorted(Path("both").rglob("*.py"))
+    assert {script.parent for script in scripts} == {own / "failed/counterexamples"}
+    assert stems(scripts[0].parent, "*.py") == stems(scripts[0].parent, "*.json")
+    assert json.loads((own / "certificate.json").read_text()) == baseline.to_dict()
