@@ -89,8 +89,8 @@ def test_every_command_in_a_report_runs_from_its_folder(visit, site, name):
         line = [sys.executable, *(["-m", program] if program != "python" else []), *arguments]
         folder = (site / PAGES[name]).parent
         ran = subprocess.run(line, cwd=folder, capture_output=True, text=True)
-        assert "Traceback" not in ran.stderr or "AssertionError" in ran.stderr, ran.stderr
-        assert ran.returncode == (1 if program == "python" else 0), ran.stderr
+        assert ran.returncode == 0, ran.stderr
+        assert re.search("is reproduced|fails: it|is valid", ran.stdout), ran.stdout
 
 
 def test_a_report_links_back_to_its_comparison(visit):

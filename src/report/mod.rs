@@ -2,6 +2,7 @@
 
 mod answers;
 pub(crate) mod attractors;
+mod bench_figures;
 mod certificate;
 pub(crate) mod chart;
 pub(crate) mod check;
@@ -13,9 +14,11 @@ mod frontier;
 mod headline;
 mod map_page;
 mod map_png;
+mod map_svg;
 mod markdown;
 mod markup;
 mod palette;
+mod paper_table;
 mod picture;
 pub(crate) mod proof;
 pub(crate) mod prose;

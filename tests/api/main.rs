@@ -13,6 +13,7 @@ mod command;
 mod compare;
 mod database;
 mod examples;
+mod figures;
 mod landscape;
 mod losses;
 mod minimize;
