@@ -21,7 +21,7 @@ pub(crate) struct Evidence {
     pub parts: Vec<Part>,
 }
 
-/// Each finding without its runs, the weaknesses first. A chain that several pools find is given once.
+/// Each finding without its runs, the weaknesses in training first. A chain that several pools find is given once.
 pub(super) fn untraced(certificate: &Certificate) -> Vec<Evidence> {
     let mut gathered: Vec<Evidence> = Vec::new();
     for attack in certificate.attacks() {

@@ -177,7 +177,7 @@ impl Phase {
             }),
             self.frozen.as_ref().map(|(layer, _)| format!("with the layer {layer} frozen")),
             (self.rate != 1.0).then(|| match self.rate {
-                0.0 => "in which the parameters are not moved".to_owned(),
+                0.0 => "that only updated its state".to_owned(),
                 factor => format!("at {} times the rate", exact(factor)),
             }),
         ];

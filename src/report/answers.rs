@@ -11,6 +11,9 @@ use crate::score::Colour;
 use crate::training::{GoodRates, Training};
 
 const MOST_POINTS: usize = 3;
+/// Shares of AdamW's score: below the first it trains much worse, and below the second hardly at all.
+const NEAR_ADAMW: f64 = 0.9;
+const HARDLY: f64 = 0.1;
 
 pub(crate) struct Answer {
     pub question: String,
@@ -128,8 +131,8 @@ fn training(certificate: &Certificate) -> Answer {
     let (verdict, tone) = match ratio {
         1.03.. => ("Better than AdamW.", Colour::Blue),
         0.97.. => ("As well as AdamW.", Colour::Green),
-        0.9.. => ("A little worse than AdamW.", Colour::Yellow),
-        0.1.. => ("Much worse than AdamW.", Colour::Red),
+        NEAR_ADAMW.. => ("A little worse than AdamW.", Colour::Yellow),
+        HARDLY.. => ("Much worse than AdamW.", Colour::Red),
         _ => ("It hardly trains at all.", Colour::Red),
     };
     let at = training.best_lr.map_or("It has no rate to tune. It".to_owned(), |rate| {
@@ -152,7 +155,16 @@ fn training(certificate: &Certificate) -> Answer {
     let own = own.map(|(rate, score)| {
         format!("Your lr={} reaches {}.", exact(rate), share(beside_adamw(training, score)))
     });
-    let points = [Some(best), good, own].into_iter().flatten().map(Point::from).collect();
+    let failed = training
+        .networks
+        .iter()
+        .filter(|network| network.score < HARDLY)
+        .map(|network| &network.name)
+        .join(", ");
+    let failed = (!failed.is_empty())
+        .then(|| format!("Even at its best it learns little or blows up on: {failed}."));
+    let [good, own] = [good, own].map(|point| point.filter(|_| ratio >= HARDLY));
+    let points = [Some(best), failed, good, own].into_iter().flatten().map(Point::from).collect();
     Answer {
         question,
         verdict: verdict.to_owned(),
@@ -223,12 +235,17 @@ fn sentence(Weakness { attack, finding, .. }: &Weakness) -> String {
         Kind::Loop => {
             format!("When {} take turns", counted(chain.links.len(), "simple test function"))
         }
+        Kind::Relay if finding.largest_gradient == 0.0 => "With gradients of 0".to_owned(),
         Kind::Relay if earlier.is_empty() => {
             format!("With gradients of up to {}", brief(finding.largest_gradient))
         }
         Kind::Relay => format!("After {steps} {}", place(&attack.pool)),
     };
-    let carrier = finding.carriers.first().map(|part| format!(" The cause is in its {part}."));
+    let carrier = finding
+        .carriers
+        .iter()
+        .find(|part| *part != "parameter")
+        .map(|part| format!(" The cause is in its {part}."));
     format!("{cause}, it {}.{}", attack.failure.wording(chain.rules()), carrier.unwrap_or_default())
 }
 
@@ -257,15 +274,16 @@ fn breaks(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
     let chained =
         weaknesses.iter().map(|own| Point { text: sentence(own), file: own.file.clone() });
     let points = chained.chain(lone_weakness(certificate).map(Point::from)).collect_vec();
-    let in_training = weaknesses.iter().any(|own| own.attack.pool == "networks");
+    let in_training = weaknesses.iter().filter(|own| own.attack.pool == "networks").count();
+    let all = if points.len() == 1 {
+        "1 weakness".to_owned()
+    } else {
+        format!("{} weaknesses", points.len())
+    };
     let (verdict, tone) = match (points.len(), in_training) {
         (0, _) => ("Nothing that was tried.".to_owned(), Colour::Green),
-        (count, false) => {
-            (format!("{}, on test functions only.", counted(count, "thing")), Colour::Yellow)
-        }
-        (count, true) => {
-            (format!("{}, also in training.", counted(count, "thing")), Colour::Orange)
-        }
+        (_, 0) => (format!("{all}, on test functions only."), Colour::Yellow),
+        _ => (format!("{all}, {in_training} seen in training."), Colour::Orange),
     };
     let count = |kind| {
         let of_kind =
@@ -273,21 +291,24 @@ fn breaks(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
         Some(of_kind.count()).filter(|&count| count > 0).map(|count| counted(count, "failure"))
     };
     let others = [
-        count(KindOfFinding::Common)
-            .map(|failures| format!("{failures} of kinds that {name} has too")),
+        count(KindOfFinding::Common).map(|failures| format!("{failures} shared with {name}")),
         count(KindOfFinding::Exotic)
             .map(|failures| format!("{failures} at gradients above 1e6 or below 1e-10")),
     ];
     let others = others.into_iter().flatten().join(", and ");
     let mut points = first_of(points);
-    points.extend((!others.is_empty()).then(|| format!("Set aside: {others}.").into()));
+    points.extend((!others.is_empty()).then(|| format!("Not counted: {others}.").into()));
     Answer { question, verdict, tone: Some(tone), points, section: Some("findings") }
 }
 
 /// The failures of those of `attacks` that a repair has `named`.
 fn plainly<'a>(named: &[String], attacks: impl Iterator<Item = &'a Attack>) -> String {
     let attacks = attacks.filter(|attack| named.contains(&Repair::name_of(attack)));
-    attacks.map(|attack| format!("{} {}", noun(attack.failure), place(&attack.pool))).join(" and ")
+    let by_place = attacks.chunk_by(|attack| place(&attack.pool));
+    let group = |(place, attacks): (_, Vec<&Attack>)| {
+        format!("{} {place}", attacks.iter().map(|attack| noun(attack.failure)).join(", "))
+    };
+    by_place.into_iter().map(|(place, attacks)| group((place, attacks.collect()))).join("; ")
 }
 
 fn changes(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
@@ -301,13 +322,14 @@ fn changes(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
     let mut verdict = (!points.is_empty()).then(|| "Fix the code first.".to_owned());
 
     let training = certificate.training.as_ref();
-    if let Some(training) = training.filter(|own| beside_adamw(own, own.score) < 0.9) {
+    if let Some(training) = training.filter(|own| beside_adamw(own, own.score) < NEAR_ADAMW) {
         verdict.get_or_insert_with(|| "The rule, or its settings.".to_owned());
         let tuning = if training.best_lr.is_some() { "No rate makes it" } else { "It does not" };
         points.push(format!("{tuning} train these networks nearly as well as AdamW.").into());
     }
+    let trains = training.filter(|own| beside_adamw(own, own.score) >= HARDLY);
     if let Some(rate) =
-        training.and_then(|own| own.good_lr().filter(|&rate| Some(rate) != own.own_lr))
+        trains.and_then(|own| own.good_lr().filter(|&rate| Some(rate) != own.own_lr))
     {
         verdict.get_or_insert_with(|| "The learning rate.".to_owned());
         points.push(format!("Try lr={}. Larger models often need less.", exact(rate)).into());
@@ -315,9 +337,9 @@ fn changes(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
     let cures = certificate.repairs.iter().filter_map(|repair| {
         let mended = plainly(&repair.mends, weaknesses.iter().map(|own| own.attack));
         let brought = plainly(&repair.side_effects, certificate.attacks());
-        let brought = if brought.is_empty() { brought } else { format!(", but brought {brought}") };
+        let brought = if brought.is_empty() { brought } else { format!(" It brought {brought}.") };
         (!mended.is_empty())
-            .then(|| (repair, format!("{} ended the {mended}{brought}.", repair.change)))
+            .then(|| (repair, format!("{} ended the {mended}.{brought}", repair.change)))
     });
     let most_mended = |(repair, _): &(&Repair, String)| {
         let mended =

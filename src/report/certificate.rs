@@ -111,10 +111,9 @@ impl Certificate {
             answers: answers(self),
             comparison,
             rates_chart: self.rates.as_ref().map(|rates| frontier_chart(rates, self.other_rates())),
-            training_chart: self
-                .training
-                .as_ref()
-                .map(|own| training::score_chart(std::slice::from_ref(own)).to_string()),
+            training_chart: self.training.as_ref().map(|own| {
+                training::score_chart(std::slice::from_ref(own)).sized(336.0, 300.0).to_string()
+            }),
             sections: Section::all_of(self),
             groups: groups
                 .into_iter()
