@@ -41,8 +41,11 @@ pub(super) fn untraced(certificate: &Certificate) -> Vec<Evidence> {
             });
         }
     }
-    gathered.sort_by_key(|evidence| {
-        evidence.finding.kind_of_finding.unwrap_or(KindOfFinding::Weakness)
+    gathered.sort_by_key(|Evidence { finding, .. }| {
+        (
+            finding.kind_of_finding.unwrap_or(KindOfFinding::Weakness),
+            !finding.counterexample.chain.rules().trains,
+        )
     });
     gathered
 }
