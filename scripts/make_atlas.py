@@ -4,6 +4,7 @@ Needs the package with its test extra.
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -36,16 +37,21 @@ def certify_each(optimizers: dict[str, str], scratch: Path, **options: Any) -> N
         certificate.save(scratch / name)
 
 
+def without_dead_links(summary: str, folder: Path) -> str:
+    links = r" \[[A-Za-z ]+\]\(([^)]+)\)"
+    return re.sub(links, lambda link: link[0] if (folder / link[1]).exists() else "", summary)
+
+
 def publish(names: list[str], scratch: Path, part: Path) -> None:
     unshrunk_or_scripts = shutil.ignore_patterns("*-worst.json", "*.py")
     for name in names:
         made, kept = scratch / name, part / name
-        shutil.copytree(
-            made / "counterexamples", kept / "counterexamples", ignore=unshrunk_or_scripts
-        )
-        shutil.copy(made / "summary.md", kept / "README.md")
+        for folder in filter(Path.exists, (made / "counterexamples", made / "defects")):
+            shutil.copytree(folder, kept / folder.name, ignore=unshrunk_or_scripts)
         if name == WITH_A_REPORT:
             shutil.copy(made / "report.html", kept)
+        summary = without_dead_links((made / "summary.md").read_text(), kept)
+        (kept / "README.md").write_text(summary)
     command("tabulate", *(scratch / name for name in names), "--out", part)
     (part / "comparison.md").rename(part / "README.md")
 

@@ -29,7 +29,7 @@ struct Column {
 }
 
 /// The columns that pages begin with and the JSON ends with, so that no other moves there.
-const OF_TRAINING: [&str; 3] = ["training score", "best lr", "good rates"];
+const LEADING: [&str; 4] = ["bugs", "training score", "best lr", "good rates"];
 
 struct Row {
     optimizer: String,
@@ -137,7 +137,9 @@ impl Comparison {
                 });
             let training = certificate.training.as_ref();
             let score = |score: f64| Cell::figure(brief(score), score);
+            let bugs = certificate.check.as_ref().map(|check| check.defects.len());
             let figures = [
+                bugs.map(|bugs| Cell::figure(bugs.to_string(), bugs as f64)),
                 training.map(|training| Cell::figure(two_places(training.score), training.score)),
                 training
                     .and_then(|training| training.best_lr)
@@ -196,7 +198,7 @@ impl Comparison {
             }
         };
         Self {
-            columns: (OF_TRAINING.map(named).into_iter())
+            columns: (LEADING.map(named).into_iter())
                 .chain(of_unit_tests)
                 .chain(checks.iter().map(|check| named(&title(check))))
                 .chain([renamed("top safe rate survived", "the top of those rates survived")])
@@ -231,7 +233,7 @@ impl Comparison {
                 text.clone_from(cell.word.as_ref().unwrap_or(&cell.text));
             }
         }
-        lines.iter_mut().for_each(|line| line[1..].rotate_left(OF_TRAINING.len()));
+        lines.iter_mut().for_each(|line| line[1..].rotate_left(LEADING.len()));
         serde_json::json!({ "columns": lines[0], "rows": lines[1..] })
     }
 
