@@ -77,7 +77,10 @@ pub(crate) fn replace(new: &[(PathBuf, impl AsRef<[u8]>)], stale: &[PathBuf]) ->
     });
     for (path, aside) in done.into_iter().rev().filter(|_| outcome.is_err()) {
         match aside {
-            Some(aside) => aside.persist(path).ok(),
+            // If even this fails, the old file stays under its temporary name.
+            Some(aside) => {
+                aside.persist(path).or_else(|failure| failure.path.keep().map(drop)).ok()
+            }
             None => fs::remove_file(path).ok(),
         };
     }

@@ -60,7 +60,7 @@ def test_the_first_screen_answers_four_questions_beside_a_picture(visit):
     for question, words in [
         ("Is the code right?", "No bug"),
         ("How well does it train", "As well as AdamW"),
-        ("What breaks it", "Nothing"),
+        ("What breaks it", "No weakness"),
         ("What should I change?", "lr=0.01"),
     ]:
         card = page.locator("section", has_text=question)

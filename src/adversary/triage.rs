@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,13 +16,13 @@ use crate::landscape::Test;
 use crate::numeric::statistics::mean;
 use crate::numeric::text::rounded;
 use crate::optimizer::{Setup, filtered};
-use crate::score::Gauntlet;
+use crate::score::{Gauntlet, Run};
 
 /// The sizes of ordinary gradients, beside 0.
 const ORDINARY: RangeInclusive<f64> = 1e-10..=1e6;
 /// How many times the yardstick's harm counts as much more.
 const MUCH: f64 = 3.0;
-/// Step sizes are matched on this test, whose gradients are near 1 and whose runs stay bounded.
+/// Step sizes are matched on this test, whose gradients are near 1.
 const MATCHED_ON: &str = "quad_bowl:noise=gauss_add_normal";
 
 /// How much a finding matters, the most first.
@@ -44,8 +45,11 @@ pub enum KindOfFinding {
 
 /// A run that diverges meets huge gradients anywhere, so only the tests' own scales count.
 pub(super) fn is_exotic(chain: &Chain) -> bool {
-    let mut scales = chain.links.iter().filter(|_| chain.extreme).map(|link| link.test.scale());
-    scales.any(|scale| scale != 0.0 && !ORDINARY.contains(&rounded(scale, 6)))
+    chain.links.iter().any(|link| !is_ordinary(&link.test))
+}
+
+fn is_ordinary(test: &Test) -> bool {
+    test.phase().is_some() || test.scale() == 0.0 || ORDINARY.contains(&rounded(test.scale(), 6))
 }
 
 pub(super) fn largest_gradient(judge: &Judge, chain: &Chain) -> Result<f64> {
@@ -68,11 +72,14 @@ impl Gauntlet {
     /// `yardstick` at the rate at which its steps are as long as those of `setup`.
     pub(crate) fn at_like_steps(&self, yardstick: &Setup, setup: &Setup) -> Result<Setup> {
         let (test, mut matched) = (Test::named(MATCHED_ON)?, yardstick.clone());
-        let mean_step = |setup: &Setup| -> Result<f64> {
-            let run = self.quietly().run(setup, &test, 0)?;
-            Ok(mean(run.trajectory.iter().map(|moment| moment.step_size)))
+        let own = self.quietly().run(setup, &test, 0)?;
+        // The later steps of a run that diverges say nothing about its rate.
+        let steps = if own.progress > 0.0 { usize::MAX } else { 1 };
+        let size = |run: &Run| {
+            mean(run.trajectory.iter().skip(1).take(steps).map(|moment| moment.step_size))
         };
-        let wanted = mean_step(setup)?;
+        let mean_step = |setup: &Setup| self.quietly().run(setup, &test, 0).map(|run| size(&run));
+        let wanted = size(&own);
         // Steps are not quite in proportion to the rate.
         for _ in 0..3 {
             let Some(own) = matched.value("lr") else { break };
@@ -95,32 +102,32 @@ impl Gauntlet {
         options: &AttackOptions,
     ) -> Result<()> {
         let (gauntlet, failure) = (self.quietly(), attack.failure);
-        let hints: Vec<Chain> = attack.counterexamples().map(|found| found.chain.clone()).collect();
-        let fails_alike = |found: &Counterexample| -> Result<bool> {
-            let replay = gauntlet.replay(yardstick, &found.chain)?;
-            Ok(replay.is_counterexample()
-                && !is_much_worse(failure, found.score, Some(replay.score)))
-        };
-        let search = || -> Result<bool> {
-            let usual = AttackOptions { failure, budget: None, effort: 1.0, ..options.clone() };
-            let budget = attack.budget.min(usual.chains(pool, yardstick.abilities().pace));
-            let same = AttackOptions {
-                budget: Some(budget),
-                hints: hints.clone(),
-                explains: false,
-                ..usual
-            };
-            let theirs = gauntlet.attack(yardstick, pool, &same)?;
-            Ok(theirs.standing.fails()
-                && !is_much_worse(failure, attack.worst_score, theirs.worst_score))
-        };
         if attack.findings.iter().all(|finding| finding.kind_of_finding.is_some()) {
             return Ok(());
         }
-        let is_shared = attack.worst.as_ref().map_or(Ok(false), fails_alike)? || search()?;
-        let kind = if is_shared { KindOfFinding::Common } else { KindOfFinding::Weakness };
+        // A failure at exotic gradients must not excuse one at ordinary ones.
+        let found = attack.counterexamples().filter(|found| !is_exotic(&found.chain)).collect_vec();
+        let margin = |found: &Counterexample| failure.margin(found.score.unwrap_or(f64::NAN));
+        let Some(worst) = found.iter().min_by(|a, b| margin(a).total_cmp(&margin(b))) else {
+            return Ok(());
+        };
+        let is_alike = |theirs| !is_much_worse(failure, worst.score, theirs);
+
+        let replay = gauntlet.replay(yardstick, &worst.chain)?;
+        let is_shared = if replay.is_counterexample() && is_alike(Some(replay.score)) {
+            Some(true)
+        } else {
+            let usual = AttackOptions { failure, budget: None, effort: 1.0, ..options.clone() };
+            let budget = Some(attack.budget.min(usual.chains(pool, yardstick.abilities().pace)));
+            let hints = found.iter().map(|found| found.chain.clone()).collect();
+            let same = AttackOptions { budget, hints, explains: false, ..usual };
+            let theirs = gauntlet.attack(yardstick, &pool.retaining(is_ordinary), &same)?;
+            theirs.verdict.map(|_| theirs.is_refuted() && is_alike(theirs.worst_score))
+        };
+        let kind = is_shared
+            .map(|shared| if shared { KindOfFinding::Common } else { KindOfFinding::Weakness });
         for finding in &mut attack.findings {
-            finding.kind_of_finding.get_or_insert(kind);
+            finding.kind_of_finding = finding.kind_of_finding.or(kind);
         }
         Ok(())
     }

@@ -241,6 +241,7 @@ impl Gauntlet {
         (certificate.training, certificate.stability) = (on_networks.training, stability);
 
         certificate.against = Some(against::compare(&campaign, &pools, &mut certificate)?);
+        draft.update(&certificate);
 
         let repair = || -> Result<_> {
             let tried =

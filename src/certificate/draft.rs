@@ -89,6 +89,10 @@ impl Draft {
         }
     }
 
+    pub(super) fn update(&self, certificate: &Certificate) {
+        self.contents.lock().iter_mut().for_each(|own| own.certificate.clone_from(certificate));
+    }
+
     /// Searches end in any order, so the first on a pool stands for it until that for divergence ends.
     pub(super) fn record_search(&self, attack: &Attack) {
         self.record(Stage::Search(attack.pool.clone(), attack.failure), |certificate| {

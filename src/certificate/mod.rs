@@ -63,7 +63,7 @@ pub struct Certificate {
     pub check: Option<Check>,
     /// How it trains networks, unless that was left out. Its rates are the ones to use.
     pub training: Option<Training>,
-    /// What tells its weaknesses from common findings. None in a partial certificate.
+    /// What tells its weaknesses from common findings. None until all searches have ended.
     pub against: Option<Against>,
     /// How many of the suite's tests have each colour.
     #[schemars(with = "IndexMap<crate::Colour, usize>")]

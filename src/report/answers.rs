@@ -84,7 +84,7 @@ fn code(certificate: &Certificate) -> Answer {
     let (verdict, tone) = match (own, found.defects.len()) {
         (_, 0) => ("No bug was found.".to_owned(), Colour::Green),
         (0, all) => (
-            format!("At your settings, yes. At others it has {}.", counted(all, "bug")),
+            format!("No bug was found at your settings. At others it has {}.", counted(all, "bug")),
             Colour::Orange,
         ),
         (_, all) => (format!("No. It has {}.", counted(all, "bug")), Colour::Red),
@@ -249,17 +249,23 @@ fn sentence(Weakness { attack, finding, .. }: &Weakness) -> String {
     format!("{cause}, it {}.{}", attack.failure.wording(chain.rules()), carrier.unwrap_or_default())
 }
 
-/// The mildest pool on which it diverges without any chain, and mostly where the yardstick does not.
+/// For each pool, on how many tests it diverges without any chain, and the yardstick on those.
+fn lone_failures(certificate: &Certificate) -> impl Iterator<Item = (&String, usize, usize)> {
+    let counts = certificate.against.iter().flat_map(|against| &against.also_fails_alone);
+    counts.map(|(pool, &theirs)| (pool, certificate.pools[pool].fails_alone.len(), theirs))
+}
+
+/// The mildest pool on which the yardstick shares fewer than half of those.
 fn lone_weakness(certificate: &Certificate) -> Option<String> {
-    let against = certificate.against.as_ref()?;
-    certificate.pools.iter().find_map(|(name, pool)| {
-        let (own, theirs) = (pool.fails_alone.len(), *against.also_fails_alone.get(name)?);
-        (own > 2 * theirs).then(|| {
-            let all = pool.tests_used + pool.relay.fails_alone.len();
-            let functions = place(name).trim_start_matches("on ");
-            format!("At your rate it diverges from a fresh start on {own} of {all} {functions}, and {} on {theirs} of those.", against.name)
-        })
-    })
+    let (name, own, theirs) =
+        lone_failures(certificate).find(|(_, own, theirs)| *own > 2 * theirs)?;
+    let (pool, against) = (&certificate.pools[name], certificate.against.as_ref()?);
+    let (all, functions) =
+        (pool.tests_used + pool.relay.fails_alone.len(), place(name).trim_start_matches("on "));
+    Some(format!(
+        "At your rate it diverges from a fresh start on {own} of {all} {functions}, and {} on {theirs} of those.",
+        against.name
+    ))
 }
 
 fn breaks(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
@@ -281,8 +287,11 @@ fn breaks(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
         format!("{} weaknesses", points.len())
     };
     let (verdict, tone) = match (points.len(), in_training) {
-        (0, _) => ("Nothing that was tried.".to_owned(), Colour::Green),
-        (_, 0) => (format!("{all}, on test functions only."), Colour::Yellow),
+        (0, _) => ("No weakness was found.".to_owned(), Colour::Green),
+        (_, 0) if certificate.pools.contains_key("networks") => {
+            (format!("{all}, seen on test functions only."), Colour::Yellow)
+        }
+        (_, 0) => (format!("{all} on test functions. Training was not attacked."), Colour::Yellow),
         _ => (format!("{all}, {in_training} seen in training."), Colour::Orange),
     };
     let count = |kind| {
@@ -290,12 +299,19 @@ fn breaks(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
             certificate.evidence.iter().filter(|each| each.finding.kind_of_finding == Some(kind));
         Some(of_kind.count()).filter(|&count| count > 0).map(|count| counted(count, "failure"))
     };
+    let alone = lone_failures(certificate).last().map(|(_, own, theirs)| {
+        format!(
+            "divergence from a fresh start on {}, {theirs} of which break {name} too",
+            counted(own, "test function")
+        )
+    });
     let others = [
+        alone.filter(|_| lone_weakness(certificate).is_none()),
         count(KindOfFinding::Common).map(|failures| format!("{failures} shared with {name}")),
         count(KindOfFinding::Exotic)
             .map(|failures| format!("{failures} at gradients above 1e6 or below 1e-10")),
     ];
-    let others = others.into_iter().flatten().join(", and ");
+    let others = others.into_iter().flatten().join("; ");
     let mut points = first_of(points);
     points.extend((!others.is_empty()).then(|| format!("Not counted: {others}.").into()));
     Answer { question, verdict, tone: Some(tone), points, section: Some("findings") }
@@ -350,12 +366,20 @@ fn changes(certificate: &Certificate, weaknesses: &[Weakness]) -> Answer {
     if let Some((repair, _)) = cures.first() {
         verdict.get_or_insert_with(|| format!("Try {}.", repair.change));
     } else if !weaknesses.is_empty() {
-        let none = if certificate.repairs.is_empty() {
-            "No cure was tried for"
-        } else {
-            "None of the usual cures ends"
+        let remains = |own: &Weakness| {
+            certificate
+                .repairs
+                .iter()
+                .any(|repair| repair.remains.contains(&Repair::name_of(own.attack)))
         };
-        points.push(format!("{none} what breaks it.").into());
+        let none = match weaknesses.iter().all(remains) {
+            true => "None of the usual cures ends its weaknesses.",
+            false => "Cures were not tried on every weakness.",
+        };
+        points.push(none.to_owned().into());
+    }
+    if !weaknesses.is_empty() || lone_weakness(certificate).is_some() {
+        verdict.get_or_insert_with(|| "No cure was found.".to_owned());
     }
     points.extend(cures.into_iter().map(|(_, text)| text.into()));
     let usual = match certificate.partial {

@@ -32,7 +32,7 @@ fn the_yardstick_has_no_weakness_against_itself() {
     assert_eq!(certificate["against"]["optimizer"], "adamw:lr=0.001");
     let kinds = [kinds(&certificate, "mild"), kinds(&certificate, "networks")].concat();
     assert!(!kinds.is_empty() && kinds.iter().all(|kind| kind == "common"), "{kinds:?}");
-    for answer in ["No bug was found", "As well as AdamW", "Nothing that was tried", "Try lr="] {
+    for answer in ["No bug was found", "As well as AdamW", "No weakness was found", "Try lr="] {
         assert!(text.contains(answer), "{answer} in {text}");
     }
 }
@@ -72,4 +72,12 @@ fn a_failure_that_needs_huge_gradients_is_exotic_and_a_largest_scale_leaves_it_o
 fn adams_first_finding_has_few_links_and_is_not_ground_down_to_the_threshold() {
     let found = attack("adam", "mild", |_| {}).counterexample.unwrap();
     assert!(found.chain.links.len() == 3 && found.score < Some(-0.11), "{found:?}");
+}
+
+#[test]
+fn a_weakness_without_a_cure_is_not_followed_by_nothing_to_change() {
+    let (text, _) = certify(&["momentum", "--pool=mild", "--no-training", "--no-repairs"]);
+    for claim in ["Training was not attacked", "No cure was found", "Cures were not tried"] {
+        assert!(text.contains(claim), "{claim} in {text}");
+    }
 }

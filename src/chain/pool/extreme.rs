@@ -27,7 +27,7 @@ pub(super) fn tests() -> Result<Vec<Test>> {
 }
 
 impl Test {
-    /// The size of the first slope of a test of this pool.
+    /// The size of the first slope of a unit test.
     pub(crate) fn scale(&self) -> f64 {
         self.recipe().scales.first().map_or(1.0, |slope| slope.abs())
     }

@@ -131,12 +131,19 @@ impl Pool {
     }
 
     /// The extreme pool without its gradients above `largest` in size.
-    pub(crate) fn up_to_scale(mut self, largest: Option<f64>) -> Result<Self> {
+    pub(crate) fn up_to_scale(self, largest: Option<f64>) -> Result<Self> {
         if let Some(largest) = largest.filter(|_| self.rules.marks_extreme) {
             ensure!(largest >= 1.0, "--max-scale must be at least 1, not {largest}");
-            self.tests.retain(|test| test.scale() <= largest);
+            return Ok(self.retaining(|test| test.scale() <= largest));
         }
         Ok(self)
+    }
+
+    pub(crate) fn retaining(&self, keeps: impl Fn(&Test) -> bool) -> Self {
+        Self {
+            tests: self.tests.iter().filter(|test| keeps(test)).cloned().collect(),
+            ..self.clone()
+        }
     }
 
     /// With one in `stride` of its tests that satisfy `is_of_use`.
