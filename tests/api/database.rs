@@ -9,7 +9,9 @@ use rusqlite::Connection;
 use crate::support::*;
 
 /// Enough for several transactions.
-const LONG: [&str; 5] = ["bench", "--suite=quick", "--shard=1/1", "--steps=20", "--threads=1"];
+/// It commits four times, and fills about 25 MB.
+const LONG: [&str; 6] =
+    ["bench", "--suite=quick", "--shard=1/1", "--runs=40", "--steps=5", "--threads=1"];
 
 fn rows(path: &Path) -> Vec<Row> {
     Database::open(path).unwrap().query(&Query::default()).unwrap()
@@ -127,7 +129,7 @@ fn kills_a_full_disk_and_rivals_leave_a_database_that_resumes() {
     let mut cramped = Command::new("bash");
     cramped.args([
         "-c",
-        "trap '' XFSZ; ulimit -f 6000; exec \"$@\"",
+        "trap '' XFSZ; ulimit -f 14000; exec \"$@\"",
         "-",
         env!("CARGO_BIN_EXE_optgauntlet"),
     ]);
