@@ -56,7 +56,7 @@ def test_a_page_fits_its_screen_in_legible_colours(visit, name, view):
 
 def test_the_first_screen_answers_four_questions_beside_a_picture(visit):
     page = visit("report")
-    expect(page.locator(".first svg")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".first svg.chart")).to_be_in_viewport(ratio=1)
     for question, words in [
         ("Is the code right?", "No bug"),
         ("How well does it train", "As well as AdamW"),

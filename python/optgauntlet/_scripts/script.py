@@ -47,10 +47,11 @@ path = path[-{watched}:]
 
 _VERDICTS = {
     "score": """
-_, _, start, loss = run(LINKS, {origin})
+trainer, _, start, loss = run(LINKS, {origin})
 print("loss at the end of the last link, which starts at 0:", loss)
 print("the same for a fresh optimizer:", run(LINKS[-1:], start)[3])
-failed = not loss <= {limit}
+print("parameters and state are finite:", trainer.is_finite())
+failed = not (loss <= {limit} and trainer.is_finite())
 """,
     "finiteness": """
 trainer = run(LINKS, {origin})[0]
@@ -209,7 +210,9 @@ def _with_formulas(
 
     scored = "eval_x" if subject.traits.has_eval_point else "x"
     moved = f"        start = trainer.{scored}()[0]  # Each test starts where the last one ended."
-    stop = "            if abs(test(path[-1] - start)[0]) > 1e10:\n                break\n"
+    # On the extreme pool, a falling loss ends no link.
+    change = "test(path[-1] - start)[0]" if chain.extreme else "abs(test(path[-1] - start)[0])"
+    stop = f"            if {change} > 1e10:\n                break\n"
     text += "\n" + _RUN.format(
         place="        trainer.move_to([start])" if subject.traits.position_free else moved,
         stop="" if chain.extreme and measure != "score" else stop,
