@@ -50,8 +50,7 @@ _VERDICTS = {
 trainer, _, start, loss = run(LINKS, {origin})
 print("loss at the end of the last link, which starts at 0:", loss)
 print("the same for a fresh optimizer:", run(LINKS[-1:], start)[3])
-print("parameters and state are finite:", trainer.is_finite())
-failed = not (loss <= {limit} and trainer.is_finite())
+failed = not loss <= {limit}
 """,
     "finiteness": """
 trainer = run(LINKS, {origin})[0]
@@ -80,6 +79,10 @@ print("net travel downhill, as a share of all travel:", share)
 failed = share < {below}
 """,
 }
+
+_OR_NOT_FINITE = """print("parameters and state are finite:", trainer.is_finite())
+failed = failed or not trainer.is_finite()
+"""
 
 _RECORDED = """
 # Each step: where it begins if the parameters were moved, whether a checkpoint comes first, and
@@ -223,7 +226,7 @@ def _with_formulas(
     if chain.least_score is not None and math.isfinite(chain.least_score):
         limit = min(limit, -chain.least_score * float(probe["reference"]))
     verdict = _VERDICTS[measure].format(origin=chain.origin, limit=limit, **chain.criterion)
-    return f"{text}\n{verdict}"
+    return f"{text}\n{verdict}" + _OR_NOT_FINITE * (chain.failure == "blowup")
 
 
 def _with_recording(chain: _Chain, steps: list[Step], checkpoints: bool) -> str:
