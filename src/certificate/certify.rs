@@ -175,9 +175,10 @@ impl Gauntlet {
         let mut pools = Vec::new();
         for &StandardPool { name, is_small, .. } in chosen {
             let pool = match is_small && pace >= Pace::OneByOne {
-                true => self.pool(name, &suite_or("paper")?)?.up_to_scale(options.max_scale)?,
-                false => self.pool(name, &suite)?.up_to_scale(options.max_scale)?,
+                true => self.pool(name, &suite_or("paper")?)?,
+                false => self.pool(name, &suite)?,
             };
+            let pool = pool.up_to_scale(options.max_scale)?;
 
             ensure!(
                 !options.requires(name) || !pool.tests().is_empty(),

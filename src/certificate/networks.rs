@@ -6,7 +6,7 @@ use crate::chain::Pool;
 use crate::network::Network;
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
-use crate::training::{TrainOptions, Training};
+use crate::training::{TrainOptions, Training, at_rate};
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ fn shock(
     let budget = setup.abilities().pace.on_networks(&options.networks);
     let pool = Pool::of_networks(&attacked(setup, options)?)?;
     let rate = training.and_then(Training::good_lr);
-    let setup = rate.map_or_else(|| Ok(setup.clone()), |rate| setup.with_value("lr", rate))?;
+    let setup = at_rate(setup, rate)?;
     // Sizes that suit unit tests would take hours here, so they can only lower these.
     let at_most =
         |given: Option<usize>, most: usize| Some(given.map_or(most, |given| given.min(most)));
@@ -79,7 +79,7 @@ fn shock(
     let mut attacks = gauntlet.attack_in_every_way(&setup, &pool, &attack)?;
     if attacks.iter().any(|each| !each.findings.is_empty()) {
         // In training, two optimizers take like steps when each has a good rate.
-        let (mut yardstick, networks) = (options.yardstick()?, pool.networks());
+        let (yardstick, networks) = (options.yardstick()?, pool.networks());
         let best = match (training, &options.against) {
             (Some(training), None) => training.adamw.best_lr,
             _ => {
@@ -92,8 +92,7 @@ fn shock(
                 gauntlet.train(&yardstick, &thrifty)?.best_lr
             }
         };
-        yardstick =
-            best.map_or_else(|| Ok(yardstick.clone()), |rate| yardstick.with_value("lr", rate))?;
+        let yardstick = at_rate(&yardstick, best)?;
         attacks
             .iter_mut()
             .try_for_each(|each| gauntlet.triage(each, &yardstick, &pool, &attack))?;

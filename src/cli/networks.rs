@@ -2,6 +2,7 @@
 
 use super::Context;
 use crate::optimizer::assignments;
+use crate::training::at_rate;
 use crate::{Network, Pace, Pool, Result, Setup, TrainOptions};
 
 #[derive(clap::Args)]
@@ -39,6 +40,5 @@ pub(super) fn to_attack(context: &Context, text: &str, setup: Setup, pool: &Pool
     let options =
         TrainOptions { networks: pool.networks(), is_thrifty: true, ..TrainOptions::default() };
     let training = context.gauntlet.train(&setup, &options)?;
-    let best = training.best_lr.filter(|_| training.good_rates.is_some());
-    best.map_or_else(|| Ok(setup.clone()), |rate| setup.with_value("lr", rate))
+    at_rate(&setup, training.best_lr.filter(|_| training.good_rates.is_some()))
 }

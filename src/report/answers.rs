@@ -3,12 +3,13 @@
 use itertools::Itertools;
 
 use super::check;
+use super::training::range;
 use crate::adversary::{Attack, Finding, KindOfFinding};
 use crate::certificate::{Certificate, Repair};
 use crate::chain::{Failure, Kind};
 use crate::numeric::text::{brief, counted, exact};
 use crate::score::Colour;
-use crate::training::{GoodRates, Training};
+use crate::training::Training;
 
 const MOST_POINTS: usize = 3;
 /// Shares of AdamW's score: below the first it trains much worse, and below the second hardly at all.
@@ -110,13 +111,6 @@ fn code(certificate: &Certificate) -> Answer {
 
 fn share(score: f64) -> String {
     format!("{:.0}%", 100.0 * score.max(0.0))
-}
-
-fn range(good: GoodRates) -> String {
-    match good.low == good.high {
-        true => format!("only {}", exact(good.low)),
-        false => format!("{} to {}", exact(good.low), exact(good.high)),
-    }
 }
 
 /// Its best score over that of AdamW at the one rate that suits all networks best.

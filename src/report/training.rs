@@ -29,13 +29,18 @@ pub(super) fn two_places(score: f64) -> String {
     format!("{score:.2}").replace("-0.00", "0.00")
 }
 
+pub(super) fn range(good: GoodRates) -> String {
+    match good.low == good.high {
+        true => format!("only {}", exact(good.low)),
+        false => format!("{} to {}", exact(good.low), exact(good.high)),
+    }
+}
+
 fn rates(good: Option<GoodRates>) -> String {
     match good {
         None => "none".to_owned(),
-        Some(GoodRates { low, high }) if low == high => format!("only {}", exact(low)),
-        Some(good) => {
-            format!("{} to {}, a factor of {:.0}", exact(good.low), exact(good.high), good.width())
-        }
+        Some(good) if good.low == good.high => range(good),
+        Some(good) => format!("{}, a factor of {:.0}", range(good), good.width()),
     }
 }
 

@@ -33,6 +33,11 @@ pub struct TrainOptions {
     pub(crate) is_thrifty: bool,
 }
 
+/// `setup` at a rate that training chose, or as it is if none was.
+pub(crate) fn at_rate(setup: &Setup, rate: Option<f64>) -> Result<Setup> {
+    rate.map_or_else(|| Ok(setup.clone()), |rate| setup.with_value("lr", rate))
+}
+
 impl Gauntlet {
     /// Trains networks with a setup at many rates, or at its own values if it has no `lr`.
     pub fn train(&self, setup: &Setup, options: &TrainOptions) -> Result<Training> {
