@@ -127,8 +127,9 @@ fn main() -> Result<()> {
         }
         if peer_command.is_some() {
             println!(
-                "peer: {theirs:.0} on one core, so ours is {:.2} times as fast",
-                best[0][0] / theirs
+                "peer: {theirs:.0} on one core, so ours is {:.2} times as fast, and {:.2} with the database",
+                best[0][0] / theirs,
+                best[0][1] / theirs
             );
         }
     }

@@ -3,6 +3,8 @@
 //! It knows nothing of any optimizer. It assumes only that state is most out of place after a long
 //! stretch at one size of gradient and a sudden change, and that fragile probes show it best.
 
+use std::sync::OnceLock;
+
 use itertools::Itertools;
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
@@ -112,8 +114,13 @@ impl<'a> Breeder<'a> {
 
     /// An index below `count`, each tenfold range of which is about as likely as the next.
     pub fn early(&mut self, count: usize) -> usize {
+        let log = |count: usize| Real::ln(count as f64 + 1.0);
+        static LOGS: OnceLock<[f64; 512]> = OnceLock::new();
+        let logs = LOGS.get_or_init(|| std::array::from_fn(log));
         let share: f64 = self.random.random();
-        (Real::exp(share * Real::ln(count as f64 + 1.0)) as usize).clamp(1, count) - 1
+        (Real::exp(share * logs.get(count).copied().unwrap_or_else(|| log(count))) as usize)
+            .clamp(1, count)
+            - 1
     }
 
     fn group_of(&self, test: usize) -> usize {
@@ -204,7 +211,8 @@ impl<'a> Breeder<'a> {
 
     /// The parent with a change or two. The mate may lend it links.
     pub fn vary(&mut self, parent: &[Gene], mate: &[Gene]) -> Option<Vec<Gene>> {
-        let mut genes = parent.to_vec();
+        let mut genes = Vec::with_capacity(parent.len() + 2);
+        genes.extend_from_slice(parent);
         loop {
             self.change(&mut genes, mate);
             if !self.chance(0.45) {
@@ -383,9 +391,10 @@ impl<'a> Breeder<'a> {
                 gaps.zip([2.0, 1.0, 0.3]).map(|(gap, weight)| gap * weight).sum()
             }
         };
-        let drawn = (0..NEIGHBOURS_DRAWN).map(|_| self.below(count)).collect_vec();
-        let others = drawn.into_iter().map(|rank| self.groups[group].by_loudness[rank]);
-        others.min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap_or(test)
+        let drawn = [(); NEIGHBOURS_DRAWN].map(|()| self.below(count));
+        let others = drawn.map(|rank| self.groups[group].by_loudness[rank]);
+        let nearest = others.map(distance).into_iter().position_min_by(f64::total_cmp);
+        nearest.map_or(test, |place| others[place])
     }
 
     fn longest(&self) -> usize {

@@ -1,25 +1,21 @@
 //! Scores relays by their probes, running each distinct prefix only once.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::space::{Gene, SearchSpace};
 use super::trial::{Trial, digest};
 use crate::Result;
-use crate::engine::{Episode, Fate, Snapshot, Start, run_episodes};
+use crate::engine::{Episode, Fate, Outcome, Snapshot, Start, run_episodes};
 use crate::numeric::sampler::Key;
 use crate::numeric::simd::aligned::LINE;
 
-/// Roughly how many numbers the remembered snapshots may hold, over all threads.
-const MOST_REMEMBERED: usize = 2_000_000;
 const PROBE_LANES: usize = 128;
 
 pub(super) struct Prefixes<'a> {
     space: &'a SearchSpace<'a>,
-    /// The run after each prefix met so far, or none if it blew up.
+    /// The run after each prefix that is remembered, or none if it blew up.
     primed: FxHashMap<u64, Option<Snapshot>>,
-    remembered: usize,
-    room: usize,
 }
 
 /// A key for each prefix of `genes`, from the first link alone to all of them.
@@ -37,20 +33,67 @@ fn cell_of(state: &[f64]) -> u64 {
     state.iter().take(32).fold(0, |cell, number| digest((cell, number.to_bits() >> 54)))
 }
 
+fn primers_of(genes: &[Gene]) -> &[Gene] {
+    &genes[..genes.len() - 1]
+}
+
+/// Chains with the same primers have the same key.
+pub(super) fn primers_key(genes: &[Gene]) -> u64 {
+    prefix_keys(primers_of(genes)).last().unwrap_or_default()
+}
+
+/// A chain's primers, run on from the longest of their prefixes that was remembered.
+struct Primed<'g> {
+    key: u64,
+    primers: &'g [Gene],
+    skipped: usize,
+    outcome: Outcome,
+}
+
+impl Primed<'_> {
+    /// The run after the first `links` primers, unless it blew up.
+    fn after(&self, links: usize) -> Option<&Snapshot> {
+        let leg = links - self.skipped - 1;
+        self.outcome.endings.get(leg).filter(|ending| ending.fate != Fate::BlewUp)?;
+        self.outcome.snapshots.get(leg)
+    }
+}
+
 impl<'a> Prefixes<'a> {
-    pub fn new(space: &'a SearchSpace<'a>, threads: usize) -> Self {
-        Self { space, primed: FxHashMap::default(), remembered: 0, room: MOST_REMEMBERED / threads }
+    pub fn new(space: &'a SearchSpace<'a>) -> Self {
+        Self { space, primed: FxHashMap::default() }
     }
 
-    /// Gives none for a chain whose primer blows up.
-    pub fn run(&mut self, chains: &[&[Gene]]) -> Result<Vec<Option<Trial>>> {
-        let keys = self.prime(chains)?;
+    /// Remembers the run after each primer of these chains.
+    pub fn remember(&mut self, chains: &[Vec<Gene>]) -> Result<()> {
+        for run in self.prime(chains.iter().map(|genes| (primers_key(genes), &genes[..])))? {
+            for (key, links) in prefix_keys(run.primers).zip(1..).skip(run.skipped) {
+                self.primed.insert(key, run.after(links).cloned());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn forget_all_but(&mut self, chains: &[Vec<Gene>]) {
+        let kept: FxHashSet<u64> =
+            chains.iter().flat_map(|genes| prefix_keys(primers_of(genes))).collect();
+        self.primed.retain(|key, _| kept.contains(key));
+        self.primed.shrink_to(2 * kept.len());
+    }
+
+    /// Each chain comes with its [`primers_key`]. Gives none for a chain whose primer blows up.
+    pub fn run(&self, chains: &[(u64, &[Gene])]) -> Result<Vec<Option<Trial>>> {
+        let runs = self.prime(chains.iter().copied())?;
+        let new: FxHashMap<u64, Option<&Snapshot>> =
+            runs.iter().map(|run| (run.key, run.after(run.primers.len()))).collect();
+        let primed =
+            |key| new.get(key).copied().or_else(|| Some(self.primed.get(key)?.as_ref()))?;
         let judge = &self.space.judge;
-        let probe = |index: usize| &chains[index][chains[index].len() - 1];
-        let mut ready = keys
+        let probe = |index: usize| &chains[index].1[chains[index].1.len() - 1];
+        let mut ready = chains
             .iter()
             .enumerate()
-            .filter_map(|(index, key)| Some((index, self.primed.get(key)?.as_ref()?)))
+            .filter_map(|(index, (key, _))| Some((index, primed(key)?)))
             .collect_vec();
         ready.sort_by_cached_key(|&(index, _)| {
             (probe(index).test, probe(index).stream, probe(index).checkpoint)
@@ -91,64 +134,34 @@ impl<'a> Prefixes<'a> {
         Ok(trials)
     }
 
-    /// Runs each chain's primers on from the longest prefix that is known, and returns their keys.
-    fn prime(&mut self, chains: &[&[Gene]]) -> Result<Vec<u64>> {
-        if self.remembered > self.room {
-            self.primed.clear();
-            self.remembered = 0;
-        }
-        let mut missing: FxHashMap<u64, &[Gene]> = FxHashMap::default();
-        let key_of_primers = |index: usize| {
-            let primers = &chains[index][..chains[index].len() - 1];
-            let key = prefix_keys(primers).last().unwrap_or_default();
-            if !self.primed.contains_key(&key) {
-                missing.insert(key, primers);
-            }
-            key
+    /// Runs, once each, those of the chains' primers that are not remembered.
+    fn prime<'g>(
+        &self,
+        chains: impl ExactSizeIterator<Item = (u64, &'g [Gene])>,
+    ) -> Result<Vec<Primed<'g>>> {
+        let mut met = FxHashSet::with_capacity_and_hasher(chains.len(), Default::default());
+        let missing = chains.filter(|(key, _)| !self.primed.contains_key(key) && met.insert(*key));
+        let known = |(key, links): (u64, usize)| Some((links, [self.primed.get(&key)?.as_ref()?]));
+        let with_start = |(key, genes)| {
+            let primers = primers_of(genes);
+            let (skipped, from) = prefix_keys(primers).zip(1..).map_while(known).last().unzip();
+            (key, primers, skipped.unwrap_or(0), from)
         };
-        let keys = (0..chains.len()).map(key_of_primers).collect_vec();
-
-        let known =
-            |(key, length): (u64, usize)| Some((length, [self.primed.get(&key)?.as_ref()?]));
-        let resumed = missing
-            .values()
-            .map(|&primers| (primers, prefix_keys(primers).zip(1..).filter_map(known).last()))
-            .collect_vec();
-        let episodes = resumed.iter().map(|(primers, from)| Episode {
-            start: from.as_ref().map_or(Start::Fresh, |(_, snapshot)| Start::Resumed(snapshot)),
-            ..Episode::fresh(
-                primers[from.map_or(0, |(length, _)| length)..]
-                    .iter()
-                    .map(|gene| self.space.leg(gene))
-                    .collect(),
-            )
+        let mut missing = missing.map(with_start).collect_vec();
+        // Neighbouring lanes on the same tests need fewer formulas at each step.
+        missing.sort_by_cached_key(|(_, primers, skipped, _)| {
+            (primers[*skipped].test / 2, primers[primers.len() - 1].test / 2)
+        });
+        let episodes = missing.iter().map(|(_, primers, skipped, from)| Episode {
+            start: from.as_ref().map_or(Start::Fresh, |snapshot| Start::Resumed(snapshot)),
+            ..Episode::fresh(primers[*skipped..].iter().map(|gene| self.space.leg(gene)).collect())
         });
         let judge = &self.space.judge;
-        let outcomes = run_episodes(
-            &**judge.setup,
-            &episodes.collect_vec(),
-            judge.config().with_snapshots(&**judge.setup, 1),
-        )?;
-
-        let skipped = resumed
-            .into_iter()
-            .map(|(primers, from)| (primers, from.map_or(0, |(length, _)| length)))
-            .collect_vec();
-        for ((primers, skipped), outcome) in skipped.into_iter().zip(outcomes) {
-            let mut sound = outcome
-                .endings
-                .iter()
-                .zip(outcome.snapshots)
-                .take_while(|(ending, _)| ending.fate != Fate::BlewUp);
-            for key in prefix_keys(primers).skip(skipped) {
-                let snapshot = sound.next().map(|(_, snapshot)| snapshot);
-                self.remembered += 24
-                    + snapshot
-                        .as_ref()
-                        .map_or(0, |snapshot| snapshot.state.len() + 2 * snapshot.x.len());
-                self.primed.insert(key, snapshot);
-            }
-        }
-        Ok(keys)
+        let config = judge.config().with_snapshots(&**judge.setup, 1);
+        let outcomes = run_episodes(&**judge.setup, &episodes.collect_vec(), config)?;
+        let runs = missing.into_iter().zip(outcomes);
+        Ok(runs
+            .map(|((key, primers, skipped, _), outcome)| Primed { key, primers, skipped, outcome })
+            .collect())
     }
 }

@@ -38,7 +38,7 @@ const FREE_LANES: usize = 3_000;
 pub(super) struct Search<'a> {
     space: &'a SearchSpace<'a>,
     options: &'a AttackOptions,
-    trials: Trials<'a>,
+
     breeder: Breeder<'a>,
     seen: FxHashSet<u64>,
     confirmations: usize,
@@ -67,7 +67,7 @@ impl<'a> Search<'a> {
         Self {
             space,
             options,
-            trials: Trials::new(space),
+
             breeder: Breeder::new(space, key.generator()),
             seen: FxHashSet::default(),
             confirmations: 0,
@@ -103,15 +103,50 @@ impl<'a> Search<'a> {
         if self.pace() == Pace::Batched && !self.trains() && *self.space.links.start() > 1 {
             opening.extend(self.breed(self.generation_size().saturating_sub(opening.len()))?);
         }
-        self.try_chains(opening)?;
+        let mut trials = Trials::new(self.space);
+        self.try_chains(&mut trials, opening)?;
         while !self.is_over() {
             let generation = self.breed(self.generation_size())?;
             if generation.is_empty() {
                 break;
             }
-            self.try_chains(generation)?;
+            // Running a noisy chain again takes a part of the budget that is not known in advance.
+            if self.tried >= YOUNG_SEARCH && self.pace() == Pace::Native && self.is_noiseless() {
+                return self.run_overlapped(trials, generation);
+            }
+            self.try_chains(&mut trials, generation)?;
         }
         Ok(())
+    }
+
+    /// Tries each generation while the one before it is ranked and the one after it is bred. What
+    /// is learnt then comes a generation late, on any number of threads.
+    fn run_overlapped(&mut self, mut trials: Trials, mut chains: Vec<Vec<Gene>>) -> Result<()> {
+        let (judge, mut unranked) = (self.space.judge, (Vec::new(), Vec::new()));
+        while !chains.is_empty() {
+            let parents = self.parents();
+            let try_them = || trials.remember_only(&parents).and_then(|()| trials.run(&chains));
+            let breed_next = || -> Result<_> {
+                self.report();
+                self.rank(unranked)?;
+                let size = self.generation_size().min(self.budget - self.tried - chains.len());
+                (!self.is_over()).then(|| self.breed(size)).transpose()
+            };
+            let threading = judge.setup.abilities().threading();
+            let (results, next) = judge.gauntlet.workers().both(threading, try_them, breed_next);
+            let Some(next) = next? else { return Ok(()) };
+            unranked = (std::mem::replace(&mut chains, next), results?);
+        }
+        self.rank(unranked)
+    }
+
+    fn parents(&self) -> Vec<Vec<Gene>> {
+        let entries = self.archive.entries.iter().chain(&self.setbacks.entries);
+        entries.map(|entry| entry.genes.clone()).collect()
+    }
+
+    fn is_noiseless(&self) -> bool {
+        self.space.usable.iter().all(|usable| !usable.test.is_random())
     }
 
     fn pace(&self) -> Pace {
@@ -139,7 +174,7 @@ impl<'a> Search<'a> {
     fn small_space(&self) -> Option<usize> {
         let (space, abilities) = (self.space, self.space.judge.setup.abilities());
         let plain = space.has_standard_probe() && space.links == (2..=2) && !abilities.checkpoints;
-        let noiseless = space.usable.iter().all(|usable| !usable.test.is_random());
+
         let by_dims = space.usable.iter().counts_by(|usable| usable.test.dims());
         let probes = space.usable.iter().filter(|usable| usable.may_probe);
         let size = probes
@@ -150,13 +185,14 @@ impl<'a> Search<'a> {
             && !self.options.is_hasty()
             && abilities.pace == Pace::Native;
         let cheap = cheap && abilities.own_clocks && space.max_steps <= STANDARD_STEPS;
-        (plain && noiseless && size <= if cheap { SMALL_SPACE } else { self.budget })
+        (plain && self.is_noiseless() && size <= if cheap { SMALL_SPACE } else { self.budget })
             .then_some(size)
     }
 
     fn enumerate(&mut self) -> Result<()> {
         let (space, tests) = (self.space, 0..self.space.usable.len());
         let gene = |test, steps| Gene { test, steps, stream: 0, checkpoint: false };
+        let trials = Trials::new(space);
         let pairs = iproduct!(tests.clone(), 1..=space.max_steps, tests);
         let chains = pairs
             .map(|(primer, steps, probe)| vec![gene(primer, steps), gene(probe, STANDARD_STEPS)]);
@@ -165,7 +201,10 @@ impl<'a> Search<'a> {
             if self.is_over() {
                 return Ok(());
             }
-            self.try_chains(generation.collect())?;
+            self.report();
+            let generation = generation.collect_vec();
+            let results = trials.run(&generation)?;
+            self.rank((generation, results))?;
         }
         self.exhaustive = true;
         Ok(())
@@ -288,10 +327,23 @@ impl<'a> Search<'a> {
         self.breeder.vary(&entries[parent].genes, &entries[mate].genes)
     }
 
-    fn try_chains(&mut self, chains: Vec<Vec<Gene>>) -> Result<()> {
+    fn report(&self) {
         let task = format!("Searching for {}", self.options.failure);
         self.space.judge.gauntlet.report(&task, self.tried, self.budget);
-        let mut trials = self.trials.run(&chains)?;
+    }
+
+    fn try_chains(&mut self, trials: &mut Trials, chains: Vec<Vec<Gene>>) -> Result<()> {
+        self.report();
+        // Early on, any chain may become a parent. Later few do, and those are run again.
+        match self.tried {
+            ..YOUNG_SEARCH => trials.remember(&chains)?,
+            _ => trials.remember_only(&self.parents())?,
+        }
+        let results = trials.run(&chains)?;
+        self.rank((chains, results))
+    }
+
+    fn rank(&mut self, (chains, mut trials): (Vec<Vec<Gene>>, Vec<Trial>)) -> Result<()> {
         let before = self.tried;
         self.tried += chains.len();
         for (genes, trial) in chains.iter().zip(&trials) {

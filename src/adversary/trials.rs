@@ -1,9 +1,8 @@
 //! Tries many chains at once.
 
 use itertools::Itertools;
-use parking_lot::Mutex;
 
-use super::prefixes::{Prefixes, prefix_keys};
+use super::prefixes::{Prefixes, primers_key};
 use super::space::{Gene, SearchSpace};
 use super::trial::{Trial, digest};
 use crate::Result;
@@ -15,29 +14,37 @@ const WORTH_SHARING: usize = 256;
 
 pub(crate) struct Trials<'a> {
     space: &'a SearchSpace<'a>,
-    /// One cache for each thread. Chains with the same first link go to the same one.
-    shares: Vec<Mutex<Prefixes<'a>>>,
+    /// None if chains cannot go on from where others with the same primers have been.
+    prefixes: Option<Prefixes<'a>>,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(space: &'a SearchSpace<'a>) -> Self {
-        let threads = space.judge.gauntlet.workers().threads();
-        Self {
-            space,
-            shares: (0..threads).map(|_| Mutex::new(Prefixes::new(space, threads))).collect(),
-        }
-    }
-
-    pub fn run(&mut self, chains: &[Vec<Gene>]) -> Result<Vec<Trial>> {
-        let (space, judge) = (self.space, &self.space.judge);
-        let abilities = judge.setup.abilities();
-        let by_score = judge.failure.least_score(&judge.gauntlet.settings()).is_some();
-        let shares = by_score
+        let (judge, abilities) = (&space.judge, space.judge.setup.abilities());
+        let shares = judge.failure.least_score(&judge.gauntlet.settings()).is_some()
             && judge.rules.has_scores
             && abilities.own_clocks
             && abilities.state == StateAccess::Writable;
-        let mut trials =
-            if shares { self.run_from_prefixes(chains)? } else { vec![None; chains.len()] };
+        Self { space, prefixes: shares.then(|| Prefixes::new(space)) }
+    }
+
+    /// Speeds up later chains that begin as these do.
+    pub fn remember(&mut self, chains: &[Vec<Gene>]) -> Result<()> {
+        self.prefixes.as_mut().map_or(Ok(()), |prefixes| prefixes.remember(chains))
+    }
+
+    pub fn remember_only(&mut self, chains: &[Vec<Gene>]) -> Result<()> {
+        self.prefixes.iter_mut().for_each(|prefixes| prefixes.forget_all_but(chains));
+        self.remember(chains)
+    }
+
+    pub fn run(&self, chains: &[Vec<Gene>]) -> Result<Vec<Trial>> {
+        let (space, judge) = (self.space, &self.space.judge);
+        let abilities = judge.setup.abilities();
+        let mut trials = match &self.prefixes {
+            Some(prefixes) => self.run_from(prefixes, chains)?,
+            None => vec![None; chains.len()],
+        };
 
         // Screening has shown that a noiseless probe's control passes, unless its place matters.
         for (trial, genes) in trials.iter_mut().zip(chains) {
@@ -54,23 +61,18 @@ impl<'a> Trials<'a> {
         Ok(trials.into_iter().flatten().collect())
     }
 
-    fn run_from_prefixes(&self, chains: &[Vec<Gene>]) -> Result<Vec<Option<Trial>>> {
-        let judge = &self.space.judge;
-        let count = if chains.len() < WORTH_SHARING { 1 } else { self.shares.len() };
-        let mut shared = vec![Vec::new(); count];
+    /// Each thread takes a share of the chains. Those with the same primers are in one share.
+    fn run_from(&self, prefixes: &Prefixes, chains: &[Vec<Gene>]) -> Result<Vec<Option<Trial>>> {
+        let (judge, workers) = (&self.space.judge, self.space.judge.gauntlet.workers());
+        let count = chains.len().div_ceil(WORTH_SHARING).clamp(1, workers.threads());
+        let (mut shared, mut shares) = (vec![Vec::new(); count], vec![Vec::new(); count]);
         for (index, genes) in chains.iter().enumerate() {
-            let beginning = prefix_keys(genes).next().unwrap_or_default();
-            shared[beginning as usize % count].push(index);
+            let key = primers_key(genes);
+            shared[key as usize % count].push(index);
+            shares[key as usize % count].push((key, &genes[..]));
         }
-        let jobs = self.shares.iter().zip(&shared).collect_vec();
-        let results = judge.gauntlet.workers().each(
-            judge.setup.abilities().threading(),
-            &jobs,
-            |(share, own)| {
-                let chains = own.iter().map(|&index| &chains[index][..]).collect_vec();
-                share.lock().run(&chains)
-            },
-        )?;
+        let threading = judge.setup.abilities().threading();
+        let results = workers.each(threading, &shares, |share| prefixes.run(share))?;
         let mut trials = vec![None; chains.len()];
         for (&index, trial) in shared.iter().flatten().zip(results.into_iter().flatten()) {
             trials[index] = trial;

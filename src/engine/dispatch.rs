@@ -51,7 +51,7 @@ pub(crate) fn run_episodes(
         };
         run_together(optimizer, &group.iter().map(|&index| &episodes[index]).collect_vec(), config)
     })?;
-    let mut outcomes = vec![Outcome::default(); episodes.len()];
+    let mut outcomes = episodes.iter().map(|_| Outcome::default()).collect_vec();
     for (index, outcome) in groups.into_iter().flatten().zip(results.into_iter().flatten()) {
         outcomes[index] = outcome;
     }

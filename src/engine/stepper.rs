@@ -80,7 +80,7 @@ impl<'a> Engine<'a> {
             gradient: points(),
             scored: points(),
             sound: vec![true; lanes],
-            outcomes: vec![Outcome::default(); episodes.len()],
+            outcomes: episodes.iter().map(|_| Outcome::default()).collect(),
         };
         engine.begin()?;
         Ok(engine)
