@@ -5,11 +5,11 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use serde::Deserialize;
+
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::error::ensure;
-use crate::{Error, Result, limits};
+use crate::{Error, Result, json, limits};
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     read_text_within(path, &limits::FILE_BYTES)
@@ -53,7 +53,8 @@ pub(crate) fn replace(new: &[(PathBuf, impl AsRef<[u8]>)], stale: &[PathBuf]) ->
         changes.push((path, None));
     }
     for (path, contents) in new {
-        check_file(path)?;
+        check_plain(path)?;
+        check_not_later(path)?;
         let mut draft = draft_in(folder_of(path))?;
         let written = draft.write_all(contents.as_ref()).and_then(|()| draft.as_file().sync_all());
         written.map_err(|source| Error::file("write", path, source))?;
@@ -89,16 +90,10 @@ pub(crate) fn replace(new: &[(PathBuf, impl AsRef<[u8]>)], stale: &[PathBuf]) ->
 
 /// Refuses to replace what a later release wrote.
 fn check_not_later(path: &Path) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
     let text = read_text_within(path, &limits::CERTIFICATE_BYTES).unwrap_or_default();
-    match serde_json::from_str(&text) {
-        Ok(Versioned { format: format @ 2.. }) if text.trim_start().starts_with('{') => {
-            check_format("file", format)
-                .map_err(|error| error.within(format!("{} is left as it is", path.display())))
-        }
+    match json::format_of(&text) {
+        Ok(format @ 2..) if text.trim_start().starts_with('{') => check_format("file", format)
+            .map_err(|error| error.within(format!("{} is left as it is", path.display()))),
         _ => Ok(()),
     }
 }
@@ -116,12 +111,17 @@ pub(crate) fn check_file(path: &Path) -> Result<()> {
 
 /// The same, without opening the file.
 pub(crate) fn check_place(path: &Path) -> Result<()> {
+    check_plain(path)?;
+    check_folder(folder_of(path))
+}
+
+fn check_plain(path: &Path) -> Result<()> {
     ensure!(
         !path.exists() || path.is_file(),
         "cannot write {}: it is not a plain file; give a file's name",
         path.display()
     );
-    check_folder(folder_of(path))
+    Ok(())
 }
 
 /// [`check_file`], for a picture.

@@ -38,12 +38,24 @@ pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
 
 /// Refuses a later format before any of its new fields can be called a mistake.
 pub(crate) fn check_format(kind: &str, text: &str) -> Result<()> {
+    files::check_format(kind, format_of(text)?)
+}
+
+pub(crate) fn format_of(text: &str) -> Result<u32> {
     #[derive(Deserialize)]
     #[serde(expecting = "an object in braces")]
     struct Versioned {
+        #[serde(default, deserialize_with = "optional_format")]
         format: Option<u32>,
     }
-    files::check_format(kind, from_text::<Versioned>(text)?.format.unwrap_or(1))
+    Ok(from_text::<Versioned>(text)?.format.unwrap_or(1))
+}
+
+/// [`optional_count`], for a file's format.
+pub(crate) fn optional_format<'de, D: Deserializer<'de>>(
+    source: D,
+) -> Result<Option<u32>, D::Error> {
+    optional_count(source)?.map(|format| format.try_into().map_err(D::Error::custom)).transpose()
 }
 
 /// Reads a number that may have been written as a string.

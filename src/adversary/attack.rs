@@ -9,7 +9,7 @@ use super::sample::Sample;
 use super::search::Search;
 use super::shrink::with_few_links;
 use super::space::SearchSpace;
-use super::{AttackOptions, Counterexample, Finding, Scope, Standing, Strategy};
+use super::{AttackOptions, Counterexample, Finding, KindOfFinding, Scope, Standing, Strategy};
 use crate::Result;
 use crate::chain::{Chain, Failure, Judge, Pool};
 use crate::landscape::Test;
@@ -90,6 +90,19 @@ impl Attack {
     /// Whether a counterexample was found.
     pub fn is_refuted(&self) -> bool {
         self.verdict == Some(Verdict::Refuted)
+    }
+
+    /// Of the searches of one pool, the first speaks for the pool.
+    pub(crate) fn put_first_failure_first(attacks: &mut [Self]) {
+        if let Some(first) = attacks.iter().position(|attack| attack.standing.fails()) {
+            attacks[..=first].rotate_right(1);
+        }
+    }
+
+    /// Whether it has findings, and all are common or exotic.
+    pub(crate) fn is_excused(&self) -> bool {
+        let is_excused = |finding: &Finding| finding.kind_of_finding >= Some(KindOfFinding::Common);
+        !self.findings.is_empty() && self.findings.iter().all(is_excused)
     }
 
     /// The shrunk ones, and then the worst.

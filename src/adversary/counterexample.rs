@@ -44,6 +44,7 @@ pub struct Counterexample {
 #[schemars(rename = "Counterexample")]
 struct File {
     /// Always 1.
+    #[serde(default, deserialize_with = "json::optional_format")]
     format: Option<u32>,
     /// Follows from the failure, if left out.
     kind: Option<Kind>,

@@ -102,8 +102,7 @@ impl Gauntlet {
             gauntlet.attack(setup, pool, &AttackOptions { failure, ..options.clone() })
         };
         let mut attacks: Vec<Attack> = failures.map(attack).try_collect()?;
-        let first = attacks.iter().position(|attack| attack.standing.fails()).unwrap_or(0);
-        attacks[..=first].rotate_right(1);
+        Attack::put_first_failure_first(&mut attacks);
         Ok(attacks)
     }
 }

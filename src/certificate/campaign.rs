@@ -64,8 +64,7 @@ impl Campaign<'_> {
             }
         }
         if !unscored.is_empty() {
-            let first = unscored.iter().position(Attack::is_refuted).unwrap_or(0);
-            unscored[..=first].rotate_right(1);
+            Attack::put_first_failure_first(&mut unscored);
             let verdict = PoolVerdict::of_all(unscored);
             verdicts.pools.insert(verdict.relay.pool.clone(), verdict);
         }

@@ -96,6 +96,10 @@ pub(super) fn try_repairs(
     certificate: &Certificate,
 ) -> Result<Vec<Repair>> {
     let is_native = campaign.setup.abilities().pace == Pace::Native;
+    // Long links are dear in Python, so there they are run only for a failure that matters.
+    let is_worth_long_links = |attack: &Attack| {
+        attack.standing.fails() && (!attack.is_excused() || campaign.options.requires(&attack.pool))
+    };
     let chosen = pools
         .iter()
         .enumerate()
@@ -106,8 +110,9 @@ pub(super) fn try_repairs(
             certificate
                 .attacks()
                 .filter(|attack| attack.pool == pool.name())
-                // Long links are too dear in Python to look for new failures on them.
-                .filter(|attack| is_native || pool.rules().has_scores || attack.standing.fails())
+                .filter(|attack| {
+                    is_native || pool.rules().has_scores || is_worth_long_links(attack)
+                })
                 .map(move |attack| (pool, attack))
         })
         .collect_vec();

@@ -49,6 +49,7 @@ pub struct Defect {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DefectFile {
     /// Always 1.
+    #[serde(default, deserialize_with = "json::optional_format")]
     format: Option<u32>,
     /// Always "scenario".
     kind: String,

@@ -32,6 +32,7 @@ const WEIGHTS: usize = 63;
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Snapshot {
     /// Always 1.
+    #[serde(default, deserialize_with = "json::optional_format")]
     format: Option<u32>,
     /// Always "snapshot".
     kind: String,

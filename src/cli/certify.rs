@@ -130,23 +130,26 @@ impl Arguments {
             .try_for_each(|own| files::check_file(&own.join("certificate.json")))?;
 
         let jobs = setups.into_iter().zip(folders.clone()).collect_vec();
-        let certificates = certify_each(context, &jobs, &options)?;
-        let mut output = match &certificates[..] {
-            [certificate] => {
-                let folder = certificate.folder_for(&folder);
-                Output {
-                    files: certificate.files(&folder)?,
-                    ..Output::new(certificate, screen(certificate, &folder))
-                }
-            }
-            several => side_by_side(several, &folders, &folder)?,
-        };
-        output.gate_failed = certificates
-            .iter()
-            .filter_map(|certificate| certificate.gate.as_ref())
-            .any(|gate| !gate.passed);
-        Ok(output)
+        certify_each(context, &jobs, &options, |certificates| {
+            present(certificates, &folders, &folder)
+        })
     }
+}
+
+fn present(certificates: &[Certificate], folders: &[PathBuf], folder: &Path) -> Result<Output> {
+    let mut output = match certificates {
+        [certificate] => {
+            let folder = certificate.folder_for(folder);
+            Output {
+                files: certificate.files(&folder)?,
+                ..Output::new(certificate, screen(certificate, &folder))
+            }
+        }
+        several => side_by_side(several, folders, folder)?,
+    };
+    let mut gates = certificates.iter().filter_map(|certificate| certificate.gate.as_ref());
+    output.gate_failed = gates.any(|gate| !gate.passed);
+    Ok(output)
 }
 
 /// Where each setup's report goes.

@@ -142,7 +142,9 @@ pub fn main(
     };
     let json = arguments.common.json;
     let finished = arguments.execute(registry, Caller::Program).and_then(|output| {
-        output.save()?;
+        if !output.files.is_empty() {
+            signals::uninterrupted(|| output.save())?;
+        }
         print(&output, json)?;
         Ok(u8::from(output.gate_failed))
     });

@@ -17,12 +17,13 @@ struct SoFar {
     draft: Draft,
 }
 
-/// Each setup comes with the folder of its report.
-pub(super) fn certify_each(
+/// Each setup comes with the folder of its report. A signal during `present` saves them too.
+pub(super) fn certify_each<R>(
     context: &Context,
     jobs: &[(Setup, PathBuf)],
     options: &CertifyOptions,
-) -> Result<Vec<Certificate>> {
+    present: impl FnOnce(&[Certificate]) -> Result<R>,
+) -> Result<R> {
     let (so_far, began, count) = (Mutex::new(SoFar::default()), Instant::now(), jobs.len());
     let progress = &context.progress;
     let save_so_far = || {
@@ -53,14 +54,15 @@ pub(super) fn certify_each(
             let mut so_far = so_far.lock();
             so_far.finished.push(certificate);
             so_far.draft = Draft::default();
-            Ok(())
-        })
+            Ok::<_, Error>(())
+        })?;
+        present(&so_far.lock().finished)
     };
     let outcome = if context.owns_process { with_last_act(save_so_far, work) } else { work() };
     if matches!(outcome, Err(Error::Interrupted)) {
         save_so_far();
     }
-    outcome.map(|()| so_far.into_inner().finished)
+    outcome
 }
 
 /// A partial report never replaces another, which may be whole.

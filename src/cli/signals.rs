@@ -42,6 +42,19 @@ pub(super) fn with_last_act<R>(last_act: impl FnOnce() + Send, work: impl FnOnce
     })
 }
 
+/// A signal ends the program only once `work` is done.
+pub(super) fn uninterrupted<R>(work: impl FnOnce() -> R) -> R {
+    let busy = parking_lot::Mutex::new(());
+    let working = busy.lock();
+    with_last_act(
+        || drop(busy.lock()),
+        || {
+            let _working = working;
+            work()
+        },
+    )
+}
+
 #[cfg(not(unix))]
 pub(super) fn with_last_act<R>(_: impl FnOnce() + Send, work: impl FnOnce() -> R) -> R {
     work()

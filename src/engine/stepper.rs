@@ -344,6 +344,9 @@ impl<'a> Engine<'a> {
         }
 
         if let Some(width) = self.config.snapshot_width {
+            let (snapshots, legs) =
+                (&mut self.outcomes[episode].snapshots, &self.episodes[episode].legs);
+            snapshots.reserve_exact((legs.len() * lanes.len()).saturating_sub(snapshots.len()));
             for lane in lanes.clone() {
                 let of_lane =
                     |points: &[f64]| points[lane..].iter().step_by(stride).copied().collect();

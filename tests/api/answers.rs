@@ -41,7 +41,11 @@ fn the_yardstick_has_no_weakness_against_itself() {
 fn what_only_momentum_suffers_is_a_weakness_with_a_cure() {
     let (text, certificate) = certify(&["momentum:lr=0.03", "--pool=networks"]);
     assert!(kinds(&certificate, "networks").contains(&"weakness".to_owned()));
-    assert!(text.contains("In training, after") && text.contains("clip=1 ended the"), "{text}");
+    assert!(
+        text.contains("In training, after")
+            && text.contains("With clip=1, the same tests showed no"),
+        "{text}"
+    );
 
     let (text, certificate) =
         certify(&["momentum", "--pool=mild", "--against=momentum:lr=1e-4", "--no-training"]);

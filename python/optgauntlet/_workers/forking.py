@@ -1,5 +1,6 @@
 """When a process may be forked, and forking it."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -55,6 +56,8 @@ def fork() -> int:
 
 def _begin_worker(parent: int) -> None:
     try:
+        # A collection would copy every page of inherited objects.
+        gc.freeze()
         become_worker(parent)
     except BaseException:
         # An exception would carry on into the caller's program, as a second copy of it.

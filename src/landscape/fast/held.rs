@@ -4,6 +4,8 @@
 use crate::landscape::segment::{Form, Segment};
 
 pub(crate) const HELD_LANES: usize = 32;
+/// A form is skipped for so many neighbouring lanes if none of them has it.
+const RUN: usize = 16;
 type Column = [f64; HELD_LANES];
 
 /// Where a one-dimensional, noiseless test has one formula, and what that is.
@@ -97,22 +99,24 @@ impl HeldLanes {
         [losses, gradients]: &mut [Column; 2],
         form: impl Fn([f64; 5]) -> Form,
     ) {
-        if self.members[index] == 0 {
-            return;
-        }
         let [a, b, c, d, e] = &self.fields;
-        for lane in 0..HELD_LANES {
-            let point = self.sign[lane] * x[lane] - self.offset[lane];
-            let form = form([a[lane], b[lane], c[lane], d[lane], e[lane]]);
-            let segment =
-                Segment { from: self.from[lane], kink: false, value: self.value[lane], form };
-            let (loss, slope) = segment.at(point);
-            let own = (self.form[lane] == index as f64)
-                & (self.bounds[0][lane] < point)
-                & (point < self.bounds[1][lane]);
-            losses[lane] = if own { loss } else { losses[lane] };
-            gradients[lane] =
-                if own { self.sign[lane] * slope + self.shift[lane] } else { gradients[lane] };
+        for first in (0..HELD_LANES).step_by(RUN) {
+            if (self.members[index] >> first) & ((1 << RUN) - 1) == 0 {
+                continue;
+            }
+            for lane in first..first + RUN {
+                let point = self.sign[lane] * x[lane] - self.offset[lane];
+                let form = form([a[lane], b[lane], c[lane], d[lane], e[lane]]);
+                let segment =
+                    Segment { from: self.from[lane], kink: false, value: self.value[lane], form };
+                let (loss, slope) = segment.at(point);
+                let own = (self.form[lane] == index as f64)
+                    & (self.bounds[0][lane] < point)
+                    & (point < self.bounds[1][lane]);
+                losses[lane] = if own { loss } else { losses[lane] };
+                gradients[lane] =
+                    if own { self.sign[lane] * slope + self.shift[lane] } else { gradients[lane] };
+            }
         }
     }
 }

@@ -1,0 +1,126 @@
+//! What should I change?
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::weaknesses::{Weaknesses, place};
+use super::{Answer, HARDLY, NEAR_ADAMW, Point, beside_adamw, first_of};
+use crate::adversary::Attack;
+use crate::certificate::{Certificate, Repair};
+use crate::chain::Failure;
+use crate::numeric::text::exact;
+
+const MOST_CURES: usize = 2;
+
+/// One thing to change: a few words for it, and the points that say why.
+struct Advice {
+    verdict: String,
+    points: Vec<Point>,
+}
+
+impl Advice {
+    fn new(verdict: &str, point: String) -> Self {
+        Self { verdict: verdict.to_owned(), points: vec![point.into()] }
+    }
+}
+
+pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answer {
+    let advice = [
+        on_code(certificate),
+        on_rule(certificate),
+        on_rate(certificate),
+        on_cures(certificate, weaknesses),
+    ];
+    let advice = advice.into_iter().flatten().collect_vec();
+    let verdict = match advice.first() {
+        Some(first) => &first.verdict,
+        None if certificate.partial => "Too little was tried to say.",
+        None => "Nothing, by what was tried.",
+    };
+    Answer {
+        question: "What should I change?".to_owned(),
+        verdict: verdict.to_owned(),
+        tone: None,
+        points: advice.into_iter().flat_map(|each| each.points).collect(),
+        section: (!certificate.repairs.is_empty()).then_some("repairs"),
+    }
+}
+
+fn on_code(certificate: &Certificate) -> Option<Advice> {
+    let defects = certificate.check.as_ref()?.defects.iter().filter(|defect| !defect.expected);
+    let points = defects.map(|defect| Point {
+        text: format!("Fix the bug {}.", defect.key),
+        file: Some(defect.file_name()),
+    });
+    let points = first_of(points.collect());
+    (!points.is_empty()).then(|| Advice { verdict: "Fix the code first.".to_owned(), points })
+}
+
+fn on_rule(certificate: &Certificate) -> Option<Advice> {
+    let training =
+        certificate.training.as_ref().filter(|own| beside_adamw(own, own.score) < NEAR_ADAMW)?;
+    let tuning = if training.best_lr.is_some() { "No rate makes it" } else { "It does not" };
+    let point = format!("{tuning} train these networks nearly as well as AdamW.");
+    Some(Advice::new("The rule, or its settings.", point))
+}
+
+fn on_rate(certificate: &Certificate) -> Option<Advice> {
+    let training =
+        certificate.training.as_ref().filter(|own| beside_adamw(own, own.score) >= HARDLY)?;
+    let rate = training.good_lr().filter(|&rate| Some(rate) != training.own_lr)?;
+    let point = format!("Try lr={}. Larger models often need less.", exact(rate));
+    Some(Advice::new("The learning rate.", point))
+}
+
+fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice> {
+    let failures = weaknesses.attacks().map(Repair::name_of).collect_vec();
+    let mended =
+        |repair: &Repair| failures.iter().map(|own| repair.mends.contains(own)).collect_vec();
+    let cures = certificate.repairs.iter().filter(|repair| mended(repair).contains(&true));
+    let cures = cures.sorted_by_key(|repair| Reverse((mended(repair), repair.survives)));
+    let cures = cures.take(MOST_CURES).collect_vec();
+    if let Some(best) = cures.first() {
+        let points = cures.iter().map(|cure| effects(cure, certificate, weaknesses).into());
+        return Some(Advice { verdict: format!("Try {}.", best.change), points: points.collect() });
+    }
+    let remains = |own| certificate.repairs.iter().any(|repair| repair.remains.contains(own));
+    let why = match weaknesses.alone.is_none() && failures.iter().all(remains) {
+        true => "None of the usual cures ends its weaknesses.",
+        false => "Cures were not tried on every weakness.",
+    };
+    (!weaknesses.is_empty()).then(|| Advice::new("No cure was found.", why.to_owned()))
+}
+
+fn effects(cure: &Repair, certificate: &Certificate, weaknesses: &Weaknesses) -> String {
+    let mended = by_place(&cure.mends, weaknesses.attacks(), " or ").join(", and no ");
+    let brought = by_place(&cure.side_effects, certificate.attacks(), " and ").join(", and ");
+    let brought = if brought.is_empty() { brought } else { format!(" But it brought {brought}.") };
+    format!("With {}, the same tests showed no {mended}.{brought}", cure.change)
+}
+
+/// A phrase for each place, of the failures of those of `attacks` that a repair has `named`.
+fn by_place<'a>(
+    named: &[String],
+    attacks: impl Iterator<Item = &'a Attack>,
+    link: &str,
+) -> Vec<String> {
+    let attacks = attacks.filter(|attack| named.contains(&Repair::name_of(attack)));
+    let by_place = attacks.chunk_by(|attack| place(&attack.pool));
+    let phrases = by_place.into_iter().map(|(place, attacks)| {
+        format!("{} {place}", attacks.map(|attack| noun(attack.failure)).join(link))
+    });
+    phrases.collect()
+}
+
+fn noun(failure: Failure) -> &'static str {
+    match failure {
+        Failure::Divergence => "divergence",
+        Failure::Blowup => "blow-ups",
+        Failure::Nonfinite => "non-finite numbers",
+        Failure::Stall => "stalls",
+        Failure::Spike => "huge steps",
+        Failure::Resonance => "growing swings",
+        Failure::WrongWay => "drift uphill",
+    }
+}

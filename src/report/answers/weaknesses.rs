@@ -1,0 +1,165 @@
+//! What breaks it that does not break the yardstick?
+
+use itertools::Itertools;
+
+use super::{Answer, Point, first_of, not_tried};
+use crate::adversary::{Attack, Finding, KindOfFinding};
+use crate::certificate::Certificate;
+use crate::chain::Kind;
+use crate::numeric::text::{brief, counted};
+use crate::score::Colour;
+
+/// Where a pool's failures happen.
+pub(super) fn place(pool: &str) -> &'static str {
+    match pool {
+        "networks" => "in training",
+        "noisy" => "on noisy test functions",
+        "full" => "on hard test functions",
+        "extreme" => "at large or small gradients",
+        _ => "on simple test functions",
+    }
+}
+
+struct Weakness<'a> {
+    attack: &'a Attack,
+    finding: &'a Finding,
+    file: Option<String>,
+}
+
+pub(super) struct Weaknesses<'a> {
+    chained: Vec<Weakness<'a>>,
+    /// A sentence on divergence without any chain.
+    pub alone: Option<String>,
+}
+
+impl<'a> Weaknesses<'a> {
+    pub fn of(certificate: &'a Certificate) -> Self {
+        Self { chained: chained(certificate), alone: lone_weakness(certificate) }
+    }
+
+    pub fn attacks(&self) -> impl Iterator<Item = &'a Attack> {
+        self.chained.iter().map(|own| own.attack)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chained.is_empty() && self.alone.is_none()
+    }
+}
+
+/// One for each failure on unit tests, from the mildest pool, and those in training before them.
+fn chained(certificate: &Certificate) -> Vec<Weakness<'_>> {
+    let all = certificate.attacks().filter_map(|attack| {
+        let finding = attack
+            .findings
+            .iter()
+            .find(|own| own.kind_of_finding == Some(KindOfFinding::Weakness))?;
+        let evidence = certificate
+            .evidence
+            .iter()
+            .find(|each| each.finding.counterexample.chain == finding.counterexample.chain);
+        Some(Weakness { attack, finding, file: evidence.map(|evidence| evidence.file()) })
+    });
+    let trains = |weakness: &Weakness| weakness.finding.counterexample.chain.rules().trains;
+
+    let distinct = all.unique_by(|weakness| (weakness.attack.failure, trains(weakness)));
+    distinct.sorted_by_key(|weakness| !trains(weakness)).collect()
+}
+
+fn sentence(Weakness { attack, finding, .. }: &Weakness) -> String {
+    let chain = &finding.counterexample.chain;
+    let earlier = &chain.links[..chain.links.len() - 1];
+    let steps = counted(earlier.iter().map(|link| link.steps).sum(), "step");
+    let cause = match attack.failure.kind() {
+        _ if chain.rules().trains => {
+            let phases =
+                earlier.iter().filter_map(|link| Some(link.test.phase()?.describe(link.steps)));
+            format!("In training, after {}", phases.format(" and then "))
+        }
+        Kind::Loop => {
+            format!("When {} take turns", counted(chain.links.len(), "simple test function"))
+        }
+        Kind::Relay if finding.largest_gradient == 0.0 => "With gradients of 0".to_owned(),
+        Kind::Relay if earlier.is_empty() => {
+            format!("With gradients of up to {}", brief(finding.largest_gradient))
+        }
+        Kind::Relay => format!("After {steps} {}", place(&attack.pool)),
+    };
+    let carrier = finding
+        .carriers
+        .iter()
+        .find(|part| *part != "parameter")
+        .map(|part| format!(" The cause is in its {part}."));
+    format!("{cause}, it {}.{}", attack.failure.wording(chain.rules()), carrier.unwrap_or_default())
+}
+
+/// For each pool, on how many tests it diverges without any chain, and the yardstick on those.
+fn lone_failures(certificate: &Certificate) -> impl Iterator<Item = (&String, usize, usize)> {
+    let counts = certificate.against.iter().flat_map(|against| &against.also_fails_alone);
+    counts.map(|(pool, &theirs)| (pool, certificate.pools[pool].fails_alone.len(), theirs))
+}
+
+/// The mildest pool on which the yardstick shares fewer than half of those.
+fn lone_weakness(certificate: &Certificate) -> Option<String> {
+    let (name, own, theirs) =
+        lone_failures(certificate).find(|(_, own, theirs)| *own > 2 * theirs)?;
+    let (pool, against) = (&certificate.pools[name], certificate.against.as_ref()?);
+    let (all, functions) =
+        (pool.tests_used + pool.relay.fails_alone.len(), place(name).trim_start_matches("on "));
+    Some(format!(
+        "At your rate it diverges from a fresh start on {own} of {all} {functions}, and {} on {theirs} of those.",
+        against.name
+    ))
+}
+
+pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answer {
+    let name = certificate.against.as_ref().map_or("AdamW", |against| &against.name);
+    let question = format!("What breaks it that does not break {name}?");
+    if certificate.against.is_none()
+        || certificate.attacks().all(|attack| attack.verdict.is_none()) && weaknesses.is_empty()
+    {
+        return not_tried(question);
+    }
+    let chained =
+        weaknesses.chained.iter().map(|own| Point { text: sentence(own), file: own.file.clone() });
+    let points = chained.chain(weaknesses.alone.clone().map(Point::from)).collect_vec();
+    let in_training = weaknesses.attacks().filter(|attack| attack.pool == "networks").count();
+    let all = if points.len() == 1 {
+        "1 weakness".to_owned()
+    } else {
+        format!("{} weaknesses", points.len())
+    };
+    let (verdict, tone) = match (points.len(), in_training) {
+        (0, _) => ("No weakness was found.".to_owned(), Colour::Green),
+        (_, 0) if certificate.pools.contains_key("networks") => {
+            (format!("{all}, seen on test functions only."), Colour::Yellow)
+        }
+        (_, 0) => (format!("{all} on test functions. Training was not attacked."), Colour::Yellow),
+        _ => (format!("{all}, {in_training} seen in training."), Colour::Orange),
+    };
+    let mut points = first_of(points);
+    points.extend(not_counted(certificate, weaknesses, name).map(Point::from));
+    Answer { question, verdict, tone: Some(tone), points, section: Some("findings") }
+}
+
+/// The failures that are no weaknesses beside the yardstick of this `name`.
+fn not_counted(certificate: &Certificate, weaknesses: &Weaknesses, name: &str) -> Option<String> {
+    let count = |kind| {
+        let of_kind =
+            certificate.evidence.iter().filter(|each| each.finding.kind_of_finding == Some(kind));
+        Some(of_kind.count()).filter(|&count| count > 0).map(|count| counted(count, "failure"))
+    };
+    let alone = lone_failures(certificate).last().map(|(_, own, theirs)| {
+        format!(
+            "divergence from a fresh start on {}, {theirs} of which break {name} too",
+            counted(own, "test function")
+        )
+    });
+    let others = [
+        alone.filter(|_| weaknesses.alone.is_none()),
+        count(KindOfFinding::Common).map(|failures| format!("{failures} shared with {name}")),
+        count(KindOfFinding::Exotic)
+            .map(|failures| format!("{failures} at gradients above 1e6 or below 1e-10")),
+    ];
+    let others = others.into_iter().flatten().join("; ");
+    (!others.is_empty()).then(|| format!("Not counted: {others}."))
+}
