@@ -170,7 +170,7 @@ const BATCHED: Budgets = Budgets {
         long_run: Runs { count: 96, length: 32 },
         basins: Runs { count: 16, length: 1 << 11 },
         note: Some(
-            "This optimizer is not compiled, so budgets are smaller, and chains on the extreme pool have at most two links of 1,200 steps.",
+            "This optimizer is slower to run than a built-in one, so it gets smaller searches. Those with very large or small gradients ran for at most 2,400 steps.",
         ),
     },
     networks: NetworkBudget {
@@ -217,9 +217,9 @@ const ONE_BY_ONE: Budgets = Budgets {
         long_run: Runs { count: 4, length: 16 },
         basins: Runs { count: 2, length: 1 << 9 },
         note: Some(
-            "This optimizer needs an instance for each run, so by default it gets a small suite and far smaller budgets, \
-             chains on the extreme pool have at most two links of 200 steps, and no repairs are tried on unit tests. Loops and rates \
-             use an eighth of the tests. An unrefuted verdict means less here.",
+            "This optimizer needs an instance for each run, which is slow, so by default it gets fewer tests and far smaller searches. \
+             Finding nothing means less here. Searches with very large or small gradients ran for at most 400 steps, those for loops \
+             and rates used an eighth of the tests, and cures were tried only in training.",
         ),
     },
     networks: NetworkBudget { certified_seeds: 1, ..BATCHED.networks },
@@ -239,9 +239,10 @@ const HEAVY: Budgets = Budgets {
         rates: None,
         long_run: Runs { count: 2, length: 16 },
         note: Some(
-            "This optimizer needs an instance for each run and its steps are very costly, so by default it gets the tiny suite, \
-             only the mild and extreme pools, and a few dozen chains on each. Chains on the extreme pool have at most two links of 100 steps. \
-             Stalls, loops, rates and repairs on unit tests are left out; `attack` and `frontier` look for the first three. An unrefuted verdict means little here.",
+            "This optimizer's steps are very costly, so by default it gets the tiny suite and a few dozen tries in each search. \
+             Finding nothing means little here. Noisy and hard test functions were not searched, and searches with very large or small \
+             gradients ran for at most 200 steps. On test functions, stalls, loops, rates and cures were left out; `attack` and \
+             `frontier` look for the first three.",
         ),
         ..ONE_BY_ONE.certificate
     },

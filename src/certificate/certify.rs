@@ -168,7 +168,7 @@ impl Gauntlet {
         let mut notes = Vec::from_iter(campaign.budget.note.map(String::from));
 
         if options.is_brief(pace) {
-            let cut = "The budget is small, so any check has only its fixed scenarios, any training has one seed on fewer networks, and runs towards attractors are fewer.";
+            let cut = "The budget is small, so the check of the code, the training and the study of attractors were cut short.";
             notes.push(cut.to_owned());
         }
 

@@ -190,7 +190,9 @@ fn threads_change_neither_what_a_search_finds_nor_when() {
         let mut options = AttackOptions::default();
         options.budget = Some(20_000);
         let gauntlet = GAUNTLET.clone().with_threads(threads).unwrap();
-        to_json(&gauntlet.attack(&setup("radam"), &pool("mild"), &options).unwrap())
+        let attack = gauntlet.attack(&setup("radam"), &pool("mild"), &options).unwrap();
+        assert_eq!(attack.evaluations, 20_000);
+        to_json(&attack)
     };
     assert_eq!(found(1), found(3));
 }

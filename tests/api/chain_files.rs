@@ -21,6 +21,7 @@ fn a_chain_as_people_save_it_gives_the_clean_result() {
         clean.to_uppercase(),
         clean.replace("lr=0.001", " lr = 1E-3 ").replace("scale=", " scale = "),
         clean.replace("100", "1E2"),
+        clean.replace("\"format\": 1", "\"format\": 1.0"),
     ] {
         assert_eq!(replay(&variant), replay(&clean), "{variant}");
     }

@@ -138,7 +138,7 @@ fn training(certificate: &Certificate) -> Answer {
         several => counted(several.len(), "small network"),
     };
     let best = format!(
-        "{at} lowers the held-out loss of {networks} {} as far as tuned AdamW does.",
+        "{at} reaches {} of tuned AdamW's drop in held-out loss, on {networks}.",
         share(ratio)
     );
     let good = training.good_rates.map(|good| {

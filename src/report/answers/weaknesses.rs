@@ -1,5 +1,6 @@
 //! What breaks it that does not break the yardstick?
 
+use indicatif::HumanCount;
 use itertools::Itertools;
 
 use super::{Answer, Point, first_of, not_tried};
@@ -84,12 +85,12 @@ fn sentence(Weakness { attack, finding, .. }: &Weakness) -> String {
         }
         Kind::Relay => format!("After {steps} {}", place(&attack.pool)),
     };
-    let carrier = finding
-        .carriers
-        .iter()
-        .find(|part| *part != "parameter")
-        .map(|part| format!(" The cause is in its {part}."));
-    format!("{cause}, it {}.{}", attack.failure.wording(chain.rules()), carrier.unwrap_or_default())
+    let resumes = chain.links.iter().any(|link| link.checkpoint);
+    let resumes = if resumes { " and a restart from a checkpoint" } else { "" };
+    let carrier = finding.carriers.iter().find(|part| *part != "parameter");
+    let carrier = carrier.map(|part| format!(" The cause is one part of its state: {part}."));
+    let harm = attack.failure.wording(chain.rules());
+    format!("{cause}{resumes}, it {harm}.{}", carrier.unwrap_or_default())
 }
 
 /// For each pool, on how many tests it diverges without any chain, and the yardstick on those.
@@ -103,8 +104,9 @@ fn lone_weakness(certificate: &Certificate) -> Option<String> {
     let (name, own, theirs) =
         lone_failures(certificate).find(|(_, own, theirs)| *own > 2 * theirs)?;
     let (pool, against) = (&certificate.pools[name], certificate.against.as_ref()?);
-    let (all, functions) =
-        (pool.tests_used + pool.relay.fails_alone.len(), place(name).trim_start_matches("on "));
+    let [own, theirs, all] = [own, theirs, pool.tests_used + pool.relay.fails_alone.len()]
+        .map(|count| HumanCount(count as u64));
+    let functions = place(name).trim_start_matches("on ");
     Some(format!(
         "At your rate it diverges from a fresh start on {own} of {all} {functions}, and {} on {theirs} of those.",
         against.name
@@ -146,20 +148,21 @@ fn not_counted(certificate: &Certificate, weaknesses: &Weaknesses, name: &str) -
     let count = |kind| {
         let of_kind =
             certificate.evidence.iter().filter(|each| each.finding.kind_of_finding == Some(kind));
-        Some(of_kind.count()).filter(|&count| count > 0).map(|count| counted(count, "failure"))
+        Some(of_kind.count()).filter(|&count| count > 0)
     };
-    let alone = lone_failures(certificate).last().map(|(_, own, theirs)| {
+    let common = count(KindOfFinding::Common)
+        .map(|count| format!("It shares {} with {name}.", counted(count, "failure")));
+    let exotic = count(KindOfFinding::Exotic).map(|count| {
+        format!("{} needed gradients above 1e6 or below 1e-10.", counted(count, "failure"))
+    });
+    let alone = lone_failures(certificate).last().filter(|_| weaknesses.alone.is_none());
+    let alone = alone.map(|(_, own, theirs)| {
         format!(
-            "divergence from a fresh start on {}, {theirs} of which break {name} too",
-            counted(own, "test function")
+            "From a fresh start it diverges on {}, and so does {name} on {} of them.",
+            counted(own, "test function"),
+            HumanCount(theirs as u64)
         )
     });
-    let others = [
-        alone.filter(|_| weaknesses.alone.is_none()),
-        count(KindOfFinding::Common).map(|failures| format!("{failures} shared with {name}")),
-        count(KindOfFinding::Exotic)
-            .map(|failures| format!("{failures} at gradients above 1e6 or below 1e-10")),
-    ];
-    let others = others.into_iter().flatten().join("; ");
-    (!others.is_empty()).then(|| format!("Not counted: {others}."))
+    let others = [common, exotic, alone].into_iter().flatten().join(" ");
+    (!others.is_empty()).then(|| format!("Not counted as weaknesses: {others}"))
 }
