@@ -13,6 +13,8 @@ use crate::{Error, Result, files};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"OGnt");
 const FORMAT: u32 = 1;
+/// With SQLite's default of 4096, rows take half as long again to write.
+const PAGE_SIZE: u32 = 16384;
 
 /// An experiment database: one SQLite file, whose schema `docs/benchmark.md` gives.
 ///
@@ -52,6 +54,7 @@ impl Database {
         files::check_place(path)?;
         let mut database = Self::connect(path, OpenFlags::SQLITE_OPEN_CREATE, patience)?;
         if database.is_blank()? {
+            database.read(|connection| connection.pragma_update(None, "page_size", PAGE_SIZE))?;
             database.write(|transaction| {
                 // Another process may have got here first.
                 if header(transaction)?.0 == APPLICATION_ID {
