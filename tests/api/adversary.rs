@@ -191,7 +191,7 @@ fn threads_change_neither_what_a_search_finds_nor_when() {
         options.budget = Some(20_000);
         let gauntlet = GAUNTLET.clone().with_threads(threads).unwrap();
         let attack = gauntlet.attack(&setup("radam"), &pool("mild"), &options).unwrap();
-        assert_eq!(attack.evaluations, 20_000);
+        assert_eq!(attack.chains_tried, 20_000);
         to_json(&attack)
     };
     assert_eq!(found(1), found(3));

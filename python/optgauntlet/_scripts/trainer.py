@@ -203,6 +203,7 @@ def _optax(instance: Any, adapter: Adapter, made: str, shape: Shape) -> tuple[li
         "value_fn": ", value=value_fn(self.p), grad=gradient, value_fn=value_fn",
         "grad_fn": f", grad_fn=lambda p, _: self.array(evaluate({flat.format('p')})[1])",
     }[adapter.closure]
+    calls_back = adapter.closure in ("value_fn", "grad_fn")
     value_fn = [
         "def ask(p):",
         f"    loss, gradient = evaluate({flat.format('p')})",
@@ -218,7 +219,7 @@ def _optax(instance: Any, adapter: Adapter, made: str, shape: Shape) -> tuple[li
             f"self.p, self.optimizer = self.array(x), {made}",
             "self.held = self.optimizer.init(self.p)",
             "self.update = "
-            + ("self.optimizer.update" if adapter.closure else "jax.jit(self.optimizer.update)"),
+            + ("self.optimizer.update" if calls_back else "jax.jit(self.optimizer.update)"),
         ),
         _lines("def array(self, x):", f"return {array}"),
         _lines("def x(self):", f"return {flat.format('self.p')}"),
