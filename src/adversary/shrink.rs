@@ -267,6 +267,8 @@ fn shortened(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec
     }
     let rungs = match space.judge.setup.abilities().pace {
         Pace::OneByOne | Pace::Heavy => 2,
+        // Each length would put the checkpoint at another step, and so need an instance of its own.
+        Pace::Batched if chain.has_checkpoint() => 2,
         Pace::Native if link.steps > STANDARD_STEPS => 8,
         Pace::Native | Pace::Batched => STANDARD_STEPS,
     };

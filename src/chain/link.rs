@@ -74,6 +74,10 @@ impl Chain {
         self.links.iter().any(|link| link.test.is_random())
     }
 
+    pub(crate) fn has_checkpoint(&self) -> bool {
+        self.links.iter().any(|link| link.checkpoint)
+    }
+
     pub(crate) fn rules(&self) -> &'static PoolRules {
         match self.links.first().and_then(Link::network) {
             Some(_) => &PoolRules::NETWORKS,

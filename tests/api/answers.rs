@@ -81,7 +81,7 @@ fn adams_first_finding_has_few_links_and_is_not_ground_down_to_the_threshold() {
 #[test]
 fn a_weakness_without_a_cure_is_not_followed_by_nothing_to_change() {
     let (text, _) = certify(&["momentum", "--pool=mild", "--no-training", "--no-repairs"]);
-    for claim in ["Training was not attacked", "No cure was found", "Cures were not tried"] {
+    for claim in ["Training was not attacked", "No cure was found", "were not tried on every"] {
         assert!(text.contains(claim), "{claim} in {text}");
     }
 }

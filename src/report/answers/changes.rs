@@ -9,6 +9,7 @@ use super::{Answer, HARDLY, NEAR_ADAMW, Point, beside_adamw, first_of};
 use crate::adversary::Attack;
 use crate::certificate::{Certificate, Repair};
 use crate::chain::Failure;
+use crate::check::Law;
 use crate::numeric::text::exact;
 
 const MOST_CURES: usize = 2;
@@ -50,11 +51,30 @@ pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answ
 fn on_code(certificate: &Certificate) -> Option<Advice> {
     let defects = certificate.check.as_ref()?.defects.iter().filter(|defect| !defect.expected);
     let points = defects.map(|defect| Point {
-        text: format!("Fix the bug {}.", defect.key),
+        text: match usual_cause(defect.law) {
+            Some(cause) => format!("Fix the bug {}. Look for {cause}.", defect.key),
+            None => format!("Fix the bug {}.", defect.key),
+        },
         file: Some(defect.file_name()),
     });
     let points = first_of(points.collect());
     (!points.is_empty()).then(|| Advice { verdict: "Fix the code first.".to_owned(), points })
+}
+
+fn usual_cause(law: Law) -> Option<&'static str> {
+    Some(match law {
+        Law::Descends => "a wrong sign, or an update that never reaches the parameter",
+        Law::Bounded => "a divisor that can come close to 0",
+        Law::Resumes => "state that a checkpoint leaves out or converts, such as a counter on self",
+        Law::Paths => "a term or an option that only one path has",
+        Law::Maximize => "a use of the gradient before its sign is flipped",
+        Law::Groups => "a value that is read from another group, or only once",
+        Law::Absent => "an update or a decay of a parameter that has no gradient",
+        Law::Memory => "a gradient that is kept without a copy, or a write to a reshaped copy",
+        Law::Options => "an option that is stored and never used",
+        Law::Precision => "state or sums that are kept in the narrow number format",
+        _ => return None,
+    })
 }
 
 fn on_rule(certificate: &Certificate) -> Option<Advice> {
@@ -74,7 +94,7 @@ fn on_rate(certificate: &Certificate) -> Option<Advice> {
 }
 
 fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice> {
-    let failures = weaknesses.attacks().map(Repair::name_of).collect_vec();
+    let failures = weaknesses.attacks_without_bug().map(Repair::name_of).collect_vec();
     let mended =
         |repair: &Repair| failures.iter().map(|own| repair.mends.contains(own)).collect_vec();
     let cures = certificate.repairs.iter().filter(|repair| mended(repair).contains(&true));
@@ -86,10 +106,11 @@ fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice
     }
     let remains = |own| certificate.repairs.iter().any(|repair| repair.remains.contains(own));
     let why = match weaknesses.alone.is_none() && failures.iter().all(remains) {
-        true => "None of the usual cures ends its weaknesses.",
-        false => "Cures were not tried on every weakness.",
+        true => "None of the usual cures, such as clipping, ends its weaknesses.",
+        false => "Cures, such as clipping, were not tried on every weakness.",
     };
-    (!weaknesses.is_empty()).then(|| Advice::new("No cure was found.", why.to_owned()))
+    let needs_cure = !failures.is_empty() || weaknesses.alone.is_some();
+    needs_cure.then(|| Advice::new("No cure was found.", why.to_owned()))
 }
 
 fn effects(cure: &Repair, certificate: &Certificate, weaknesses: &Weaknesses) -> String {

@@ -143,7 +143,11 @@ fn training(certificate: &Certificate) -> Answer {
     );
     let good = training.good_rates.map(|good| {
         let theirs = training.adamw.good_rates.map(|good| format!(" (AdamW's: {})", range(good)));
-        format!("Rates that come within 5% of that: {}{}.", range(good), theirs.unwrap_or_default())
+        format!(
+            "Rates that score within 5% of its best: {}{}.",
+            range(good),
+            theirs.unwrap_or_default()
+        )
     });
     let own =
         training.own_lr.zip(training.own_score).filter(|_| training.own_lr != training.best_lr);

@@ -7,6 +7,7 @@ use super::{Answer, Point, first_of, not_tried};
 use crate::adversary::{Attack, Finding, KindOfFinding};
 use crate::certificate::Certificate;
 use crate::chain::Kind;
+use crate::check::{Defect, Law};
 use crate::numeric::text::{brief, counted};
 use crate::score::Colour;
 
@@ -25,6 +26,8 @@ struct Weakness<'a> {
     attack: &'a Attack,
     finding: &'a Finding,
     file: Option<String>,
+    /// The bug in resuming that `check` found, if the chain resumes too.
+    bug: Option<&'a Defect>,
 }
 
 pub(super) struct Weaknesses<'a> {
@@ -40,6 +43,11 @@ impl<'a> Weaknesses<'a> {
 
     pub fn attacks(&self) -> impl Iterator<Item = &'a Attack> {
         self.chained.iter().map(|own| own.attack)
+    }
+
+    /// Those that fixing a bug may not end.
+    pub fn attacks_without_bug(&self) -> impl Iterator<Item = &'a Attack> {
+        self.chained.iter().filter(|own| own.bug.is_none()).map(|own| own.attack)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,7 +66,11 @@ fn chained(certificate: &Certificate) -> Vec<Weakness<'_>> {
             .evidence
             .iter()
             .find(|each| each.finding.counterexample.chain == finding.counterexample.chain);
-        Some(Weakness { attack, finding, file: evidence.map(|evidence| evidence.file()) })
+        let mut defects = certificate.check.iter().flat_map(|check| &check.defects);
+        let bug = defects
+            .find(|defect| defect.law == Law::Resumes && defect.at_own_values)
+            .filter(|_| finding.counterexample.chain.has_checkpoint());
+        Some(Weakness { attack, finding, file: evidence.map(|evidence| evidence.file()), bug })
     });
     let trains = |weakness: &Weakness| weakness.finding.counterexample.chain.rules().trains;
 
@@ -66,7 +78,7 @@ fn chained(certificate: &Certificate) -> Vec<Weakness<'_>> {
     distinct.sorted_by_key(|weakness| !trains(weakness)).collect()
 }
 
-fn sentence(Weakness { attack, finding, .. }: &Weakness) -> String {
+fn sentence(Weakness { attack, finding, bug, .. }: &Weakness) -> String {
     let chain = &finding.counterexample.chain;
     let earlier = &chain.links[..chain.links.len() - 1];
     let steps = counted(earlier.iter().map(|link| link.steps).sum(), "step");
@@ -85,12 +97,12 @@ fn sentence(Weakness { attack, finding, .. }: &Weakness) -> String {
         }
         Kind::Relay => format!("After {steps} {}", place(&attack.pool)),
     };
-    let resumes = chain.links.iter().any(|link| link.checkpoint);
-    let resumes = if resumes { " and a restart from a checkpoint" } else { "" };
+    let resumes = if chain.has_checkpoint() { ", with a restart from a checkpoint" } else { "" };
     let carrier = finding.carriers.iter().find(|part| *part != "parameter");
     let carrier = carrier.map(|part| format!(" The cause is one part of its state: {part}."));
+    let bug = bug.map(|bug| format!(" The bug {} is the likely cause.", bug.key));
     let harm = attack.failure.wording(chain.rules());
-    format!("{cause}{resumes}, it {harm}.{}", carrier.unwrap_or_default())
+    format!("{cause}{resumes}, it {harm}.{}", bug.or(carrier).unwrap_or_default())
 }
 
 /// For each pool, on how many tests it diverges without any chain, and the yardstick on those.
@@ -151,18 +163,18 @@ fn not_counted(certificate: &Certificate, weaknesses: &Weaknesses, name: &str) -
         Some(of_kind.count()).filter(|&count| count > 0)
     };
     let common = count(KindOfFinding::Common)
-        .map(|count| format!("It shares {} with {name}.", counted(count, "failure")));
+        .map(|count| format!("{} that {name} has too", counted(count, "failure")));
     let exotic = count(KindOfFinding::Exotic).map(|count| {
-        format!("{} needed gradients above 1e6 or below 1e-10.", counted(count, "failure"))
+        format!("{} that took gradients above 1e6 or below 1e-10", counted(count, "failure"))
     });
     let alone = lone_failures(certificate).last().filter(|_| weaknesses.alone.is_none());
     let alone = alone.map(|(_, own, theirs)| {
         format!(
-            "From a fresh start it diverges on {}, and so does {name} on {} of them.",
+            "divergence from a fresh start on {}, since {name} diverges on {} of them too",
             counted(own, "test function"),
             HumanCount(theirs as u64)
         )
     });
-    let others = [common, exotic, alone].into_iter().flatten().join(" ");
-    (!others.is_empty()).then(|| format!("Not counted as weaknesses: {others}"))
+    let others = [common, exotic, alone].into_iter().flatten().join("; ");
+    (!others.is_empty()).then(|| format!("Not counted as weaknesses: {others}."))
 }
