@@ -26,6 +26,17 @@ class ForgetfulWarmup(torch.optim.SGD):
         super().step()
 
 
+class Restarts(ForgetfulWarmup):
+    """Plain SGD, unless its own count and the saved one disagree."""
+
+    def step(self, closure=None):
+        self.taken += 1
+        group = self.param_groups[0]
+        group["saved"] = group.get("saved", 0) + 1
+        group["lr"] = self.defaults["lr"] * group["saved"] / self.taken
+        torch.optim.SGD.step(self)
+
+
 class Touchy(torch.optim.SGD):
     def step(self, closure=None):
         if (self.param_groups[0]["params"][0].grad.abs() > 1e6).any():

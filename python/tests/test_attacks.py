@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from examples_of_optimizers import ForgetfulWarmup, Touchy
+from examples_of_optimizers import Restarts, Touchy
 
 import optgauntlet
 
@@ -85,16 +85,6 @@ def test_an_exception_becomes_a_counterexample_with_its_traceback():
 
 
 def test_the_search_uses_checkpoints_that_lose_state():
-    class Restarts(ForgetfulWarmup):
-        """Plain SGD, unless its own count and the saved one disagree."""
-
-        def step(self, closure=None):
-            self.taken += 1
-            group = self.param_groups[0]
-            group["saved"] = group.get("saved", 0) + 1
-            group["lr"] = self.defaults["lr"] * group["saved"] / self.taken
-            torch.optim.SGD.step(self)
-
     finding = first_finding(Restarts, pool="mild", find="spike", tests="line", links=2, budget=300)
     assert finding["counterexample"]["links"][-1]["checkpoint"] is True
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import optax
 import pytest
 import torch
+from examples_of_optimizers import Restarts
 
 import optgauntlet
 
@@ -23,6 +24,14 @@ def test_a_saved_certificate_has_scripts_that_show_its_failures():
     script = next(Path("report/counterexamples").glob("*.py"))
     shown = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert "The failure is reproduced." in shown.stdout
+
+
+def test_a_weakness_after_a_checkpoint_is_traced_to_the_bug_in_resuming():
+    optgauntlet.certify(Restarts, no_rates=True, no_attractors=True, out="report", **SMALL)
+    summary = Path("report/summary.md").read_text()
+    assert "is the likely cause" in summary
+    assert "Look for state that a checkpoint leaves out" in summary
+    assert "No cure was found" not in summary
 
 
 def test_optax_in_float64_gets_the_built_in_rules_verdict():
