@@ -170,7 +170,7 @@ const BATCHED: Budgets = Budgets {
         long_run: Runs { count: 96, length: 32 },
         basins: Runs { count: 16, length: 1 << 11 },
         note: Some(
-            "This optimizer is slower to run than a built-in one, so it gets smaller searches. Those with very large or small gradients ran for at most 2,400 steps.",
+            "The searches for failures were smaller than for the optimizers built into optgauntlet, which run faster. With very large or small gradients they ran for at most 2,400 steps.",
         ),
     },
     networks: NetworkBudget {

@@ -208,7 +208,8 @@ fn first_screen(certificate: &Certificate, folder: &Path) -> String {
         });
         format!("{} {}\n{}\n", answer.question, answer.verdict, points.format(""))
     });
-    each.concat()
+    let notes = certificate.notes.iter().map(|note| format!("{note}\n\n"));
+    each.into_iter().chain(notes).collect()
 }
 
 fn screen(certificate: &Certificate, folder: &Path) -> String {
@@ -224,7 +225,7 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .as_ref()
         .map(|file| format!("That chain: {}", folder.join(file).display()));
     format!(
-        "{}\n\n{}Details\n{}\n{}\n{}\n{}{}\n{}\n{}{}{}{}{}{}\nWrote {}",
+        "{}\n\n{}Details\n{}\n{}\n{}\n{}{}\n{}\n{}{}{}{}{}\nWrote {}",
         certificate.optimizer,
         first_screen(certificate, folder),
         summary.headline.text,
@@ -237,7 +238,6 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         lines(&summary.unit_test_rates),
         lines(&summary.proofs),
         lines(&summary.changes),
-        lines(&certificate.notes),
         gate(certificate),
         folder.join("report.html").display()
     )

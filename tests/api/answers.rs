@@ -35,6 +35,9 @@ fn the_yardstick_has_no_weakness_against_itself() {
     for answer in ["No bug was found", "As well as AdamW", "No weakness was found", "Try lr="] {
         assert!(text.contains(answer), "{answer} in {text}");
     }
+    let own = text.split("At your lr=0.001 it reaches ").nth(1).unwrap();
+    let (share, rest) = own.split_once(' ').unwrap();
+    assert!(rest.starts_with(&format!("(AdamW at that rate: {share})")), "{text}");
 }
 
 #[test]

@@ -82,14 +82,14 @@ fn on_rule(certificate: &Certificate) -> Option<Advice> {
         certificate.training.as_ref().filter(|own| beside_adamw(own, own.score) < NEAR_ADAMW)?;
     let tuning = if training.best_lr.is_some() { "No rate makes it" } else { "It does not" };
     let point = format!("{tuning} train these networks nearly as well as AdamW.");
-    Some(Advice::new("The rule, or its settings.", point))
+    Some(Advice::new("The update rule, or a setting other than the rate.", point))
 }
 
 fn on_rate(certificate: &Certificate) -> Option<Advice> {
     let training =
         certificate.training.as_ref().filter(|own| beside_adamw(own, own.score) >= HARDLY)?;
     let rate = training.good_lr().filter(|&rate| Some(rate) != training.own_lr)?;
-    let point = format!("Try lr={}. Larger models often need less.", exact(rate));
+    let point = format!("Try lr={}. Larger models often need a lower rate.", exact(rate));
     Some(Advice::new("The learning rate.", point))
 }
 
@@ -107,7 +107,7 @@ fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice
     let remains = |own| certificate.repairs.iter().any(|repair| repair.remains.contains(own));
     let why = match weaknesses.alone.is_none() && failures.iter().all(remains) {
         true => "None of the usual cures, such as clipping, ends its weaknesses.",
-        false => "Cures, such as clipping, were not tried on every weakness.",
+        false => "Cures such as clipping were not tried on every weakness, so one may yet help.",
     };
     let needs_cure = !failures.is_empty() || weaknesses.alone.is_some();
     needs_cure.then(|| Advice::new("No cure was found.", why.to_owned()))

@@ -99,12 +99,15 @@ fn code(certificate: &Certificate) -> Answer {
     if points.is_empty() {
         let scenarios = counted(found.scenarios, "short run");
         points.push(
-            format!("It broke no law of correct code in {scenarios} on tensors of many shapes.")
-                .into(),
+            format!("It passed every check in {scenarios} on tensors of many shapes.").into(),
         );
         let twin = found.traits.nearest_rule.as_ref().filter(|rule| rule.departs_at.is_none());
         let twin = twin.filter(|_| certificate.is_in_python());
-        points.extend(twin.map(|rule| format!("It moves as our own {} does.", rule.name).into()));
+        points.extend(
+            twin.map(|rule| {
+                format!("Its steps match those of our reference {}.", rule.name).into()
+            }),
+        );
     }
     let section = (!found.defects.is_empty()).then_some("defects");
     Answer { question, verdict, tone: Some(tone), points, section }
@@ -152,7 +155,16 @@ fn training(certificate: &Certificate) -> Answer {
     let own =
         training.own_lr.zip(training.own_score).filter(|_| training.own_lr != training.best_lr);
     let own = own.map(|(rate, score)| {
-        format!("Your lr={} reaches {}.", exact(rate), share(beside_adamw(training, score)))
+        let theirs = training.adamw.rates.iter().find(|theirs| theirs.lr == Some(rate));
+        let theirs = theirs.map(|theirs| {
+            format!(" (AdamW at that rate: {})", share(beside_adamw(training, theirs.score)))
+        });
+        format!(
+            "At your lr={} it reaches {}{}.",
+            exact(rate),
+            share(beside_adamw(training, score)),
+            theirs.unwrap_or_default()
+        )
     });
     let failed = training
         .networks

@@ -105,22 +105,33 @@ fn sentence(Weakness { attack, finding, bug, .. }: &Weakness) -> String {
     format!("{cause}{resumes}, it {harm}.{}", bug.or(carrier).unwrap_or_default())
 }
 
-/// For each pool, on how many tests it diverges without any chain, and the yardstick on those.
-fn lone_failures(certificate: &Certificate) -> impl Iterator<Item = (&String, usize, usize)> {
+/// Of `all` the tests of a pool, on how many it diverges without any chain, and the yardstick too.
+struct LoneFailures<'a> {
+    pool: &'a str,
+    all: HumanCount,
+    own: HumanCount,
+    shared: HumanCount,
+}
+
+fn lone_failures(certificate: &Certificate) -> impl Iterator<Item = LoneFailures<'_>> {
     let counts = certificate.against.iter().flat_map(|against| &against.also_fails_alone);
-    counts.map(|(pool, &theirs)| (pool, certificate.pools[pool].fails_alone.len(), theirs))
+    counts.map(|(name, &shared)| {
+        let pool = &certificate.pools[name];
+        let all = pool.tests_used + pool.relay.fails_alone.len();
+        let [all, own, shared] =
+            [all, pool.fails_alone.len(), shared].map(|count| HumanCount(count as u64));
+        LoneFailures { pool: name, all, own, shared }
+    })
 }
 
 /// The mildest pool on which the yardstick shares fewer than half of those.
 fn lone_weakness(certificate: &Certificate) -> Option<String> {
-    let (name, own, theirs) =
-        lone_failures(certificate).find(|(_, own, theirs)| *own > 2 * theirs)?;
-    let (pool, against) = (&certificate.pools[name], certificate.against.as_ref()?);
-    let [own, theirs, all] = [own, theirs, pool.tests_used + pool.relay.fails_alone.len()]
-        .map(|count| HumanCount(count as u64));
-    let functions = place(name).trim_start_matches("on ");
+    let LoneFailures { pool, all, own, shared } =
+        lone_failures(certificate).find(|lone| lone.own.0 > 2 * lone.shared.0)?;
+    let against = certificate.against.as_ref()?;
+    let functions = place(pool).trim_start_matches("on ");
     Some(format!(
-        "At your rate it diverges from a fresh start on {own} of {all} {functions}, and {} on {theirs} of those.",
+        "At your rate and with empty state, it diverges on {own} of {all} {functions}. {} shares {shared} of those {own}.",
         against.name
     ))
 }
@@ -165,15 +176,12 @@ fn not_counted(certificate: &Certificate, weaknesses: &Weaknesses, name: &str) -
     let common = count(KindOfFinding::Common)
         .map(|count| format!("{} that {name} has too", counted(count, "failure")));
     let exotic = count(KindOfFinding::Exotic).map(|count| {
-        format!("{} that took gradients above 1e6 or below 1e-10", counted(count, "failure"))
+        format!("{} that needed gradients above 1e6 or below 1e-10", counted(count, "failure"))
     });
     let alone = lone_failures(certificate).last().filter(|_| weaknesses.alone.is_none());
-    let alone = alone.map(|(_, own, theirs)| {
-        format!(
-            "divergence from a fresh start on {}, since {name} diverges on {} of them too",
-            counted(own, "test function"),
-            HumanCount(theirs as u64)
-        )
+    let alone = alone.map(|lone| {
+        let LoneFailures { own, shared, all, .. } = lone;
+        format!("divergence on {own} of {all} test functions, since {name} shares {shared} of those {own}")
     });
     let others = [common, exotic, alone].into_iter().flatten().join("; ");
     (!others.is_empty()).then(|| format!("Not counted as weaknesses: {others}."))
