@@ -1,6 +1,7 @@
 //! A check in plain words, for the terminal and for a certificate's summary.
 
 use itertools::Itertools;
+use strum::EnumMessage;
 
 use crate::adversary::Standing;
 use crate::check::{Check, Defect, Traits};
@@ -67,6 +68,20 @@ pub(crate) fn in_full(check: &Check) -> String {
         .map(|key| format!("No defect has the expected key {key}; remove it from --expect."));
     let last = gone.chain(check.notes.iter().cloned()).join("\n");
     blocks.into_iter().chain((!last.is_empty()).then_some(last)).join("\n\n")
+}
+
+/// Each law, what it demands in the words of its documentation, and its result.
+pub(super) fn law_rows(check: &Check) -> Vec<[String; 3]> {
+    let rows = check.laws.iter().map(|(law, standing)| {
+        let result = match (standing, check.reasons.get(law)) {
+            (Standing::NotTried, Some(reason)) => format!("not tried, since {reason}"),
+            (Standing::NotTried, None) => "not tried".to_owned(),
+            _ if standing.passes() => "passed".to_owned(),
+            _ => "failed".to_owned(),
+        };
+        [law.to_string(), law.get_documentation().unwrap_or_default().to_owned(), result]
+    });
+    rows.collect()
 }
 
 fn laws(check: &Check) -> String {

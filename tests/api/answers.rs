@@ -41,6 +41,22 @@ fn the_yardstick_has_no_weakness_against_itself() {
 }
 
 #[test]
+fn each_answer_links_to_its_evidence_when_nothing_is_wrong_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut certify = command();
+    certify.args(["certify", "adamw", "--pool=mild", "--budget=200", "--no-repairs"]);
+    certify.args(["--no-rates", "--no-attractors", "--out"]).arg(folder.path()).assert().success();
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    let (summary, page) = (read("summary.md"), read("report.html"));
+    let links = summary.split("[Details](report.html#").skip(1);
+    let sections: Vec<_> = links.map(|rest| rest.split(')').next().unwrap()).collect();
+    assert_eq!(sections, ["checks", "training", "findings", "training"]);
+    assert!(sections.iter().all(|id| page.contains(&format!("<h2 id=\"{id}\">"))));
+    assert!(page.contains("Nothing raises, and nothing turns non-finite.</td><td>passed"));
+    assert!(page.contains("it has no option <code>maximize</code>"));
+}
+
+#[test]
 fn what_only_momentum_suffers_is_a_weakness_with_a_cure() {
     let (text, certificate) = certify(&["momentum:lr=0.03", "--pool=networks"]);
     assert!(kinds(&certificate, "networks").contains(&"weakness".to_owned()));

@@ -18,11 +18,12 @@ const MOST_CURES: usize = 2;
 struct Advice {
     verdict: String,
     points: Vec<Point>,
+    section: &'static str,
 }
 
 impl Advice {
-    fn new(verdict: &str, point: String) -> Self {
-        Self { verdict: verdict.to_owned(), points: vec![point.into()] }
+    fn new(verdict: &str, point: String, section: &'static str) -> Self {
+        Self { verdict: verdict.to_owned(), points: vec![point.into()], section }
     }
 }
 
@@ -43,8 +44,8 @@ pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answ
         question: "What should I change?".to_owned(),
         verdict: verdict.to_owned(),
         tone: None,
+        section: Some(advice.first().map_or("verdicts", |first| first.section)),
         points: advice.into_iter().flat_map(|each| each.points).collect(),
-        section: (!certificate.repairs.is_empty()).then_some("repairs"),
     }
 }
 
@@ -58,7 +59,11 @@ fn on_code(certificate: &Certificate) -> Option<Advice> {
         file: Some(defect.file_name()),
     });
     let points = first_of(points.collect());
-    (!points.is_empty()).then(|| Advice { verdict: "Fix the code first.".to_owned(), points })
+    (!points.is_empty()).then(|| Advice {
+        verdict: "Fix the code first.".to_owned(),
+        points,
+        section: "defects",
+    })
 }
 
 fn usual_cause(law: Law) -> Option<&'static str> {
@@ -82,7 +87,7 @@ fn on_rule(certificate: &Certificate) -> Option<Advice> {
         certificate.training.as_ref().filter(|own| beside_adamw(own, own.score) < NEAR_ADAMW)?;
     let tuning = if training.best_lr.is_some() { "No rate makes it" } else { "It does not" };
     let point = format!("{tuning} train these networks nearly as well as AdamW.");
-    Some(Advice::new("The update rule, or a setting other than the rate.", point))
+    Some(Advice::new("The update rule, or a setting other than the rate.", point, "training"))
 }
 
 fn on_rate(certificate: &Certificate) -> Option<Advice> {
@@ -90,7 +95,7 @@ fn on_rate(certificate: &Certificate) -> Option<Advice> {
         certificate.training.as_ref().filter(|own| beside_adamw(own, own.score) >= HARDLY)?;
     let rate = training.good_lr().filter(|&rate| Some(rate) != training.own_lr)?;
     let point = format!("Try lr={}. Larger models often need a lower rate.", exact(rate));
-    Some(Advice::new("The learning rate.", point))
+    Some(Advice::new("The learning rate.", point, "training"))
 }
 
 fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice> {
@@ -102,7 +107,11 @@ fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice
     let cures = cures.take(MOST_CURES).collect_vec();
     if let Some(best) = cures.first() {
         let points = cures.iter().map(|cure| effects(cure, certificate, weaknesses).into());
-        return Some(Advice { verdict: format!("Try {}.", best.change), points: points.collect() });
+        return Some(Advice {
+            verdict: format!("Try {}.", best.change),
+            points: points.collect(),
+            section: "repairs",
+        });
     }
     let remains = |own| certificate.repairs.iter().any(|repair| repair.remains.contains(own));
     let why = match weaknesses.alone.is_none() && failures.iter().all(remains) {
@@ -110,7 +119,8 @@ fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice
         false => "Cures such as clipping were not tried on every weakness, so one may yet help.",
     };
     let needs_cure = !failures.is_empty() || weaknesses.alone.is_some();
-    needs_cure.then(|| Advice::new("No cure was found.", why.to_owned()))
+    let section = if certificate.repairs.is_empty() { "findings" } else { "repairs" };
+    needs_cure.then(|| Advice::new("No cure was found.", why.to_owned(), section))
 }
 
 fn effects(cure: &Repair, certificate: &Certificate, weaknesses: &Weaknesses) -> String {

@@ -109,7 +109,7 @@ fn code(certificate: &Certificate) -> Answer {
             }),
         );
     }
-    let section = (!found.defects.is_empty()).then_some("defects");
+    let section = Some(if found.defects.is_empty() { "checks" } else { "defects" });
     Answer { question, verdict, tone: Some(tone), points, section }
 }
 
