@@ -23,6 +23,9 @@ def test_the_counterexamples_of_a_built_in_rule_replay_to_the_bit(entry):
 @pytest.mark.parametrize("entry", entries("torch"), ids=lambda entry: entry.name)
 def test_the_counterexamples_of_a_torch_optimizer_replay(entry):
     for replay in optgauntlet.replay(entry, f"torch.optim.{entry.name}")["replays"]:
+        if "law" in replay:
+            assert replay["failed"], json.dumps(replay)
+            continue
         # A shrunk chain only just fails, and torch's last bits vary with the CPU.
         recorded = float(json.loads(Path(replay["file"]).read_text())["score"])
         is_close = float(replay["score"]) == pytest.approx(recorded, rel=0.01)
