@@ -51,12 +51,13 @@ mod report;
 
 pub mod cli;
 
+#[doc(hidden)]
+pub mod bindings;
+
 pub use adversary::{
     Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
     FrontierPoint, KindOfFinding, SafeRange, Scope, Standing, Strategy, TriedRepair, Verdict,
 };
-#[doc(hidden)]
-pub use certificate::folder_clear_of;
 pub use certificate::{
     Against, Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate,
 };
@@ -68,15 +69,13 @@ pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;
 pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
-#[doc(hidden)]
-pub use network::network_data;
 pub use network::{Minibatch, Model, Network};
 pub use numeric::{Rate, Real};
 #[doc(hidden)]
 pub use optimizer::ForeignRunner;
 pub use optimizer::{
-    Abilities, Batch, Listing, Optimizer, Oracle, Pace, Part, Registry, Rule, Setup, State,
-    StateAccess, Step, Value, schedule,
+    Abilities, Batch, Driver, Dtype, Event, Listing, Optimizer, Options, Oracle, Pace, Parameters,
+    Part, Registry, Rule, Setting, Setup, State, StateAccess, Step, Tensor, Value, schedule,
 };
 pub use proof::{
     Proof, ProofAttempt, ProofOptions, StabilityFrontier, StabilityPoint, Verification,

@@ -10,8 +10,8 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from . import _native
-from ._commands.bridge import Resolver
 from ._commands.call import call, operand, runner_operand
+from ._commands.resolver import Resolver
 from ._commands.saved_results import SavedResults
 from ._errors import InputError, aborts_as_input_errors, headline
 from ._formats import FORMATS, LAYOUTS

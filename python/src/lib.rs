@@ -7,20 +7,19 @@ mod failure;
 mod local;
 mod network;
 mod optimizer;
+mod registry;
 mod runner;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use optgauntlet::{Network, Registry, cli};
+use optgauntlet::{bindings, cli};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use crate::failure::Stop;
-use crate::network::PythonModel;
-use crate::optimizer::{PythonOptimizer, default_suite};
-use crate::runner::PythonRunner;
+use crate::optimizer::default_suite;
+use crate::registry::registry;
 
 /// What a command has to show and to save.
 #[pyclass(frozen, get_all, module = "optgauntlet._native")]
@@ -74,7 +73,7 @@ fn save(files: Vec<(PathBuf, Vec<u8>)>) -> PyResult<()> {
 /// Where a report that failed its gate goes, so that it does not replace its baseline.
 #[pyfunction]
 fn folder_clear_of(baseline: PathBuf, wanted: PathBuf) -> PathBuf {
-    optgauntlet::folder_clear_of(&baseline, &wanted)
+    bindings::folder_clear_of(&baseline, &wanted)
 }
 
 /// The names of the setups that a name with lists and ranges stands for.
@@ -89,36 +88,7 @@ fn sweep(py: Python, text: &str, resolve: Py<PyAny>) -> PyResult<Vec<String>> {
 /// A data file of the built-in networks.
 #[pyfunction]
 fn network_data(file: &str) -> Option<&'static [u8]> {
-    optgauntlet::network_data(file)
-}
-
-fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
-    let mut registry = Registry::default();
-    let resolve = Arc::new(resolve);
-    let (resolve_runner, stop_runner) = (resolve.clone(), stop.clone());
-    registry.resolve_runners_with(move |text| {
-        let resolved = stop_runner.calling(|py| {
-            let runner = resolve_runner.bind(py).call_method1("runner", (text,))?;
-            Ok((!runner.is_none()).then(|| PythonRunner::shared(runner, &stop_runner)))
-        });
-        resolved.transpose()
-    });
-    let (resolve_network, stop_network) = (resolve.clone(), stop.clone());
-    registry.resolve_networks_with(move |text| {
-        let resolved = stop_network.calling(|py| {
-            let model = resolve_network.bind(py).call_method1("network", (text,))?;
-            (!model.is_none()).then(|| PythonModel::new(model, &stop_network)).transpose()
-        });
-        resolved.transpose().map(|model| model.and_then(Network::new))
-    });
-    registry.resolve_others_with(move |text| {
-        let resolved = stop.calling(|py| {
-            let subject = resolve.bind(py).call1((text,))?;
-            (!subject.is_none()).then(|| PythonOptimizer::setup(&subject, &stop)).transpose()
-        });
-        resolved.transpose()
-    });
-    registry
+    bindings::network_data(file)
 }
 
 #[pymodule]

@@ -16,8 +16,8 @@ import pytest
 import torch
 
 from optgauntlet import InputError, Setup
-from optgauntlet._commands.bridge import Resolver
 from optgauntlet._commands.call import distinct, operand, runner_operand
+from optgauntlet._commands.resolver import Resolver
 from optgauntlet._runners import pool, worker
 from optgauntlet._runners.runner import Runner
 

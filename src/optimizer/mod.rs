@@ -1,10 +1,13 @@
 //! Optimizers: the seam that analyses see, the rules behind it, and their names.
 
+mod batch_driver;
 mod cg;
+mod driver;
 mod filtered;
 mod grid;
 mod lanes;
 mod lifted;
+mod parameters;
 mod registry;
 mod rule;
 mod rule_setup;
@@ -14,16 +17,18 @@ mod seam;
 mod stages;
 mod values;
 
+pub use driver::{Driver, Event};
 pub(crate) use filtered::{clipped, filtered};
 pub(crate) use lanes::Fusion;
 pub(crate) use lifted::Lifted;
+pub use parameters::{Dtype, Options, Parameters, Setting, Tensor};
 pub use registry::{Listing, Registry};
 pub use rule::{Rule, State, Step};
 #[doc(hidden)]
 pub use rule_setup::RuleSetup;
-pub(crate) use seam::Threading;
 pub use seam::{
     Abilities, Batch, ForeignRunner, Optimizer, Oracle, Pace, Part, Setup, StateAccess,
 };
+pub(crate) use seam::{Threading, drive};
 pub use values::Value;
 pub(crate) use values::{assignments, parse_number};

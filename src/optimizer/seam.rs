@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::RuleSetup;
+use super::{Driver, Parameters, RuleSetup, batch_driver};
 use crate::network::Network;
 use crate::{Error, Result};
 
@@ -55,6 +55,12 @@ pub trait Optimizer: Send + Sync {
     /// [`parts`](Self::parts), for the batches of [`batch_for`](Self::batch_for).
     fn parts_for(&self, shapes: &[Vec<usize>]) -> Vec<Part> {
         self.parts(size_of_tensors(shapes))
+    }
+
+    /// A fresh optimizer on a model's tensors, which start at `x`. If there is none, as by default,
+    /// the batch of [`batch_for`](Self::batch_for) steps them.
+    fn build(&self, _parameters: &Parameters, _x: &mut [f64]) -> Option<Result<Box<dyn Driver>>> {
+        None
     }
 
     /// What carries out `check`'s scenarios, for an optimizer of another language.
@@ -140,6 +146,11 @@ impl Default for Abilities {
 }
 
 impl Abilities {
+    /// Whether state that is read from one batch can be written into a new one.
+    pub(crate) fn moves_state(&self) -> bool {
+        self.state == StateAccess::Writable && self.own_clocks
+    }
+
     pub(crate) fn threading(&self) -> Threading {
         if self.concurrent || self.pace == Pace::Native {
             Threading::All
@@ -279,6 +290,15 @@ impl std::fmt::Debug for dyn Optimizer {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str(&self.name())
     }
+}
+
+/// A fresh optimizer on a model's tensors, which start at `x`. Building it may move them.
+pub(crate) fn drive(
+    setup: &Setup,
+    parameters: &Parameters,
+    x: &mut [f64],
+) -> Result<Box<dyn Driver>> {
+    setup.build(parameters, x).unwrap_or_else(|| batch_driver::drive(setup, parameters))
 }
 
 impl dyn Optimizer {

@@ -6,8 +6,8 @@ import re
 from dataclasses import asdict, replace
 from typing import Any
 
-from .._commands.bridge import imported_network
 from .._commands.call import call
+from .._commands.resolver import imported_network
 from .._networks.network import Network, Networks, listed
 from .._subject.subject import Subject
 from . import network_source
