@@ -61,7 +61,7 @@ pub use adversary::{
 pub use certificate::{
     Against, Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate,
 };
-pub use chain::{Chain, Failure, Kind, Link, Pool, Replay};
+pub use chain::{Chain, Failure, Kind, Link, Pool, Replay, Task};
 #[doc(hidden)]
 pub use check::Snapshot;
 pub use check::{Check, CheckOptions, Defect, DefectFile, Law, NearestRule, ScaleRange, Traits};

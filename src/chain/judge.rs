@@ -171,6 +171,16 @@ impl<'a> Judge<'a> {
         Ok((moments, controls))
     }
 
+    /// The chain and its controls step by step, and how their state is laid out.
+    #[allow(dead_code, clippy::type_complexity)]
+    pub fn record(
+        &self,
+        links: &[Link],
+    ) -> Result<(Vec<Moment>, Vec<Vec<Moment>>, Vec<crate::Part>)> {
+        let (moments, controls) = self.trace(links)?;
+        Ok((moments, controls, crate::engine::traced_parts(&**self.setup, &links[0].test)))
+    }
+
     /// A leg on a fresh optimizer, from where the chain stood `before` it.
     pub(super) fn control<'c>(
         &self,

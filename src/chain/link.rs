@@ -14,6 +14,15 @@ use crate::network::Network;
 use crate::score::STANDARD_STEPS;
 use crate::{Result, limits};
 
+/// What a link runs: a unit test, or a phase of training.
+pub type Task = Test;
+
+impl From<&Test> for Task {
+    fn from(test: &Test) -> Self {
+        test.clone()
+    }
+}
+
 /// A test, run for so many steps.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
@@ -33,6 +42,11 @@ impl Link {
     /// A link without a checkpoint.
     pub fn new(test: Test, steps: usize, stream: u64) -> Self {
         Self { test, steps, stream, checkpoint: false }
+    }
+
+    /// Its task's name.
+    pub fn name(&self) -> String {
+        self.test.to_string()
     }
 
     pub(crate) fn network(&self) -> Option<&Network> {
@@ -72,6 +86,17 @@ impl Chain {
     /// Whether it has noise or drift.
     pub fn is_random(&self) -> bool {
         self.links.iter().any(|link| link.test.is_random())
+    }
+
+    /// The number of parameters.
+    pub fn dims(&self) -> usize {
+        self.links.first().map_or(0, |link| link.test.dims())
+    }
+
+    /// How many milder scales its most extreme link has. 0 on a pool without scales.
+    pub fn extremity(&self) -> Result<usize> {
+        let mut milder = self.links.iter().map(|link| Ok((self.rules().milder)(&link.test)?.len()));
+        milder.fold_ok(0, usize::max)
     }
 
     pub(crate) fn has_checkpoint(&self) -> bool {

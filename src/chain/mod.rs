@@ -12,7 +12,7 @@ pub(crate) use failure::{Criterion, LoopCriterion, RelayCriterion};
 pub use failure::{Failure, Kind};
 pub use judge::Replay;
 pub(crate) use judge::{Case, Controls, Judge};
-pub use link::{Chain, Link};
+pub use link::{Chain, Link, Task};
 pub(crate) use loops::{LOOP_STEPS, fits_loop, is_loop_family};
 pub use pool::Pool;
 pub(crate) use pool::{PoolRules, StandardPool};

@@ -125,6 +125,11 @@ impl Pool {
         &self.tests
     }
 
+    /// Its tests, or the phases of its networks.
+    pub fn tasks(&self) -> Vec<super::Task> {
+        self.tests.clone()
+    }
+
     /// The name of the suite that it was drawn from, if any.
     pub(crate) fn suite(&self) -> Option<&str> {
         self.suite.as_deref()
