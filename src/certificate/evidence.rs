@@ -3,7 +3,7 @@
 use super::Certificate;
 use crate::adversary::{Finding, KindOfFinding};
 use crate::chain::{Judge, Kind};
-use crate::engine::{Moment, traced_parts};
+use crate::engine::Moment;
 use crate::optimizer::{Part, Setup};
 use crate::score::Gauntlet;
 use crate::{Error, Result};
@@ -61,11 +61,11 @@ pub(super) fn gather(
     gauntlet.workers().each(setup.abilities().threading_on(networks), &all, |evidence| {
         let found = &evidence.finding.counterexample;
         let (chain, setup) = (&found.chain, &found.at_its_rate(setup)?);
-        let (moments, controls) = match Judge::of(gauntlet, setup, chain).trace(&chain.links) {
-            Err(Error::Limit { .. } | Error::Raised(_)) => Default::default(),
-            traced => traced?,
-        };
-        let parts = traced_parts(&**setup, &chain.links[0].test);
+        let (moments, controls, parts) =
+            match Judge::of(gauntlet, setup, chain).record(&chain.links) {
+                Err(Error::Limit { .. } | Error::Raised(_)) => Default::default(),
+                traced => traced?,
+            };
         Ok(Evidence { moments, controls, parts, ..evidence.clone() })
     })
 }

@@ -107,7 +107,7 @@ pub struct PoolVerdict {
     /// The same, with tests that fail alone told apart from chains. `relay` has its scope.
     pub standing: Standing,
     /// The tests that diverge without any chain.
-    pub fails_alone: Vec<Test>,
+    pub fails_alone: Vec<crate::chain::Task>,
     /// How many tests the relays were made from, each also mirrored.
     pub tests_used: usize,
     /// The median over the pool of a fresh optimizer's scores.

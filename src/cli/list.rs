@@ -38,8 +38,8 @@ impl Arguments {
                 let suite = context.suite()?;
                 let suite = if tests.is_empty() { suite } else { suite.filtered(&tests)? };
                 let tests = match pool {
-                    Some(pool) => context.gauntlet.pool(&pool, &suite)?.tests().to_vec(),
-                    None => suite.tests(),
+                    Some(pool) => context.gauntlet.pool(&pool, &suite)?.tasks(),
+                    None => suite.tests().iter().map(crate::Task::from).collect(),
                 };
                 Ok(Output::new(&json!({ "tests": tests }), tests.iter().join("\n")))
             }

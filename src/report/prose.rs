@@ -6,7 +6,6 @@ use super::standing::narrowed;
 use crate::adversary::{Attack, Finding, Frontier, SafeRange, Standing, Verdict};
 use crate::certificate::Gate;
 use crate::chain::{Chain, Criterion, Kind, RelayCriterion, Replay, StandardPool};
-use crate::landscape::Test;
 use crate::numeric::Rate;
 pub(crate) use crate::numeric::text::percent;
 use crate::numeric::text::{brief, brief_score, counted, exact};
@@ -14,7 +13,7 @@ use crate::numeric::text::{brief, brief_score, counted, exact};
 pub(super) const NOT_TRIED: &str = "too few tests are left in the pool to form a chain";
 
 /// The first few names, and how many more there are.
-pub(crate) fn some_of(tests: &[Test]) -> String {
+pub(crate) fn some_of(tests: &[impl std::fmt::Display]) -> String {
     const SHOWN: usize = 3;
     let more = if tests.len() > SHOWN {
         format!(" and {} more", tests.len() - SHOWN)
@@ -118,7 +117,7 @@ pub(super) fn links(chain: &Chain) -> String {
             Kind::Relay => "then",
         };
         let checkpoint = if link.checkpoint { ", after a save and load" } else { "" };
-        format!("  {role:<7} {:>11} of {}{checkpoint}", counted(link.steps, "step"), link.test)
+        format!("  {role:<7} {:>11} of {}{checkpoint}", counted(link.steps, "step"), link.name())
     };
     chain.links.iter().zip(1..).map(line).join("\n")
 }

@@ -6,7 +6,7 @@ use super::Gate;
 use crate::adversary::{Attack, Counterexample, Finding};
 use crate::certificate::stored::StoredAttack;
 use crate::certificate::{Certificate, StoredCertificate};
-use crate::chain::Chain;
+use crate::chain::Task;
 use crate::landscape::Suite;
 use crate::numeric::text::{brief, brief_score, counted};
 use crate::optimizer::{Registry, Setup};
@@ -44,12 +44,6 @@ pub(super) fn compare(
 
 fn is_worse(now: f64, before: f64) -> bool {
     now < before && (before.is_infinite() || now < before - TOLERANCE * before.abs())
-}
-
-/// How many milder scales its most extreme link has. 0 on a pool without scales.
-fn extremity(chain: &Chain) -> Result<usize> {
-    let mut milder = chain.links.iter().map(|link| Ok((chain.rules().milder)(&link.test)?.len()));
-    milder.fold_ok(0, usize::max)
 }
 
 impl Comparison<'_> {
@@ -97,11 +91,9 @@ impl Comparison<'_> {
     fn compare_scores(&self, gate: &mut Gate) {
         for (name, pool) in &self.new.pools {
             let Some(old) = self.old.pools.get(name) else { continue };
-            let known = |name: &str| old.fails_alone.iter().any(|old| old == name);
+            let known = |task: &Task| old.fails_alone.contains(&task.to_string());
             let failing = pool.relay.fails_alone.iter();
-            let new = failing
-                .filter(|test| !known(test.name()) && !known(test.mirrored().name()))
-                .collect_vec();
+            let new = failing.filter(|test| !known(test) && !known(&test.mirrored())).collect_vec();
             if let Some(first) = new.first() {
                 gate.faults.push(format!(
                     "It now diverges alone on {} of the {name} pool, such as {first}.",
@@ -154,11 +146,11 @@ impl Comparison<'_> {
         if old.findings.is_empty() {
             return Ok(Some("is new"));
         }
-        let scale = extremity(&finding.counterexample.chain)?;
+        let scale = finding.counterexample.chain.extremity()?;
         let (mut alike, mut was_hidden) = (Vec::new(), true);
         for earlier in &old.findings {
             let found = self.read(&earlier.counterexample)?;
-            let old_scale = extremity(&found.chain)?;
+            let old_scale = found.chain.extremity()?;
             alike.extend((earlier.mechanism == finding.mechanism).then_some(old_scale));
             // A search reports the mildest failure, so mending it can uncover a more extreme one.
             was_hidden =

@@ -69,7 +69,7 @@ impl Plane<'_> {
             let chain = &evidence.finding.counterexample.chain;
             let fits = evidence.pool == self.long_run.pool
                 && chain.failure.kind() == Kind::Relay
-                && chain.links[0].test.dims() == self.long_run.dims
+                && chain.dims() == self.long_run.dims
                 && !evidence.moments.is_empty();
             fits.then(|| {
                 let readings = self.long_run.readings.along(&evidence.moments, &chain.links);
