@@ -69,7 +69,9 @@ pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;
 pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
-pub use network::{Minibatch, Model, Network};
+#[doc(hidden)]
+pub use network::LiveModel;
+pub use network::{Minibatch, Model, Network, Phase};
 pub use numeric::{Rate, Real};
 #[doc(hidden)]
 pub use optimizer::ForeignRunner;

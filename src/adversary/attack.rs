@@ -11,8 +11,7 @@ use super::shrink::with_few_links;
 use super::space::SearchSpace;
 use super::{AttackOptions, Counterexample, Finding, KindOfFinding, Scope, Standing, Strategy};
 use crate::Result;
-use crate::chain::{Chain, Failure, Judge, Pool};
-use crate::landscape::Test;
+use crate::chain::{Chain, Failure, Judge, Pool, Task};
 use crate::numeric::Rate;
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
@@ -64,9 +63,9 @@ pub struct Attack {
     /// The score, or the failure's own measure, of the worst chain whose control passes.
     pub worst_score: Option<f64>,
     /// Tests that fail without any chain, and were left out of the search.
-    pub fails_alone: Vec<Test>,
+    pub fails_alone: Vec<Task>,
     /// Probes that fail without any chain from a place where a chain left the parameters.
-    pub fails_alone_elsewhere: Vec<Test>,
+    pub fails_alone_elsewhere: Vec<Task>,
     /// How many of the pool's tests were used, each also mirrored.
     pub tests_used: usize,
     /// The median over the pool of a fresh optimizer's scores.
@@ -111,7 +110,7 @@ impl Attack {
     }
 
     /// The tests that fail without any chain, from their start or from elsewhere.
-    pub(crate) fn lone_failures(&self) -> impl Iterator<Item = &Test> {
+    pub(crate) fn lone_failures(&self) -> impl Iterator<Item = &Task> {
         self.fails_alone.iter().chain(&self.fails_alone_elsewhere)
     }
 
@@ -136,7 +135,7 @@ impl Gauntlet {
         self.require_standard_runs()?;
         options.check(pool.rules())?;
         let budget = options.chains(pool, setup.abilities().pace);
-        let gauntlet = &if pool.rules().trains { self.remembering_scores() } else { self.clone() };
+        let gauntlet = &self.remembering_runs();
         let judge = Judge { gauntlet, setup, failure: options.failure, rules: pool.rules() };
         let space = SearchSpace::new(judge, pool, options)?;
         let mut attack = Attack {
@@ -176,6 +175,24 @@ impl Gauntlet {
             (attack.chains_tried, attack.fails_alone.len());
         attack.conclude(attack.verdict);
         Ok(attack)
+    }
+
+    /// Searches the pool `networks` for each failure that it serves. The first that is found comes
+    /// first.
+    pub(crate) fn attack_in_every_way(
+        &self,
+        setup: &Setup,
+        pool: &Pool,
+        options: &AttackOptions,
+    ) -> Result<Vec<Attack>> {
+        let gauntlet = self.remembering_runs();
+        let failures = pool.rules().failures.unwrap_or_default().iter();
+        let attack = |&failure: &Failure| {
+            gauntlet.attack(setup, pool, &AttackOptions { failure, ..options.clone() })
+        };
+        let mut attacks: Vec<Attack> = failures.map(attack).try_collect()?;
+        Attack::put_first_failure_first(&mut attacks);
+        Ok(attacks)
     }
 }
 
@@ -238,7 +255,7 @@ impl Attack {
             found_scores.min_by(|&a, &b| self.failure.margin(a).total_cmp(&self.failure.margin(b)));
         self.worst_score = worst_found.or(search.worst);
         self.fails_alone_elsewhere =
-            search.fails_elsewhere.iter().map(|&test| space.usable[test].test.clone()).collect();
+            search.fails_elsewhere.iter().map(|&test| space.usable[test].task.clone()).collect();
         let nearest = search
             .archive
             .entries

@@ -64,8 +64,7 @@ pub(crate) struct Breeder<'a> {
     groups: Vec<Group>,
     probes: Vec<usize>,
     checkpoints: bool,
-    /// A batch in Python costs as many calls as its longest chain has steps, and a network's steps
-    /// are costly anywhere.
+    /// Set where steps are costly. Even a batch costs as many calls as its longest chain has steps.
     has_one_long_link: bool,
     /// How many times probes have been taken in turn.
     turns: usize,
@@ -78,14 +77,14 @@ impl<'a> Breeder<'a> {
         let usable = &space.usable;
         let tests = || (0..usable.len()).step_by(2);
         let group = |dims: usize| {
-            let members = || tests().filter(|&test| usable[test].test.dims() == dims);
+            let members = || tests().filter(|&test| usable[test].task.dims() == dims);
             let loudness = |&test: &usize| usable[test].loudness.iter().sum::<f64>();
             Group {
                 dims,
                 by_loudness: members()
                     .sorted_by(|a, b| loudness(a).total_cmp(&loudness(b)))
                     .collect(),
-                has_noiseless: members().any(|test| !usable[test].test.is_random()),
+                has_noiseless: members().any(|test| !usable[test].task.is_random()),
                 probes: members()
                     .filter(|&test| usable[test].may_probe)
                     .sorted_by(|&a, &b| usable[b].fragility.total_cmp(&usable[a].fragility))
@@ -94,11 +93,11 @@ impl<'a> Breeder<'a> {
         };
         Self {
             space,
-            groups: tests().map(|test| usable[test].test.dims()).unique().map(group).collect(),
+            groups: tests().map(|test| usable[test].task.dims()).unique().map(group).collect(),
             probes: (0..usable.len()).filter(|&test| usable[test].may_probe).collect(),
             checkpoints: space.judge.setup.abilities().checkpoints,
             has_one_long_link: space.judge.rules.has_long_links()
-                && (space.judge.rules.trains || space.judge.setup.abilities().pace != Pace::Native),
+                && space.judge.pace() != Pace::Native,
             turns: 0,
             random,
         }
@@ -124,7 +123,7 @@ impl<'a> Breeder<'a> {
     }
 
     fn group_of(&self, test: usize) -> usize {
-        let dims = self.space.usable[test].test.dims();
+        let dims = self.space.usable[test].task.dims();
         self.groups.iter().position(|group| group.dims == dims).unwrap_or_default()
     }
 
@@ -143,11 +142,11 @@ impl<'a> Breeder<'a> {
                 gene.steps = 1 + (gene.steps - 1) % STANDARD_STEPS;
             }
         }
-        let trains = self.space.judge.rules.trains;
-        let shared_side = if trains { 0 } else { genes.first()?.test & 1 };
+        let has_mirrors = self.space.judge.tactics().has_mirrors;
+        let shared_side = if has_mirrors { genes.first()?.test & 1 } else { 0 };
         for gene in &mut genes {
             gene.stream = self.space.stream_for(gene.test, &mut self.random);
-            if trains || self.space.judge.failure.loops_over_bowls() {
+            if !has_mirrors || self.space.judge.failure.loops_over_bowls() {
                 gene.test = gene.test & !1 | shared_side;
             }
         }
@@ -343,7 +342,7 @@ impl<'a> Breeder<'a> {
         let insists = self.groups[group].has_noiseless && self.chance(0.5);
         let mut test = draw(self);
         for _ in 0..if insists { 30 } else { 0 } {
-            if !self.space.usable[test].test.is_random() {
+            if !self.space.usable[test].task.is_random() {
                 break;
             }
             test = draw(self);

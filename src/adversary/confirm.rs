@@ -5,44 +5,23 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Result;
-use crate::chain::{Case, Controls, Judge, Link, Replay};
+use crate::chain::{Case, Controls, Judge, Link, Replay, Seeds};
 use crate::numeric::Rate;
 
-const RETESTS_ON_A_NETWORK: usize = 4;
-
-/// Sets of draws. The unseen ones overlap no others, and none meet the runs that tests are scored on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Seeds {
-    /// A few, for ranking chains.
-    Retest,
-    /// For deciding during the search and while shrinking, with room to spare.
-    Search,
-    /// For the confirmation that is reported, and for nothing else.
-    Unseen,
-}
+/// Fewer runs than this give no useful interval at the confidence that a search needs.
+const FEWEST_FOR_AN_INTERVAL: usize = 32;
 
 impl Seeds {
-    pub fn count(self, judge: &Judge, links: &[Link]) -> usize {
-        let Some(network) = links[0].network() else {
-            return if self == Self::Retest { 16 } else { 200 };
-        };
-        let budget = judge.setup.abilities().pace.on_networks([network]);
-        match self {
-            Self::Retest => RETESTS_ON_A_NETWORK,
-            Self::Search => budget.search_seeds,
-            Self::Unseen => budget.unseen_seeds,
-        }
+    pub(super) fn count(self, judge: &Judge, links: &[Link]) -> usize {
+        judge.rules.domain.runs(judge, links, self).count()
     }
 
-    pub fn cases<'a>(
+    pub(super) fn cases<'a>(
         self,
         judge: &Judge,
         links: &'a [Link],
     ) -> impl Iterator<Item = Case<'a>> + use<'a> {
-        // A network's runs are too costly not to count a retest's towards the decision.
-        let set = if judge.rules.trains && self == Self::Retest { Self::Search } else { self };
-        let first = (set as u64 + 1) << 32;
-        (first..).take(self.count(judge, links)).map(move |run| Case { run, ..Case::of(links) })
+        judge.rules.domain.runs(judge, links, self).map(move |run| Case { run, ..Case::of(links) })
     }
 
     /// Each chain's replays.
@@ -86,8 +65,7 @@ pub(super) fn confirm(judge: &Judge, links: &[Link]) -> Result<Confirmation> {
 
 /// Whether each chain fails so often on the search's seeds that unseen ones should confirm it.
 pub(super) fn would_hold(judge: &Judge, chains: &[&[Link]]) -> Result<Vec<bool>> {
-    let holds = |replays: &Vec<Replay>| match judge.rules.trains {
-        // So few seeds give no useful interval.
+    let holds = |replays: &Vec<Replay>| match replays.len() < FEWEST_FOR_AN_INTERVAL {
         true => {
             8 * replays.iter().filter(|replay| replay.is_counterexample()).count()
                 >= 7 * replays.len()

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::chain::{Chain, Failure, Judge, Kind, Link, PoolRules, Replay};
+use crate::chain::{Chain, Failure, Judge, Kind, Link, PoolRules, Replay, Task};
 use crate::error::ensure;
 use crate::landscape::{Piece, Shapes, Suite, TableTest, Test};
 use crate::numeric::text;
@@ -101,7 +101,7 @@ struct FileLink {
 
 impl Counterexample {
     pub(super) fn new(judge: &Judge, chain: Chain, replay: &Replay) -> Self {
-        let rate = judge.setup.value("lr").filter(|_| judge.rules.trains);
+        let rate = judge.setup.value("lr").filter(|_| chain.network().is_some());
         let rate = rate.map(|rate| (RATE.to_owned(), text::exact(rate)));
         Self {
             optimizer: Some(judge.setup.name()),
@@ -139,12 +139,11 @@ impl Counterexample {
             .try_for_each(|table| Test::of_table(table).map(|test| suite.define(test)))?;
         crate::limits::LINKS.check(file.links.len())?;
         let link = |(link, position): (&FileLink, u64)| {
-            let test = suite
-                .link_test(&link.test)
+            let task = Task::named(&link.test, &suite)
                 .map_err(|error| error.within(format!("link {}", position + 1)))?;
             let (steps, stream) =
                 (link.steps.unwrap_or(STANDARD_STEPS), link.stream.unwrap_or(position));
-            Ok(Link { test, steps, stream, checkpoint: link.checkpoint })
+            Ok(Link { task, steps, stream, checkpoint: link.checkpoint })
         };
         let links: Vec<Link> = file.links.iter().zip(0..).map(link).collect::<Result<_>>()?;
 
@@ -160,12 +159,12 @@ impl Counterexample {
         );
         let could_be_extreme = || {
             PoolRules::of_chain(true).serves(failure)
-                && links.iter().all(|link| is_line_or_bowl(&link.test))
+                && links.iter().all(|link| link.task.test().is_some_and(is_line_or_bowl))
         };
         let chain =
             Chain { extreme: file.extreme.unwrap_or_else(could_be_extreme), failure, links };
         ensure!(
-            !chain.extreme || !chain.rules().trains,
+            !chain.extreme || chain.network().is_none(),
             "a chain on a network cannot be `extreme`"
         );
         chain.check()?;
@@ -189,7 +188,7 @@ impl Counterexample {
 
     /// `setup` at the rate that a chain on a network was found at, since the search chooses one.
     pub(crate) fn at_its_rate(&self, setup: &Setup) -> Result<Setup> {
-        let rate = self.facts.get(RATE).filter(|_| self.chain.rules().trains);
+        let rate = self.facts.get(RATE).filter(|_| self.chain.network().is_some());
         match (rate.map(|rate| text::parse(RATE, rate)).transpose()?, setup.value("lr")) {
             (Some(rate), Some(own)) if rate != own => setup.with_value("lr", rate),
             _ => Ok(setup.clone()),
@@ -211,7 +210,7 @@ impl Serialize for Counterexample {
     fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let Chain { failure, links, extreme } = &self.chain;
         let link = |link: &Link| FileLink {
-            test: link.test.to_string(),
+            test: link.name(),
             steps: Some(link.steps),
             stream: Some(link.stream),
             checkpoint: link.checkpoint,
@@ -222,11 +221,11 @@ impl Serialize for Counterexample {
             failure: Some(*failure),
             optimizer: self.optimizer.clone(),
             links: links.iter().map(link).collect(),
-            extreme: (PoolRules::of_chain(true).serves(*failure) && !self.chain.rules().trains)
+            extreme: (PoolRules::of_chain(true).serves(*failure) && self.chain.network().is_none())
                 .then_some(*extreme),
             tests: links
                 .iter()
-                .filter_map(|link| link.test.table())
+                .filter_map(|link| link.task.test()?.table())
                 .unique_by(|table| &table.name)
                 .cloned()
                 .collect(),

@@ -5,11 +5,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::confirm::{Confirmation, confirm};
-use super::explain::explain;
-use super::phases::{TriedRepair, try_repairs};
+use super::repairs::{TriedRepair, try_repairs};
 use super::shrink::shrink;
 use super::space::SearchSpace;
-use super::triage::{KindOfFinding, is_exotic, largest_gradient};
+use super::triage::{KindOfFinding, is_exotic};
 use super::{AttackOptions, Counterexample};
 use crate::Result;
 use crate::chain::{Case, Chain, Controls, Judge, Link, Replay};
@@ -84,14 +83,11 @@ pub(super) fn distinct(
     options: &AttackOptions,
 ) -> Result<Vec<Finding>> {
     let judge = &space.judge;
-    let most = match judge.rules.trains {
-        true => 1,
-        false => judge.setup.abilities().pace.budgets().search.findings,
-    };
+    let most = judge.pace().budgets().search.findings;
     let (mut findings, mut examined): (Vec<Finding>, Vec<String>) = Default::default();
-    let by_probe = chains.iter().unique_by(|chain| {
-        chain.links.last().map(|probe| probe.test.unmirrored().name().to_owned())
-    });
+    let by_probe = chains
+        .iter()
+        .unique_by(|chain| chain.links.last().map(|probe| probe.task.unmirrored().to_string()));
     // The worst chains tend to share one cause, so the sample is spread over milder ones too.
     let by_probe = by_probe.collect_vec();
     let spread = by_probe.iter().copied().step_by(by_probe.len().div_ceil(MOST_EXAMINED).max(1));
@@ -105,7 +101,7 @@ pub(super) fn distinct(
         };
         let mechanism = match findings.is_empty() && most == 1 {
             true => String::new(),
-            false => explain(judge, &chain.links, &replay)?.mechanism,
+            false => judge.explain(&chain.links, &replay)?.mechanism,
         };
         if !findings.is_empty() && examined.contains(&mechanism) {
             continue;
@@ -117,7 +113,9 @@ pub(super) fn distinct(
             shrunk => shrunk,
         };
         let mut finding = established.map(|established| weigh(judge, established)).transpose()?;
-        if let Some(finding) = finding.as_mut().filter(|_| judge.rules.trains && options.repairs) {
+        if let Some(finding) =
+            finding.as_mut().filter(|_| judge.tactics().tries_repairs && options.repairs)
+        {
             let chains = [&finding.counterexample.chain, chain];
             finding.repairs = try_repairs(judge, chains, options.lower_rate)?;
         }
@@ -135,7 +133,7 @@ fn weigh(
     judge: &Judge,
     Established { chain, replay, confirmation }: Established,
 ) -> Result<Finding> {
-    let explanation = explain(judge, &chain.links, &replay)?;
+    let explanation = judge.explain(&chain.links, &replay)?;
     let (steps_to_recover, recovery_tried_for) = recovery(judge, &chain, &replay)?;
     let (also_in_float64, format_too_coarse) = in_float64(judge, &chain)?.unzip();
     let format = match (also_in_float64, format_too_coarse) {
@@ -152,7 +150,7 @@ fn weigh(
     Ok(Finding {
         mechanism: explanation.mechanism,
         kind_of_finding: is_exotic(&chain).then_some(KindOfFinding::Exotic),
-        largest_gradient: largest_gradient(judge, &chain)?,
+        largest_gradient: judge.rules.domain.largest_gradient(judge, &chain.links)?,
         explanation: explanation_text,
         carriers: explanation.carriers,
         counterexample,
@@ -174,7 +172,7 @@ pub(super) fn recovery(
     chain: &Chain,
     replay: &Replay,
 ) -> Result<(Option<usize>, Option<usize>)> {
-    if !chain.failure.is_scored() || !replay.score.is_finite() || judge.rules.trains {
+    if !chain.failure.is_scored() || !replay.score.is_finite() || !judge.rules.has_scores {
         return Ok((None, None));
     }
     let horizon = judge.setup.abilities().pace.budgets().search.recovery_steps;
@@ -204,21 +202,10 @@ fn steps_to_recover(judge: &Judge, chain: &Chain, horizon: usize) -> Result<Opti
 /// Whether the chain fails in float64 too, and if not, whether the format loses most of its steps.
 fn in_float64(judge: &Judge, chain: &Chain) -> Result<Option<(bool, bool)>> {
     let Some(precise) = judge.setup.in_float64() else { return Ok(None) };
-    let (epsilon, origin) = (judge.setup.abilities().epsilon, judge.gauntlet.settings().origin);
+    let epsilon = judge.setup.abilities().epsilon;
     let precise = Judge { setup: &precise, ..*judge };
     if precise.judge_one(&chain.links)?.is_counterexample() {
         return Ok(Some((true, false)));
     }
-    if judge.rules.trains {
-        return Ok(Some((false, false)));
-    }
-    let moments = precise.trace_alone(&chain.links)?;
-    let moving = moments
-        .iter()
-        .filter(|moment| moment.step_size > 0.0 && moment.link + 1 == chain.links.len())
-        .collect_vec();
-    let lost = moving.iter().filter(|moment| {
-        moment.x.iter().all(|x| moment.step_size < (x + origin).abs() * epsilon / 2.0)
-    });
-    Ok(Some((false, 2 * lost.count() > moving.len())))
+    Ok(Some((false, judge.rules.domain.loses_steps(&precise, &chain.links, epsilon)?)))
 }

@@ -266,7 +266,7 @@ impl Gauntlet {
         };
         limits::FRONTIER_VALUES.check(options.values.len())?;
         options.values.iter().try_for_each(|&value| setup.with_value(key, value).map(drop))?;
-        ensure!(!pool.tests().is_empty(), "the pool `{}` has no tests", pool.name());
+        ensure!(!pool.tasks().is_empty(), "the pool `{}` has no tests", pool.name());
         let values =
             if options.values.is_empty() { grid(setup, key, *own) } else { options.values.clone() };
         let values = values.into_iter().sorted_by(|a, b| b.total_cmp(a)).dedup().collect_vec();
@@ -278,8 +278,7 @@ impl Gauntlet {
         };
         let given_hints = attack.hints.len();
         let mut survey = Survey {
-            gauntlet: if pool.rules().trains { self.remembering_scores() } else { self.clone() }
-                .quietly(),
+            gauntlet: self.remembering_runs().quietly(),
             setup,
             pool,
             key,

@@ -8,8 +8,8 @@ use strum::{IntoStaticStr, VariantArray};
 
 use crate::chain::{Chain, Criterion, Failure, Kind, Pool, PoolRules, RelayCriterion};
 use crate::error::{ensure, parse_variant};
-use crate::optimizer::Pace;
-
+use crate::optimizer::{Pace, Setup};
+use crate::score::STANDARD_STEPS;
 use crate::{Error, Result, limits};
 
 /// How chains are chosen.
@@ -105,7 +105,7 @@ impl AttackOptions {
     pub(super) fn fewest_links(&self, rules: &PoolRules) -> usize {
         let is_relative =
             matches!(self.failure.criterion(), Criterion::Relay(RelayCriterion::StepRatio { .. }));
-        if rules.has_scores || rules.trains || is_relative { 2 } else { 1 }
+        if rules.has_probes || is_relative { 2 } else { 1 }
     }
 
     pub(super) fn most_steps(&self, rules: &PoolRules) -> usize {
@@ -122,12 +122,16 @@ impl AttackOptions {
     }
 
     pub(crate) fn chains(&self, pool: &Pool, pace: Pace) -> usize {
-        let search = &pace.budgets().search;
-        let default = match pool.rules() {
-            rules if rules.trains => pace.on_networks(&pool.networks()).chains,
-            rules if self.has_long_chains(rules) => search.long_chains,
-            _ => search.relays,
-        };
+        let default = pool.rules().domain.budget(pace, pool, self.has_long_chains(pool.rules()));
         self.budget.unwrap_or((default as f64 * self.effort).ceil() as usize)
+    }
+
+    /// Tells each network of a pool about how many steps searches for all failures may take on it.
+    pub(crate) fn announce(&self, setup: &Setup, pool: &Pool) -> Result<()> {
+        // Half of the chains are long. Confirming, shrinking and repairing cost as much as 60 more.
+        let runs = self.chains(pool, setup.abilities().pace) / 2 + 60;
+        let networks = pool.networks();
+        let steps = runs.saturating_mul(self.most_steps(pool.rules()) + 2 * STANDARD_STEPS);
+        networks.iter().try_for_each(|network| network.model().announce(steps / networks.len()))
     }
 }

@@ -12,7 +12,7 @@ use crate::engine::{Episode, RunConfig, run_episodes};
 /// Ends each relay's last primer just after its largest step, and turns the probe against that.
 pub(super) fn cut_at_peaks(space: &SearchSpace, relays: &mut [Vec<Gene>]) -> Result<()> {
     let primers = |genes: &Vec<Gene>| {
-        let mut legs = genes[..genes.len() - 1].iter().map(|gene| space.leg(gene)).collect_vec();
+        let mut legs = space.legs(&genes[..genes.len() - 1]);
         legs[genes.len() - 2].steps = space.max_steps;
         Episode::fresh(legs)
     };

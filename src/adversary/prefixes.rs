@@ -110,7 +110,7 @@ impl<'a> Prefixes<'a> {
             episodes.push(Episode {
                 lanes: lanes.len(),
                 start,
-                ..Episode::fresh(vec![self.space.leg(probe(lanes[0].0))])
+                ..Episode::fresh(self.space.legs(&[*probe(lanes[0].0)]))
             });
         }
         let outcomes = run_episodes(&**judge.setup, &episodes, judge.config())?;
@@ -154,7 +154,7 @@ impl<'a> Prefixes<'a> {
         });
         let episodes = missing.iter().map(|(_, primers, skipped, from)| Episode {
             start: from.as_ref().map_or(Start::Fresh, |snapshot| Start::Resumed(snapshot)),
-            ..Episode::fresh(primers[*skipped..].iter().map(|gene| self.space.leg(gene)).collect())
+            ..Episode::fresh(self.space.legs(&primers[*skipped..]))
         });
         let judge = &self.space.judge;
         let config = judge.config().with_snapshots(&**judge.setup, 1);

@@ -26,9 +26,8 @@ impl Sample {
     /// Its size is a share of the search's budget.
     pub fn draw(space: &SearchSpace, options: &AttackOptions, budget: usize) -> Result<Self> {
         let (judge, mut sample) = (&space.judge, Self::default());
-        let too_costly =
-            judge.rules.has_long_links() && judge.setup.abilities().pace != Pace::Native;
-        if options.is_hasty() || too_costly || judge.rules.trains {
+        let too_costly = judge.rules.has_long_links() && judge.pace() != Pace::Native;
+        if options.is_hasty() || too_costly {
             return Ok(sample);
         }
         let count = (budget / judge.rules.chains_per_sample).clamp(1, MOST_CHAINS);

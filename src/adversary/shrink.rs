@@ -5,12 +5,14 @@ use std::cell::Cell;
 use itertools::Itertools;
 
 use super::AttackOptions;
-use super::confirm::{Seeds, would_hold};
+use super::confirm::would_hold;
 use super::finding::Established;
 use super::search::Search;
 use super::space::SearchSpace;
 use crate::Result;
-use crate::chain::{Case, Chain, Controls, Failure, Judge, Kind, LOOP_STEPS, Link, Replay};
+use crate::chain::{
+    Case, Chain, Controls, Failure, Judge, Kind, LOOP_STEPS, Link, Replay, Seeds, Task,
+};
 use crate::optimizer::Pace;
 use crate::score::STANDARD_STEPS;
 use crate::shrinking::{Move, Shrinker, shorter_lengths};
@@ -20,9 +22,6 @@ const MOST_CONFIRMED: usize = 6;
 const KEPT_HARM: f64 = 0.75;
 const FEW_LINKS: usize = 3;
 const MOST_SHORT_CHAINS: usize = 10_000;
-
-/// The lengths that a phase of training is cut to, each try of which costs several runs.
-const ROUND_LENGTHS: [usize; 7] = [1, 5, 20, 100, 500, 1_000, 1_500];
 
 /// The chains that one pass would put in a chain's place by changing one link, the best first.
 type Pass = fn(&SearchSpace, &Chain, usize) -> Result<Vec<Vec<Link>>>;
@@ -61,7 +60,7 @@ pub(super) fn with_few_links(
         && judge.rules.has_scores
         && worst.chain.links.len() > FEW_LINKS
         && !worst.chain.is_random()
-        && judge.setup.abilities().pace <= Pace::Batched;
+        && judge.pace() <= Pace::Batched;
     if !is_worthwhile {
         return Ok(None);
     }
@@ -94,7 +93,7 @@ pub(super) fn shrink(
     }
     let chain = shrinking.shrink(chain)?;
     let renumbered =
-        chain.links.iter().zip(0..).map(|(link, position)| match link.test.is_random() {
+        chain.links.iter().zip(0..).map(|(link, position)| match link.task.is_random() {
             true => link.clone(),
             false => Link { stream: position, ..link.clone() },
         });
@@ -108,7 +107,7 @@ impl Shrinking<'_> {
             Kind::Loop => LOOP_STEPS,
             Kind::Relay => chain.links.iter().map(|link| link.steps).sum(),
         });
-        let calls = match self.space.judge.setup.abilities().pace {
+        let calls = match self.space.judge.pace() {
             Pace::Batched => steps.max().unwrap_or(0),
             Pace::Native | Pace::OneByOne | Pace::Heavy => runs * steps.sum::<usize>(),
         };
@@ -147,8 +146,7 @@ impl Shrinker for Shrinking<'_> {
     }
 
     fn tries_all_at_once(&self) -> bool {
-        let judge = &self.space.judge;
-        judge.setup.abilities().pace == Pace::Batched && !judge.rules.trains
+        self.space.judge.pace() == Pace::Batched
     }
 }
 
@@ -163,8 +161,7 @@ fn first_that_fails(
         .filter(|(_, chain)| chain.links.len() >= *space.links.start() && chain.check().is_ok())
         .collect_vec();
     // Where every run is costly, nothing is run past the first that fails.
-    let (run_together, confirmed_together) = match space.judge.setup.abilities().pace {
-        _ if space.judge.rules.trains => (1, 1),
+    let (run_together, confirmed_together) = match space.judge.pace() {
         Pace::OneByOne | Pace::Heavy => (1, 1),
         Pace::Native => (if chain.rules().has_long_links() { 16 } else { usize::MAX }, 1),
         Pace::Batched => (usize::MAX, 2 * MOST_CONFIRMED),
@@ -232,21 +229,22 @@ fn dropped(_: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>
 /// Without its checkpoint, or without its noise.
 fn plainer(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
     let link = &chain.links[index];
-    let quiet = (link.test.is_random() && link.network().is_none()).then(|| link.test.noiseless());
-    let quiet = quiet.filter(|test| !test.is_random() && space.place_of(test).is_some());
+    let quiet =
+        link.task.test().filter(|test| test.is_random()).map(|test| Task::Test(test.noiseless()));
+    let quiet = quiet.filter(|task| !task.is_random() && space.place_of(task).is_some());
     let links = [
         link.checkpoint.then(|| Link { checkpoint: false, ..link.clone() }),
-        quiet.map(|test| Link { test, ..link.clone() }),
+        quiet.map(|task| Link { task, ..link.clone() }),
     ];
     Ok(links.into_iter().flatten().map(|link| replaced(chain, index, link)).collect())
 }
 
 fn milder(_: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec<Link>>> {
     let link = &chain.links[index];
-    let tests = (chain.rules().milder)(&link.test)?;
-    Ok(tests
+    let tasks = (chain.rules().milder)(&link.task)?;
+    Ok(tasks
         .into_iter()
-        .map(|test| replaced(chain, index, Link { test, ..link.clone() }))
+        .map(|task| replaced(chain, index, Link { task, ..link.clone() }))
         .collect())
 }
 
@@ -258,14 +256,15 @@ fn shortened(space: &SearchSpace, chain: &Chain, index: usize) -> Result<Vec<Vec
         return Ok(Vec::new());
     }
     let with_steps = |steps| replaced(chain, index, Link { steps, ..link.clone() });
-    if space.judge.rules.trains {
-        return Ok(ROUND_LENGTHS
-            .into_iter()
+    if let Some(lengths) = space.judge.tactics().round_lengths {
+        return Ok(lengths
+            .iter()
+            .copied()
             .filter(|&steps| steps < link.steps)
             .map(with_steps)
             .collect());
     }
-    let rungs = match space.judge.setup.abilities().pace {
+    let rungs = match space.judge.pace() {
         Pace::OneByOne | Pace::Heavy => 2,
         // Each length would put the checkpoint at another step, and so need an instance of its own.
         Pace::Batched if chain.has_checkpoint() => 2,

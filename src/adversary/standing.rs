@@ -108,14 +108,14 @@ impl Scope {
         let sizes = || pool.tests().iter().map(|test| test.dims()).sorted().dedup().join(", ");
         Self {
             suite: pool.suite().map(String::from),
-            tests: pool.tests().len(),
+            tests: pool.tasks().len(),
             tests_left_out: 0,
             links: options.links,
             max_steps: options.most_steps(pool.rules()),
             chains: 0,
             diverged_below: settings.diverged_below,
             origin: settings.origin,
-            shapes: match &pool.networks()[..] {
+            shapes: match pool.networks() {
                 [] => fact("shapes").unwrap_or_else(|| format!("vectors of length {}", sizes())),
                 networks => {
                     format!("the tensors of {}", networks.iter().map(Network::name).join(", "))

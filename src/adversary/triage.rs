@@ -1,21 +1,18 @@
 //! Whether a finding matters: is it this optimizer's own, and can ordinary gradients cause it?
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use itertools::Itertools;
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Attack, AttackOptions, Counterexample};
 use crate::Result;
-use crate::chain::{Case, Chain, Failure, Judge, Pool};
-use crate::engine::run_episodes;
+use crate::chain::{Chain, Failure, Pool};
 use crate::landscape::Test;
 use crate::numeric::statistics::mean;
 use crate::numeric::text::rounded;
-use crate::optimizer::{Setup, filtered};
+use crate::optimizer::Setup;
 use crate::score::{Gauntlet, Run};
 
 /// The sizes of ordinary gradients, beside 0.
@@ -45,22 +42,11 @@ pub enum KindOfFinding {
 
 /// A run that diverges meets huge gradients anywhere, so only the tests' own scales count.
 pub(super) fn is_exotic(chain: &Chain) -> bool {
-    chain.links.iter().any(|link| !is_ordinary(&link.test))
+    chain.links.iter().filter_map(|link| link.task.test()).any(|test| !is_ordinary(test))
 }
 
 fn is_ordinary(test: &Test) -> bool {
-    test.phase().is_some() || test.scale() == 0.0 || ORDINARY.contains(&rounded(test.scale(), 6))
-}
-
-pub(super) fn largest_gradient(judge: &Judge, chain: &Chain) -> Result<f64> {
-    let largest = Arc::new(Mutex::new(0.0_f64));
-    let seen = largest.clone();
-    let watched = filtered(judge.setup, String::new(), move |gradient| {
-        let mut seen = seen.lock();
-        *seen = gradient.iter().fold(*seen, |most, slope| most.max(slope.abs()));
-    });
-    run_episodes(&*watched, &[judge.episode(&Case::of(&chain.links))], judge.config())?;
-    Ok(*largest.lock())
+    test.scale() == 0.0 || ORDINARY.contains(&rounded(test.scale(), 6))
 }
 
 fn is_much_worse(failure: Failure, own: Option<f64>, theirs: Option<f64>) -> bool {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::campaign::Campaign;
 use super::{Certificate, CertifyOptions};
 use crate::Result;
-use crate::chain::Pool;
+use crate::chain::{Pool, Task};
 use crate::optimizer::{Registry, Setup};
 
 /// The yardstick of a certificate's findings.
@@ -41,7 +41,8 @@ pub(super) fn compare(
     for (name, pool) in pools.iter().filter_map(|pool| certificate.pools.get_key_value(pool.name()))
     {
         if !pool.fails_alone.is_empty() {
-            let scores = gauntlet.score(&yardstick, &pool.fails_alone)?;
+            let tests: Vec<_> = pool.fails_alone.iter().filter_map(Task::test).cloned().collect();
+            let scores = gauntlet.score(&yardstick, &tests)?;
             also_fails_alone
                 .insert(name.clone(), scores.iter().filter(|score| score.diverges()).count());
         }

@@ -79,7 +79,7 @@ fn shock(
     let mut attacks = gauntlet.attack_in_every_way(&setup, &pool, &attack)?;
     if attacks.iter().any(|each| !each.findings.is_empty()) {
         // In training, two optimizers take like steps when each has a good rate.
-        let (yardstick, networks) = (options.yardstick()?, pool.networks());
+        let (yardstick, networks) = (options.yardstick()?, pool.networks().to_vec());
         let best = match (training, &options.against) {
             (Some(training), None) => training.adamw.best_lr,
             _ => {

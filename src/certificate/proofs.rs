@@ -91,7 +91,9 @@ fn covers(pool: &Pool, max_steps: usize, chain: &Chain) -> bool {
     let primers = &chain.links[..chain.links.len() - 1];
     chain.extreme == pool.rules().marks_extreme
         && primers.iter().all(|primer| primer.steps <= max_steps)
-        && chain.links.iter().all(|link| pool.tests().contains(&link.test.unmirrored()))
+        && chain.links.iter().all(|link| {
+            link.task.test().is_some_and(|test| pool.tests().contains(&test.unmirrored()))
+        })
 }
 
 #[cfg(test)]

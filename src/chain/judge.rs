@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Chain, Criterion, Failure, Kind, Link, LoopCriterion, PoolRules, RelayCriterion};
+use super::domain::Recording;
+use super::explanation::Explanation;
+use super::{Chain, Failure, Link, PoolRules, Tactics};
 use crate::Result;
-use crate::engine::{Episode, Leg, Limits, Moment, RunConfig, Start, trace};
-use crate::optimizer::Setup;
+use crate::optimizer::{Pace, Setup};
 use crate::score::Gauntlet;
 
 /// What a chain did to an optimizer.
@@ -38,6 +39,12 @@ pub struct Replay {
 }
 
 impl Replay {
+    /// `others`, as judged by the ratio of two steps.
+    pub(super) fn of_steps(step: f64, usual: f64, above: f64, others: Self) -> Self {
+        let ratio = if step == usual { f64::from(step > 0.0) } else { step / usual };
+        Self { failed: ratio > above, score: ratio, control_score: None, margin: -ratio, ..others }
+    }
+
     /// Whether the chain fails while its control does not.
     pub fn is_counterexample(&self) -> bool {
         self.failed && !self.control_failed
@@ -49,7 +56,8 @@ impl Replay {
 pub(crate) struct Case<'a> {
     pub links: &'a [Link],
     pub run: u64,
-    /// State to replace as a relay's probe begins, or as each period of a loop does.
+    /// Numbers of a unit test's state to replace as a relay's probe begins, or as each period of a
+    /// loop does.
     pub overwrite: &'a [(usize, f64)],
 }
 
@@ -82,114 +90,40 @@ impl<'a> Judge<'a> {
     }
 
     pub fn judge(&self, cases: &[Case], controls: Controls) -> Result<Vec<Replay>> {
-        match self.failure.criterion() {
-            Criterion::Relay(criterion) if self.rules.trains => self.judge_phases(criterion, cases),
-            Criterion::Relay(criterion) => self.judge_relays(criterion, cases, controls),
-            Criterion::Loop(criterion) => self.judge_loops(criterion, cases),
-        }
+        self.rules.domain.judge(self, cases, controls)
     }
 
     pub fn judge_one(&self, links: &[Link]) -> Result<Replay> {
         Ok(self.judge(&[Case::of(links)], Controls::Always)?.swap_remove(0))
     }
 
-    pub fn config(&self) -> RunConfig<'a> {
-        let standard = self.gauntlet.config(&**self.setup);
-        if self.rules.trains {
-            return RunConfig { watch_motion: true, ..standard };
-        }
-        let usual = if self.rules.has_scores { standard } else { standard.unlimited() };
-        match self.failure.criterion() {
-            // A blow-up is a rise past the limit, so that limit holds on any pool.
-            Criterion::Relay(RelayCriterion::Score { below, .. }) => RunConfig {
-                limits: Limits { rise: standard.limits.rise, ..usual.limits },
-                watch_setback: below.is_none(),
-                ..usual
-            },
-            Criterion::Relay(RelayCriterion::Finiteness) => usual,
-            Criterion::Relay(RelayCriterion::StepRatio { .. })
-            | Criterion::Loop(LoopCriterion::DistanceRatio { .. }) => {
-                RunConfig { watch_motion: true, ..usual }
-            }
-            Criterion::Loop(LoopCriterion::ShareDownhill { .. }) => {
-                RunConfig { watch_motion: true, ..usual.unlimited() }
-            }
-        }
+    pub fn record(&self, links: &[Link]) -> Result<Recording> {
+        self.rules.domain.record(self, links)
     }
 
-    /// Snapshots hold the state if `of_state` is set or a case overwrites it. Otherwise they hold
-    /// the parameters alone, and are kept only if `of_place` is set.
-    pub(super) fn config_for(
-        &self,
-        cases: &[Case],
-        of_state: bool,
-        of_place: bool,
-    ) -> RunConfig<'a> {
-        match of_state || cases.iter().any(|case| !case.overwrite.is_empty()) {
-            true => self.config().with_snapshots(&**self.setup, 1),
-            false => RunConfig { snapshot_width: of_place.then_some(0), ..self.config() },
-        }
+    /// `replay` is the chain's own.
+    pub fn explain(&self, links: &[Link], replay: &Replay) -> Result<Explanation> {
+        let Some(error) = &replay.raised else {
+            return self.rules.domain.explain(self, &links[..replay.links_run], replay);
+        };
+        let last_line = error.trim().lines().last().unwrap_or_default();
+        let text = format!("In link {} the optimizer raises {last_line}", replay.links_run);
+        Ok(Explanation::plain("raises an error", text))
     }
 
-    pub fn episode<'c>(&self, case: &Case<'c>) -> Episode<'c> {
-        let seed = self.gauntlet.settings().seed;
-        let mut legs: Vec<Leg> = case.links.iter().map(|link| link.leg(seed, case.run)).collect();
-        match self.failure.criterion() {
-            Criterion::Relay(_) => {
-                legs[case.links.len() - 1].overwrite = case.overwrite;
-                Episode::fresh(legs)
-            }
-            Criterion::Loop(criterion) => {
-                legs[0].overwrite = case.overwrite;
-                super::loops::looped(criterion, legs)
-            }
-        }
+    pub fn tactics(&self) -> &'static Tactics {
+        self.rules.domain.tactics()
     }
 
-    /// The chain step by step.
-    pub fn trace_alone(&self, links: &[Link]) -> Result<Vec<Moment>> {
-        Ok(trace(&**self.setup, &self.episode(&Case::of(links)), self.config())?.0)
+    /// How costly its runs are.
+    pub fn pace(&self) -> Pace {
+        self.setup.abilities().pace.max(self.tactics().least_pace)
     }
 
-    /// The chain step by step, and for a relay each link's control.
-    pub fn trace(&self, links: &[Link]) -> Result<(Vec<Moment>, Vec<Vec<Moment>>)> {
-        let episode = self.episode(&Case::of(links));
-        let (moments, outcome) = trace(&**self.setup, &episode, self.config())?;
-        let mut controls = Vec::new();
-        if self.failure.kind() == Kind::Relay {
-            // Of a network's phases, only the probe has a control.
-            let first = if self.rules.trains { outcome.endings.len() - 1 } else { 0 };
-            controls.resize(first, Vec::new());
-            for index in first..outcome.endings.len() {
-                let control = self.control(
-                    episode.legs[index],
-                    index.checked_sub(1).and_then(|before| outcome.snapshots.get(before)),
-                );
-                controls.push(trace(&**self.setup, &control, self.config())?.0);
-            }
-        }
-        Ok((moments, controls))
-    }
-
-    /// The chain and its controls step by step, and how their state is laid out.
-    #[allow(dead_code, clippy::type_complexity)]
-    pub fn record(
-        &self,
-        links: &[Link],
-    ) -> Result<(Vec<Moment>, Vec<Vec<Moment>>, Vec<crate::Part>)> {
-        let (moments, controls) = self.trace(links)?;
-        Ok((moments, controls, crate::engine::traced_parts(&**self.setup, &links[0].test)))
-    }
-
-    /// A leg on a fresh optimizer, from where the chain stood `before` it.
-    pub(super) fn control<'c>(
-        &self,
-        leg: Leg<'c>,
-        before: Option<&'c crate::engine::Snapshot>,
-    ) -> Episode<'c> {
-        let place = before.filter(|_| self.rules.trains || !self.setup.abilities().position_free);
-        let start = place.map_or(Start::Fresh, |snapshot| Start::At(&snapshot.scored));
-        Episode { start, ..Episode::fresh(vec![Leg { checkpoint: false, overwrite: &[], ..leg }]) }
+    /// Whether a probe's score shows a failure that is judged by it, given a sound control.
+    pub fn fails_at(&self, score: f64) -> bool {
+        let least = self.failure.least_score(&self.gauntlet.settings());
+        least.is_some_and(|least| score < least || score == f64::NEG_INFINITY)
     }
 }
 

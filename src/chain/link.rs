@@ -6,29 +6,20 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Failure, Kind, PoolRules, loops};
-use crate::engine::Leg;
+use super::{Failure, Kind, PoolRules, Task, unit_tests};
 use crate::error::ensure;
 use crate::landscape::Test;
 use crate::network::Network;
 use crate::score::STANDARD_STEPS;
 use crate::{Result, limits};
 
-/// What a link runs: a unit test, or a phase of training.
-pub type Task = Test;
-
-impl From<&Test> for Task {
-    fn from(test: &Test) -> Self {
-        test.clone()
-    }
-}
-
-/// A test, run for so many steps.
+/// A unit test or a phase, run for so many steps.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Link {
-    /// The test.
-    pub test: Test,
+    /// What it runs.
+    #[serde(rename = "test")]
+    pub task: Task,
     /// How many steps it runs.
     pub steps: usize,
     /// Keys its noise, which therefore stays as it is when other links come and go.
@@ -39,25 +30,18 @@ pub struct Link {
 }
 
 impl Link {
-    /// A link without a checkpoint.
+    /// A unit test without a checkpoint.
     pub fn new(test: Test, steps: usize, stream: u64) -> Self {
-        Self { test, steps, stream, checkpoint: false }
+        Self { task: Task::Test(test), steps, stream, checkpoint: false }
     }
 
     /// Its task's name.
-    pub fn name(&self) -> String {
-        self.test.to_string()
+    pub(crate) fn name(&self) -> String {
+        self.task.to_string()
     }
 
     pub(crate) fn network(&self) -> Option<&Network> {
-        self.test.phase().map(|phase| &phase.network)
-    }
-
-    pub(crate) fn leg(&self, seed: u64, run: u64) -> Leg<'_> {
-        Leg {
-            checkpoint: self.checkpoint,
-            ..Leg::new(&self.test, self.steps, (seed, run, self.stream))
-        }
+        self.task.network()
     }
 }
 
@@ -85,17 +69,22 @@ impl Chain {
 
     /// Whether it has noise or drift.
     pub fn is_random(&self) -> bool {
-        self.links.iter().any(|link| link.test.is_random())
+        self.links.iter().any(|link| link.task.is_random())
+    }
+
+    /// The network that it trains, if its links are phases.
+    pub(crate) fn network(&self) -> Option<&Network> {
+        self.links.first()?.network()
     }
 
     /// The number of parameters.
-    pub fn dims(&self) -> usize {
-        self.links.first().map_or(0, |link| link.test.dims())
+    pub(crate) fn dims(&self) -> usize {
+        self.links.first().map_or(0, |link| link.task.dims())
     }
 
     /// How many milder scales its most extreme link has. 0 on a pool without scales.
-    pub fn extremity(&self) -> Result<usize> {
-        let mut milder = self.links.iter().map(|link| Ok((self.rules().milder)(&link.test)?.len()));
+    pub(crate) fn extremity(&self) -> Result<usize> {
+        let mut milder = self.links.iter().map(|link| Ok((self.rules().milder)(&link.task)?.len()));
         milder.fold_ok(0, usize::max)
     }
 
@@ -104,7 +93,7 @@ impl Chain {
     }
 
     pub(crate) fn rules(&self) -> &'static PoolRules {
-        match self.links.first().and_then(Link::network) {
+        match self.network() {
             Some(_) => &PoolRules::NETWORKS,
             None => PoolRules::of_chain(self.extreme),
         }
@@ -128,10 +117,10 @@ impl Chain {
                 "links 1 and {number} are not phases of one network, as all or none must be"
             );
             ensure!(
-                link.test.dims() == links[0].test.dims(),
+                link.task.dims() == links[0].task.dims(),
                 "link {number} has {} dimensions and link 1 has {}; a chain's links need the same number",
-                link.test.dims(),
-                links[0].test.dims()
+                link.task.dims(),
+                links[0].task.dims()
             );
         }
         self.rules().check_serves(*failure)?;
@@ -140,14 +129,14 @@ impl Chain {
             !failure.is_scored() || probe_steps == STANDARD_STEPS,
             "the last link is the probe, which is scored on {STANDARD_STEPS} steps, not {probe_steps}"
         );
-        loops::check(*failure, links)
+        unit_tests::check_loop(*failure, links)
     }
 }
 
 impl fmt::Display for Link {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let checkpoint = if self.checkpoint { "save and load, " } else { "" };
-        write!(out, "{checkpoint}{} x{}", self.test, self.steps)
+        write!(out, "{checkpoint}{} x{}", self.task, self.steps)
     }
 }
 

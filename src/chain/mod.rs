@@ -1,18 +1,23 @@
-//! Relays and loops: the failures that they can show, how they are judged, and their pools.
+//! Chains of unit tests or of phases of training: the failures that they can show, how they are
+//! judged and explained, and their pools.
 
+mod domain;
+mod explanation;
 mod failure;
 mod judge;
 mod link;
-mod loops;
 mod phases;
 mod pool;
-mod relays;
+mod task;
+mod unit_tests;
 
+pub(crate) use domain::{Seeds, Tactics, Usable};
 pub(crate) use failure::{Criterion, LoopCriterion, RelayCriterion};
 pub use failure::{Failure, Kind};
 pub use judge::Replay;
 pub(crate) use judge::{Case, Controls, Judge};
-pub use link::{Chain, Link, Task};
-pub(crate) use loops::{LOOP_STEPS, fits_loop, is_loop_family};
+pub use link::{Chain, Link};
 pub use pool::Pool;
 pub(crate) use pool::{PoolRules, StandardPool};
+pub use task::Task;
+pub(crate) use unit_tests::{LOOP_STEPS, fits_loop, is_loop_family};

@@ -37,8 +37,11 @@ pub(super) fn to_attack(context: &Context, text: &str, setup: Setup, pool: &Pool
     if !pool.rules().trains || names_rate(text, &setup) || setup.value("lr").is_none() {
         return Ok(setup);
     }
-    let options =
-        TrainOptions { networks: pool.networks(), is_thrifty: true, ..TrainOptions::default() };
+    let options = TrainOptions {
+        networks: pool.networks().to_vec(),
+        is_thrifty: true,
+        ..TrainOptions::default()
+    };
     let training = context.gauntlet.train(&setup, &options)?;
     at_rate(&setup, training.best_lr.filter(|_| training.good_rates.is_some()))
 }

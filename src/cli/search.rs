@@ -38,7 +38,7 @@ impl PoolChoice {
         );
         let pool = context.gauntlet.pool(name, &suite)?.up_to_scale(self.max_scale)?;
         ensure!(
-            !pool.tests().is_empty(),
+            !pool.tasks().is_empty(),
             "none of these tests is scorable and fits the {name} pool; try other tests, or --pool full"
         );
         Ok(pool)

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Ending, Engine, Episode, Outcome, RunConfig, Start, batch_on};
+use super::{Ending, Engine, Episode, Outcome, RunConfig, Start};
 use crate::optimizer::{Optimizer, Pace};
 use crate::{Error, Result};
 
@@ -17,8 +17,7 @@ pub(crate) fn run_episodes(
     config: RunConfig,
 ) -> Result<Vec<Outcome>> {
     let abilities = optimizer.abilities();
-    let first_test = |index: usize| episodes[index].legs[0].test;
-    let dims = |index: usize| first_test(index).dims();
+    let dims = |index: usize| episodes[index].legs[0].test.dims();
     let lanes: usize = episodes.iter().map(|episode| episode.lanes).sum();
     let elements = match abilities.pace {
         Pace::Native => NATIVE_ELEMENTS.min(lanes.div_ceil(config.workers.threads()).max(16)),
@@ -32,9 +31,7 @@ pub(crate) fn run_episodes(
     let (mut groups, mut filled): (Vec<Vec<usize>>, usize) = (Vec::new(), 0);
     for index in order {
         filled += episodes[index].lanes;
-        let fits = filled * dims(index) <= elements
-            && filled <= abilities.max_lanes
-            && first_test(index).phase().is_none();
+        let fits = filled * dims(index) <= elements && filled <= abilities.max_lanes;
         match groups.last_mut() {
             Some(group) if fits && kind(group[0]) == kind(index) => group.push(index),
             _ => {
@@ -46,7 +43,7 @@ pub(crate) fn run_episodes(
 
     let results = config.workers.each(abilities.threading(), &groups, |group| {
         let config = match config.snapshot_width {
-            Some(1..) => config.with_snapshots_on(optimizer, first_test(group[0])),
+            Some(1..) => config.with_snapshots(optimizer, dims(group[0])),
             _ => config,
         };
         run_together(optimizer, &group.iter().map(|&index| &episodes[index]).collect_vec(), config)
@@ -69,7 +66,7 @@ fn run_together(
     let overwrites = |episode: &&Episode| episode.legs.iter().any(|leg| !leg.overwrite.is_empty());
     let shares = abilities.own_clocks || !episodes.iter().any(overwrites);
     if lanes == 1 || (shares && lanes <= abilities.max_lanes) {
-        let batch = batch_on(optimizer, episodes[0].legs[0].test, lanes)?;
+        let batch = optimizer.batch(episodes[0].legs[0].test.dims(), lanes)?;
         let (engine, result) = match Engine::new(batch, episodes, config) {
             Ok(mut engine) => {
                 let result = engine.run();

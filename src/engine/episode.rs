@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Workers;
 use crate::landscape::{NoiseTable, Sampler, Test};
 use crate::numeric::sampler::Key;
-use crate::optimizer::{Optimizer, Part, StateAccess};
+use crate::optimizer::{Optimizer, StateAccess};
 
 /// How far the loss may rise or fall before a run stops.
 pub(crate) const LOSS_LIMIT: f64 = 1e10;
@@ -16,8 +16,6 @@ pub(crate) struct Leg<'a> {
     pub test: &'a Test,
     pub steps: usize,
     pub key: Key,
-    /// The key that all legs of a run share, which draws the start of a network.
-    pub run: Key,
     /// That key's normal draws, if they were computed in advance.
     pub noise_table: Option<&'a NoiseTable>,
     /// Whether it begins with a checkpoint's save and load.
@@ -29,8 +27,8 @@ pub(crate) struct Leg<'a> {
 impl<'a> Leg<'a> {
     /// The draws depend on nothing else, so every optimizer meets the same noise.
     pub fn new(test: &'a Test, steps: usize, (seed, run, stream): (u64, u64, u64)) -> Self {
-        let (key, run) = (Self::key(seed, run, stream), Key::new(seed).child(run));
-        Self { test, steps, key, run, noise_table: None, checkpoint: false, overwrite: &[] }
+        let key = Self::key(seed, run, stream);
+        Self { test, steps, key, noise_table: None, checkpoint: false, overwrite: &[] }
     }
 
     pub fn key(seed: u64, run: u64, stream: u64) -> Key {
@@ -141,17 +139,8 @@ impl<'a> RunConfig<'a> {
 
     /// Keeps snapshots, with as much state as the optimizer shows.
     pub fn with_snapshots(self, optimizer: &dyn Optimizer, dims: usize) -> Self {
-        self.with_parts(optimizer, &optimizer.parts(dims))
-    }
-
-    /// [`with_snapshots`](Self::with_snapshots), for a test that may be a network's.
-    pub fn with_snapshots_on(self, optimizer: &dyn Optimizer, test: &Test) -> Self {
-        self.with_parts(optimizer, &super::parts_on(optimizer, test))
-    }
-
-    fn with_parts(self, optimizer: &dyn Optimizer, parts: &[Part]) -> Self {
         let readable = optimizer.abilities().state >= StateAccess::Readable;
-        let width = parts.iter().map(|part| part.width).sum();
+        let width = optimizer.parts(dims).iter().map(|part| part.width).sum();
         Self { snapshot_width: Some(if readable { width } else { 0 }), ..self }
     }
 }
@@ -180,8 +169,7 @@ pub(crate) enum Fate {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ending {
     pub fate: Fate,
-    /// The loss at the start point minus the loss at the scored point: -inf after a blow-up. A network's
-    /// start is that of its whole run.
+    /// The loss at the start point minus the loss at the scored point: -inf after a blow-up.
     pub progress: f64,
     /// The most that the loss stood above its start, if the config asks.
     pub setback: f64,
@@ -197,7 +185,7 @@ impl Ending {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Motion {
-    /// The length of the longest step: Euclidean, or for a network its largest coordinate.
+    /// The Euclidean length of the longest step.
     pub largest_step: f64,
     /// Which step that was, from 1, with the sign of its first coordinate. 0 if none moved.
     pub peak: f64,
@@ -236,10 +224,6 @@ pub(crate) struct Outcome {
     pub snapshots: Vec<Snapshot>,
     /// That of the last ending, if the config asks.
     pub motion: Motion,
-    /// For a network, its held-out loss before any training.
-    pub start_loss: f64,
-    /// For a network, the [`Motion::travel`] of each leg, if the config asks.
-    pub travels: Vec<f64>,
     /// The error that the optimizer raised in its last leg.
     pub raised: Option<String>,
 }

@@ -241,10 +241,6 @@ impl Oracle for Evaluator<'_> {
             return f64::NAN;
         }
         let sampler = &self.cursors[self.episode_of_lane[lane]].sampler;
-        if let Some(loss) = sampler.sample_phase(point, gradient) {
-            // A network that failed here fails again on the engine's next call, which reports it.
-            return loss.unwrap_or(f64::NAN);
-        }
         if let &[x] = point {
             // With the count known, the loops fold away.
             let point = [x - self.anchor[lane]];

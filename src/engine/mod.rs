@@ -1,4 +1,4 @@
-//! The only stepping loop, and the ways in which it is driven.
+//! The stepping loop of unit tests, and the ways in which it is driven.
 
 mod dispatch;
 mod episode;
@@ -8,7 +8,6 @@ mod segment_cache;
 mod stepper;
 pub mod stop;
 mod trace;
-mod trainer;
 mod watch;
 mod workers;
 
@@ -19,6 +18,5 @@ pub(crate) use episode::{
 pub use minimize::{Minimum, minimize};
 pub(crate) use stepper::Engine;
 pub use trace::Moment;
-pub(crate) use trace::{trace, traced_parts};
-pub(crate) use trainer::{batch_on, parts_on};
+pub(crate) use trace::trace;
 pub(crate) use workers::Workers;

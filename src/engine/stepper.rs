@@ -6,11 +6,9 @@ use smallvec::smallvec;
 use super::episode::Motion;
 use super::evaluator::{Cursor, Evaluator, RUNNING};
 use super::segment_cache::SegmentCache;
-use super::trainer::Trainer;
 use super::watch::Watch;
 use super::{Ending, Episode, Fate, Outcome, RunConfig, Snapshot, Start, State};
 use crate::Result;
-use crate::error::ensure;
 use crate::landscape::{HELD_LANES, Scratch};
 use crate::numeric::simd::aligned::Aligned;
 use crate::optimizer::Batch;
@@ -25,8 +23,6 @@ pub(crate) struct Engine<'a> {
     evaluator: Evaluator<'a>,
     cache: Option<SegmentCache>,
     watch: Option<Watch>,
-    /// Set if the episode trains a network.
-    trainer: Option<Trainer>,
     /// A bit for each episode that has not ended, in the same groups as the segment cache.
     live: Vec<u32>,
     x: Aligned,
@@ -52,8 +48,6 @@ impl<'a> Engine<'a> {
             cursors.push(Cursor::new(lanes, episode));
         }
         let lanes = episode_of_lane.len();
-        let trains = episodes[0].legs[0].test.phase().is_some();
-        ensure!(!trains || lanes == 1, "a network is trained one run to a batch");
         let points = || Aligned::filled(0.0, dims * lanes);
         let mut engine = Self {
             batch,
@@ -73,8 +67,7 @@ impl<'a> Engine<'a> {
                 point: vec![0.0; dims],
             },
             cache: None,
-            watch: config.watch_motion.then(|| Watch::new(dims, lanes, trains)),
-            trainer: trains.then(Trainer::new),
+            watch: config.watch_motion.then(|| Watch::new(dims, lanes)),
             live: Vec::new(),
             x: points(),
             gradient: points(),
@@ -129,13 +122,7 @@ impl<'a> Engine<'a> {
         if let Some(watch) = &mut self.watch {
             watch.before_step(&self.x);
         }
-        if let Some(trainer) = &mut self.trainer {
-            trainer.before_step(&self.x);
-        }
         self.batch.step(&mut self.x, &self.gradient, &mut self.evaluator)?;
-        if let Some(trainer) = &self.trainer {
-            trainer.after_step(&mut self.x);
-        }
         if let Some(watch) = &mut self.watch {
             watch.after_step(&self.x, &self.evaluator.anchor, &self.evaluator.status);
         }
@@ -188,10 +175,7 @@ impl<'a> Engine<'a> {
             self.evaluator.measure_start(episode);
         }
         let Self { evaluator, x, gradient, config, .. } = self;
-        let running = match self.trainer {
-            None => evaluator.evaluate_episode(episode, x, gradient, config, true),
-            Some(_) => evaluator.evaluate_phase(x, gradient, config)?,
-        };
+        let running = evaluator.evaluate_episode(episode, x, gradient, config, true);
         if running {
             self.evaluator.cursors[episode].count_steps(1);
         }
@@ -244,15 +228,8 @@ impl<'a> Engine<'a> {
 
     fn set_out(&mut self, episode: usize) -> Result<()> {
         let (lanes, stride) = (self.evaluator.cursors[episode].lanes.clone(), self.lanes);
-        let leg = &self.episodes[episode].legs[0];
-        let start = leg.test.start();
-        if let Some(phase) = leg.test.phase() {
-            self.x.copy_from_slice(&phase.network.start(leg.run)?);
-            self.outcomes[episode].start_loss = phase.network.model().held_out_loss(&self.x)?;
-            self.evaluator.cursors[episode].start_loss = self.outcomes[episode].start_loss;
-        }
+        let start = self.episodes[episode].legs[0].test.start();
         match self.episodes[episode].start {
-            Start::Fresh if self.trainer.is_some() => {}
             Start::Fresh => {
                 for (row, start) in self.x.chunks_exact_mut(stride).zip(start) {
                     row[lanes.clone()].fill(start + self.config.origin);
@@ -278,11 +255,8 @@ impl<'a> Engine<'a> {
         self.begin_leg(episode)
     }
 
-    /// Brings the parameters and the test's start together. A network's parameters carry on.
+    /// Brings the parameters and the test's start together.
     fn place_next_test(&mut self, episode: usize) {
-        if self.trainer.is_some() {
-            return;
-        }
         self.evaluator.is_anchored |= !self.config.position_free;
         let cursor = &self.evaluator.cursors[episode];
         for (axis, start) in cursor.sampler.test().start().iter().enumerate() {
@@ -305,10 +279,7 @@ impl<'a> Engine<'a> {
             lanes.clone().for_each(|lane| watch.begin(lane, *watched_from));
         }
         self.evaluator.status[lanes.clone()].fill(RUNNING);
-        match self.trainer.as_mut().zip(leg.test.phase()) {
-            Some((trainer, phase)) => trainer.begin(phase, &mut *self.batch)?,
-            None => self.evaluator.measure_start(episode),
-        }
+        self.evaluator.measure_start(episode);
         if !leg.checkpoint && leg.overwrite.is_empty() {
             return Ok(());
         }
@@ -338,10 +309,7 @@ impl<'a> Engine<'a> {
         }
         self.batch.conclude(lanes.clone(), &mut self.scored, &mut self.sound)?;
         let Self { evaluator, scored, gradient, config, .. } = self;
-        match evaluator.cursors[episode].sampler.test().phase() {
-            Some(phase) => evaluator.score_phase(phase, scored, config)?,
-            None => _ = evaluator.evaluate_episode(episode, scored, gradient, config, false),
-        }
+        evaluator.evaluate_episode(episode, scored, gradient, config, false);
 
         if let Some(width) = self.config.snapshot_width {
             let (snapshots, legs) =
@@ -369,9 +337,7 @@ impl<'a> Engine<'a> {
             Ending { fate, progress, setback, corrupt: !sound }
         }));
         if let Some(watch) = &mut self.watch {
-            let outcome = &mut self.outcomes[episode];
-            own().for_each(|lane| outcome.motion = watch.end(lane));
-            outcome.travels.extend(self.trainer.is_some().then_some(outcome.motion.travel));
+            own().for_each(|lane| self.outcomes[episode].motion = watch.end(lane));
         }
         Ok(self.outcomes[episode].last().fate)
     }
@@ -408,9 +374,6 @@ impl<'a> Engine<'a> {
     pub fn scored_in_test(&mut self, lane: usize) -> Result<(Vec<f64>, f64)> {
         let mut point: Vec<f64> = self.x[lane..].iter().step_by(self.lanes).copied().collect();
         self.batch.scored_point(lane, &mut point)?;
-        if let Some(phase) = self.episodes[0].legs[0].test.phase() {
-            return phase.network.model().held_out_loss(&point).map(|loss| (point, loss));
-        }
         let anchor = self.evaluator.anchor[lane..].iter().step_by(self.lanes);
         point.iter_mut().zip(anchor).for_each(|(x, anchor)| *x -= anchor);
         let Evaluator { cursors, episode_of_lane, scratch, point: spare, .. } = &mut self.evaluator;

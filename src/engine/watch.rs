@@ -31,8 +31,6 @@ pub(super) struct Watch {
     moves: Vec<f64>,
     /// The length of each lane's last step.
     pub lengths: Vec<f64>,
-    /// Whether that is its largest coordinate, for a lone lane. If not, it is Euclidean.
-    by_coordinate: bool,
 }
 
 impl MotionGroup {
@@ -72,13 +70,12 @@ impl MotionGroup {
 }
 
 impl Watch {
-    pub fn new(dims: usize, lanes: usize, by_coordinate: bool) -> Self {
+    pub fn new(dims: usize, lanes: usize) -> Self {
         Self {
             lanes,
             groups: vec![MotionGroup::IDLE; lanes.div_ceil(LINE)],
             moves: vec![0.0; dims * lanes],
             lengths: vec![0.0; lanes],
-            by_coordinate,
         }
     }
 
@@ -113,13 +110,9 @@ impl Watch {
             || {
                 self.moves.iter_mut().zip(x).for_each(|(before, x)| *before = x - *before);
                 self.lengths.iter_mut().zip(&self.moves).for_each(|(to, moved)| *to = moved.abs());
-                if self.by_coordinate {
-                    self.lengths[0] = super::trainer::largest(&self.moves);
-                } else {
-                    for row in self.moves.chunks_exact(self.lanes).skip(1) {
-                        for (length, &moved) in self.lengths.iter_mut().zip(row) {
-                            *length = libm::hypot(*length, moved);
-                        }
+                for row in self.moves.chunks_exact(self.lanes).skip(1) {
+                    for (length, &moved) in self.lengths.iter_mut().zip(row) {
+                        *length = libm::hypot(*length, moved);
                     }
                 }
                 let (columns, whole) =
@@ -142,7 +135,7 @@ mod tests {
     #[test]
     fn a_lane_is_measured_once_its_wait_is_over_and_while_it_runs() {
         const LANES: usize = LINE + 1;
-        let mut watch = Watch::new(1, LANES, false);
+        let mut watch = Watch::new(1, LANES);
         (0..LANES).for_each(|lane| watch.begin(lane, 1));
         let path = [0.0, 9.0, 10.0, 7.0, 9.0, 100.0];
         for (step, &[from, to]) in path.array_windows().enumerate() {

@@ -210,7 +210,7 @@ impl<'a> Sampler<'a> {
                     self.sample_code(&**code, lone, gradient, scratch)
                 });
             }
-            Body::Shape(..) | Body::Phase(_) => return [f64::NAN; N],
+            Body::Shape(..) => return [f64::NAN; N],
         };
         vectorised(
             #[inline(always)]
@@ -264,11 +264,6 @@ impl<'a> Sampler<'a> {
         Some(Stretch { segment, bounds: [low, high], sign, offset, shift: sign * Draw::NONE.shift })
     }
 
-    /// If the test is a phase, writes this step's gradient and returns the loss on its batch.
-    pub fn sample_phase(&self, x: &[f64], gradient: &mut [f64]) -> Option<crate::Result<f64>> {
-        Some(self.test.phase()?.gradient(x, self.key?, self.step, gradient))
-    }
-
     fn code_draws(&self) -> Option<Draws> {
         self.key.map(|key| Draws(noise_key(key, self.step)))
     }
@@ -301,7 +296,6 @@ impl<'a> Sampler<'a> {
             Body::Composed(composed) => {
                 loss + composed.loss_noise(self.scale, draws, &scratch.rows(x.len()))
             }
-            Body::Phase(_) => loss,
             Body::Code(code) => self.code_draws().map_or(loss, |draws| {
                 code.sample_loss(scratch.rows::<1>(x.len()).points.as_flattened(), draws)
             }),

@@ -9,7 +9,7 @@ use wildmatch::WildMatch;
 use super::examples::{AutoEncoder, TdLearning};
 use super::{Recipe, Shapes, TableTest, Test, suite_file};
 use crate::error::ensure;
-use crate::network::{Network, Phase};
+use crate::network::Network;
 use crate::{Error, Result, files, limits};
 
 type Load = fn() -> Result<Suite>;
@@ -137,10 +137,8 @@ impl Suite {
         self.networks.push(network);
     }
 
-    /// [`test`](Self::test), or a phase of a network's training.
-    pub(crate) fn link_test(&self, name: &str) -> Result<Test> {
-        let phase = Phase::parse(name, &self.networks);
-        phase.map_or_else(|| self.test(name), |phase| phase.map(Test::of_phase))
+    pub(crate) fn networks(&self) -> &[Network] {
+        &self.networks
     }
 
     /// Its tests, in order.

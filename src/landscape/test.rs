@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use super::composed::Composed;
 use super::{Drift, Landscape, Noise, Recipe, Sampler, Scratch, Shape, Shapes, TableTest};
 use crate::error::ensure;
-use crate::network::Phase;
 use crate::numeric::enclosure::Enclosure;
 use crate::numeric::sampler::Key;
 use crate::{Result, Suite, limits};
@@ -19,7 +18,6 @@ struct Definition {
     name: String,
     identity: String,
     recipe: Recipe,
-    dims: usize,
     start: Vec<f64>,
     body: Body,
     random: bool,
@@ -32,7 +30,6 @@ pub(super) enum Body {
     Shape(Arc<Shape>, Option<Arc<TableTest>>),
     Composed(Arc<Composed>),
     Code(Arc<dyn Landscape>),
-    Phase(Arc<Phase>),
 }
 
 impl Body {
@@ -40,7 +37,7 @@ impl Body {
         match self {
             Self::Shape(shape, _) => std::slice::from_ref(shape),
             Self::Composed(composed) => composed.shapes(),
-            Self::Code(_) | Self::Phase(_) => &[],
+            Self::Code(_) => &[],
         }
     }
 }
@@ -67,12 +64,6 @@ impl Test {
             );
         }
         Ok(Self::new(Recipe::plain(Shapes::Named(name)), start.to_vec(), Body::Code(code)))
-    }
-
-    /// The engine begins a network's run from parameters that its seed draws, not from a `start`.
-    pub(crate) fn of_phase(phase: Phase) -> Self {
-        let recipe = Recipe::plain(Shapes::Named(phase.to_string()));
-        Self::new(recipe, vec![0.0], Body::Phase(Arc::new(phase)))
     }
 
     pub(crate) fn of_table(table: &TableTest) -> Result<Self> {
@@ -127,17 +118,14 @@ impl Test {
         };
         let random = recipe.drift != Drift::None
             || recipe.noises.iter().any(|&noise| noise != Noise::NONE)
-            || matches!(&body, Body::Code(code) if code.is_noisy())
-            || matches!(body, Body::Phase(_));
-        let dims = if let Body::Phase(phase) = &body { phase.network.size() } else { start.len() };
-        let suits_blocks = !matches!(body, Body::Code(_) | Body::Phase(_))
-            && body.shapes().iter().all(Shape::suits_blocks);
+            || matches!(&body, Body::Code(code) if code.is_noisy());
+        let suits_blocks =
+            !matches!(body, Body::Code(_)) && body.shapes().iter().all(Shape::suits_blocks);
         let bounded_range = OnceLock::new();
         Self(Arc::new(Definition {
             name,
             identity,
             recipe,
-            dims,
             start,
             body,
             random,
@@ -158,10 +146,10 @@ impl Test {
 
     /// The number of parameters.
     pub fn dims(&self) -> usize {
-        self.0.dims
+        self.0.start.len()
     }
 
-    /// Where runs begin. A phase of a network's training has no such point.
+    /// Where runs begin.
     pub fn start(&self) -> &[f64] {
         &self.0.start
     }
@@ -190,7 +178,6 @@ impl Test {
 
     /// The noise-free loss and gradient at `x`, before any drift.
     pub fn at(&self, x: &[f64]) -> Result<(f64, Vec<f64>)> {
-        self.require_landscape()?;
         ensure!(
             x.len() == self.dims(),
             "a point of `{self}` has {} coordinates, not {}",
@@ -200,25 +187,6 @@ impl Test {
         let mut gradient = vec![0.0; x.len()];
         let loss = Sampler::noise_free(self).sample_one(x, &mut gradient, &mut Scratch::default());
         Ok((loss, gradient))
-    }
-
-    #[inline(always)]
-    pub(crate) fn phase(&self) -> Option<&Phase> {
-        if let Body::Phase(phase) = self.body() { Some(phase) } else { None }
-    }
-
-    pub(crate) fn require_landscape(&self) -> Result<()> {
-        ensure!(
-            self.phase().is_none(),
-            "`{self}` is a phase of training, which only chains can use"
-        );
-        Ok(())
-    }
-
-    /// Whether an optimizer's state on one of them fits the other.
-    pub(crate) fn chains_with(&self, other: &Self) -> bool {
-        let [own, others] = [self, other].map(|test| test.phase().map(|phase| &phase.network));
-        self.dims() == other.dims() && own == others
     }
 
     pub(crate) fn recipe(&self) -> &Recipe {

@@ -141,8 +141,9 @@ mod tests {
             serde_json::from_str(include_str!("../../tests/data/networks.json")).unwrap();
         for network in all() {
             let (torch, run) = (&fixtures[network.name()]["gradient"], Key::new(0).child(0));
-            let (x, mut gradient) = (network.start(run).unwrap(), vec![0.0; network.size()]);
-            let loss = Phase::ordinary(&network).gradient(&x, run.child(0), 0, &mut gradient);
+            let (x, mut gradient) = (network.make(run).unwrap().1, vec![0.0; network.size()]);
+            let batch = Phase::ordinary(&network).batch(run.child(0), 0);
+            let loss = network.model().gradient(&x, batch, &mut gradient);
             assert!((loss.unwrap() - torch["loss"].as_f64().unwrap()).abs() < 1e-13);
             let ours = gradient.iter().step_by(torch["every"].as_u64().unwrap() as usize);
             for (ours, theirs) in itertools::zip_eq(ours, torch["numbers"].as_array().unwrap()) {

@@ -7,11 +7,13 @@ mod classifier;
 mod data;
 mod layers;
 mod least_squares;
+mod live;
 mod matrix;
 mod model;
 mod phase;
 mod transformer;
 
 pub use data::network_data;
+pub use live::LiveModel;
 pub use model::{Minibatch, Model, Network};
-pub(crate) use phase::Phase;
+pub use phase::Phase;

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::built_in;
+use super::live::{LiveModel, Stateless};
 use crate::error::ensure;
 use crate::numeric::sampler::Key;
+use crate::optimizer::{Dtype, Tensor};
 use crate::{Error, Result, limits};
 
 /// A loss of some tensors, on minibatches. Wrap it in a [`Network`] to train it.
@@ -36,6 +38,18 @@ pub trait Model: Send + Sync {
     /// The loss by which runs are scored.
     fn held_out_loss(&self, x: &[f64]) -> Result<f64>;
 
+    /// A model for one run to train in place, and its start. Runs then use no other.
+    #[doc(hidden)]
+    fn live(&self, _seed: u64) -> Option<Result<Made>> {
+        None
+    }
+
+    /// The number format of the tensor at this place.
+    #[doc(hidden)]
+    fn dtype(&self, _tensor: usize) -> Dtype {
+        Dtype::Float64
+    }
+
     /// Whether it may be called on every thread, and is about as cheap as a built-in network.
     #[doc(hidden)]
     fn is_native(&self) -> bool {
@@ -48,6 +62,8 @@ pub trait Model: Send + Sync {
         Ok(())
     }
 }
+
+type Made = (Box<dyn LiveModel>, Vec<f64>);
 
 /// Which examples a step trains on.
 #[derive(Clone, Copy, Debug)]
@@ -75,8 +91,7 @@ pub struct Network(Arc<Definition>);
 struct Definition {
     model: Box<dyn Model>,
     name: String,
-    tensors: Vec<String>,
-    shapes: Vec<Vec<usize>>,
+    tensors: Vec<Tensor>,
     size: usize,
     is_built_in: bool,
 }
@@ -99,16 +114,20 @@ impl Network {
         ensure!(network.steps() > 0, "the network `{name}` must train for at least 1 step");
         limits::PARAMETERS.check(network.size())?;
         limits::STEPS.check(network.steps())?;
-        let loss = network.start_loss(Key::new(0))?;
+        let (mut model, start) = network.make(Key::new(0))?;
+        let loss = model.held_out_loss(&start)?;
         ensure!(loss.is_finite(), "the loss of the network `{name}` is {loss} before any training");
         Ok(network)
     }
 
     pub(super) fn unchecked(model: Box<dyn Model>, is_built_in: bool) -> Self {
-        let (tensors, shapes): (Vec<_>, Vec<Vec<usize>>) = model.tensors().into_iter().unzip();
-        let size = shapes.iter().map(|shape| shape.iter().product::<usize>()).sum();
+        let tensors = model.tensors().into_iter().enumerate();
+        let tensors = tensors
+            .map(|(at, (name, shape))| Tensor::new(name, &shape, model.dtype(at)))
+            .collect_vec();
+        let size = tensors.iter().map(Tensor::size).sum();
         let name = model.name().trim().to_ascii_lowercase();
-        Self(Arc::new(Definition { model, name, tensors, shapes, size, is_built_in }))
+        Self(Arc::new(Definition { model, name, tensors, size, is_built_in }))
     }
 
     /// `least_squares`, `classifier`, `autoencoder` and `transformer`.
@@ -141,13 +160,12 @@ impl Network {
         &self.0.name
     }
 
-    /// The shape of each of its tensors.
-    pub fn shapes(&self) -> &[Vec<usize>] {
-        &self.0.shapes
+    /// Its trainable tensors.
+    pub fn tensors(&self) -> &[Tensor] {
+        &self.0.tensors
     }
 
-    /// The model behind it.
-    pub fn model(&self) -> &dyn Model {
+    pub(crate) fn model(&self) -> &dyn Model {
         &*self.0.model
     }
 
@@ -163,9 +181,13 @@ impl Network {
         self.0.is_built_in
     }
 
-    /// Where the run whose draws `run` decides begins.
-    pub(crate) fn start(&self, run: Key) -> Result<Vec<f64>> {
-        let start = self.model().start(run.named("start").bits())?;
+    /// The model of the run whose draws `run` decides, and where that run begins.
+    pub(crate) fn make(&self, run: Key) -> Result<Made> {
+        let seed = run.named("start").bits();
+        let (model, start) = match self.model().live(seed) {
+            Some(made) => made?,
+            None => (Box::new(Stateless(self.clone())) as _, self.model().start(seed)?),
+        };
         ensure!(
             start.len() == self.size(),
             "the network `{}` starts from {} numbers, but its tensors hold {}",
@@ -173,20 +195,19 @@ impl Network {
             start.len(),
             self.size()
         );
-        Ok(start)
+        Ok((model, start))
     }
 
-    pub(crate) fn start_loss(&self, run: Key) -> Result<f64> {
-        self.model().held_out_loss(&self.start(run)?)
-    }
-
-    /// Each layer's name in lower case, and where its numbers lie.
+    /// Each layer's name in lower case, and where its numbers lie. A built-in network's layers are its
+    /// outermost modules.
     pub(super) fn layers(&self) -> Vec<(String, Range<usize>)> {
         let mut end = 0;
-        let tensors = self.0.tensors.iter().zip(self.shapes()).map(|(name, shape)| {
-            let first = end;
-            end += shape.iter().product::<usize>();
-            let layer = name.rsplit_once('.').map_or(&name[..], |(layer, _)| layer);
+        let tensors = self.tensors().iter().map(|tensor| {
+            let (first, name) = (end, &tensor.name[..]);
+            end += tensor.size();
+            let split =
+                if self.is_built_in() { name.split_once('.') } else { name.rsplit_once('.') };
+            let layer = split.map_or(name, |(layer, _)| layer);
             (layer.to_ascii_lowercase().replace([',', '=', ' '], "_"), first..end)
         });
         let joined = tensors.coalesce(|a, b| match a.0 == b.0 {

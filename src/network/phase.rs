@@ -18,8 +18,8 @@ const LOSS_SCALES: [f64; 6] = [1e-4, 1e-2, 10.0, 100.0, 1e3, 1e4];
 
 /// How a network is trained for a while.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Phase {
-    pub network: Network,
+pub struct Phase {
+    pub(crate) network: Network,
     /// If set, this many batches come round again and again.
     repeat: Option<usize>,
     choice: Choice,
@@ -27,17 +27,17 @@ pub(crate) struct Phase {
     /// A layer that gets a gradient of 0 and is not moved, and where its numbers lie.
     frozen: Option<(String, Range<usize>)>,
     /// What the rate is multiplied by. At 0, the gradient reaches only the state.
-    pub rate: f64,
+    pub(crate) rate: f64,
 }
 
 impl Phase {
-    pub fn ordinary(network: &Network) -> Self {
+    pub(crate) fn ordinary(network: &Network) -> Self {
         let (network, choice) = (network.clone(), Choice::default());
         Self { network, repeat: None, choice, loss_scale: 1.0, frozen: None, rate: 1.0 }
     }
 
     /// The phases that the adversary chains. Those that most change the size of gradients come first.
-    pub fn all_of(network: &Network) -> Vec<Self> {
+    pub(crate) fn all_of(network: &Network) -> Vec<Self> {
         let plain = || Self::ordinary(network);
         let scaled = |loss_scale, rate| Self { loss_scale, rate, ..plain() };
         let repeated = |batches| Self { repeat: Some(batches), ..plain() };
@@ -64,7 +64,7 @@ impl Phase {
     }
 
     /// Reads a name, if it is a phase's. Its network is built in, or one of `given`.
-    pub fn parse(name: &str, given: &[Network]) -> Option<Result<Self>> {
+    pub(crate) fn parse(name: &str, given: &[Network]) -> Option<Result<Self>> {
         let name = name.trim().to_ascii_lowercase();
         let rest = name.strip_prefix(PREFIX)?;
         let (network, options) = rest.split_once(':').unwrap_or((rest, ""));
@@ -119,17 +119,17 @@ impl Phase {
         Ok(())
     }
 
-    pub fn is_ordinary(&self) -> bool {
+    pub(crate) fn is_ordinary(&self) -> bool {
         *self == Self::ordinary(&self.network)
     }
 
     /// Whether its gradients are so large that one step of it tells.
-    pub fn is_shock(&self) -> bool {
+    pub(crate) fn is_shock(&self) -> bool {
         self.loss_scale > 1.0
     }
 
     /// The same phase with its loss scaled less, the mildest first.
-    pub fn milder(&self) -> impl Iterator<Item = Self> {
+    pub(crate) fn milder(&self) -> impl Iterator<Item = Self> {
         let extent = |scale: f64| libm::log10(scale).abs();
         let is_milder = move |scale: &f64| {
             (*scale > 1.0) == self.is_shock() && extent(*scale) < extent(self.loss_scale)
@@ -139,29 +139,23 @@ impl Phase {
         scales.map(|loss_scale| Self { loss_scale, ..self.clone() })
     }
 
-    pub fn loss_scale(&self) -> f64 {
+    pub(crate) fn loss_scale(&self) -> f64 {
         self.loss_scale
     }
 
     /// The numbers that are not moved.
-    pub fn frozen(&self) -> Range<usize> {
+    pub(crate) fn frozen(&self) -> Range<usize> {
         self.frozen.as_ref().map_or(0..0, |(_, numbers)| numbers.clone())
     }
 
-    /// Writes the gradient at one of its steps under the draws of `key`, and returns the loss.
-    pub fn gradient(&self, x: &[f64], key: Key, step: usize, gradient: &mut [f64]) -> Result<f64> {
+    /// The batch of one of its steps, under the draws of `key`.
+    pub(crate) fn batch(&self, key: Key, step: usize) -> Minibatch {
         let index = self.repeat.map_or(step, |batches| step % batches);
-        let batch = Minibatch { seed: key.child(index as u64).bits(), choice: self.choice };
-        let loss = self.network.model().gradient(x, batch, gradient)?;
-        if self.loss_scale != 1.0 {
-            gradient.iter_mut().for_each(|slope| *slope *= self.loss_scale);
-        }
-        gradient[self.frozen()].fill(0.0);
-        Ok(self.loss_scale * loss)
+        Minibatch { seed: key.child(index as u64).bits(), choice: self.choice }
     }
 
     /// In a trainer's words, as in "2,000 steps on the same 4 batches".
-    pub fn describe(&self, steps: usize) -> String {
+    pub(crate) fn describe(&self, steps: usize) -> String {
         let Choice { size, part, wrong_labels } = self.choice;
         let clauses = [
             self.repeat.map(|batches| match batches {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::stages::Stages;
-use super::{Abilities, Batch, Optimizer, Oracle, Part, Setup};
+use super::{Abilities, Batch, Driver, Event, Optimizer, Oracle, Parameters, Part, Setup, drive};
 use crate::Result;
 use crate::numeric::text::exact;
 
 type Filter = Arc<dyn Fn(&mut [f64]) + Send + Sync>;
 
-/// Its batches have one lane, and hide their state. `name` must tell it from `setup`.
+/// Its batches have one lane. It hides its state, and `name` must tell it from `setup`.
 pub(crate) fn filtered(
     setup: &Setup,
     name: String,
@@ -37,8 +39,8 @@ impl Optimizer for Filtered<(Setup, String)> {
         Abilities { max_lanes: 1, ..self.inner.0.abilities() }
     }
 
-    fn parts_for(&self, shapes: &[Vec<usize>]) -> Vec<Part> {
-        self.inner.0.parts_for(shapes)
+    fn parts(&self, dims: usize) -> Vec<Part> {
+        self.inner.0.parts(dims)
     }
 
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
@@ -48,11 +50,9 @@ impl Optimizer for Filtered<(Setup, String)> {
         }))
     }
 
-    fn batch_for(&self, shapes: &[Vec<usize>], lanes: usize) -> Result<Box<dyn Batch>> {
-        Ok(Box::new(Filtered {
-            inner: self.inner.0.batch_for(shapes, lanes)?,
-            filter: self.filter.clone(),
-        }))
+    fn build(&self, parameters: &Parameters, x: &mut [f64]) -> Option<Result<Box<dyn Driver>>> {
+        let (driver, filter) = (drive(&self.inner.0, parameters, x), self.filter.clone());
+        Some(driver.map(|inner| Box::new(Filtered { inner, filter }) as _))
     }
 }
 
@@ -85,11 +85,34 @@ impl Batch for Filtered<Box<dyn Batch>> {
         self.inner.is_finite(lane)
     }
 
-    fn set_rate_factor(&mut self, factor: f64) -> Result<bool> {
-        self.inner.set_rate_factor(factor)
-    }
-
     fn checkpoint(&mut self, lane: usize) -> Result<()> {
         self.inner.checkpoint(lane)
+    }
+}
+
+impl Driver for Filtered<Box<dyn Driver>> {
+    fn step(
+        &mut self,
+        x: &mut [f64],
+        gradients: &[Option<&[f64]>],
+        oracle: &mut dyn Oracle,
+    ) -> Result<()> {
+        let mut whole = gradients.iter().flatten().copied().collect_vec().concat();
+        (self.filter)(&mut whole);
+        let mut rest = &whole[..];
+        let gradients = gradients.iter().map(|&own| rest.split_off(..own?.len())).collect_vec();
+        self.inner.step(x, &gradients, &mut Filtered { inner: oracle, filter: self.filter.clone() })
+    }
+
+    fn apply(&mut self, x: &mut [f64], event: &Event) -> Result<bool> {
+        self.inner.apply(x, event)
+    }
+
+    fn scored_point(&mut self, x: &mut [f64]) -> Result<()> {
+        self.inner.scored_point(x)
+    }
+
+    fn is_finite(&mut self) -> Result<bool> {
+        self.inner.is_finite()
     }
 }

@@ -1,5 +1,6 @@
 //! What all analyses share: settings, the references computed so far, and progress reports.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -9,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Reference, Score};
-use crate::engine::{Outcome, RunConfig, Workers};
+use crate::engine::{RunConfig, Workers};
 use crate::error::ensure;
 use crate::optimizer::Optimizer;
 use crate::{Result, limits};
@@ -79,8 +80,8 @@ pub struct Gauntlet {
     pub(super) references: Memory<ReferenceKey, Reference>,
     /// Kept for as long as no setup or test can be edited: within one certificate.
     pub(super) scores: Option<Memory<ScoreKey, Score>>,
-    /// Runs of networks, kept for as long as the scores are.
-    outcomes: Option<Memory<String, Vec<Outcome>>>,
+    /// Runs of networks, kept within one analysis.
+    runs: Option<Memory<String, Box<dyn Any + Send>>>,
     listener: Option<Arc<Listener>>,
     workers: Workers,
 }
@@ -89,7 +90,7 @@ impl Gauntlet {
     /// The same gauntlet under other settings.
     pub fn with_settings(&self, settings: Settings) -> Result<Self> {
         settings.check()?;
-        Ok(Self { settings, scores: None, outcomes: None, ..self.clone() })
+        Ok(Self { settings, scores: None, runs: None, ..self.clone() })
     }
 
     /// Calls `listener` with the present task, how much of it is done, and its size.
@@ -121,23 +122,26 @@ impl Gauntlet {
     }
 
     pub(crate) fn remembering_scores(&self) -> Self {
-        let scores = Some(self.scores.clone().unwrap_or_default());
-        Self { scores, outcomes: Some(self.outcomes.clone().unwrap_or_default()), ..self.clone() }
+        Self { scores: Some(self.scores.clone().unwrap_or_default()), ..self.remembering_runs() }
+    }
+
+    pub(crate) fn remembering_runs(&self) -> Self {
+        Self { runs: Some(self.runs.clone().unwrap_or_default()), ..self.clone() }
     }
 
     /// What `run` gives, or gave before under this key.
-    pub(crate) fn remembered(
+    pub(crate) fn remembered<T: Clone + Send + 'static>(
         &self,
         key: String,
-        run: impl FnOnce() -> Result<Vec<Outcome>>,
-    ) -> Result<Vec<Outcome>> {
-        let Some(known) = &self.outcomes else { return run() };
-        if let Some(outcomes) = known.lock().get(&key) {
-            return Ok(outcomes.clone());
+        run: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let Some(known) = &self.runs else { return run() };
+        if let Some(result) = known.lock().get(&key).and_then(|known| known.downcast_ref::<T>()) {
+            return Ok(result.clone());
         }
-        let outcomes = run()?;
-        known.lock().insert(key, outcomes.clone());
-        Ok(outcomes)
+        let result = run()?;
+        known.lock().insert(key, Box::new(result.clone()));
+        Ok(result)
     }
 
     /// For an analysis inside another, which reports the progress of both.

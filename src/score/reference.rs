@@ -41,7 +41,6 @@ fn rates() -> Vec<f64> {
 impl Gauntlet {
     /// The reference of each test.
     pub fn references(&self, tests: &[Test]) -> Result<Vec<Reference>> {
-        tests.iter().try_for_each(Test::require_landscape)?;
         let (key, runs) = (|test: &Test| self.reference_key(test), self.settings().runs);
         // A mirror changes nothing for SGD.
         let tests = tests.iter().map(Test::unmirrored).collect_vec();

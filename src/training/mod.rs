@@ -1,5 +1,6 @@
-//! How well a setup trains networks at each rate, beside tuned AdamW.
+//! The training loop, and how well a setup trains networks at each rate beside tuned AdamW.
 
+mod curve;
 mod result;
 mod run;
 mod sweep;
@@ -7,8 +8,9 @@ mod sweep;
 use itertools::Itertools;
 
 pub use result::{GoodRates, NetworkTraining, RateLoss, RateScore, Training, Yardstick};
+pub(crate) use run::{History, Run, Start};
 
-use self::run::Run;
+use self::curve::Curve;
 use self::sweep::{Care, Sweep};
 use crate::error::ensure;
 use crate::network::Network;
@@ -59,7 +61,7 @@ impl Gauntlet {
             network.model().announce((runs * seeds + RUNS_A_SEED / 2) * network.steps())?;
         }
 
-        let gauntlet = &self.remembering_scores();
+        let gauntlet = &self.remembering_runs();
         let yardstick = Sweep::of_adamw(gauntlet, networks, seeds)?;
         let mut sweep = Sweep::new(gauntlet, setup.clone(), networks, seeds, Some(&yardstick));
         match setup.value("lr") {
@@ -88,6 +90,6 @@ impl Gauntlet {
 
     /// The training score of one run at the setup's own values.
     pub(crate) fn training_score(&self, setup: &Setup, network: &Network) -> Result<f64> {
-        Ok(Run::of(self, setup, network, 0)?.fall() / self.tuned_fall(network)?)
+        Ok(Curve::of(self, setup, network, 0)?.fall() / self.tuned_fall(network)?)
     }
 }

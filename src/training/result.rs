@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::run::Run;
+use super::curve::Curve;
 use super::sweep::{Point, Sweep};
 use crate::numeric::statistics::mean;
 use crate::optimizer::Setup;
@@ -145,9 +145,9 @@ fn range(numbers: impl Iterator<Item = f64>) -> (f64, f64) {
     numbers.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), x| (low.min(x), high.max(x)))
 }
 
-fn mean_curve(runs: &[Run]) -> Vec<(usize, f64)> {
-    let point = |at: usize| (runs[0].curve[at].0, mean(runs.iter().map(|run| run.curve[at].1)));
-    (0..runs[0].curve.len()).map(point).collect()
+fn mean_curve(runs: &[Curve]) -> Vec<(usize, f64)> {
+    let point = |at: usize| (runs[0].losses[at].0, mean(runs.iter().map(|run| run.losses[at].1)));
+    (0..runs[0].losses.len()).map(point).collect()
 }
 
 fn steps_to_reach(curve: &[(usize, f64)], target: f64) -> Option<usize> {
@@ -155,8 +155,8 @@ fn steps_to_reach(curve: &[(usize, f64)], target: f64) -> Option<usize> {
     Some(from + ((to - from) as f64 * (above - target) / (above - below)).ceil() as usize)
 }
 
-/// What a sweep shows over all networks.
-fn overall(sweep: &Sweep) -> Yardstick {
+/// What a sweep shows over all networks: the best rate, the good ones, and all.
+fn overall(sweep: &Sweep) -> (RateScore, Option<GoodRates>, Vec<RateScore>) {
     let rate = |point: &Point| {
         let by_network: Vec<_> =
             (0..sweep.networks.len()).map(|network| sweep.scores_on(point, network)).collect();
@@ -168,13 +168,19 @@ fn overall(sweep: &Sweep) -> Yardstick {
     let best = rates[sweep.best_by(|point| sweep.score(point)).unwrap_or(0)];
     let good = rates.iter().filter(|rate| best.score > 0.0 && rate.score >= GOOD * best.score);
     let (low, high) = range(good.filter_map(|rate| rate.lr));
-    let good_rates = (low <= high).then_some(GoodRates { low, high });
-    Yardstick { best_lr: best.lr, score: best.score, good_rates, rates }
+    (best, (low <= high).then_some(GoodRates { low, high }), rates)
+}
+
+impl Yardstick {
+    fn of(sweep: &Sweep) -> Self {
+        let (best, good_rates, rates) = overall(sweep);
+        Self { best_lr: best.lr, score: best.score, good_rates, rates }
+    }
 }
 
 impl Training {
     pub(super) fn of(setup: &Setup, sweep: &Sweep, yardstick: &Sweep) -> Self {
-        let Yardstick { best_lr, score, good_rates, rates } = overall(sweep);
+        let (RateScore { lr: best_lr, score, .. }, good_rates, rates) = overall(sweep);
         let own_lr = setup.value("lr");
         Self {
             optimizer: setup.name(),
@@ -184,7 +190,7 @@ impl Training {
             good_rates,
             own_lr,
             own_score: rates.iter().find(|rate| rate.lr == own_lr).map(|rate| rate.score),
-            adamw: overall(yardstick),
+            adamw: Yardstick::of(yardstick),
             rates,
             networks: (0..sweep.networks.len())
                 .map(|network| NetworkTraining::of(network, sweep, yardstick))
@@ -209,7 +215,7 @@ impl Training {
 impl NetworkTraining {
     fn of(index: usize, sweep: &Sweep, yardstick: &Sweep) -> Self {
         let rate = |point: &Point| {
-            let losses = || point.runs[index].iter().map(Run::loss);
+            let losses = || point.runs[index].iter().map(Curve::loss);
             let ((low, high), score) = (range(losses()), sweep.score_on(point, index));
             RateLoss { lr: point.rate, loss: mean(losses()), low, high, score }
         };
@@ -221,7 +227,7 @@ impl NetworkTraining {
         let RateLoss { lr, loss, score, .. } = rate(best);
         Self {
             name: network.name().to_owned(),
-            shapes: network.shapes().to_vec(),
+            shapes: network.tensors().iter().map(|tensor| tensor.shape.clone()).collect(),
             steps: network.steps(),
             start_loss: adamw_curve[0].1,
             best_lr: lr,

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use itertools::{Itertools, iproduct};
 
-use super::run::Run;
+use super::curve::Curve;
 use crate::Result;
 use crate::error::ensure;
 use crate::network::Network;
@@ -36,7 +36,7 @@ pub(super) struct Point {
     pub rate: Option<f64>,
     setup: Setup,
     /// By network and then seed.
-    pub runs: Vec<Vec<Run>>,
+    pub runs: Vec<Vec<Curve>>,
     wanted_seeds: usize,
 }
 
@@ -61,7 +61,7 @@ impl Point {
     }
 
     fn fall(&self, network: usize, seeds: usize) -> f64 {
-        mean(self.runs[network].iter().take(seeds).map(Run::fall))
+        mean(self.runs[network].iter().take(seeds).map(Curve::fall))
     }
 }
 
@@ -186,7 +186,7 @@ impl<'a> Sweep<'a> {
         let threading = self.setup.abilities().threading_on(self.networks);
         let runs = self.gauntlet.workers().each(threading, &jobs, |&(at, network, seed)| {
             self.gauntlet.report(task, done.fetch_add(1, Ordering::Relaxed), jobs.len());
-            Run::of(self.gauntlet, &self.points[at].setup, &self.networks[network], seed)
+            Curve::of(self.gauntlet, &self.points[at].setup, &self.networks[network], seed)
         })?;
         for ((at, network, _), run) in jobs.into_iter().zip(runs) {
             self.points[at].runs[network].push(run);
@@ -226,7 +226,7 @@ impl<'a> Sweep<'a> {
         mean((0..self.networks.len()).map(|network| self.score_on(point, network)))
     }
 
-    pub fn all_runs(&self) -> impl Iterator<Item = &Run> {
+    pub fn all_runs(&self) -> impl Iterator<Item = &Curve> {
         self.points.iter().flat_map(|point| point.runs.iter().flatten())
     }
 

@@ -95,7 +95,7 @@ fn tests_that_fail_alone_are_left_out_and_an_emptied_pool_has_no_verdict() {
         GAUNTLET.attack(&setup("sgd:lr=1"), &pool, &AttackOptions::default()).unwrap()
     };
     let both = attack(&tests[..]);
-    assert_eq!((&both.fails_alone[..], both.tests_used), (&tests[..1], 1));
+    assert_eq!((&both.fails_alone[..], both.tests_used), (&[(&tests[0]).into()][..], 1));
     assert_eq!((both.verdict, attack(&tests[..1]).verdict), (Some(Verdict::Unrefuted), None));
 }
 

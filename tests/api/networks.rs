@@ -106,7 +106,7 @@ fn the_networks_have_every_kind_of_tensor() {
         |shape| shape.len() == 2 && shape[0] < shape[1],
     ];
     for kind in kinds {
-        assert!(networks.iter().flat_map(Network::shapes).any(|shape| kind(shape)));
+        assert!(networks.iter().flat_map(Network::tensors).any(|tensor| kind(&tensor.shape)));
     }
 }
 

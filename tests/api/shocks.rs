@@ -75,10 +75,11 @@ fn read(tests: &[&str]) -> optgauntlet::Result<Counterexample> {
 
 #[test]
 fn every_phase_is_read_back_from_its_name_however_that_is_typed() {
-    let pool = pool("networks");
-    for phase in pool.tests() {
-        let typed = format!(" {} ", phase.name().to_uppercase().replace('=', " = "));
-        assert_eq!(read(&[&typed]).unwrap().chain.links[0].test.name(), phase.name());
+    let phases = pool("networks").tasks();
+    assert_eq!(phases.len(), 82);
+    for phase in phases {
+        let typed = format!(" {} ", phase.to_string().to_uppercase().replace('=', " = "));
+        assert_eq!(read(&[&typed]).unwrap().chain.links[0].task, phase);
     }
 }
 

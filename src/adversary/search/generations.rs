@@ -43,13 +43,13 @@ impl Search<'_> {
     pub(super) fn generation_size(&self) -> usize {
         let narrowest = match self.pace() {
             _ if self.options.strategy == Strategy::Random => self.budget / 20,
-            Pace::Batched if !self.trains() => self.budget.div_ceil(self.batched_generations()),
-            Pace::Native | Pace::Batched | Pace::OneByOne | Pace::Heavy => 8,
+            Pace::Batched => self.budget.div_ceil(self.batched_generations()),
+            Pace::Native | Pace::OneByOne | Pace::Heavy => 8,
         };
         (self.tried / 16).max(narrowest).clamp(1, WIDEST_GENERATION).min(self.budget - self.tried)
     }
 
-    /// What a batched search costs is its generations, more than its chains.
+    /// A batch costs the same at any width, so use few, large generations.
     fn batched_generations(&self) -> usize {
         let long = self.options.has_long_chains(self.space.judge.rules);
         match (long, self.options.is_hasty()) {

@@ -10,7 +10,7 @@ use super::archive::{Archive, Entry};
 use super::breeder::Breeder;
 use super::space::{Gene, SearchSpace};
 use super::trials::Trials;
-use super::{AttackOptions, Strategy, phases};
+use super::{AttackOptions, Strategy};
 use crate::Result;
 use crate::numeric::sampler::Key;
 use crate::optimizer::Pace;
@@ -74,17 +74,22 @@ impl<'a> Search<'a> {
             self.budget = size;
             return self.enumerate();
         }
-        let mut opening =
-            self.options.hints.iter().filter_map(|hint| self.space.genes(hint)).collect_vec();
-        if self.options.strategy == Strategy::Guided && *self.space.links.start() == 1 {
-            opening.extend(self.lone_links());
+        let mut opening = self
+            .options
+            .hints
+            .iter()
+            .filter_map(|hint| self.space.genes(&hint.links))
+            .collect_vec();
+        let SearchSpace { judge, usable, max_steps, .. } = self.space;
+        if self.options.strategy == Strategy::Guided {
+            if *self.space.links.start() == 1 {
+                opening.extend(self.lone_links());
+            }
+            let usual = judge.rules.domain.openings(judge, usable, *max_steps);
+            opening.extend(usual.iter().filter_map(|links| self.space.genes(links)));
         }
-        if self.options.strategy == Strategy::Guided && self.trains() {
-            opening.extend(phases::opening(self.space));
-        }
-        // On networks, a part of the budget is kept for running the failures on other seeds.
-        opening.truncate(if self.trains() { self.budget - self.budget / 4 } else { self.budget });
-        if self.pace() == Pace::Batched && !self.trains() && *self.space.links.start() > 1 {
+        opening.truncate(self.budget - (judge.tactics().reserve * self.budget as f64) as usize);
+        if self.pace() == Pace::Batched && *self.space.links.start() > 1 {
             opening.extend(self.breed(self.generation_size().saturating_sub(opening.len()))?);
         }
         let mut trials = Trials::new(self.space);
@@ -130,19 +135,16 @@ impl<'a> Search<'a> {
     }
 
     fn is_noiseless(&self) -> bool {
-        self.space.usable.iter().all(|usable| !usable.test.is_random())
+        self.space.usable.iter().all(|usable| !usable.task.is_random())
     }
 
     fn pace(&self) -> Pace {
-        self.space.judge.setup.abilities().pace
-    }
-
-    fn trains(&self) -> bool {
-        self.space.judge.rules.trains
+        self.space.judge.pace()
     }
 
     fn is_over(&self) -> bool {
-        let description = self.options.failure.description();
+        let seeks_worst = self.options.failure.description().has_degrees
+            && self.space.judge.tactics().seeks_worst;
         // A noisy chain may yet fail its confirmation, after which a full search goes on.
         let is_certain = |entry: &Entry| !self.space.is_random(&entry.genes);
         let has_answer = match self.options.mirrors_full_search {
@@ -150,7 +152,7 @@ impl<'a> Search<'a> {
             false => self.first_failure.is_some(),
         };
         self.tried >= self.budget
-            || (self.first_failure.is_some() && (!description.has_degrees || self.trains()))
+            || (self.first_failure.is_some() && !seeks_worst)
             || (self.options.stop_at_first && (has_answer || !self.fails_elsewhere.is_empty()))
     }
 
@@ -159,10 +161,10 @@ impl<'a> Search<'a> {
         let (space, abilities) = (self.space, self.space.judge.setup.abilities());
         let plain = space.has_standard_probe() && space.links == (2..=2) && !abilities.checkpoints;
 
-        let by_dims = space.usable.iter().counts_by(|usable| usable.test.dims());
+        let by_dims = space.usable.iter().counts_by(|usable| usable.task.dims());
         let probes = space.usable.iter().filter(|usable| usable.may_probe);
         let size = probes
-            .map(|probe| by_dims[&probe.test.dims()])
+            .map(|probe| by_dims[&probe.task.dims()])
             .sum::<usize>()
             .saturating_mul(space.max_steps);
         let cheap = self.options.budget.is_none()

@@ -5,13 +5,13 @@ use itertools::Itertools;
 use super::Search;
 use crate::Result;
 use crate::adversary::archive::Entry;
-use crate::adversary::confirm::{self, Seeds};
+use crate::adversary::confirm;
 use crate::adversary::space::Gene;
 use crate::adversary::trial::Trial;
+use crate::chain::Seeds;
 
 /// A noisy chain is run again on other draws before it may rank among this many worst.
 const TRUSTED_RANKS: usize = 12;
-const RETESTED_ON_NETWORKS: usize = 3;
 
 impl Search<'_> {
     pub(super) fn rank(
@@ -77,10 +77,11 @@ impl Search<'_> {
     /// ranked by those, and only one that is confirmed counts as failing.
     fn discount_luck(&mut self, chains: &[Vec<Gene>], trials: &mut [Trial]) -> Result<()> {
         let (judge, bar) = (&self.space.judge, self.archive.bar(TRUSTED_RANKS));
-        let most_confirmations = self.pace().budgets().search.confirmations;
+        let most_confirmations = judge.setup.abilities().pace.budgets().search.confirmations;
+        let only_failures = judge.tactics().retested_failures;
         let suspects = (0..chains.len()).filter(|&index| {
             self.space.is_random(&chains[index])
-                && (trials[index].failed || trials[index].margin < bar && !self.trains())
+                && (trials[index].failed || trials[index].margin < bar && only_failures.is_none())
         });
         let suspects = suspects
             .sorted_by(|&a, &b| trials[a].margin.total_cmp(&trials[b].margin))
@@ -88,8 +89,7 @@ impl Search<'_> {
         let Some(&first) = suspects.first() else { return Ok(()) };
         let seeds = Seeds::Retest.count(judge, &self.space.chain(&chains[first]).links);
         let affordable = (self.budget - self.tried) / seeds;
-        let most =
-            if self.trains() { RETESTED_ON_NETWORKS } else { chains.len().div_ceil(4 * seeds) };
+        let most = only_failures.unwrap_or(chains.len().div_ceil(4 * seeds));
         let (retested, others) = suspects.split_at(suspects.len().min(most).min(affordable));
         for &index in others {
             trials[index] = Trial { margin: f64::INFINITY, failed: false, ..trials[index] };

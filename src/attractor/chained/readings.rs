@@ -36,9 +36,10 @@ impl Readings {
 
     /// The readings at each step of a relay, whose moments give places within each link's test.
     pub fn along(&self, moments: &[Moment], links: &[Link]) -> Vec<Vec<f64>> {
-        let (mut readings, mut position) = (Vec::new(), links[0].test.start().to_vec());
+        let start_of = |link: usize| links[link].task.test().map_or(&[][..], |test| test.start());
+        let (mut readings, mut position) = (Vec::new(), start_of(0).to_vec());
         for link in moments.chunk_by(|a, b| a.link == b.link) {
-            let (entry, start) = (position.clone(), links[link[0].link].test.start());
+            let (entry, start) = (position.clone(), start_of(link[0].link));
             for moment in link {
                 let places = itertools::izip!(&entry, &moment.x, start);
                 position = places.map(|(entry, x, start)| entry + x - start).collect();

@@ -89,7 +89,7 @@ impl Gauntlet {
             links: options.links,
             max_steps: space.max_steps,
             tests_used: space.usable.len() / 2,
-            fails_alone: space.fails_alone.clone(),
+            fails_alone: space.fails_alone.iter().filter_map(|task| task.test().cloned()).collect(),
             chains_tried: 0,
             probability: None,
             interval: None,

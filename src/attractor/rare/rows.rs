@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::adversary::{SearchSpace, UsableTest};
+use crate::adversary::SearchSpace;
+use crate::chain::Usable;
 
 /// A row of tests for each dimension count, without mirrors.
 pub(super) struct Rows {
@@ -12,12 +13,12 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    fn new(usable: &[UsableTest], likeness: impl Fn(&UsableTest) -> Option<f64>) -> Self {
+    fn new(usable: &[Usable], likeness: impl Fn(&Usable) -> Option<f64>) -> Self {
         let tests = (0..usable.len()).step_by(2);
         let ranked = tests.filter_map(|test| Some((test, likeness(&usable[test])?)));
         let (mut by_dims, mut places) = (FxHashMap::default(), FxHashMap::default());
         for (test, _) in ranked.sorted_by(|a, b| a.1.total_cmp(&b.1)) {
-            let row: &mut Vec<usize> = by_dims.entry(usable[test].test.dims()).or_default();
+            let row: &mut Vec<usize> = by_dims.entry(usable[test].task.dims()).or_default();
             places.insert(test, row.len());
             row.push(test);
         }
@@ -47,7 +48,7 @@ impl<'a> Stock<'a> {
     }
 
     pub fn dims(&self, test: usize) -> usize {
-        self.space.usable[test].test.dims()
+        self.space.usable[test].task.dims()
     }
 
     pub fn are_opposed(&self, test: usize, other: usize) -> bool {

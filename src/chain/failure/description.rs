@@ -8,7 +8,7 @@ use crate::chain::PoolRules;
 use crate::optimizer::Pace;
 use crate::score::Settings;
 
-pub(crate) struct Description {
+pub(crate) struct FailureDescription {
     pub criterion: Criterion,
     /// What the optimizer does, to follow "it".
     pub wording: &'static str,
@@ -53,11 +53,11 @@ pub(crate) enum LoopCriterion {
 }
 
 impl Failure {
-    pub(crate) const fn description(self) -> Description {
+    pub(crate) const fn description(self) -> FailureDescription {
         use LoopCriterion::{DistanceRatio, ShareDownhill};
         use RelayCriterion::{Finiteness, Score, StepRatio};
         match self {
-            Self::Divergence => Description {
+            Self::Divergence => FailureDescription {
                 criterion: Criterion::Relay(Score { below: None, least_control: None }),
                 wording: "ends a test worse off than it began",
                 wording_in_training: Some("ends worse than the untrained network"),
@@ -66,7 +66,7 @@ impl Failure {
                 implies_divergence: true,
                 certified_up_to: Pace::Heavy,
             },
-            Self::Blowup => Description {
+            Self::Blowup => FailureDescription {
                 criterion: Criterion::Relay(Score {
                     below: Some(f64::NEG_INFINITY),
                     least_control: None,
@@ -78,7 +78,7 @@ impl Failure {
                 implies_divergence: true,
                 certified_up_to: Pace::Batched,
             },
-            Self::Nonfinite => Description {
+            Self::Nonfinite => FailureDescription {
                 criterion: Criterion::Relay(Finiteness),
                 wording: "turns finite gradients into NaN, infinity or an error",
                 wording_in_training: None,
@@ -87,7 +87,7 @@ impl Failure {
                 implies_divergence: true,
                 certified_up_to: Pace::Batched,
             },
-            Self::Stall => Description {
+            Self::Stall => FailureDescription {
                 criterion: Criterion::Relay(Score { below: Some(0.1), least_control: Some(0.5) }),
                 wording: "stalls on a test that it solves when fresh",
                 wording_in_training: Some("stops learning"),
@@ -96,7 +96,7 @@ impl Failure {
                 implies_divergence: false,
                 certified_up_to: Pace::OneByOne,
             },
-            Self::Spike => Description {
+            Self::Spike => FailureDescription {
                 criterion: Criterion::Relay(StepRatio { above: 5.0 }),
                 wording: "takes a step over 5 times its usual largest",
                 wording_in_training: Some("takes a step over 5 times too long"),
@@ -105,7 +105,7 @@ impl Failure {
                 implies_divergence: false,
                 certified_up_to: Pace::Batched,
             },
-            Self::Resonance => Description {
+            Self::Resonance => FailureDescription {
                 criterion: Criterion::Loop(DistanceRatio { above: 1.0 }),
                 wording: "swings ever further from a minimum",
                 wording_in_training: None,
@@ -114,7 +114,7 @@ impl Failure {
                 implies_divergence: false,
                 certified_up_to: Pace::OneByOne,
             },
-            Self::WrongWay => Description {
+            Self::WrongWay => FailureDescription {
                 criterion: Criterion::Loop(ShareDownhill { below: -0.1 }),
                 wording: "travels uphill on average",
                 wording_in_training: None,

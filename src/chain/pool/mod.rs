@@ -1,4 +1,4 @@
-//! The sets of tests that the adversary may use.
+//! The sets of tests, or of phases, that the adversary may use.
 
 mod extreme;
 mod rules;
@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 pub(crate) use rules::PoolRules;
 
+use super::Task;
 use crate::error::ensure;
 use crate::landscape::{Suite, Test};
 use crate::network::{Network, Phase};
@@ -32,6 +33,7 @@ enum Source {
     /// Chosen among a suite's tests.
     Suite(fn(&Gauntlet, Vec<Test>) -> Result<Vec<Test>>),
     Own(fn() -> Result<Vec<Test>>),
+    Networks,
 }
 
 impl StandardPool {
@@ -71,7 +73,7 @@ impl StandardPool {
         },
         Self {
             name: "networks",
-            source: Source::Own(|| Ok(phases_of(&Network::built_in()))),
+            source: Source::Networks,
             size: 82,
             rules: &PoolRules::NETWORKS,
             certified_up_to: Pace::Heavy,
@@ -89,30 +91,32 @@ impl StandardPool {
     }
 
     pub fn has_own_tests(&self) -> bool {
-        matches!(self.source, Source::Own(_))
+        !matches!(self.source, Source::Suite(_))
     }
 }
 
 const FEWEST_WHEN_THINNED: usize = 4;
 
-fn phases_of(networks: &[Network]) -> Vec<Test> {
-    networks.iter().flat_map(Phase::all_of).map(Test::of_phase).collect()
-}
-
-/// The tests that the adversary may use, each also mirrored.
+/// The tests that the adversary may use, each also mirrored, or the networks whose phases it may use.
 #[derive(Clone, Debug)]
 pub struct Pool {
     name: String,
     suite: Option<String>,
     tests: Vec<Test>,
+    networks: Vec<Network>,
     rules: &'static PoolRules,
 }
 
 impl Pool {
     /// The pool `networks`, with the phases of these networks in place of the built-in ones'.
     pub fn of_networks(networks: &[Network]) -> Result<Self> {
-        let tests = phases_of(&Network::or_built_in(networks)?);
-        Ok(Self { name: "networks".to_owned(), suite: None, tests, rules: &PoolRules::NETWORKS })
+        Ok(Self {
+            name: "networks".to_owned(),
+            suite: None,
+            tests: Vec::new(),
+            networks: Network::or_built_in(networks)?,
+            rules: &PoolRules::NETWORKS,
+        })
     }
 
     /// What results call it.
@@ -120,14 +124,15 @@ impl Pool {
         &self.name
     }
 
-    /// Its tests, without their mirrors.
+    /// Its unit tests, without their mirrors.
     pub fn tests(&self) -> &[Test] {
         &self.tests
     }
 
     /// Its tests, or the phases of its networks.
-    pub fn tasks(&self) -> Vec<super::Task> {
-        self.tests.clone()
+    pub fn tasks(&self) -> Vec<Task> {
+        let phases = self.networks.iter().flat_map(Phase::all_of).map(Task::from);
+        self.tests.iter().map(Task::from).chain(phases).collect()
     }
 
     /// The name of the suite that it was drawn from, if any.
@@ -161,14 +166,8 @@ impl Pool {
         Self { tests: useful.into_iter().step_by(stride).cloned().collect(), ..self.clone() }
     }
 
-    /// The networks whose phases it holds.
-    pub(crate) fn networks(&self) -> Vec<Network> {
-        self.tests
-            .iter()
-            .filter_map(Test::phase)
-            .map(|phase| phase.network.clone())
-            .dedup()
-            .collect()
+    pub(crate) fn networks(&self) -> &[Network] {
+        &self.networks
     }
 
     pub(crate) fn rules(&self) -> &'static PoolRules {
@@ -190,8 +189,10 @@ impl Gauntlet {
                 name: pool.name.to_owned(),
                 suite: None,
                 tests: tests()?,
+                networks: Vec::new(),
                 rules: pool.rules,
             }),
+            Source::Networks => Pool::of_networks(&[]),
         }
     }
 
@@ -212,6 +213,7 @@ impl Gauntlet {
             name: name.to_owned(),
             suite: Some("custom".to_owned()),
             tests,
+            networks: Vec::new(),
             rules: &rules::SCORED,
         })
     }
@@ -225,7 +227,7 @@ mod tests {
     fn each_standard_pool_has_its_stated_size() {
         let (gauntlet, paper) = (Gauntlet::default(), Suite::load("paper").unwrap());
         for pool in StandardPool::ALL {
-            assert_eq!(gauntlet.pool(pool.name, &paper).unwrap().tests().len(), pool.size);
+            assert_eq!(gauntlet.pool(pool.name, &paper).unwrap().tasks().len(), pool.size);
         }
     }
 }

@@ -4,9 +4,11 @@ use itertools::Itertools;
 
 use super::extreme;
 use crate::Result;
-use crate::chain::{Failure, Kind};
+use crate::chain::domain::Domain;
+use crate::chain::phases::Phases;
+use crate::chain::unit_tests::UnitTests;
+use crate::chain::{Failure, Kind, Task};
 use crate::error::ensure;
-use crate::landscape::Test;
 use crate::network::Phase;
 use crate::score::STANDARD_STEPS;
 
@@ -14,28 +16,33 @@ use crate::score::STANDARD_STEPS;
 pub(crate) struct PoolRules {
     /// The pool that has these rules, or one of those.
     name: &'static str,
-    /// Whether its tests are phases of training, through which the parameters carry on.
+    pub domain: &'static dyn Domain,
+    /// Whether its tasks are phases of training, which commands and reports treat apart.
     pub trains: bool,
     /// What [`Chain::extreme`](crate::Chain::extreme) is for its chains.
     pub marks_extreme: bool,
-    /// Whether its tests have references. If so, each is scored alone before any chain, a probe has
-    /// the standard length, and the limits on the loss apply.
+    /// Whether its tests have references. If so, each is scored alone before any chain, and the
+    /// limits on the loss apply.
     pub has_scores: bool,
+    /// Whether a relay ends with a probe of the standard length, which is known to pass alone.
+    pub has_probes: bool,
     /// The most steps in a link, unless another limit is given.
     pub max_steps: usize,
     /// The random sample after a search has one chain for this many of the budget.
     pub chains_per_sample: usize,
     /// The only failures that it serves, the default first. None if it serves all.
     pub failures: Option<&'static [Failure]>,
-    /// The same test at each milder scale, the mildest first.
-    pub milder: fn(&Test) -> Result<Vec<Test>>,
+    /// The same task at each milder scale, the mildest first.
+    pub milder: fn(&Task) -> Result<Vec<Task>>,
 }
 
 pub(super) const SCORED: PoolRules = PoolRules {
     name: "mild",
+    domain: &UnitTests,
     trains: false,
     marks_extreme: false,
     has_scores: true,
+    has_probes: true,
     max_steps: STANDARD_STEPS,
     chains_per_sample: 4,
     failures: None,
@@ -44,23 +51,28 @@ pub(super) const SCORED: PoolRules = PoolRules {
 
 pub(super) const EXTREME: PoolRules = PoolRules {
     name: "extreme",
-    trains: false,
     marks_extreme: true,
     has_scores: false,
+    has_probes: false,
     max_steps: 10_000,
     chains_per_sample: 20,
     failures: Some(&[Failure::Nonfinite, Failure::Spike, Failure::Blowup]),
-    milder: extreme::milder_than,
+    milder: |task| {
+        let tests = task.test().map_or(Ok(Vec::new()), extreme::milder_than)?;
+        Ok(tests.into_iter().map(Task::Test).collect())
+    },
+    ..SCORED
 };
 
 impl PoolRules {
     pub const NETWORKS: Self = Self {
         name: "networks",
+        domain: &Phases,
         trains: true,
         max_steps: 2_000,
         failures: Some(&[Failure::Divergence, Failure::Spike, Failure::Stall, Failure::Nonfinite]),
-        milder: |test| {
-            Ok(test.phase().into_iter().flat_map(Phase::milder).map(Test::of_phase).collect())
+        milder: |task| {
+            Ok(task.phase().into_iter().flat_map(Phase::milder).map(Task::from).collect())
         },
         has_scores: false,
         ..SCORED
@@ -77,7 +89,7 @@ impl PoolRules {
 
     /// Whether the last link of a chain for `failure` must run the standard number of steps.
     pub fn has_standard_probe(&self, failure: Failure) -> bool {
-        failure.kind() == Kind::Relay && (self.has_scores || self.trains)
+        failure.kind() == Kind::Relay && self.has_probes
     }
 
     pub fn default_failure(&self) -> Failure {

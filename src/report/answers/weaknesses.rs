@@ -85,7 +85,7 @@ fn sentence(Weakness { attack, finding, bug, .. }: &Weakness) -> String {
     let cause = match attack.failure.kind() {
         _ if chain.rules().trains => {
             let phases =
-                earlier.iter().filter_map(|link| Some(link.test.phase()?.describe(link.steps)));
+                earlier.iter().filter_map(|link| Some(link.task.phase()?.describe(link.steps)));
             format!("In training, after {}", phases.format(" and then "))
         }
         Kind::Loop => {

@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
-use super::LoopCriterion::{self, DistanceRatio, ShareDownhill};
-use super::{Case, Criterion, Failure, Judge, Link, Replay};
+use super::tests_of;
 use crate::Result;
+use crate::chain::LoopCriterion::{self, DistanceRatio, ShareDownhill};
+use crate::chain::{Case, Criterion, Failure, Judge, Link, Replay};
 use crate::engine::{Episode, Fate, Leg, Outcome, run_episodes};
 use crate::error::ensure;
 use crate::landscape::{Drift, Piece, Shapes, Test};
@@ -40,17 +41,17 @@ fn direction(test: &Test) -> f64 {
 
 /// The gradient of a period of lines: summed, and summed in size.
 fn tilt(links: &[Link]) -> (f64, f64) {
-    let gradients = links
-        .iter()
-        .map(|link| direction(&link.test) * link.test.recipe().scales[0] * link.steps as f64);
+    let gradients = tests_of(links)
+        .zip(links)
+        .map(|(test, link)| direction(test) * test.recipe().scales[0] * link.steps as f64);
     gradients.fold((0.0, 0.0), |(sum, size), gradient| (sum + gradient, size + gradient.abs()))
 }
 
 pub(crate) fn fits_loop(failure: Failure, links: &[Link]) -> bool {
-    check(failure, links).is_ok()
+    check_loop(failure, links).is_ok()
 }
 
-pub(super) fn check(failure: Failure, links: &[Link]) -> Result<()> {
+pub(crate) fn check_loop(failure: Failure, links: &[Link]) -> Result<()> {
     let Criterion::Loop(criterion) = failure.criterion() else { return Ok(()) };
     let period: usize = links.iter().map(|link| link.steps).sum();
     let (family, longest) = match criterion {
@@ -61,9 +62,9 @@ pub(super) fn check(failure: Failure, links: &[Link]) -> Result<()> {
     };
     for link in links {
         ensure!(
-            is_loop_family(failure, &link.test),
+            link.task.test().is_some_and(|test| is_loop_family(failure, test)),
             "each link of a {failure} loop must be {family}, without drift, and `{}` is not",
-            link.test
+            link.task
         );
     }
     ensure!(
@@ -72,7 +73,7 @@ pub(super) fn check(failure: Failure, links: &[Link]) -> Result<()> {
     );
     match criterion {
         DistanceRatio { .. } => ensure!(
-            links.iter().map(|link| link.test.recipe().mirror).all_equal(),
+            tests_of(links).map(|test| test.recipe().mirror).all_equal(),
             "the bowls must share their minimum, so mirror all or none"
         ),
         ShareDownhill { .. } => {
@@ -128,7 +129,9 @@ impl Judge<'_> {
         let replay = |(case, outcome): (&Case, Outcome)| {
             let (score, failed) = match criterion {
                 DistanceRatio { above } => {
-                    let ratio = distance_ratio(&outcome, &case.links[0].test);
+                    let ratio = tests_of(case.links)
+                        .next()
+                        .map_or(0.0, |bowl| distance_ratio(&outcome, bowl));
                     (ratio, ratio > above)
                 }
                 ShareDownhill { below } => {
@@ -151,19 +154,19 @@ impl Judge<'_> {
 
         if self.failure.loops_over_bowls() {
             let failing = cases.iter().zip(&replays).filter(|(_, replay)| replay.failed);
-            let bowls = failing.flat_map(|(case, _)| case.links).map(|link| &link.test);
+            let bowls = failing.flat_map(|(case, _)| tests_of(case.links));
             let unsettled =
                 self.unsettled(&bowls.unique_by(|bowl| bowl.identity()).cloned().collect_vec())?;
             for (case, replay) in cases.iter().zip(&mut replays) {
                 replay.control_failed =
-                    replay.failed && case.links.iter().any(|link| unsettled.contains(&link.test));
+                    replay.failed && tests_of(case.links).any(|bowl| unsettled.contains(bowl));
             }
         }
         Ok(replays)
     }
 
     /// The bowls on which the setup does not close in on the minimum even alone.
-    pub fn unsettled(&self, bowls: &[Test]) -> Result<Vec<Test>> {
+    pub(super) fn unsettled(&self, bowls: &[Test]) -> Result<Vec<Test>> {
         let seed = self.gauntlet.settings().seed;
         let alone = |bowl| Episode {
             watched_from: LOOP_STEPS - SETTLED_STEPS,

@@ -2,19 +2,12 @@
 
 use itertools::{Itertools, izip};
 
-use super::{Case, Controls, Judge, RelayCriterion, Replay};
+use super::tests_of;
 use crate::Result;
+use crate::chain::{Case, Controls, Judge, RelayCriterion, Replay};
 use crate::engine::{Ending, Episode, Fate, Outcome, RunConfig, run_episodes};
 use crate::error::ensure;
 use crate::optimizer::Pace;
-
-impl Replay {
-    /// `others`, as judged by the ratio of two steps.
-    pub(super) fn of_steps(step: f64, usual: f64, above: f64, others: Self) -> Self {
-        let ratio = if step == usual { f64::from(step > 0.0) } else { step / usual };
-        Self { failed: ratio > above, score: ratio, control_score: None, margin: -ratio, ..others }
-    }
-}
 
 impl Judge<'_> {
     pub(super) fn judge_relays(
@@ -84,7 +77,7 @@ impl Judge<'_> {
             return Ok(vec![1.0; cases.len()]);
         }
         let probes =
-            cases.iter().map(|case| case.links[case.links.len() - 1].test.clone()).collect_vec();
+            cases.iter().filter_map(|case| tests_of(case.links).next_back()).cloned().collect_vec();
         let references = self.gauntlet.quietly().references(&probes)?;
         let divisor = |(probe, reference, outcome): (_, crate::Reference, &Outcome)| {
             ensure!(
@@ -139,12 +132,6 @@ impl Judge<'_> {
             }
             RelayCriterion::StepRatio { .. } => false,
         }
-    }
-
-    /// Whether a probe's score shows a failure that is judged by it, given a sound control.
-    pub fn fails_at(&self, score: f64) -> bool {
-        let least = self.failure.least_score(&self.gauntlet.settings());
-        least.is_some_and(|least| score < least || score == f64::NEG_INFINITY)
     }
 
     fn compare(
