@@ -75,7 +75,7 @@ fn command(label: &str, arguments: &[String]) -> Result<f64> {
             ["bench", "--out", folder].into_iter().chain(arguments.iter().map(String::as_str));
         let output = cli::execute(all, &Registry::default(), Default::default())?;
         setups = output.json["setups"].clone();
-        Ok(output.save()?)
+        Ok(())
     })?;
     let status = std::fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown");

@@ -26,16 +26,11 @@ pub(crate) fn read_text_within(path: &Path, limit: &limits::Limit) -> Result<Str
     Ok(text.into_owned())
 }
 
-/// The `.json` files in those of a folder's `inner` folders that it has, or else in itself, by name.
-pub(crate) fn json_files_in(folder: &Path, inner: &[&str]) -> Result<Vec<PathBuf>> {
-    let inner = inner.iter().map(|name| folder.join(name)).filter(|inner| inner.is_dir());
-    let mut paths = Vec::new();
-    for folder in inner.pad_using(1, |_| folder.to_owned()) {
-        let entries = fs::read_dir(&folder).and_then(|entries| {
-            entries.map_ok(|entry| entry.path()).collect::<Result<Vec<_>, _>>()
-        });
-        paths.extend(entries.map_err(|source| Error::file("read", &folder, source))?);
-    }
+/// The `.json` files in a folder, by name.
+pub(crate) fn json_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder)
+        .and_then(|entries| entries.map_ok(|entry| entry.path()).collect::<Result<Vec<_>, _>>());
+    let mut paths = entries.map_err(|source| Error::file("read", folder, source))?;
     paths.retain(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")));
     paths.sort();
     Ok(paths)
@@ -46,13 +41,22 @@ pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     replace(&[(path.to_owned(), contents)], &[])
 }
 
-/// Writes the `new` files and removes the `stale` ones, or else changes none of them.
+/// The file that a symbolic link leads to, which need not exist yet.
+fn target_of(path: &Path) -> Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
+    let last = std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS).last();
+    last.filter(|last| !last.is_symlink()).ok_or_else(|| {
+        Error::Invalid(format!("cannot write {}: its links go round in a circle", path.display()))
+    })
+}
+
+/// Writes the `new` files and removes the `stale` ones, or else changes none of them. A symbolic
+/// link among the new ones is kept, and its target is written.
 pub(crate) fn replace(new: &[(PathBuf, impl AsRef<[u8]>)], stale: &[PathBuf]) -> Result<()> {
-    let mut changes = Vec::new();
-    for path in stale.iter().filter(|path| check_not_later(path).is_ok()) {
-        changes.push((path, None));
-    }
-    for (path, contents) in new {
+    let mut changes = stale.iter().map(|path| (path, None)).collect_vec();
+    let targets: Vec<PathBuf> = new.iter().map(|(path, _)| target_of(path)).try_collect()?;
+    for (path, (_, contents)) in targets.iter().zip(new) {
         check_plain(path)?;
         check_not_later(path)?;
         let mut draft = draft_in(folder_of(path))?;
@@ -112,7 +116,7 @@ pub(crate) fn check_file(path: &Path) -> Result<()> {
 /// The same, without opening the file.
 pub(crate) fn check_place(path: &Path) -> Result<()> {
     check_plain(path)?;
-    check_folder(folder_of(path))
+    check_folder(folder_of(&target_of(path)?))
 }
 
 fn check_plain(path: &Path) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The native module of the Python package: the command line, over optimizers that live in Python.
+//! The native module of the Python package: the commands, over optimizers that live in Python.
 
 mod batch;
 #[cfg(unix)]
@@ -7,73 +7,115 @@ mod failure;
 mod local;
 mod network;
 mod optimizer;
+mod package;
 mod registry;
 mod runner;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use optgauntlet::{bindings, cli};
+use optgauntlet::bindings::{self, Folder, FolderKind, Given, Request};
+use optgauntlet::{Error, Registry};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList};
 
-use crate::failure::Stop;
+use crate::failure::{Stop, to_python};
 use crate::optimizer::default_suite;
+use crate::package::{PythonPackage, files_from, files_to};
 use crate::registry::registry;
 
-/// What a command has to show and to save.
-#[pyclass(frozen, get_all, module = "optgauntlet._native")]
-struct Output {
-    json: String,
-    text: String,
-    files: Vec<(PathBuf, Py<PyBytes>)>,
-    gate_failed: bool,
+fn given(value: &Bound<PyAny>) -> PyResult<Given> {
+    Ok(if value.is_instance_of::<PyBool>() {
+        Given::Switch(value.extract()?)
+    } else if value.is_instance_of::<PyInt>() {
+        Given::Whole(value.extract()?)
+    } else if value.is_instance_of::<PyFloat>() {
+        Given::Number(value.extract()?)
+    } else if let Ok(list) = value.cast::<PyList>() {
+        Given::List(list.iter().map(|item| given(&item)).collect::<PyResult<_>>()?)
+    } else {
+        Given::Text(value.extract()?)
+    })
 }
 
-/// Runs a command without printing or saving. `resolve` turns names that are not built in into
-/// subjects.
+/// Runs a command and saves the files that it was asked for. If it is interrupted, the host's
+/// `partial` holds what there was.
 #[pyfunction]
-fn execute(
-    py: Python,
-    arguments: Vec<OsString>,
-    resolve: Py<PyAny>,
+fn execute<'py>(
+    py: Python<'py>,
+    command: String,
+    operands: Vec<OsString>,
+    options: Bound<'py, PyDict>,
+    host: Py<PyAny>,
     stop: Stop,
-) -> PyResult<Output> {
-    let registry = registry(resolve, stop.clone());
-    let finished = py.detach(|| cli::execute(arguments, &registry, stop.flag()));
-    stop.raise_pending(py)?;
-    let output = finished.map_err(failure::to_python)?;
-    let file = |(path, contents): (PathBuf, Vec<u8>)| (path, PyBytes::new(py, &contents).unbind());
-    Ok(Output {
-        json: output.json.to_string(),
-        text: output.text,
-        files: output.files.into_iter().map(file).collect(),
-        gate_failed: output.gate_failed,
-    })
+) -> PyResult<Bound<'py, PyAny>> {
+    let options = options.iter().map(|(key, value)| Ok((key.extract()?, given(&value)?)));
+    let request = Request { command, operands, options: options.collect::<PyResult<_>>()? };
+    let package = PythonPackage { host, stop: stop.clone() };
+    let finished = py.detach(|| bindings::execute(request, &package, stop.flag()));
+    let pending = stop.raise_pending(py);
+    let outcome = match finished {
+        Ok(outcome) => outcome,
+        Err(error) => return pending.and(Err(to_python(error))),
+    };
+    let fields = (outcome.json, outcome.text, files_to(py, &outcome.files)?, outcome.gate_failed);
+    let fields = fields.into_pyobject(py)?.into_any();
+    if !outcome.is_partial {
+        return pending.map(|()| fields);
+    }
+    package.host.setattr(py, "partial", fields)?;
+    pending.and(Err(to_python(Error::Interrupted)))
 }
 
 /// Runs a command as the `optgauntlet` program does, and returns its exit status.
 #[pyfunction]
-fn main(py: Python, arguments: Vec<OsString>, resolve: Py<PyAny>) -> PyResult<u8> {
-    let stop = Stop::default();
-    let registry = registry(resolve, stop.clone());
-    let status = py.detach(|| cli::main(arguments, &registry));
-    stop.raise_pending(py)?;
+fn main(py: Python, arguments: Vec<OsString>, host: Py<PyAny>) -> PyResult<u8> {
+    let package = PythonPackage { host, stop: Stop::default() };
+    let status = py.detach(|| bindings::main(arguments, &package));
+    package.stop.raise_pending(py)?;
     Ok(status)
 }
 
-/// Writes files as the command does.
+/// Writes files that the user named.
 #[pyfunction]
 fn save(files: Vec<(PathBuf, Vec<u8>)>) -> PyResult<()> {
-    let mut output = cli::Output::default();
-    output.files = files;
-    output.save().map_err(failure::to_python)
+    files.iter().try_for_each(|(path, contents)| bindings::write(path, contents)).map_err(to_python)
 }
 
-/// Where a report that failed its gate goes, so that it does not replace its baseline.
+/// Replaces the result of this kind in a folder, or else changes nothing.
 #[pyfunction]
-fn folder_clear_of(baseline: PathBuf, wanted: PathBuf) -> PathBuf {
-    bindings::folder_clear_of(&baseline, &wanted)
+fn save_folder(py: Python, kind: &str, path: PathBuf, files: Bound<PyDict>) -> PyResult<()> {
+    let kind = kind.parse().map_err(|_| PyValueError::new_err(kind.to_owned()))?;
+    let folder = Folder::new(kind, &path, files_from(&files)?);
+    py.detach(|| folder.save()).map_err(to_python)
+}
+
+/// The folder of each optimizer's report, or an error now if one could not be saved.
+#[pyfunction]
+fn claim_reports(
+    out: PathBuf,
+    side_by_side: Option<Vec<String>>,
+    baseline: Option<PathBuf>,
+) -> PyResult<Vec<PathBuf>> {
+    let folders = match side_by_side {
+        None => vec![out],
+        Some(names) => {
+            FolderKind::Comparison.claim(&out).map_err(to_python)?;
+            let registry = Registry::default();
+            let in_full = |name: String| registry.setup(&name).map_or(name, |rule| rule.name());
+            bindings::folders_within(&out, &names.into_iter().map(in_full).collect::<Vec<_>>())
+        }
+    };
+    for folder in &folders {
+        bindings::claim_report(folder, baseline.as_deref()).map_err(to_python)?;
+    }
+    Ok(folders)
+}
+
+#[pyfunction]
+fn place_of_report(wanted: PathBuf, is_partial: bool, failed_against: Option<PathBuf>) -> PathBuf {
+    bindings::place_of_report(&wanted, is_partial, failed_against.as_deref())
 }
 
 /// The names of the setups that a name with lists and ranges stands for.
@@ -82,7 +124,7 @@ fn sweep(py: Python, text: &str, resolve: Py<PyAny>) -> PyResult<Vec<String>> {
     let stop = Stop::default();
     let setups = registry(resolve, stop.clone()).sweep(text);
     stop.raise_pending(py)?;
-    Ok(setups.map_err(failure::to_python)?.iter().map(|setup| setup.name()).collect())
+    Ok(setups.map_err(to_python)?.iter().map(|setup| setup.name()).collect())
 }
 
 /// A data file of the built-in networks.
@@ -95,7 +137,8 @@ fn network_data(file: &str) -> Option<&'static [u8]> {
 mod _native {
     #[pymodule_export]
     use super::{
-        Output, Stop, default_suite, execute, folder_clear_of, main, network_data, save, sweep,
+        Stop, claim_reports, default_suite, execute, main, network_data, place_of_report, save,
+        save_folder, sweep,
     };
 
     #[cfg(unix)]

@@ -1,34 +1,23 @@
-"""Reads the flags and the JSON fields of the native commands."""
+"""Runs the `optgauntlet` program, and reads its flags."""
 
 import re
-
-import pytest
-
-from optgauntlet import InputError, _native
-
-
-def execute(*arguments):
-    return _native.execute(arguments, lambda name: None, _native.Stop())
+import subprocess
+import sys
+from functools import cache
 
 
-def help_of(*arguments):
-    """The help, or the usage error if the arguments before `--help` are refused."""
-    with pytest.raises(InputError) as raised:
-        execute(*arguments, "--help")
-    return str(raised.value)
+def command(line):
+    """`line` is split at spaces."""
+    program = [sys.executable, "-m", "optgauntlet", *line.split()]
+    return subprocess.run(program, capture_output=True, text=True, timeout=300)
 
 
-def flags_of(command):
-    return set(re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)", help_of(command), re.MULTILINE))
+@cache
+def help_of(name):
+    shown = command(f"{name} --help")
+    assert shown.returncode == 0, shown.stderr
+    return shown.stdout
 
 
-def fields_of(value, path=""):
-    """The path of every field, as in `findings[].counterexample.links`."""
-    if isinstance(value, list):
-        for item in value:
-            yield from fields_of(item, f"{path}[]")
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            field = f"{path}.{key}".removeprefix(".")
-            yield field
-            yield from fields_of(item, field)
+def flags_of(name):
+    return set(re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)", help_of(name), re.MULTILINE))

@@ -49,3 +49,44 @@ def test_a_nan_at_zero_is_not_hidden_by_an_old_overflow():
     optgauntlet.certify("torch.optim.Adam:eps=0", out="worse", **brief)
     faults = optgauntlet.certify("torch.optim.Adam", baseline="worse", **brief)["gate"]["faults"]
     assert not [fault for fault in faults if "nonfinite" in fault]
+
+
+BRIEF = {"suite": "quick", "budget": 300, "no_rates": True, "no_repairs": True}
+BRIEF |= {"no_attractors": True, "no_training": True, "proof_budget": 0}
+
+
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ({"pool": "noisy"}, "the mild pool, which only the baseline has"),
+        ({"pool": "mild", "seed": 1}, "seed 0, not 1"),
+        ({"pool": "mild", "tests": "quad*"}, "No pool could be compared"),
+    ],
+)
+def test_a_baseline_that_cannot_be_compared_fails_the_gate(other, cause):
+    optgauntlet.certify("sgd:lr=0.01", pool="mild", out="old", **BRIEF)
+    certificate = optgauntlet.certify("sgd:lr=0.01", baseline="old", **BRIEF | other)
+    assert certificate.gate_failed
+    assert cause in repr(certificate)
+
+
+def test_a_gate_says_what_it_left_out():
+    optgauntlet.certify("sgd:lr=0.01", pool="mild", no_check=True, out="old", **BRIEF)
+    gate = optgauntlet.certify("sgd:lr=0.01", pool=["mild", "noisy"], baseline="old", **BRIEF)[
+        "gate"
+    ]
+    assert gate["passed"]
+    assert "Not compared: the noisy pool, which the baseline lacks." in gate["remarks"]
+    assert "Not compared: defects, since the baseline's code was not checked." in gate["remarks"]
+    gate = optgauntlet.certify("sgd:lr=0.01", pool="mild", require="mild", no_check=True, **BRIEF)[
+        "gate"
+    ]
+    assert "Not covered: defects, since its code was not checked." in gate["remarks"]
+
+
+def test_a_required_pool_covers_every_failure_that_is_searched_on_it():
+    brief = BRIEF | {"suite": "paper", "tests": ["line*", "quad_bowl*"], "budget": 1000}
+    certificate = optgauntlet.certify("adagrad:lr=0.1", pool="mild", require="mild", **brief)
+    assert certificate["pools"]["mild"]["standing"] == "passed"
+    assert certificate["gate"]["faults"] == ["The mild pool is refuted by a relay (stall)."]
+    assert "it covers divergence, blowup, nonfinite, stall, spike" in repr(certificate)

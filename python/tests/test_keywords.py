@@ -21,8 +21,8 @@ FUNCTIONS = [
 OPERANDS = {"optimizer", "optimizers", "first", "second", "test", "counterexample", "proof"}
 PYTHON_ONLY = {"executor", "corpus"}
 SETUP = {field.name for field in dataclasses.fields(optgauntlet.Setup)} - {"optimizer"}
-# A result has methods for these.
-COMMAND_ONLY = {"help", "json", "csv"}
+# A result has methods for the first three, and the others belong to the optimizer.
+COMMAND_ONLY = {"help", "json", "csv"} | SETUP - {"values"}
 
 
 def keywords_as_flags(function):
@@ -52,3 +52,14 @@ def test_assert_robust_has_the_keywords_of_attack():
         "out",
         "require",
     }
+
+
+def test_a_request_is_refused_by_its_keywords():
+    for options, cause in [
+        ({"max_step": 5}, "unknown keyword `max_step`; did you mean `max_steps`"),
+        ({"require": "yes"}, "`require` is a switch"),
+        ({"pool": ["mild", "noisy"]}, "`pool` cannot be a list"),
+        ({"budget": 2.5}, "invalid value '2.5'"),
+    ]:
+        with pytest.raises(optgauntlet.InputError, match=cause):
+            optgauntlet.attack("adam", **options)

@@ -7,7 +7,7 @@ mod draft;
 mod evidence;
 mod gate;
 mod networks;
-
+mod place;
 mod proofs;
 mod repairs;
 mod settling;
@@ -21,8 +21,9 @@ pub use against::Against;
 pub use certify::CertifyOptions;
 pub(crate) use draft::{Draft, Stage};
 pub(crate) use evidence::Evidence;
+pub use gate::Gate;
 pub(crate) use gate::check_min_score;
-pub use gate::{Gate, folder_clear_of};
+pub use place::{folders_within, place_of_report};
 pub use repairs::Repair;
 pub use stored::StoredCertificate;
 
@@ -155,6 +156,11 @@ impl PoolVerdict {
     }
 }
 
+/// Whether these are the facts of an optimizer in Python, whose findings come with scripts.
+pub(crate) fn is_in_python(facts: &IndexMap<String, String>) -> bool {
+    facts.contains_key("framework")
+}
+
 impl Certificate {
     /// Every attempt at a proof, by the name of its pool or as `stability`.
     pub fn proofs(&self) -> impl Iterator<Item = (&str, &ProofAttempt)> {
@@ -163,9 +169,8 @@ impl Certificate {
         relays.chain(self.stability.iter().map(|attempt| ("stability", attempt)))
     }
 
-    /// Whether the optimizer lives in Python, so that each counterexample comes with a script.
     pub(crate) fn is_in_python(&self) -> bool {
-        self.facts.contains_key("dtype")
+        is_in_python(&self.facts)
     }
 
     /// The tests of the suite on which some run diverges.

@@ -39,6 +39,8 @@ pub struct StoredCertificate {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredCheck {
     pub defects: Vec<StoredDefect>,
+    #[serde(default)]
+    pub laws: IndexMap<String, Standing>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -89,7 +91,7 @@ pub(crate) struct StoredAttack {
     fails_alone: Vec<String>,
     #[serde(default)]
     fails_alone_elsewhere: Vec<String>,
-    scope: Option<Scope>,
+    pub scope: Option<Scope>,
 }
 
 impl StoredAttack {

@@ -47,6 +47,7 @@ pub struct Defect {
 
 /// A scenario on which an optimizer breaks a law.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct DefectFile {
     /// Always 1.
     #[serde(default, deserialize_with = "json::optional_format")]
@@ -175,14 +176,14 @@ pub(crate) fn defect_file_name(key: &str) -> String {
     format!("{DEFECTS_FOLDER}/{}.json", files::safe_name(key))
 }
 
-impl DefectFile {
-    /// Whether this text claims to be such a file, and not a chain's.
-    pub(crate) fn is_one(text: &str) -> bool {
-        json::from_text::<serde_json::Value>(text).is_ok_and(|file| {
-            file["kind"].as_str().is_some_and(|kind| kind.trim().eq_ignore_ascii_case(KIND))
-        })
+impl Runner {
+    /// Whether it takes a learning rate, and has another than this.
+    pub(crate) fn has_other_rate(&self, rate: Option<f64>) -> Result<bool> {
+        Ok(self.describe()?.option("lr").is_some_and(|own| Some(own.number()) != rate))
     }
+}
 
+impl DefectFile {
     /// Reads a file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
@@ -193,6 +194,11 @@ impl DefectFile {
     pub fn from_json(text: &str) -> Result<Self> {
         json::check_format("scenario", text)?;
         let file: Self = json::from_text(text)?;
+        ensure!(
+            file.kind.trim().eq_ignore_ascii_case(KIND),
+            "`kind` must be \"{KIND}\", not \"{}\"",
+            file.kind
+        );
         laws::relation(&file.relation)?;
         file.scenario.check()?;
         Ok(file)

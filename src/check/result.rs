@@ -1,6 +1,6 @@
 //! One check from start to finish, and what it finds.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -16,7 +16,7 @@ use super::harness::Harness;
 use super::laws::Law;
 use super::runner::Runner;
 use super::search;
-use super::snapshot::Snapshot;
+use super::snapshot::{Differences, Snapshot};
 use super::subject::{Subject, first_steps};
 use super::traits::Traits;
 use crate::adversary::Standing;
@@ -75,8 +75,11 @@ pub struct Check {
     pub gone: Vec<String>,
     /// Whether it differs from the snapshot. None if it was compared with none.
     pub changed: Option<bool>,
-    /// Each scenario that differs, with its first step that does.
+    /// Each scenario that differs, or did before `update`, with its first step that does.
     pub changes: Vec<String>,
+    /// Whether the snapshot was written, so that `changes` were meant.
+    #[serde(skip)]
+    pub(crate) updated: bool,
     /// What was left out, and the like.
     pub notes: Vec<String>,
     /// How many scenarios were run.
@@ -130,20 +133,24 @@ impl Gauntlet {
         if !options.snapshot_only {
             check.examine(&subject, options)?;
         }
-        match (&options.snapshot, &stored) {
-            (Some(path), _) if options.update => {
+        let differences = stored.as_ref().map(|stored| stored.compare(&subject)).transpose()?;
+        let Differences { changes, notes, lacking } = differences.unwrap_or_default();
+        check.notes.extend(notes);
+        match &options.snapshot {
+            Some(path) if options.update => {
                 files::write(path, json::to_text(&Snapshot::take(&subject, stored.as_ref())?))?;
-                check.changed = Some(false);
-                check.notes.push(format!("Wrote the snapshot {}.", path.display()));
+                (check.changed, check.updated) = (Some(false), true);
+                let added = lacking.map(|added| format!(", and added {added}")).unwrap_or_default();
+                check.notes.push(format!("Wrote the snapshot {}{added}.", path.display()));
             }
-            (_, Some(stored)) => {
-                let comparison = stored.compare(&subject)?;
-                (check.changed, check.changes) =
-                    (Some(!comparison.changes.is_empty()), comparison.changes);
-                check.notes.extend(comparison.notes);
+            Some(_) => {
+                check.changed = Some(!changes.is_empty());
+                let advise = |lacking| format!("The snapshot lacks {lacking}; --update adds them.");
+                check.notes.extend(lacking.map(advise));
             }
-            _ => {}
+            None => {}
         }
+        check.changes = changes;
         check.passed =
             check.defects.iter().all(|defect| defect.expected) && check.changed != Some(true);
         (check.scenarios, check.steps) = subject.harness.work.get();
@@ -199,16 +206,13 @@ impl Check {
         Ok(())
     }
 
-    pub(crate) fn defect_files(&self, folder: &Path) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
-        self.defects.iter().map(|defect| {
-            (folder.join(defect.file_name()), json::to_text(&defect.counterexample).into_bytes())
-        })
+    pub(crate) fn defect_files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
+        let defects = self.defects.iter();
+        defects.map(|defect| (defect.file_name(), json::to_text(&defect.counterexample).into()))
     }
 
-    pub(crate) fn files(&self, folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
-        self.defect_files(folder)
-            .chain([(folder.join("check.json"), json::to_text(self).into_bytes())])
-            .collect()
+    pub(crate) fn files(&self) -> Vec<(String, Vec<u8>)> {
+        self.defect_files().chain([("check.json".to_owned(), json::to_text(self).into())]).collect()
     }
 }
 

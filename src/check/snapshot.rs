@@ -30,6 +30,7 @@ const WEIGHTS: usize = 63;
 
 /// An optimizer's moves on the fixed scenarios.
 #[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Snapshot {
     /// Always 1.
     #[serde(default, deserialize_with = "json::optional_format")]
@@ -39,6 +40,9 @@ pub struct Snapshot {
     /// For the reader. A snapshot may be compared with any optimizer.
     #[serde(default)]
     optimizer: String,
+    /// The number format that it was taken in.
+    #[serde(default)]
+    dtype: Option<String>,
     /// Whether its steps needed the loss.
     #[serde(default)]
     evaluates_loss: bool,
@@ -49,9 +53,11 @@ pub struct Snapshot {
 
 /// How an optimizer differs from a snapshot.
 #[derive(Default)]
-pub(super) struct Comparison {
+pub(super) struct Differences {
     pub changes: Vec<String>,
     pub notes: Vec<String>,
+    /// The scenarios that the snapshot does not have, in words.
+    pub lacking: Option<String>,
 }
 
 fn scenarios(subject: &Subject) -> Result<Named> {
@@ -150,12 +156,10 @@ impl Snapshot {
     fn load(path: &Path) -> Result<Self> {
         let read = |text: &str| {
             json::check_format(KIND, text)?;
+            let fields: serde_json::Value = json::from_text(text)?;
+            let kind = fields["kind"].as_str().unwrap_or(KIND);
+            ensure!(kind.trim().eq_ignore_ascii_case(KIND), "it is a {kind}, not a snapshot");
             let snapshot: Self = json::from_text(text)?;
-            ensure!(
-                snapshot.kind.trim().eq_ignore_ascii_case(KIND),
-                "it is a {}, not a snapshot",
-                snapshot.kind
-            );
             ensure!(!snapshot.moves.is_empty(), "it holds no moves");
             Ok(snapshot)
         };
@@ -200,37 +204,49 @@ impl Snapshot {
             format: Some(1),
             kind: KIND.to_owned(),
             optimizer: subject.description().name.clone(),
+            dtype: Some(subject.description().dtype.clone()),
             evaluates_loss: subject.description().evaluates_loss,
             moves,
         })
     }
 
-    pub(super) fn compare(&self, subject: &Subject) -> Result<Comparison> {
-        let (scenarios, mut comparison) = (scenarios(subject)?, Comparison::default());
+    /// An older file tells only by the optimizer's name.
+    fn dtype(&self) -> &str {
+        let (path, values) = self.optimizer.split_once(':').unwrap_or((&self.optimizer, ""));
+        let named = values.split(',').find_map(|pair| pair.trim().strip_prefix("dtype="));
+        let usual = if path.contains('.') { "float32" } else { "float64" };
+        self.dtype.as_deref().or(named).unwrap_or(usual).trim()
+    }
+
+    pub(super) fn compare(&self, subject: &Subject) -> Result<Differences> {
+        let (scenarios, mut differences) = (scenarios(subject)?, Differences::default());
+        let (before, now) = (self.dtype(), &subject.description().dtype);
+        if !before.eq_ignore_ascii_case(now) {
+            differences.notes.push(format!(
+                "The snapshot was taken in {before}, and this run is in {now}. Keep one snapshot for each --dtype."
+            ));
+        }
         let (known, new): (Vec<_>, Vec<_>) =
             scenarios.iter().partition(|(name, _)| self.moves.contains_key(name));
         subject.harness.run_all(known.iter().map(|(_, scenario)| scenario))?;
         for (name, scenario) in known {
             let change = change(subject, scenario, &self.moves[name])?;
-            comparison
+            differences
                 .changes
                 .extend(change.map(|change| format!("In the scenario `{name}`, {change}.")));
         }
         if self.evaluates_loss != subject.description().evaluates_loss {
             let now = if self.evaluates_loss { "no longer needs" } else { "now needs" };
-            comparison
+            differences
                 .changes
                 .push(format!("From step 1 of every scenario, it {now} a closure or the loss."));
         }
         let gone = self.moves.keys().filter(|name| !scenarios.iter().any(|(own, _)| own == *name));
-        comparison.changes.extend(gone.map(|name| format!("The scenario `{name}` no longer applies: an option, a default or the shapes that it takes have changed.")));
-        if let Some((name, _)) = new.first() {
-            comparison.notes.push(format!(
-                "The snapshot lacks {}, such as `{name}`; --update adds them.",
-                counted(new.len(), "scenario")
-            ));
-        }
-        Ok(comparison)
+        differences.changes.extend(gone.map(|name| format!("The scenario `{name}` no longer applies: an option, a default or the shapes that it takes have changed.")));
+        differences.lacking = new
+            .first()
+            .map(|(name, _)| format!("{}, such as `{name}`", counted(new.len(), "scenario")));
+        Ok(differences)
     }
 }
 

@@ -67,7 +67,7 @@ impl Arguments {
             (None, _) => {}
         }
         if self.require {
-            let gate = Gate::on_attack(gauntlet, &setup, attack, self.min_score)?;
+            let gate = Gate::on_attack(gauntlet, &setup, attack, others, self.min_score)?;
             output.text += &format!("\n{}", prose::gate(&gate));
             (output.json["gate"], output.gate_failed) = (to_json(&gate), !gate.passed);
         }

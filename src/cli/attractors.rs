@@ -9,7 +9,8 @@ use super::{Context, Output};
 use crate::attractor::{Basins, BasinsOptions, Bifurcation, BifurcationOptions, LongRunOptions};
 use crate::numeric::text::parse;
 use crate::report::attractors::{GRAPH_FILE, Section, dot, page};
-use crate::{Error, Result, Setup, files};
+use crate::report::{Folder, FolderKind};
+use crate::{Error, Result, Setup};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -134,7 +135,7 @@ impl Arguments {
         let Relays { runs, links, dims } = self.relays;
         let options = LongRunOptions { runs, links, dims };
         options.check()?;
-        self.out.as_deref().map(files::check_folder).transpose()?;
+        self.out.as_deref().map(|out| FolderKind::Attractors.claim(out)).transpose()?;
 
         let (mut output, sections, graph) = if let Some(test) = &self.one_test.on {
             let found = self.one_test.follow(context, &setup, test)?;
@@ -150,11 +151,12 @@ impl Arguments {
             output.text += &format!("\n\n{title}\n{rows}{}", lines.join("\n"));
         }
         if let Some(folder) = self.out {
-            let path = folder.join("attractors.html");
-            output.text += &format!("\n\nWrote {}", path.display());
+            const PAGE: &str = "attractors.html";
+            output.text += &format!("\n\nWrote {}", folder.join(PAGE).display());
             let seed = context.gauntlet.settings().seed;
-            output.files.push((path, page(&setup.name(), seed, &sections)?.into()));
-            output.files.extend(graph.map(|graph| (folder.join(GRAPH_FILE), graph.into())));
+            let mut files = vec![(PAGE.to_owned(), page(&setup.name(), seed, &sections)?.into())];
+            files.extend(graph.map(|graph| (GRAPH_FILE.to_owned(), graph.into())));
+            output.folders.push(Folder::new(FolderKind::Attractors, &folder, files));
         }
         Ok(output)
     }

@@ -6,10 +6,11 @@ use serde::Serialize;
 use super::output::table;
 use super::{Context, Output};
 use crate::numeric::text::counted;
-use crate::report::{ColourMap, Palette, Rerun};
-use crate::{
-    Colour, ColourCounts, Database, Error, Ranking, Result, Settings, Setup, files, limits,
-};
+use crate::report::{ColourMap, Folder, FolderKind, Palette, Rerun};
+use crate::{Colour, ColourCounts, Error, Ranking, Result, Settings, Setup, limits};
+
+pub(super) const FOLDER: &str = "optgauntlet-bench";
+pub(super) const DATABASE: &str = "experiments.db";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,7 +44,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE")]
     db: Option<PathBuf>,
     /// Where to write the maps, figures and tables
-    #[arg(long, default_value = "optgauntlet-bench", value_name = "DIR")]
+    #[arg(long, default_value = FOLDER, value_name = "DIR")]
     out: PathBuf,
     /// Run part I of N, counting from 1, and draw no maps
     #[arg(long, value_name = "I/N")]
@@ -55,6 +56,9 @@ pub(super) struct Arguments {
     /// new. The Python package does so with an executor.
     #[arg(long, hide = true, default_value_t = 0, value_name = "N")]
     already_computed: usize,
+    /// Run nothing, and say whether the database lacks anything.
+    #[arg(long, hide = true)]
+    dry_run: bool,
 }
 
 #[derive(Serialize)]
@@ -112,10 +116,19 @@ impl Arguments {
             if self.tests.is_empty() { suite.tests() } else { suite.matching(&self.tests)? };
         let tests = tests.into_iter().skip(skipped).step_by(stride).collect_vec();
         if self.shard.is_none() {
-            files::check_folder(&self.out)?;
+            FolderKind::Benchmark.claim(&self.out)?;
         }
-        let path = self.db.unwrap_or_else(|| self.out.join("experiments.db"));
-        let mut database = Database::open_or_create_with(&path, context.patience())?;
+        let path = self.db.unwrap_or_else(|| self.out.join(DATABASE));
+        let mut database = context.database(&path, true)?;
+        if self.dry_run {
+            let lacks = gauntlet.lacks(&mut database, &setups, &tests)?;
+            let plan = serde_json::json!({
+                "lacks": lacks,
+                "database": path.to_string_lossy(),
+                "suite": suite.name(),
+            });
+            return Ok(Output::new(&plan, String::new()));
+        }
         let benchmark = gauntlet.bench(&mut database, &setups, &tests)?;
 
         let summary = Summary {
@@ -144,13 +157,13 @@ impl Arguments {
                 ("Figure", Vec::from_iter(map.rate_figure(&setups))),
                 ("Table", map.family_tables(&summary.optimizers)?),
             ];
-            for (kind, files) in kinds {
-                for (name, contents) in files {
-                    let path = self.out.join(name);
-                    output.text += &format!("\n{kind}: {}", path.display());
-                    output.files.push((path, contents));
+            for (kind, files) in &kinds {
+                for (name, _) in files {
+                    output.text += &format!("\n{kind}: {}", self.out.join(name).display());
                 }
             }
+            let files = kinds.into_iter().flat_map(|(_, files)| files).collect();
+            output.folders.push(Folder::new(FolderKind::Benchmark, &self.out, files));
         }
         Ok(output)
     }

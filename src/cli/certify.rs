@@ -8,9 +8,11 @@ use super::output::table;
 use super::partial::certify_each;
 use super::search::SearchSize;
 use super::{Context, Output};
-use crate::report::{Comparison, Summary, answers, prose};
+use crate::certificate::{folders_within, place_of_report};
+use crate::report::{FolderKind, Links, SideBySide, Summary, answers, prose};
 use crate::{
-    Certificate, CertifyOptions, ProofOptions, Result, Setup, StoredCertificate, files, to_json,
+    Certificate, CertifyOptions, Error, ProofOptions, Result, Setup, StoredCertificate, files,
+    to_json,
 };
 
 const EXAMPLES: &str = "\
@@ -115,74 +117,74 @@ impl Arguments {
         setups
             .iter()
             .try_for_each(|setup| options.checked_pools(setup.abilities().pace).map(drop))?;
-        let name = if setups.len() == 1 {
-            files::safe_name(&self.optimizers[0])
-        } else {
-            "comparison".to_owned()
+        let name = match &self.optimizers[..] {
+            [one] => files::safe_name(one),
+            _ => "comparison".to_owned(),
         };
-        let folder = self.out.unwrap_or_else(|| format!("optgauntlet-{name}").into());
-        files::check_folder(&folder)?;
+        let default = || PathBuf::from(format!("optgauntlet-{name}"));
+        let out = self.out.or_else(|| (!context.returns_files()).then(default));
+        let folders = match (&out, &setups[..]) {
+            (None, _) => Vec::new(),
+            (Some(out), [_]) => vec![out.clone()],
+            (Some(out), several) => {
+                FolderKind::Comparison.claim(out)?;
+                folders_within(out, &several.iter().map(|setup| setup.name()).collect_vec())
+            }
+        };
+        let baseline = options.baseline.as_ref().and_then(|old| old.source.as_deref());
+        folders.iter().try_for_each(|folder| claim_report(folder, baseline))?;
 
-        let folders = folders(&setups, &folder);
-        folders
-            .iter()
-            .filter(|own| own.exists())
-            .try_for_each(|own| files::check_file(&own.join("certificate.json")))?;
-
-        let jobs = setups.into_iter().zip(folders.clone()).collect_vec();
-        certify_each(context, &jobs, &options, |certificates| {
-            present(certificates, &folders, &folder)
+        let links = Links { comparison: None, scripts: context.package.is_some() };
+        certify_each(context, &setups, &folders, &options, |certificates| {
+            let mut output = match (certificates, &out) {
+                ([certificate], Some(out)) => {
+                    let folder = certificate.place(out);
+                    let report = folder.join("report.html");
+                    let text =
+                        format!("{}\nWrote {}", screen(certificate, &folder), report.display());
+                    let folders = vec![certificate.folder(&folder, links)?];
+                    Output { folders, ..Output::new(certificate, text) }
+                }
+                (several, Some(out)) => side_by_side(several, &folders, out, links)?,
+                ([certificate], None) => Output {
+                    kept: certificate.files(links)?,
+                    ..Output::new(certificate, screen(certificate, Path::new("")))
+                },
+                (_, None) => {
+                    return Err(Error::Invalid("several reports need a folder".to_owned()));
+                }
+            };
+            let mut gates = certificates.iter().filter_map(|certificate| certificate.gate.as_ref());
+            output.gate_failed = gates.any(|gate| !gate.passed);
+            Ok(output)
         })
     }
 }
 
-fn present(certificates: &[Certificate], folders: &[PathBuf], folder: &Path) -> Result<Output> {
-    let mut output = match certificates {
-        [certificate] => {
-            let folder = certificate.folder_for(folder);
-            Output {
-                files: certificate.files(&folder)?,
-                ..Output::new(certificate, screen(certificate, &folder))
-            }
-        }
-        several => side_by_side(several, folders, folder)?,
-    };
-    let mut gates = certificates.iter().filter_map(|certificate| certificate.gate.as_ref());
-    output.gate_failed = gates.any(|gate| !gate.passed);
-    Ok(output)
-}
-
-/// Where each setup's report goes.
-fn folders(setups: &[Setup], folder: &Path) -> Vec<PathBuf> {
-    if setups.len() == 1 {
-        return vec![folder.to_owned()];
-    }
-    let mut folders = Vec::new();
-    for (setup, number) in setups.iter().zip(1..) {
-        let name = files::safe_name(&setup.name());
-        let is_taken = folders.contains(&folder.join(&name));
-        folders.push(folder.join(if is_taken { format!("{name}-{number}") } else { name }));
-    }
-    folders
+/// Fails now if the report could not be saved, whether or not it then passes against `baseline`.
+pub fn claim_report(folder: &Path, baseline: Option<&Path>) -> Result<()> {
+    FolderKind::Report.claim(folder)?;
+    let aside = place_of_report(folder, false, baseline);
+    if aside != folder && aside.exists() { FolderKind::Report.claim(&aside) } else { Ok(()) }
 }
 
 fn side_by_side(
     certificates: &[Certificate],
     folders: &[PathBuf],
     folder: &Path,
+    links: Links,
 ) -> Result<Output> {
-    let (mut stored, mut all_files) = (Vec::new(), Vec::new());
+    let (mut stored, mut saved) = (Vec::new(), Vec::new());
     for (certificate, own) in certificates.iter().zip(folders) {
-        let own = certificate.folder_for(own);
+        let own = certificate.place(own);
         let depth = own.strip_prefix(folder).map_or(1, |inner| inner.iter().count());
-        all_files
-            .extend(certificate.files_with(&own, Some(&("../".repeat(depth) + "index.html")))?);
+        let index = "../".repeat(depth) + "index.html";
+        saved.push(certificate.folder(&own, Links { comparison: Some(&index), ..links })?);
         let report = own.strip_prefix(folder).unwrap_or(&own).join("report.html");
         let link = report.iter().map(|part| part.to_string_lossy()).join("/");
         stored.push((StoredCertificate::of(certificate)?, Some(link)));
     }
-    let comparison = Comparison::new(&stored);
-    all_files.extend(comparison.files(folder)?);
+    saved.push(SideBySide::new(&stored).folder(folder)?);
     let verdicts = certificates.iter().map(|certificate| {
         let each = answers(certificate)
             .map(|answer| format!("  {} {}\n", answer.question, answer.verdict));
@@ -190,7 +192,7 @@ fn side_by_side(
     });
     let text = format!("{}\nWrote {}", verdicts.format(""), folder.join("index.html").display());
     Ok(Output {
-        files: all_files,
+        folders: saved,
         ..Output::new(&json!({ "certificates": to_json(&certificates) }), text)
     })
 }
@@ -225,7 +227,7 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .as_ref()
         .map(|file| format!("That chain: {}", folder.join(file).display()));
     format!(
-        "{}\n\n{}Details\n{}\n{}\n{}\n{}{}\n{}\n{}{}{}{}{}\nWrote {}",
+        "{}\n\n{}Details\n{}\n{}\n{}\n{}{}\n{}\n{}{}{}{}{}",
         certificate.optimizer,
         first_screen(certificate, folder),
         summary.headline.text,
@@ -239,6 +241,5 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         lines(&summary.proofs),
         lines(&summary.changes),
         gate(certificate),
-        folder.join("report.html").display()
     )
 }

@@ -1,9 +1,11 @@
 use std::path::PathBuf;
 
 use super::{Context, Output};
+use crate::certificate::is_in_python;
 use crate::check::{DEFECTS_FOLDER, Reference, Runner};
 use crate::report::check::in_full;
-use crate::{CheckOptions, Law, Result, files};
+use crate::report::{Folder, FolderKind};
+use crate::{CheckOptions, Law, Result};
 
 /// Find out in seconds whether an optimizer's code is right
 #[derive(clap::Args)]
@@ -43,11 +45,10 @@ pub(super) struct Arguments {
     out: Option<PathBuf>,
 }
 
-/// The values that its name gives are pinned.
-pub(super) fn reference(context: &Context, text: &str) -> Result<Reference> {
-    let given = text.split_once(':').map_or("", |(_, values)| values).split(',');
-    let pinned = given.filter_map(|pair| Some(pair.split_once('=')?.0.trim().to_ascii_lowercase()));
-    Ok(Reference { runner: Runner::named(context.registry, text)?, pinned: pinned.collect() })
+/// The keys of the values that the name of a `like` gives.
+pub(super) fn pinned(name: &str) -> Vec<String> {
+    let given = name.split_once(':').map_or("", |(_, values)| values).split(',');
+    given.filter_map(|pair| Some(pair.split_once('=')?.0.trim().to_ascii_lowercase())).collect()
 }
 
 impl Arguments {
@@ -56,12 +57,19 @@ impl Arguments {
         let options =
             CheckOptions { like: None, claims, expect, budget, snapshot, update, snapshot_only };
         let runner = Runner::named(context.registry, &self.optimizer)?;
-        let like = self.like.as_deref().map(|text| reference(context, text)).transpose()?;
-        self.out.as_deref().map(files::check_folder).transpose()?;
+        let reference = |name| {
+            Runner::named(context.registry, name)
+                .map(|runner| Reference { runner, pinned: pinned(name) })
+        };
+        let like = self.like.as_deref().map(reference).transpose()?;
+        self.out.as_deref().map(|out| FolderKind::Check.claim(out)).transpose()?;
         let check = context.gauntlet.check_runner(&runner, like.as_ref(), &options)?;
 
-        let mut output =
-            Output { gate_failed: !check.passed, ..Output::new(&check, in_full(&check)) };
+        let mut output = Output {
+            gate_failed: !check.passed,
+            kept: check.files(),
+            ..Output::new(&check, in_full(&check))
+        };
         match self.out {
             Some(folder) => {
                 let place = folder.join(if check.defects.is_empty() {
@@ -70,9 +78,14 @@ impl Arguments {
                     DEFECTS_FOLDER
                 });
                 output.text += &format!("\n\nWrote {}", place.display());
-                output.files = check.files(&folder);
+                output.folders.push(Folder {
+                    scripts_of: is_in_python(&check.facts).then_some(check.optimizer),
+                    ..Folder::new(FolderKind::Check, &folder, output.kept.clone())
+                });
             }
-            None if check.defects.iter().any(|defect| !defect.expected) => {
+            None if !context.returns_files()
+                && check.defects.iter().any(|defect| !defect.expected) =>
+            {
                 output.text += "\n\nTo save what shows each defect, add --out DIR. To accept one, add --expect KEY.";
             }
             None => {}

@@ -4,16 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use super::package::{Defaults, Package};
 use super::progress::Progress;
+use crate::report::{Folder, save_all};
 use crate::store::Patience;
-use crate::{Gauntlet, Registry, Result, Settings, Setup, Suite};
+use crate::{Database, Gauntlet, Registry, Result, Settings, Setup, Suite};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
 pub(super) struct Common {
     /// Print one JSON document
     #[arg(long, global = true)]
-    pub json: bool,
+    json: bool,
     #[command(flatten)]
     settings: GivenSettings,
     /// How many threads to use, which changes no result [default: one for each core]
@@ -22,6 +24,8 @@ pub(super) struct Common {
     /// paper, extras, predictive, quick, tiny or a TOML file [default: paper, or a smaller one for a slow optimizer]
     #[arg(long, global = true)]
     suite: Option<PathBuf>,
+    #[command(flatten)]
+    pub defaults: Defaults,
 }
 
 #[derive(Clone, Copy, clap::Args)]
@@ -49,7 +53,14 @@ impl GivenSettings {
     }
 }
 
-pub(super) enum Caller {
+/// What knows the optimizers.
+#[derive(Clone, Copy)]
+pub(crate) enum Host<'a> {
+    Rust(&'a Registry),
+    Python(&'a dyn Package),
+}
+
+pub(crate) enum Caller {
     /// It owns the process, and so its signals.
     Program,
     /// It stops a command by setting this flag.
@@ -59,6 +70,7 @@ pub(super) enum Caller {
 /// What a command works with.
 pub(super) struct Context<'a> {
     pub registry: &'a Registry,
+    pub package: Option<&'a dyn Package>,
     pub gauntlet: Gauntlet,
     pub owns_process: bool,
     pub progress: Progress,
@@ -72,7 +84,7 @@ pub(super) struct Context<'a> {
 impl Common {
     pub fn with_context<R>(
         &self,
-        registry: &Registry,
+        host: Host,
         caller: Caller,
         command: impl FnOnce(&Context) -> Result<R>,
     ) -> Result<R> {
@@ -89,8 +101,13 @@ impl Common {
             .with_progress(move |task, done, size| bar.show(task, done, size))
             .with_own_threads(self.threads)?;
         let chosen_suite = self.suite.as_ref().map(Suite::load).transpose()?;
+        let (registry, package) = match host {
+            Host::Rust(registry) => (registry, None),
+            Host::Python(package) => (&package.registry(&self.defaults)?, Some(package)),
+        };
         command(&Context {
             registry,
+            package,
             gauntlet,
             owns_process,
             progress,
@@ -104,6 +121,31 @@ impl Common {
 impl Context<'_> {
     pub fn suite(&self) -> Result<Suite> {
         self.chosen_suite.clone().map_or_else(|| Suite::load("paper"), Ok)
+    }
+
+    /// Whether a Python function asked, whose result keeps its files to save them later.
+    pub fn returns_files(&self) -> bool {
+        self.package.is_some() && !self.owns_process
+    }
+
+    /// Adds the scripts that the folders lack, and writes everything or nothing.
+    pub fn save(&self, folders: &mut [Folder], files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+        for folder in &mut *folders {
+            if let Some((package, optimizer)) = self.package.zip(folder.scripts_of.take()) {
+                let scripts = package.scripts(&optimizer, &folder.files)?;
+                folder.files.extend(scripts);
+            }
+        }
+        save_all(folders, files)
+    }
+
+    /// Opens a database. One that is to be written is made if need be.
+    pub fn database(&self, path: &Path, writes: bool) -> Result<Database> {
+        if let Some(package) = self.package.filter(|_| !self.owns_process) {
+            package.guard(path, writes)?;
+        }
+        let open = if writes { Database::open_or_create_with } else { Database::open_with };
+        open(path, self.patience())
     }
 
     /// Says on stderr when a database is locked, and stops waiting for it on an interrupt.

@@ -24,8 +24,7 @@ impl Arguments {
             (&context.gauntlet, |path: &PathBuf| Database::open_with(path, context.patience()));
         // Checked first, and not kept open, since an array may have more jobs than we may open files.
         self.sources.iter().try_for_each(|source| open(source).map(drop))?;
-        let (mut database, mut added) =
-            (Database::open_or_create_with(&self.db, context.patience())?, 0);
+        let (mut database, mut added) = (context.database(&self.db, true)?, 0);
         for (index, source) in self.sources.iter().enumerate() {
             gauntlet.report("Merging", index, self.sources.len());
             gauntlet.workers().check_interrupt()?;

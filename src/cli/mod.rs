@@ -3,7 +3,7 @@
 mod attack;
 mod attractors;
 mod bench;
-mod certify;
+pub(crate) mod certify;
 mod check;
 mod common;
 mod compare;
@@ -12,13 +12,16 @@ mod list;
 mod merge;
 mod networks;
 mod output;
+pub(crate) mod package;
 mod partial;
 mod progress;
 mod prove;
 mod query;
 mod rarity;
 mod replay;
+pub(crate) mod request;
 mod run;
+mod script;
 mod search;
 mod show;
 mod signals;
@@ -31,10 +34,13 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::common::{Caller, Common, Context};
+pub(crate) use self::common::{Caller, Host};
+use self::common::{Common, Context};
 pub use self::output::Output;
+use self::package::{Defaults, is_dotted};
+use crate::error::ensure;
 use crate::{Error, Registry, Result};
 
 /// Crash-tests stochastic gradient optimizers.
@@ -55,6 +61,9 @@ Examples:
   optgauntlet attack momentum:lr=0.01   Get one counterexample
   optgauntlet bench                     Run the standard benchmark
 
+With the Python package, an optimizer or a --network may be an import path:
+  optgauntlet check torch.optim.AdamW:lr=1e-3 --dtype bfloat16
+
 Exit status: 0 if the analysis ran, 1 if a gate that you asked for failed, 2 on bad input.";
 
 #[derive(Subcommand)]
@@ -64,6 +73,7 @@ enum Command {
     Certify(certify::Arguments),
     Attack(attack::Arguments),
     Replay(replay::Arguments),
+    Script(script::Arguments),
     Frontier(frontier::Arguments),
     Attractors(attractors::Arguments),
     Rarity(rarity::Arguments),
@@ -84,9 +94,10 @@ enum Command {
     },
 }
 
-impl Arguments {
-    fn execute(self, registry: &Registry, caller: Caller) -> Result<Output> {
-        self.common.with_context(registry, caller, |context: &Context| match self.command {
+impl Command {
+    fn execute(self, context: &Context) -> Result<Output> {
+        match self {
+            Command::Script(arguments) => arguments.execute(context),
             Command::Check(arguments) => arguments.execute(context),
             Command::Train(arguments) => arguments.execute(context),
             Command::Certify(arguments) => arguments.execute(context),
@@ -107,24 +118,59 @@ impl Arguments {
             Command::List(arguments) => arguments.execute(context),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Self::command(), "optgauntlet", &mut script);
+                clap_complete::generate(
+                    shell,
+                    &mut Arguments::command(),
+                    "optgauntlet",
+                    &mut script,
+                );
                 let script = String::from_utf8_lossy(&script).into_owned();
                 Ok(Output::new(&serde_json::json!({ "script": script }), script))
             }
-        })
+        }
     }
 }
 
-/// Runs a command without printing its result or saving its [`Output::files`]. The arguments begin
-/// with the command's name. Setting `interrupt` ends it with [`Error::Interrupted`].
+fn names_python(matches: &ArgMatches) -> bool {
+    let Some((_, given)) = matches.subcommand() else { return false };
+    ["optimizer", "optimizers", "first", "second", "like", "against"]
+        .into_iter()
+        .filter_map(|id| given.try_get_raw(id).ok().flatten())
+        .flatten()
+        .any(|name| is_dotted(&name.to_string_lossy()))
+}
+
+/// Runs a command and saves its files.
+pub(crate) fn carry_out(matches: &ArgMatches, host: Host, caller: Caller) -> Result<Output> {
+    let Arguments { command, common } =
+        Arguments::from_arg_matches(matches).map_err(|error| Error::Invalid(error.to_string()))?;
+    ensure!(
+        common.defaults == Defaults::default() || names_python(matches),
+        "--dtype and --layout are for Python optimizers, such as torch.optim.Adam; built-in rules compute in float64"
+    );
+    common.with_context(host, caller, |context| {
+        let mut output = command.execute(context)?;
+        let writes_nothing = output.files.is_empty() && output.folders.is_empty();
+        let mut save = || context.save(&mut output.folders, &output.files);
+        match (writes_nothing, context.owns_process) {
+            (true, _) => {}
+            (_, true) => signals::uninterrupted(save)?,
+            (_, false) => save()?,
+        }
+        Ok(output)
+    })
+}
+
+/// Runs a command and saves its files, without printing its result. The arguments begin with the
+/// command's name. Setting `interrupt` ends it with [`Error::Interrupted`].
 pub fn execute(
     arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>,
     registry: &Registry,
     interrupt: Arc<AtomicBool>,
 ) -> Result<Output> {
-    let arguments =
-        Arguments::try_parse_from(arguments).map_err(|error| Error::Invalid(error.to_string()))?;
-    arguments.execute(registry, Caller::Library(interrupt)).map(Output::whole)
+    let matches = Arguments::command().try_get_matches_from(arguments);
+    let matches = matches.map_err(|error| Error::Invalid(error.to_string()))?;
+    carry_out(&matches, Host::Rust(registry), Caller::Library(interrupt)).map(Output::whole)
 }
 
 /// Runs a command as the `optgauntlet` program does, and returns its exit status. The arguments
@@ -133,19 +179,19 @@ pub fn main(
     arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>,
     registry: &Registry,
 ) -> u8 {
-    let arguments = match Arguments::try_parse_from(arguments) {
-        Ok(arguments) => arguments,
+    program(arguments.into_iter().map(Into::into).collect(), Host::Rust(registry))
+}
+
+pub(crate) fn program(arguments: Vec<OsString>, host: Host) -> u8 {
+    let matches = match Arguments::command().try_get_matches_from(arguments) {
+        Ok(matches) => matches,
         Err(usage) => {
             usage.print().ok();
             return if usage.use_stderr() { 2 } else { 0 };
         }
     };
-    let json = arguments.common.json;
-    let finished = arguments.execute(registry, Caller::Program).and_then(|output| {
-        if !output.files.is_empty() {
-            signals::uninterrupted(|| output.save())?;
-        }
-        print(&output, json)?;
+    let finished = carry_out(&matches, host, Caller::Program).and_then(|output| {
+        print(&output, matches.get_flag("json"))?;
         Ok(u8::from(output.gate_failed))
     });
     match finished {

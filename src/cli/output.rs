@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use serde::{Serialize, Serializer};
 
-use crate::report::save_files;
+use crate::report::{Files, Folder};
 use crate::{Moment, Result, to_json};
 
 /// The result of a command.
@@ -17,8 +17,13 @@ pub struct Output {
     pub json: serde_json::Value,
     /// What is printed otherwise.
     pub text: String,
-    /// The files that the command makes, by path.
-    pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// The files that the user named.
+    pub(super) files: Vec<(PathBuf, Vec<u8>)>,
+    pub(super) folders: Vec<Folder>,
+    /// The files of a check or a report, for a Python result to keep.
+    pub(crate) kept: Files,
+    /// Whether this is only what there was when the command was interrupted.
+    pub(crate) is_partial: bool,
     /// Whether a gate that was asked for failed, which is exit status 1.
     pub gate_failed: bool,
     /// The last field of `json`, kept apart since it is ten times the size as a tree.
@@ -31,7 +36,7 @@ impl Output {
     }
 
     /// With all of its JSON in `json`.
-    pub(super) fn whole(mut self) -> Self {
+    pub(crate) fn whole(mut self) -> Self {
         if let Some(moments) = self.trajectory.take() {
             self.json["trajectory"] = moments.iter().map(to_json).collect();
         }
@@ -58,11 +63,6 @@ impl Output {
                 &Document { json: &self.json, trajectory: Moments(moments) },
             ),
         }?)
-    }
-
-    /// Writes all of the files or none.
-    pub fn save(&self) -> Result<()> {
-        save_files(&self.files)
     }
 }
 

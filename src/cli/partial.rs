@@ -1,15 +1,20 @@
 //! Makes certificates one after another, telling each result, and saves what there is if interrupted.
 
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use parking_lot::Mutex;
 
-use super::Context;
 use super::signals::with_last_act;
+use super::{Context, Output};
 use crate::certificate::Draft;
-use crate::report::news;
+use crate::report::{Links, news};
 use crate::{Certificate, CertifyOptions, Error, Gate, Result, Setup};
+
+/// After a signal, how long the work gets to stop. A step may hang.
+const TIME_TO_STOP: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 struct SoFar {
@@ -17,31 +22,28 @@ struct SoFar {
     draft: Draft,
 }
 
-/// Each setup comes with the folder of its report. A signal during `present` saves them too.
-pub(super) fn certify_each<R>(
+/// `folders` has one for each setup's report, or none if the caller keeps the files. A signal
+/// during `present` saves them too.
+pub(super) fn certify_each(
     context: &Context,
-    jobs: &[(Setup, PathBuf)],
+    setups: &[Setup],
+    folders: &[PathBuf],
     options: &CertifyOptions,
-    present: impl FnOnce(&[Certificate]) -> Result<R>,
-) -> Result<R> {
-    let (so_far, began, count) = (Mutex::new(SoFar::default()), Instant::now(), jobs.len());
+    present: impl FnOnce(&[Certificate]) -> Result<Output>,
+) -> Result<Output> {
+    let (so_far, began, count) = (Mutex::new(SoFar::default()), Instant::now(), setups.len());
     let progress = &context.progress;
-    let save_so_far = || {
-        let mut so_far = so_far.lock();
-        let SoFar { finished, draft } = std::mem::take(&mut *so_far);
+    let take_so_far = || {
+        let SoFar { finished, draft } = std::mem::take(&mut *so_far.lock());
         let partial =
             draft.partial().map(|own| Certificate { gate: Gate::on_partial(options), ..own });
-        for (certificate, (_, folder)) in finished.iter().chain(&partial).zip(jobs) {
-            match save(certificate, folder) {
-                Err(error) => progress.say(&format!("error: {error}")),
-                Ok(place) if context.owns_process => progress.say(&place),
-                // A caller may move the files.
-                Ok(_) => {}
-            }
-        }
+        finished.into_iter().chain(partial).collect_vec()
     };
+    let busy = Mutex::new(());
+    let working = busy.lock();
     let work = || {
-        jobs.iter().enumerate().try_for_each(|(index, (setup, _))| {
+        let _working = working;
+        setups.iter().enumerate().try_for_each(|(index, setup)| {
             let progress = progress.clone();
             let draft = Draft::new(move |certificate, stage, share| {
                 let name =
@@ -58,18 +60,44 @@ pub(super) fn certify_each<R>(
         })?;
         present(&so_far.lock().finished)
     };
-    let outcome = if context.owns_process { with_last_act(save_so_far, work) } else { work() };
-    if matches!(outcome, Err(Error::Interrupted)) {
-        save_so_far();
+    let last_act = || {
+        // Scripts run the optimizer, so the work must have stopped. Else the report names none.
+        let scripts = context.package.is_some() && {
+            context.gauntlet.workers().interrupt.store(true, Ordering::Relaxed);
+            busy.try_lock_for(TIME_TO_STOP).is_some()
+        };
+        save(context, &take_so_far(), folders, scripts);
+    };
+    if cfg!(not(unix)) && context.owns_process {
+        progress.say("This system has no POSIX signals, so Ctrl-C will leave no partial report.");
     }
-    outcome
+    match if context.owns_process { with_last_act(last_act, work) } else { work() } {
+        Err(Error::Interrupted) if folders.is_empty() => {
+            let certificate = take_so_far().pop().ok_or(Error::Interrupted)?;
+            let kept = certificate.files(Links { comparison: None, scripts: true })?;
+            Ok(Output { kept, is_partial: true, ..Output::new(&certificate, String::new()) })
+        }
+        Err(Error::Interrupted) => {
+            // The optimizer may be what ended the work, so it is not run again for scripts.
+            save(context, &take_so_far(), folders, false);
+            Err(Error::Interrupted)
+        }
+        outcome => outcome,
+    }
 }
 
-/// A partial report never replaces another, which may be whole.
-fn save(certificate: &Certificate, folder: &Path) -> Result<String> {
-    let is_taken = certificate.partial && folder.join("certificate.json").exists();
-    let folder = if is_taken { folder.join("partial") } else { certificate.folder_for(folder) };
-    certificate.save(&folder)?;
-    let kind = if certificate.partial { "a partial report" } else { "a report" };
-    Ok(format!("Interrupted. Wrote {kind}: {}", folder.join("report.html").display()))
+fn save(context: &Context, certificates: &[Certificate], folders: &[PathBuf], scripts: bool) {
+    for (certificate, wanted) in certificates.iter().zip(folders) {
+        let place = certificate.place(wanted);
+        let save = |scripts| {
+            let folder = certificate.folder(&place, Links { comparison: None, scripts })?;
+            context.save(&mut [folder], &[])
+        };
+        let kind = if certificate.partial { "a partial report" } else { "a report" };
+        let report = place.join("report.html");
+        context.progress.say(&match save(scripts).or_else(|_| save(false)) {
+            Ok(()) => format!("Interrupted. Wrote {kind}: {}", report.display()),
+            Err(error) => format!("error: {error}"),
+        });
+    }
 }

@@ -1,14 +1,14 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde_json::json;
 
 use super::output::table;
-use super::{Context, Output, run};
+use super::{Context, Output, bench, run};
 use crate::error::ensure;
 use crate::numeric::text::{brief, counted, exact};
 use crate::report::rows_csv;
-use crate::{Colour, Database, Error, Query, Result, Row, Settings, limits, to_json};
+use crate::{Colour, Error, Query, Result, Row, Settings, limits, to_json};
 
 const EXAMPLES: &str = "\
 A filter may be given several times, and then any of its values passes. Patterns take * and ? as
@@ -24,7 +24,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
     /// The database
-    #[arg(long, default_value = "optgauntlet-bench/experiments.db", value_name = "FILE")]
+    #[arg(long, default_value_os_t = Path::new(bench::FOLDER).join(bench::DATABASE), value_name = "FILE")]
     db: PathBuf,
     /// An optimizer (adam), a setup (adam:lr=1e-3) or a pattern ('ada*')
     #[arg(long, value_name = "PATTERN")]
@@ -75,7 +75,7 @@ pub(super) struct Arguments {
 
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
-        let database = Database::open_with(&self.db, context.patience())?;
+        let database = context.database(&self.db, false)?;
         let query = Query {
             optimizers: self.optimizer,
             values: self.value,

@@ -9,6 +9,8 @@ pub(super) fn with_last_act<R>(last_act: impl FnOnce() + Send, work: impl FnOnce
     use signal_hook::consts::{SIGINT, SIGTERM};
     use signal_hook::iterator::{Handle, Signals};
 
+    /// Writing scripts runs the optimizer, which may hang.
+    const LONGEST_ACT: std::time::Duration = std::time::Duration::from_secs(60);
     const SIGNALS: [i32; 2] = [SIGINT, SIGTERM];
     /// A handler stays installed for good, so this one does what the default would while it is set.
     static ENDS_AT_ONCE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
@@ -34,8 +36,13 @@ pub(super) fn with_last_act<R>(last_act: impl FnOnce() + Send, work: impl FnOnce
         let _listening = Listening(handle);
         scope.spawn(move || {
             if let Some(signal) = signals.forever().next().or_else(|| signals.pending().next()) {
+                let end = move || signal_hook::low_level::emulate_default_handler(signal).ok();
+                std::thread::spawn(move || {
+                    std::thread::sleep(LONGEST_ACT);
+                    end()
+                });
                 last_act();
-                signal_hook::low_level::emulate_default_handler(signal).ok();
+                end();
             }
         });
         work()

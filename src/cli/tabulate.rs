@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::Output;
 use super::output::table;
-use crate::report::Comparison;
-use crate::{Result, StoredCertificate, files};
+use crate::report::{FolderKind, SideBySide};
+use crate::{Result, StoredCertificate};
 
 /// Set saved certificates side by side
 #[derive(clap::Args)]
@@ -25,14 +25,14 @@ impl Arguments {
     pub fn execute(self) -> Result<Output> {
         let read = |path: &PathBuf| Ok((StoredCertificate::load(path)?, self.link_to_report(path)));
         let certificates = self.paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-        files::check_folder(&self.out)?;
-        let comparison = Comparison::new(&certificates);
+        FolderKind::Comparison.claim(&self.out)?;
+        let comparison = SideBySide::new(&certificates);
         let lines = comparison.lines().collect_vec();
         let turned = (0..lines[0].len())
             .map(|column| lines.iter().map(|line| line[column].clone()).collect());
         let text = format!("{}\nWrote {}", table(turned), self.out.join("index.html").display());
         let output = Output::new(&comparison.document(), text);
-        Ok(Output { files: comparison.files(&self.out)?.into(), ..output })
+        Ok(Output { folders: vec![comparison.folder(&self.out)?], ..output })
     }
 
     fn link_to_report(&self, path: &Path) -> Option<String> {

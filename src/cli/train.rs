@@ -8,6 +8,7 @@ use super::{Context, Output};
 use crate::report::training::{
     comparison_rows, document, files, network_rows, rate_rows, sentences,
 };
+use crate::report::{Folder, FolderKind};
 use crate::{Result, Setup, TrainOptions, Training};
 
 /// Train small real networks at many rates, beside tuned AdamW
@@ -38,7 +39,7 @@ impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
         let setups: Vec<Setup> =
             self.optimizers.iter().map(|name| context.registry.setup(name)).try_collect()?;
-        self.out.as_deref().map(crate::files::check_folder).transpose()?;
+        self.out.as_deref().map(|out| FolderKind::Training.claim(out)).transpose()?;
         let networks = self.networks.given(context)?;
         // Optimizers side by side meet the same seeds, and so one yardstick.
         let fewest =
@@ -70,7 +71,7 @@ impl Arguments {
         };
         let mut output = Output { json: document(&trainings), text, ..Output::default() };
         if let Some(folder) = self.out {
-            output.files = files(&trainings, &folder)?;
+            output.folders.push(Folder::new(FolderKind::Training, &folder, files(&trainings)?));
             output.text += &format!("\nWrote {}", folder.join("training.html").display());
         }
         Ok(output)

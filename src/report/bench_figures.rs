@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::Files;
 use super::chart::{Axis, Chart, Ink, for_print};
 use super::colour_map::is_stationary_in_one_dimension;
 use super::paper_table::{Column, PaperTable};
@@ -12,8 +13,6 @@ use crate::score::Property;
 use crate::{Ranking, Result, Setup};
 
 /// Names and contents.
-type Files = Vec<(String, Vec<u8>)>;
-
 impl ColourMap<'_> {
     /// Each map as PNG and as SVG. One that would have no column is left out.
     pub fn pictures(&self, palette: Palette) -> Result<Files> {

@@ -1,25 +1,31 @@
 //! A certificate's page, and the files that go with it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use askama::Template;
-use itertools::Itertools;
-use strum::VariantArray;
 
 use super::answers::{Answer, anchor, answers};
 use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
 use super::markup::with_code;
 use super::summary::Summary;
-use super::{check, frontier_chart, proof, prose, training};
+use super::{Files, Folder, FolderKind, check, frontier_chart, proof, prose, training};
 use crate::adversary::{Attack, KindOfFinding};
 use crate::certificate::{Certificate, Evidence};
-use crate::chain::{Failure, StandardPool};
-use crate::check::defect_file_name;
+use crate::chain::Failure;
 use crate::numeric::text::brief;
 use crate::optimizer::Registry;
 use crate::score::{Colour, Property, column_groups};
-use crate::{Error, Result, files, json, limits};
+use crate::{Error, Result, json};
+
+/// What a report may point to, besides its own files.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Links<'a> {
+    /// The address of the comparison that it is part of.
+    pub comparison: Option<&'a str>,
+    /// Whether scripts will be saved with it, if its optimizer is in Python.
+    pub scripts: bool,
+}
 
 #[derive(Template)]
 #[template(path = "certificate.html")]
@@ -27,8 +33,8 @@ struct Page<'a> {
     certificate: &'a Certificate,
     summary: &'a Summary,
     answers: [Answer; 4],
-    /// The address of the comparison that it is part of.
     comparison: Option<&'a str>,
+    has_scripts: bool,
     rates_chart: Option<String>,
     training_chart: Option<String>,
     sections: Vec<Section>,
@@ -76,7 +82,7 @@ impl Page<'_> {
     /// How to see the failure in `file` again, with any command in backticks.
     fn replay(&self, file: &str, needs_network: bool) -> String {
         let is_built_in = Registry::default().registered(&self.certificate.optimizer).is_ok();
-        let command = match (self.certificate.is_in_python(), is_built_in && !needs_network) {
+        let command = match (self.has_scripts, is_built_in && !needs_network) {
             (true, _) => format!("python {}.py", file.trim_end_matches(".json")),
             (false, true) => format!("optgauntlet replay {file}"),
             (false, false) => {
@@ -95,7 +101,7 @@ impl Page<'_> {
 }
 
 impl Certificate {
-    fn page(&self, summary: &Summary, comparison: Option<&str>) -> Result<String> {
+    fn page(&self, summary: &Summary, links: Links) -> Result<String> {
         let cell = |&index: &usize| {
             let score = &self.scores[index];
             Some((score.colour?, format!("{} {}", score.test, number(&score.median_score))))
@@ -109,7 +115,8 @@ impl Certificate {
             certificate: self,
             summary,
             answers: answers(self),
-            comparison,
+            comparison: links.comparison,
+            has_scripts: links.scripts && self.is_in_python(),
             rates_chart: self.rates.as_ref().map(|rates| frontier_chart(rates, self.other_rates())),
             training_chart: self.training.as_ref().map(|own| {
                 training::score_chart(std::slice::from_ref(own)).sized(336.0, 300.0).to_string()
@@ -132,17 +139,15 @@ impl Certificate {
         page.render().map_err(|error| Error::Invalid(format!("cannot lay out the report: {error}")))
     }
 
-    /// Each file of a report in `folder`. The certificate comes last, so that it is written last.
-    pub(crate) fn files(&self, folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
-        self.files_with(folder, None)
+    /// Its report, to be saved in exactly this folder.
+    pub(crate) fn folder(&self, path: &Path, links: Links) -> Result<Folder> {
+        Ok(Folder {
+            scripts_of: (links.scripts && self.is_in_python()).then(|| self.optimizer.clone()),
+            ..Folder::new(FolderKind::Report, path, self.files(links)?)
+        })
     }
 
-    /// With a link to the `comparison` that it is part of.
-    pub(crate) fn files_with(
-        &self,
-        folder: &Path,
-        comparison: Option<&str>,
-    ) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    pub(crate) fn files(&self, links: Links) -> Result<Files> {
         let summary = Summary::of(self);
         let shrunk = self
             .evidence
@@ -157,7 +162,7 @@ impl Certificate {
             Some((proof::file_name(name), attempt.proof.as_ref()?.to_json()))
         });
         let documents = [
-            ("report.html", self.page(&summary, comparison)?),
+            ("report.html", self.page(&summary, links)?),
             ("summary.md", markdown(self, &summary)),
             ("certificate.json", json::to_text(self)),
         ];
@@ -166,56 +171,14 @@ impl Certificate {
             .chain(proofs)
             .chain(graph)
             .chain(documents.map(|(name, text)| (name.to_owned(), text)));
-        let defects = self.check.iter().flat_map(|check| check.defect_files(folder));
-        Ok(defects.chain(all.map(|(name, text)| (folder.join(name), text.into_bytes()))).collect())
+        let defects = self.check.iter().flat_map(|check| check.defect_files());
+        Ok(defects.chain(all.map(|(name, text)| (name, text.into_bytes()))).collect())
     }
 
     /// Writes `report.html`, `summary.md`, `certificate.json`, `graph.dot`, `counterexamples/` and
     /// any proofs in `folder`. If the gate failed against the certificate that is there, they go in
-    /// `folder/failed`.
+    /// `folder/failed`. A file that is not of an earlier report is never replaced.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        save_files(&self.files(&self.folder_for(folder.as_ref()))?)
+        self.folder(&self.place(folder.as_ref()), Links::default())?.save()
     }
-}
-
-/// The files of the defects that the certificate or check at `path` lists, with their scripts.
-fn defect_files_of(path: &Path) -> Vec<PathBuf> {
-    let text = files::read_text_within(path, &limits::CERTIFICATE_BYTES).unwrap_or_default();
-    let old: serde_json::Value = json::from_text(&text).unwrap_or_default();
-    let defects = old["defects"].as_array().or(old["check"]["defects"].as_array());
-    let keys = defects.into_iter().flatten().filter_map(|defect| defect["key"].as_str());
-    keys.map(|key| path.with_file_name(defect_file_name(key)))
-        .flat_map(|file| [file.with_extension("py"), file])
-        .collect()
-}
-
-/// Writes all of the files or none. Beside each certificate or check among them, the counterexamples, defects and proofs
-/// of the one that it replaces are removed, since they would pass for its own. Files that users
-/// named are kept.
-pub(crate) fn save_files(new: &[(PathBuf, Vec<u8>)]) -> Result<()> {
-    let replaced = new
-        .iter()
-        .filter(|(path, _)| path.ends_with("certificate.json") || path.ends_with("check.json"));
-    let mut old = replaced.flat_map(|(path, _)| defect_files_of(path)).collect_vec();
-
-    for (certificate, _) in new.iter().filter(|(path, _)| path.ends_with("certificate.json")) {
-        let folder = certificate.with_file_name("counterexamples");
-        files::check_folder(&folder)?;
-        let names = itertools::iproduct!(
-            StandardPool::names().chain(["loop"]),
-            Failure::VARIANTS,
-            ["1", "2", "3", "worst"],
-            ["json", "py"]
-        );
-        let ours = names.map(|(pool, failure, which, ending)| {
-            folder.join(format!("{pool}-{failure}-{which}.{ending}"))
-        });
-        let proofs = StandardPool::names().chain(["stability"]);
-        old.extend(
-            ours.chain(proofs.map(|name| certificate.with_file_name(proof::file_name(name)))),
-        );
-        old.push(certificate.with_file_name(GRAPH_FILE));
-    }
-    old.retain(|path| path.is_file() && !new.iter().map(|(path, _)| path).contains(path));
-    files::replace(new, &old.into_iter().unique().collect_vec())
 }

@@ -57,9 +57,12 @@ pub(crate) fn in_full(check: &Check) -> String {
             .take(MOST_CHANGES_SHOWN)
             .map(|change| format!("\n  {change}"))
             .join("");
-        blocks.push(match changed {
-            true => format!("It differs from the snapshot in {}. If that is meant, run again with --update.{shown}", counted(check.changes.len(), "scenario")),
-            false => "It moves as in the snapshot.".to_owned(),
+        let count = counted(check.changes.len(), "scenario");
+        blocks.extend(match (changed, check.updated) {
+            (true, _) => Some(format!("It differs from the snapshot in {count}. If that is meant, run again with --update.{shown}")),
+            (false, false) => Some("It moves as in the snapshot.".to_owned()),
+            (false, true) if check.changes.is_empty() => None,
+            (false, true) => Some(format!("It differed from the snapshot in {count}, which is now updated.{shown}")),
         });
     }
     let gone = check

@@ -1,13 +1,13 @@
 //! Several certificates side by side.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use askama::Template;
 use itertools::Itertools;
 
-use super::markdown;
 use super::standing::narrowed;
 use super::training::two_places;
+use super::{Folder, FolderKind, markdown};
 use crate::adversary::Standing;
 use crate::certificate::StoredCertificate;
 use crate::chain::{Failure, Kind, StandardPool};
@@ -17,7 +17,7 @@ use crate::{Error, Result};
 
 #[derive(Template)]
 #[template(path = "comparison.html")]
-pub(crate) struct Comparison {
+pub(crate) struct SideBySide {
     columns: Vec<Column>,
     rows: Vec<Row>,
 }
@@ -76,7 +76,7 @@ fn merit(standing: Standing, worst_score: Option<f64>) -> Option<f64> {
     }
 }
 
-impl Comparison {
+impl SideBySide {
     /// Each certificate comes with the address of its report, if it has one.
     pub fn new(certificates: &[(StoredCertificate, Option<String>)]) -> Self {
         let attacks = certificates.iter().flat_map(|(certificate, _)| certificate.attacks());
@@ -237,12 +237,14 @@ impl Comparison {
         serde_json::json!({ "columns": lines[0], "rows": lines[1..] })
     }
 
-    pub fn files(&self, folder: &Path) -> Result<[(PathBuf, Vec<u8>); 2]> {
+    pub fn folder(&self, path: &Path) -> Result<Folder> {
         let page = self
             .render()
             .map_err(|error| Error::Invalid(format!("cannot lay out the comparison: {error}")))?;
         let mut lines = self.lines();
         let table = markdown::table(&lines.next().unwrap_or_default(), lines);
-        Ok([(folder.join("index.html"), page.into()), (folder.join("comparison.md"), table.into())])
+        let files =
+            vec![("index.html".into(), page.into()), ("comparison.md".into(), table.into())];
+        Ok(Folder::new(FolderKind::Comparison, path, files))
     }
 }

@@ -1,7 +1,5 @@
 //! Training results in words, tables and charts.
 
-use std::path::{Path, PathBuf};
-
 use askama::Template;
 use itertools::Itertools;
 use serde_json::json;
@@ -232,7 +230,7 @@ pub(crate) fn document(trainings: &[Training]) -> serde_json::Value {
 }
 
 /// The page, the figures, the table and the JSON.
-pub(crate) fn files(trainings: &[Training], folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+pub(crate) fn files(trainings: &[Training]) -> Result<super::Files> {
     let each_network = |chart: fn(&[Training], usize) -> Chart| {
         (0..trainings[0].networks.len()).map(|network| chart(trainings, network)).collect_vec()
     };
@@ -256,6 +254,5 @@ pub(crate) fn files(trainings: &[Training], folder: &Path) -> Result<Vec<(PathBu
         ("training.json", json::to_text(&document(trainings))),
     ];
     let files = files.map(|(name, text)| (name.to_owned(), text.into_bytes()));
-    let all = files.into_iter().chain(network_table(trainings).files("networks")?);
-    Ok(all.map(|(name, contents)| (folder.join(name), contents)).collect())
+    Ok(files.into_iter().chain(network_table(trainings).files("networks")?).collect())
 }

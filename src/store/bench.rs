@@ -87,14 +87,13 @@ fn distinct(setups: &[Setup]) -> Vec<Setup> {
 }
 
 impl Gauntlet {
-    /// Scores every setup on every test. What `database` holds under the same settings is reused,
-    /// and the rest is stored as it is computed, so an interrupted call can be resumed.
-    pub fn bench(
+    /// Enters the setups and tests in the database. The benchmark has no results yet.
+    fn plan(
         &self,
         database: &mut Database,
         setups: &[Setup],
         tests: &[Test],
-    ) -> Result<Benchmark> {
+    ) -> Result<(Plan, Benchmark)> {
         let (settings, setups) = (self.settings(), distinct(setups));
         let tests = tests.iter().unique_by(|test| test.identity()).cloned().collect_vec();
         ensure!(!setups.is_empty(), "a benchmark needs at least one setup");
@@ -103,7 +102,7 @@ impl Gauntlet {
         limits::RUNS_ON_A_TEST.check(setups.len() * settings.runs)?;
 
         let ids = database.enter(settings, &setups, &tests)?;
-        let mut benchmark = Benchmark {
+        let benchmark = Benchmark {
             setups: setups.iter().map(|setup| setup.name()).collect(),
             references: Vec::with_capacity(tests.len()),
             settings,
@@ -112,14 +111,37 @@ impl Gauntlet {
             row_scores: None,
             tests,
         };
-        let threading =
-            setups.iter().map(|setup| setup.abilities().threading()).fold(Threading::All, Ord::min);
         let plan = Plan {
             setup_of_id: ids.setups.iter().copied().zip(0..).collect(),
             span: ids.setups.iter().copied().minmax().into_option().unwrap_or_default(),
             setups,
             ids,
         };
+        Ok((plan, benchmark))
+    }
+
+    /// Whether [`bench`](Self::bench) would have to run anything.
+    pub(crate) fn lacks(
+        &self,
+        database: &mut Database,
+        setups: &[Setup],
+        tests: &[Test],
+    ) -> Result<bool> {
+        let (plan, mut benchmark) = self.plan(database, setups, tests)?;
+        Ok(!self.recall(database, &plan, 0..benchmark.tests.len(), &mut benchmark)?.is_empty())
+    }
+
+    /// Scores every setup on every test. What `database` holds under the same settings is reused,
+    /// and the rest is stored as it is computed, so an interrupted call can be resumed.
+    pub fn bench(
+        &self,
+        database: &mut Database,
+        setups: &[Setup],
+        tests: &[Test],
+    ) -> Result<Benchmark> {
+        let (plan, mut benchmark) = self.plan(database, setups, tests)?;
+        let threading =
+            setups.iter().map(|setup| setup.abilities().threading()).fold(Threading::All, Ord::min);
 
         // One stretch of tests is written while the next is computed.
         let (count, stride) = (benchmark.tests.len(), self.tests_in_a_stretch(&plan.setups));

@@ -24,6 +24,8 @@ fn bad_input_exits_2_and_names_its_cause() {
         (&["frontier", "adam", "--vary", "rate"], "Allowed: lr"),
         (&["replay", file], "line 1"),
         (&["replay", "missing.json"], "cannot read"),
+        (&["script", file, "--optimizer", "my.Adam"], "scripts need the Python package"),
+        (&["run", "sgd", "line", "--dtype", "float16"], "for Python optimizers"),
         (&["show", "quad_bwol"], "`quad_bowl`"),
         (&["show", "abs@2", "--at", "1,2,3"], "2 coordinates"),
         (&["run", "sgd", "line", "--threads", "0"], "at least 1"),

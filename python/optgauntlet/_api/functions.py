@@ -1,19 +1,17 @@
 """The commands as functions. A flag is a keyword: `--max-steps 5` is `max_steps=5`."""
 
-import re
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack, overload
 
 from .. import _native
 from .._commands import sweeps
-from .._commands.call import call, database_of, distinct, operand, runner_operand, split
-from .._commands.executors import Files, Job, Outcome, baseline_file, input_files, outcomes
+from .._commands.call import call, distinct, operand, runner_operand, split
+from .._commands.executors import Job, baseline_file, input_files, outcomes
 from .._errors import InputError, aborts_as_input_errors
 from .._runners.runner import Runner
-from .._scripts.defect import holds_only_defects
 from .._subject.subject import Subject
 from .options import (
     Common,
@@ -43,17 +41,8 @@ def check(optimizer: object, *, out: FilePath | None = None, **options: Unpack[O
     defects, with `*` as a wildcard. `out` saves the result, and each defect with its script.
     """
     of_setup, flags = split(options)
-    if out is not None:
-        _check_writable(out)
     checked, flags = _with_like(flags, runner_operand(optimizer, of_setup), of_setup)
-    with tempfile.TemporaryDirectory() as scratch:
-        output = call("check", [checked], {**flags, "out": scratch})
-    files = {str(path.relative_to(scratch)): contents for path, contents in output.files}
-    text = "\n".join(line for line in output.text.splitlines() if scratch not in line)
-    result = Check(Outcome(output.json, text, files, output.gate_failed), checked)
-    if out is not None:
-        result.save(out)
-    return result
+    return Check(call("check", [checked], {**flags, "out": out}), checked)
 
 
 @overload
@@ -91,34 +80,24 @@ def certify(
     of_setup, flags = split(options)
     many = isinstance(optimizer, list)
     operands = [operand(each, of_setup) for each in _listed(optimizer)]
-    if out is not None:
-        _check_writable(out)
     if (against := flags.get("against")) is None:
         operands = distinct(operands)
     else:
         other = operand(against, _shared_with(against, of_setup))
         *operands, flags["against"] = distinct([*operands, other])
-    inputs = input_files(flags)
+    inputs, baseline = input_files(flags), baseline_file(flags)
     jobs = [Job("certify", each, flags, inputs) for each in operands]
-    baseline, made, reports = baseline_file(flags), {}, {}
-
-    def folder_of(index: int) -> Path:
-        own = f"{index + 1}-{re.sub(r'[^0-9A-Za-z.=-]', '_', str(operands[index])):.80}"
-        return Path(out or "", own if many else "")
-
-    def keep_partial(index: int, files: Files) -> None:
-        folder = folder_of(index)
-        if (folder / "certificate.json").exists():
-            folder /= "partial"
-        _native.save([(folder / name, contents) for name, contents in files.items()])
-        print(f"Interrupted. Wrote a partial report: {folder / 'report.html'}", file=sys.stderr)
-
-    for index, outcome in outcomes(jobs, executor, None if out is None else keep_partial):
+    side_by_side = list(map(str, operands)) if many else None
+    folders = [] if out is None else _native.claim_reports(Path(out), side_by_side, baseline)
+    made, reports = {}, {}
+    for index, outcome in outcomes(jobs, executor, with_partial=bool(folders)):
         made[index] = Certificate(outcome, operands[index], baseline, flags.get("network"))
-        if out is not None:
-            reports[index] = made[index].save(folder_of(index))
+        if folders:
+            reports[index] = made[index].save(folders[index])
+        if made[index]["partial"]:
+            print(f"Interrupted. Wrote a partial report: {reports[index]}", file=sys.stderr)
     if many and reports:
-        _saved(call("tabulate", [reports[index].parent for index in sorted(reports)], {"out": out}))
+        call("tabulate", [reports[index].parent for index in sorted(reports)], {"out": out})
     return [made[index] for index in range(len(jobs))] if many else made[0]
 
 
@@ -130,10 +109,8 @@ def train(optimizers: object, **options: Unpack[OfTrain]) -> Result:
     `Network`, or a list of either.
     """
     of_setup, flags = split(options)
-    if isinstance(rates := flags.get("rates"), Iterable) and not isinstance(rates, str):
-        flags["rates"] = ",".join(map(str, rates))
     operands = distinct([operand(each, of_setup) for each in _listed(optimizers)])
-    output = _saved(call("train", operands, flags))
+    output = call("train", operands, flags)
     return Result(output.json, output.text, "optimizers" if len(operands) > 1 else "rates")
 
 
@@ -149,8 +126,8 @@ def bench(
     of_setup, flags = split(options)
     given = [] if optimizers is None else _listed(optimizers)
     operands = distinct([each for one in given for each in sweeps.setups(one, of_setup)])
-    added = 0 if "shard" in flags else sweeps.fill(database_of(flags), operands, flags, executor)
-    output = _saved(call("bench", operands, {**flags, "already_computed": added}))
+    added = 0 if "shard" in flags else sweeps.fill(operands, flags, executor)
+    output = call("bench", operands, {**flags, "already_computed": added})
     return Result(output.json, output.text, "optimizers")
 
 
@@ -165,7 +142,7 @@ def attack(optimizer: object, **options: Unpack[OfGatedAttack]) -> Attack:
     """Searches for a chain of tests that breaks an optimizer."""
     of_setup, flags = split(options)
     attacked = operand(optimizer, of_setup)
-    output = _saved(call("attack", [attacked], flags))
+    output = call("attack", [attacked], flags)
     return Attack(output.json, output.text, attacked, flags.get("network"))
 
 
@@ -190,8 +167,7 @@ def replay(
             counterexample = counterexample.save(Path(scratch, "counterexample.json"))
         if optimizer is not None:
             # A defect may be a hang or an abort, which examining the optimizer would run into.
-            as_operand = runner_operand if holds_only_defects(Path(counterexample)) else operand
-            optimizer = as_operand(optimizer, of_setup)
+            optimizer = runner_operand(optimizer, of_setup)
         optimizer, flags = _with_like(flags, optimizer, of_setup)
         output = call("replay", [counterexample], {**flags, "optimizer": optimizer})
     return Result(output.json, output.text, "replays")
@@ -209,18 +185,13 @@ def frontier(
     `among` is the command's `--values`, since `values` are the optimizer's other ones here.
     """
     _check_values(options)
-    return _analyse("frontier", optimizer, options, "points", vary=vary, values=list(among))
+    return _analyse("frontier", optimizer, options, "points", vary=vary, values=among)
 
 
 @aborts_as_input_errors()
 def prove(optimizer: object, **options: Unpack[OfProve]) -> Result:
     """Tries to prove that no chain of any length breaks a built-in rule."""
-    given: dict[str, Any] = dict(options)
-    if isinstance(given.get("curvatures"), list | tuple):
-        given["curvatures"] = ",".join(map(str, given["curvatures"]))
-    of_setup, flags = split(given)
-    output = _saved(call("prove", [operand(optimizer, of_setup)], flags))
-    return Result(output.json, output.text)
+    return _analyse("prove", optimizer, options, None)
 
 
 def verify(proof: FilePath, **options: Unpack[Common]) -> Result:
@@ -242,16 +213,13 @@ def attractors(
     `at` lists starts, each a number or a point. `among` is the command's `--values`.
     """
     _check_values(options)
-    starts = [",".join(map(str, x)) if isinstance(x, Iterable) else x for x in at]
-    return _analyse("attractors", optimizer, options, "attractors", at=starts, values=list(among))
+    return _analyse("attractors", optimizer, options, "attractors", at=at, values=among)
 
 
 @aborts_as_input_errors()
 def rarity(optimizer: object, **options: Unpack[OfHunt]) -> Result:
     """Estimates how often a random relay fails, down to about 1e-7."""
-    of_setup, flags = split(options)
-    output = call("rarity", [operand(optimizer, of_setup)], flags)
-    return Result(output.json, output.text)
+    return _analyse("rarity", optimizer, options, None)
 
 
 @aborts_as_input_errors()
@@ -270,10 +238,15 @@ def compare(first: object, second: object, **options: Unpack[OfCompare]) -> Resu
 
 
 def _analyse(
-    command: str, optimizer: object, options: Mapping[str, Any], table: str, *more: str, **own: Any
+    command: str,
+    optimizer: object,
+    options: Mapping[str, Any],
+    table: str | None,
+    *more: str,
+    **own: Any,
 ) -> Result:
     of_setup, flags = split(options)
-    output = _saved(call(command, [operand(optimizer, of_setup), *more], {**flags, **own}))
+    output = call(command, [operand(optimizer, of_setup), *more], {**flags, **own})
     return Result(output.json, output.text, table)
 
 
@@ -301,17 +274,7 @@ def _shared_with(other: object, of_setup: Mapping[str, Any]) -> dict[str, Any]:
     return {"dtype": of_setup["dtype"]} if inherits else {}
 
 
-def _check_writable(folder: FilePath) -> None:
-    _native.save([(Path(folder, ".writable"), b"")])
-    Path(folder, ".writable").unlink()
-
-
 def _listed(optimizers: object) -> list[object]:
     if optimizers == []:
         raise InputError("the list of optimizers is empty")
     return optimizers if isinstance(optimizers, list) else [optimizers]
-
-
-def _saved(output: _native.Output) -> _native.Output:
-    _native.save(output.files)
-    return output

@@ -3,15 +3,13 @@
 import json
 import math
 import os
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from .._commands.call import Operand
-from .._commands.executors import Outcome
+from .._commands.call import Operand, Outcome
 from .._display import html_page, html_table, html_text
 from .._errors import InputError, aborts_as_input_errors
 from .._networks.network import Networks
@@ -93,9 +91,8 @@ class Counterexample(_Finding):
         `optimizer` is an expression that builds the optimizer, from `params` for torch. It is
         needed only where the optimizer's own source cannot be recovered.
         """
-        with tempfile.TemporaryDirectory() as scratch:
-            file = self.save(Path(scratch, "chain.json"))
-            return counterexample_script(file, self._optimizer, optimizer, self._network)
+        document = self._document.encode()
+        return counterexample_script(document, self._optimizer, optimizer, self._network)
 
     def __repr__(self) -> str:
         fields = self.to_dict()
@@ -132,12 +129,13 @@ class Check(Result):
         self.passed: bool = self["passed"]
         self.defects = [Defect(fields, self._scripts.defects) for fields in self["defects"]]
 
+    @aborts_as_input_errors()
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Writes `check.json`, and each defect with its script. Returns the path of the first.
 
         The defects that an earlier check left in `folder` are removed.
         """
-        _save_with_scripts(Path(folder), self._files, self._scripts)
+        _native.save_folder("check", Path(folder), self._files | self._scripts.of(self._files))
         return Path(folder, "check.json")
 
     def _repr_html_(self) -> str:
@@ -177,26 +175,20 @@ class Certificate(Result):
             if Path(name).match("counterexamples/*.json")
         }
 
+    @aborts_as_input_errors()
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Writes the report, the certificate, and each counterexample and defect with its script.
 
         Returns the report's path. If the gate failed against the certificate in `folder`, they go
         in its subfolder `failed`.
         """
-        if self.gate_failed and self._baseline:
-            folder = _native.folder_clear_of(self._baseline, Path(folder))
-        _save_with_scripts(Path(folder), self._files, self._scripts)
-        return Path(folder, "report.html")
+        failed_against = self._baseline if self.gate_failed else None
+        place = _native.place_of_report(Path(folder), self["partial"], failed_against)
+        _native.save_folder("report", place, self._files | self._scripts.of(self._files))
+        return place / "report.html"
 
     def _repr_html_(self) -> str:
         return html_page(self._files["report.html"].decode())
-
-
-@aborts_as_input_errors()
-def _save_with_scripts(folder: Path, files: Mapping[str, bytes], scripts: FindingScripts) -> None:
-    """Saving a result also removes the findings and scripts of the one that it replaces."""
-    _native.save([(folder / name, contents) for name, contents in files.items()])
-    scripts.save_beside(folder / name for name in files)
 
 
 def _with_floats(value: Any) -> Any:

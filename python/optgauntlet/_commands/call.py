@@ -1,10 +1,11 @@
-"""Turns the arguments of an API function into a command, and runs it."""
+"""Turns the arguments of an API function into a request, and sends it."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
 
 from .. import _native
 from .._errors import InputError
@@ -13,8 +14,8 @@ from .._runners.runner import Runner
 from .._subject import names
 from .._subject.setup import Setup
 from .._subject.subject import Subject
-from .bridge import arguments, execute
-from .database_guard import guarded
+from .host import Files, Host
+from .interrupts import stop_on_interrupt
 
 Operand = Subject | str
 """An optimizer that lives in Python, or the name of a built-in one."""
@@ -22,9 +23,23 @@ Operand = Subject | str
 _Operand = TypeVar("_Operand", bound=Subject | Runner | str)
 
 _SETUP_OPTIONS = ("values", "dtype", "layout", "name", "batched")
-# The commands that open a database, and whether they write to it. `merge` is given only sources
-# that this package has just made, which no other connection can have open.
-_WRITES_DATABASE = {"bench": True, "merge": True, "query": False}
+
+
+class Outcome(NamedTuple):
+    """What came of a command. `files` are those of a check or a report, without scripts."""
+
+    json: str
+    text: str
+    files: Files
+    gate_failed: bool
+
+
+class Interrupted(KeyboardInterrupt):
+    """Carries what a command had found, from whichever process ran it."""
+
+    def __init__(self, partial: Outcome) -> None:
+        super().__init__(partial)
+        self.partial = partial
 
 
 def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -77,16 +92,32 @@ def distinct(operands: Sequence[_Operand]) -> list[_Operand]:
     ]
 
 
-def database_of(options: Mapping[str, Any]) -> Path:
-    if options.get("db") is not None:
-        return Path(str(options["db"]))
-    out = options.get("out")
-    return Path("optgauntlet-bench" if out is None else str(out), "experiments.db")
-
-
-def call(command: str, operands: Sequence[object], options: Mapping[str, Any]) -> _native.Output:
+def call(command: str, operands: Sequence[object], options: Mapping[str, Any]) -> Outcome:
+    """Runs a command, which saves whatever its options ask for."""
     given = (*operands, *options.values(), *listed(options.get("network")))
     in_python = [each for each in given if isinstance(each, Subject | Runner | Network)]
-    writes = _WRITES_DATABASE.get(command)
-    with nullcontext() if writes is None else guarded(database_of(options), writes):
-        return execute(arguments(command, operands, options), in_python)
+    named = [_name(each) for each in operands]
+    typed = {key: _typed(value) for key, value in options.items() if value is not None}
+    host = Host(in_python, forks=options.get("threads") != 1)
+    try:
+        with host, stop_on_interrupt(host.interrupt) as stop:
+            return Outcome(*_native.execute(command, named, typed, host, stop))
+    except KeyboardInterrupt:
+        if host.partial:
+            raise Interrupted(Outcome(*host.partial)) from None
+        raise
+
+
+def _name(value: object) -> str:
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _typed(value: Any) -> "_native.Given":
+    """An optimizer or a network goes by its name, which the host knows."""
+    if isinstance(value, bool | int | float | str):
+        return value
+    if getattr(value, "shape", None) == ():
+        item: _native.Given = value.item()
+        # As it prints, so that a float32 0.001 is 0.001.
+        return float(str(value)) if isinstance(value, np.floating) else item
+    return [_typed(each) for each in value] if isinstance(value, Iterable) else _name(value)

@@ -51,31 +51,19 @@ def guarded(database: Path, writes: bool) -> Iterator[None]:
     with ExitStack() as stack:
         # Windows' locks belong to the handle, so there the copies do see each other's.
         if os.name == "posix":
-            with suppress(OSError, ValueError):
+            with suppress(OSError, ValueError, RuntimeError):
                 if writes:
-                    _create(database, stack)
+                    _create(database.resolve())
             if os.path.isfile(database):
                 _wait_for_guard(database, writes, stack)
         yield
 
 
-def _create(database: Path, stack: ExitStack) -> None:
-    """Only a file that exists can be guarded. What the command leaves empty is removed again."""
-
-    def remove_if_empty(path: Path) -> None:
-        with suppress(OSError):
-            if path.is_dir():
-                path.rmdir()
-            elif not path.stat().st_size and _identity(path.stat()) not in _guards:
-                path.unlink()
-
-    for folder in reversed(database.parents):
-        if not folder.exists():
-            folder.mkdir(exist_ok=True)
-            stack.callback(remove_if_empty, folder)
+def _create(database: Path) -> None:
+    """Only a file that exists can be guarded."""
+    database.parent.mkdir(parents=True, exist_ok=True)
     with _lock:
         database.touch(0o644, exist_ok=False)
-    stack.callback(remove_if_empty, database)
 
 
 def _wait_for_guard(database: Path, writes: bool, stack: ExitStack) -> None:

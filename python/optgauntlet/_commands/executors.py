@@ -4,7 +4,7 @@ import pickle
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,32 +16,12 @@ import loky
 from .. import _native, _pickling
 from .._errors import InputError, aborts_as_input_errors
 from .._subject.subject import Subject
-from .call import Operand, call
+from .call import Interrupted, Operand, Outcome, call
 from .local_pool import LocalPool
 
 _BUILT_IN_SUITES = ("paper", "extras", "quick", "tiny", "predictive")
 # In seconds. After Ctrl-C, a worker whose step hangs never hands in its partial results.
 _TIME_TO_HAND_IN = 3.0
-
-Files = dict[str, bytes]
-"""Contents by path within the folder of results."""
-KeepPartial = Callable[[int, Files], None]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    json: str
-    text: str
-    files: Files
-    gate_failed: bool
-
-
-class _Interrupted(KeyboardInterrupt):
-    """Carries what an interrupted job had written, from whichever process ran it."""
-
-    def __init__(self, files: Files) -> None:
-        super().__init__(files)
-        self.files = files
 
 
 @dataclass(frozen=True)
@@ -53,26 +33,18 @@ class Job:
     options: Mapping[str, Any]
     # The contents of the files that options name.
     inputs: Mapping[str, bytes]
+    # Options that name a file to write. The outcome has their contents, by option.
+    outputs: Sequence[str] = ()
 
     def run(self) -> Outcome:
         with tempfile.TemporaryDirectory() as scratch:
-            out, options = Path(scratch, "out"), dict(self.options)
-            for option, contents in self.inputs.items():
-                options[option] = Path(scratch, option, Path(options[option]).name)
-                _native.save([(options[option], contents)])
-            try:
-                output = call(self.command, [self.optimizer], {**options, "out": out})
-            except KeyboardInterrupt:
-                raise _Interrupted(_files_in(out)) from None
-            written = [(path, path.read_bytes()) for path in out.glob("*.db")]
-            files = {str(path.relative_to(out)): data for path, data in [*output.files, *written]}
-            text = "\n".join(line for line in output.text.splitlines() if scratch not in line)
-            return Outcome(output.json, text, files, output.gate_failed)
-
-
-def _files_in(folder: Path) -> Files:
-    paths = (path for path in folder.rglob("*") if path.is_file())
-    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+            options = {**self.options, **{key: Path(scratch, key) for key in self.outputs}}
+            for key, contents in self.inputs.items():
+                options[key] = Path(scratch, key, Path(options[key]).name)
+                _native.save([(options[key], contents)])
+            outcome = call(self.command, [self.optimizer], options)
+            outcome.files.update({key: options[key].read_bytes() for key in self.outputs})
+            return outcome
 
 
 def baseline_file(options: Mapping[str, Any]) -> Path | None:
@@ -95,35 +67,35 @@ def input_files(options: Mapping[str, Any]) -> dict[str, bytes]:
 
 
 def outcomes(
-    jobs: Sequence[Job], executor: Any, keep_partial: KeepPartial | None = None
+    jobs: Sequence[Job], executor: Any, with_partial: bool = False
 ) -> Iterator[tuple[int, Outcome]]:
     """Each job's position and outcome, as soon as it is done.
 
-    On Ctrl-C, `keep_partial` is given the position and files of each job that was under way,
-    unless that ran on the caller's own executor.
+    On Ctrl-C, `with_partial` also gives what each job that was under way had found, unless that
+    ran on the caller's own executor.
     """
     try:
         if runs_in_this_process(jobs, executor):
-            yield from _outcomes_here(jobs, keep_partial)
+            yield from _outcomes_here(jobs, with_partial)
         else:
             with _reporting_lost_workers(), _pool(executor, jobs) as pool:
-                yield from _outcomes_on(pool, jobs, keep_partial)
-    except _Interrupted:
+                yield from _outcomes_on(pool, jobs, with_partial)
+    except Interrupted:
         raise KeyboardInterrupt from None
 
 
-def _outcomes_here(jobs: Sequence[Job], keep: KeepPartial | None) -> Iterator[tuple[int, Outcome]]:
+def _outcomes_here(jobs: Sequence[Job], with_partial: bool) -> Iterator[tuple[int, Outcome]]:
     for index, job in enumerate(jobs):
         try:
             yield index, job.run()
-        except _Interrupted as interrupted:
-            if keep and interrupted.files:
-                keep(index, interrupted.files)
+        except Interrupted as interrupted:
+            if with_partial:
+                yield index, interrupted.partial
             raise
 
 
 def _outcomes_on(
-    pool: Executor, jobs: Sequence[Job], keep: KeepPartial | None
+    pool: Executor, jobs: Sequence[Job], with_partial: bool
 ) -> Iterator[tuple[int, Outcome]]:
     futures: dict[Future[Outcome | None], int] = {}
     try:
@@ -133,11 +105,11 @@ def _outcomes_on(
             outcome = future.result() or _run_here(jobs[futures[future]])
             yield futures.pop(future), outcome
     except KeyboardInterrupt:
-        if keep and isinstance(pool, LocalPool):
+        if with_partial and isinstance(pool, LocalPool):
             pool.interrupt()
             for future in wait(futures, _TIME_TO_HAND_IN).done:
-                if isinstance(error := future.exception(), _Interrupted) and error.files:
-                    keep(futures[future], error.files)
+                if isinstance(error := future.exception(), Interrupted):
+                    yield futures[future], error.partial
                 elif error is None and (finished := future.result()):
                     yield futures[future], finished
         raise

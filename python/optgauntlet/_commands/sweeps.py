@@ -5,7 +5,7 @@ import json
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -54,21 +54,30 @@ def _expanded(text: str, of_setup: Mapping[str, Any]) -> list[Subject]:
     return [known[name] for name in _native.sweep(text, resolve)]
 
 
-def fill(
-    database: Path, operands: Sequence[Operand], options: Mapping[str, Any], executor: object
-) -> int:
+def fill(operands: Sequence[Operand], options: Mapping[str, Any], executor: object) -> int:
     """Runs the Python optimizers' missing experiments on the executor, and returns their number.
 
     Each part is stored as soon as it comes back, so an interrupted call loses only those under way.
     """
     subjects = [each for each in operands if isinstance(each, Subject)]
+    if not subjects:
+        return 0
     shared = {key: options[key] for key in _SENT_TO_WORKERS if options.get(key) is not None}
-    shared.setdefault("suite", _native.default_suite(subjects))
+
+    def dry_run(some: Sequence[Subject], chosen: Mapping[str, Any]) -> Any:
+        place = {"db": options.get("db"), "out": options.get("out")}
+        return json.loads(
+            call("bench", some, {**chosen, **place, "dry_run": True, "threads": 1}).json
+        )
+
+    whole = dry_run(subjects, shared)
+    shared.setdefault("suite", whole["suite"])
     files, jobs = input_files(shared), []
-    for subject in subjects:
+    for subject in subjects if whole["lacks"] else []:
         count = _SHARDS_OF_A_SLOW_SETUP if subject.max_lanes == 1 else 1
-        shards = ({**shared, "shard": f"{part}/{count}"} for part in range(1, count + 1))
-        jobs += [Job("bench", subject, at, files) for at in shards if _lacks(database, subject, at)]
+        for shard in ({**shared, "shard": f"{part}/{count}"} for part in range(1, count + 1)):
+            if dry_run([subject], shard)["lacks"]:
+                jobs.append(Job("bench", subject, shard, files, outputs=["db"]))
     if runs_in_this_process(jobs, executor):
         return 0
 
@@ -76,29 +85,6 @@ def fill(
     with tempfile.TemporaryDirectory() as scratch:
         part_file = Path(scratch, "part.db")
         for _, outcome in outcomes(jobs, executor):
-            part_file.write_bytes(outcome.files["experiments.db"])
-            added += json.loads(call("merge", [part_file], {"db": database}).json)["added"]
+            part_file.write_bytes(outcome.files["db"])
+            added += json.loads(call("merge", [part_file], {"db": whole["database"]}).json)["added"]
     return added
-
-
-class _WouldRun(BaseException):
-    """Not an `Exception`, which the engine would record as the optimizer's failure."""
-
-
-class _DryRun(Subject):
-    """A copy of a subject that raises as soon as the engine would run it."""
-
-    def __init__(self, subject: Subject) -> None:
-        vars(self).update(subject.__getstate__())
-
-    def batch(self, dims: int, lanes: int) -> NoReturn:
-        raise _WouldRun
-
-
-def _lacks(database: Path, subject: Subject, options: Mapping[str, Any]) -> bool:
-    """Whether the benchmark would have to run the optimizer. This also checks the options."""
-    try:
-        call("bench", [_DryRun(subject)], {**options, "db": database})
-    except _WouldRun:
-        return True
-    return False

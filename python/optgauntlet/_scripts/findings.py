@@ -1,26 +1,31 @@
 """Decides which of a result's files get a script beside them."""
 
 import json
-from collections.abc import Iterable
+import tempfile
+import warnings
 from pathlib import Path
 
-from .. import _native
 from .._commands.call import Operand
+from .._commands.host import Files
+from .._errors import headline
 from .._networks.network import Networks
 from .._runners.runner import Runner
 from .._subject.subject import Subject
-from .defect import DefectScripts, read_defect
+from .defect import DefectScripts
 from .script import script
 
 
 def counterexample_script(
-    file: Path, optimizer: Operand, expression: str | None, network: Networks | None
+    document: bytes, optimizer: Operand, expression: str | None, network: Networks | None
 ) -> str:
     """For the optimizer that it was found on, at the rate that a search on networks chose."""
-    rate = json.loads(file.read_bytes()).get("facts", {}).get("lr")
+    rate = json.loads(document).get("facts", {}).get("lr")
     if isinstance(optimizer, Subject) and rate and "lr" in optimizer.loaded.values:
         optimizer = optimizer.with_value("lr", float(rate))
-    return script(file, optimizer, expression, network)
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "chain.json")
+        file.write_bytes(document)
+        return script(file, optimizer, expression, network)
 
 
 class FindingScripts:
@@ -30,15 +35,23 @@ class FindingScripts:
         self._optimizer, self._network = optimizer, network
         self.defects = DefectScripts(optimizer)
 
-    def save_beside(self, files: Iterable[Path]) -> None:
-        """Writes NAME.py for each finding's NAME.json, unless the optimizer is built in."""
+    def of(self, files: Files) -> Files:
+        """NAME.py for each finding's NAME.json, unless the optimizer is built in."""
         if isinstance(self._optimizer, str):
-            return
-        for file in files:
-            if file.match("defects/*.json") and (fields := read_defect(file)):
-                text = self.defects.script(fields)
-            elif file.match("counterexamples/*.json") and isinstance(self._optimizer, Subject):
-                text = counterexample_script(file, self._optimizer, None, self._network)
-            else:
-                continue
-            _native.save([(file.with_suffix(".py"), text.encode())])
+            return {}
+        return {
+            name.removesuffix(".json") + ".py": self._script(name, document).encode()
+            for name, document in files.items()
+            if name.startswith(("defects/", "counterexamples/"))
+        }
+
+    def _script(self, name: str, document: bytes) -> str:
+        try:
+            if name.startswith("defects/") or isinstance(self._optimizer, Runner):
+                return self.defects.script(json.loads(document))
+            return counterexample_script(document, self._optimizer, None, self._network)
+        except Exception as error:
+            # One script is not worth the whole result, which is saved with it or not at all.
+            reason = f"There is no script for {name}: {headline(error)}"
+            warnings.warn(reason, stacklevel=2)
+            return f"raise SystemExit({reason!r})\n"

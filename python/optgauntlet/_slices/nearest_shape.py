@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from .._commands.bridge import arguments, execute
+from .._commands.call import call
 from .._formats import Array
 
 _GRID = np.linspace(0, 1, 400 + 2)[1:-1]
@@ -42,11 +42,11 @@ def nearest_shape(slopes: Array) -> tuple[str, float]:
 @cache
 def _catalogue() -> dict[str, Array]:
     """The slopes of every one-dimensional shape, entered downhill and uphill."""
-    names = json.loads(execute(["list", "tests"]).json)["tests"]
+    names = json.loads(call("list tests", [], {}).json)["tests"]
     slopes = {}
     for name in names:
         shape, _, options = name.partition(":")
         if options in ("", "scale=saddle") and not set(shape) & set("+@"):
-            shown = execute(arguments("show", [name], {"at": _GRID.tolist()}))
+            shown = call("show", [name], {"at": _GRID.tolist()})
             slopes[name] = np.array([at["gradient"][0] for at in json.loads(shown.json)["points"]])
     return slopes

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Gate;
-use crate::adversary::{Attack, Counterexample, Finding};
+use crate::adversary::{Attack, Counterexample, Finding, Scope};
 use crate::certificate::stored::StoredAttack;
 use crate::certificate::{Certificate, StoredCertificate};
 use crate::chain::Task;
@@ -16,7 +16,8 @@ use crate::{Result, to_json};
 /// A score counts as worse once it is down by this share of its size.
 const TOLERANCE: f64 = 0.05;
 
-struct Comparison<'a> {
+/// The new certificate beside the old one.
+struct Baseline<'a> {
     gauntlet: &'a Gauntlet,
     setup: &'a Setup,
     suite: &'a Suite,
@@ -32,21 +33,28 @@ pub(super) fn compare(
     new: &Certificate,
     old: &StoredCertificate,
 ) -> Result<()> {
-    let comparison = Comparison { gauntlet, setup, suite, new, old };
-    comparison.replay_old(gate)?;
-    if old.suite != new.suite || old.settings != to_json(&new.settings) {
-        gate.remarks.push("The baseline has another suite or other settings, so only its counterexamples were compared.".to_owned());
-        return Ok(());
+    let baseline = Baseline { gauntlet, setup, suite, new, old };
+    baseline.replay_old(gate)?;
+    let pools = baseline.shared_pools(gate);
+    baseline.compare_scores(gate, &pools);
+    baseline.compare_findings(gate, &pools)?;
+    if old.training.is_some() {
+        gate.remarks.push("Not compared: the score in training.".to_owned());
     }
-    comparison.compare_scores(gate);
-    comparison.compare_findings(gate)
+    Ok(())
+}
+
+/// Scores on other tests say nothing of each other.
+fn has_other_tests(new: &Attack, old: &StoredAttack) -> bool {
+    let differs = |old: &Scope| (&old.suite, old.tests) != (&new.scope.suite, new.scope.tests);
+    new.scope.suite.is_some() && old.scope.as_ref().is_some_and(differs)
 }
 
 fn is_worse(now: f64, before: f64) -> bool {
     now < before && (before.is_infinite() || now < before - TOLERANCE * before.abs())
 }
 
-impl Comparison<'_> {
+impl Baseline<'_> {
     fn read(&self, stored: &serde_json::Value) -> Result<Counterexample> {
         Counterexample::from_json(&stored.to_string(), self.suite)
             .map_err(|error| error.within("a counterexample in the baseline"))
@@ -88,8 +96,55 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    fn compare_scores(&self, gate: &mut Gate) {
-        for (name, pool) in &self.new.pools {
+    /// Each way in which the baseline was run and judged otherwise.
+    fn other_settings(&self) -> Vec<String> {
+        let (new, old) = (self.new, self.old);
+        let settings = to_json(&new.settings);
+        let other = settings.as_object().into_iter().flatten();
+        let other = other.filter(|(name, now)| old.settings[name] != **now);
+        let suite =
+            (old.suite != new.suite).then(|| format!("suite {}, not {}", old.suite, new.suite));
+        other
+            .map(|(name, now)| format!("{name} {}, not {now}", old.settings[name]))
+            .chain(suite)
+            .collect()
+    }
+
+    /// The pools that can be compared. The gate names the others, and fails if there is none.
+    fn shared_pools(&self, gate: &mut Gate) -> Vec<&str> {
+        let settings = self.other_settings();
+        if !settings.is_empty() {
+            gate.faults.push(format!(
+                "No pool could be compared, since the baseline has {}. Certify as it was, or make it again.",
+                settings.join(" and ")
+            ));
+            return Vec::new();
+        }
+        let mut shared = Vec::new();
+        for name in self.new.pools.keys().chain(self.old.pools.keys()).unique() {
+            let why = match (self.new.pools.get(name), self.old.pools.get(name)) {
+                (None, _) => "only the baseline has",
+                (_, None) => "the baseline lacks",
+                (Some(new), Some(old)) if has_other_tests(&new.relay, &old.relay) => {
+                    "has other tests in the baseline"
+                }
+                _ => {
+                    shared.push(&name[..]);
+                    continue;
+                }
+            };
+            gate.remarks.push(format!("Not compared: the {name} pool, which {why}."));
+        }
+        if shared.is_empty() {
+            gate.faults.push(
+                "No pool could be compared with the baseline. Certify on one that it has, with the same tests.".to_owned(),
+            );
+        }
+        shared
+    }
+
+    fn compare_scores(&self, gate: &mut Gate, pools: &[&str]) {
+        for (name, pool) in self.new.pools.iter().filter(|(name, _)| pools.contains(&&name[..])) {
             let Some(old) = self.old.pools.get(name) else { continue };
             let known = |task: &Task| old.fails_alone.contains(&task.to_string());
             let failing = pool.relay.fails_alone.iter();
@@ -115,9 +170,42 @@ impl Comparison<'_> {
         self.old.attacks().find(|old| old.pool == attack.pool && old.failure == attack.failure)
     }
 
-    fn compare_findings(&self, gate: &mut Gate) -> Result<()> {
+    /// Names the failures whose searches are compared, and those that only one of the two tried.
+    fn tell_scope(&self, gate: &mut Gate, pool: &str) {
+        let new = self.new.attacks().filter(|new| new.pool == pool && new.verdict.is_some());
+        let old = self.old.attacks().filter(|old| old.pool == pool && old.verdict.is_some());
+        let (new, old) = (new.collect_vec(), old.collect_vec());
+        let (mut both, mut smaller, mut one) = (Vec::new(), Vec::new(), Vec::new());
+        let failures = new.iter().map(|new| new.failure).chain(old.iter().map(|old| old.failure));
+        for failure in failures.unique() {
+            let new = new.iter().find(|new| new.failure == failure);
+            let Some((new, old)) = new.zip(old.iter().find(|old| old.failure == failure)) else {
+                one.push(failure);
+                continue;
+            };
+            both.push(failure);
+            if new.links < old.links || new.max_steps < old.max_steps || new.budget < old.budget {
+                smaller.push(failure);
+            }
+        }
+        let kinds = [
+            (both, "Compared", ""),
+            (smaller, "Searched less than in the baseline", ""),
+            (one, "Not compared", ", which only one of the two tried"),
+        ];
+        for (failures, what, why) in kinds.iter().filter(|(failures, ..)| !failures.is_empty()) {
+            gate.remarks
+                .push(format!("{what}: {} on the {pool} pool{why}.", failures.iter().format(", ")));
+        }
+    }
+
+    fn compare_findings(&self, gate: &mut Gate, pools: &[&str]) -> Result<()> {
+        if pools.is_empty() {
+            return Ok(());
+        }
+        pools.iter().for_each(|pool| self.tell_scope(gate, pool));
         let predecessor = self.predecessor()?;
-        for attack in self.new.attacks() {
+        for attack in self.new.attacks().filter(|attack| pools.contains(&&attack.pool[..])) {
             let Some(old) = self.counterpart(attack).filter(|old| old.verdict.is_some()) else {
                 continue;
             };

@@ -2,8 +2,9 @@
 
 mod baseline;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -26,11 +27,11 @@ pub struct Gate {
     pub passed: bool,
     /// Each requirement that was missed, and each thing that got worse.
     pub faults: Vec<String>,
-    /// What got better, and what could not be compared.
+    /// What it covers, what got better, and what was not compared.
     pub remarks: Vec<String>,
     /// The file that the baseline was read from.
     #[serde(skip)]
-    baseline: Option<PathBuf>,
+    pub(super) baseline: Option<PathBuf>,
 }
 
 pub(crate) fn check_min_score(min_score: f64) -> Result<()> {
@@ -52,19 +53,11 @@ pub(super) fn judge(
     for (name, pool) in &certificate.pools {
         if options.requires(name) {
             let median = pool.median_score.or(certificate.median_score);
-            gate.require(&pool.relay, median, options.min_score);
+            let others = certificate.attacks().filter(|attack| attack.pool == *name).skip(1);
+            gate.require(&pool.relay, &others.collect_vec(), median, options.min_score);
         }
     }
-    let defects = certificate.check.iter().flat_map(|check| &check.defects);
-    for defect in defects.filter(|defect| !defect.expected) {
-        let before = options.baseline.as_ref().and_then(|old| old.check.as_ref());
-        if before.is_some_and(|old| old.defects.iter().all(|old| old.key != defect.key)) {
-            gate.faults.push(format!("The defect {} is new.", defect.key));
-        } else if defect.at_own_values && !options.require.is_empty() {
-            gate.faults
-                .push(format!("Its code has the defect {}; --expect accepts one.", defect.key));
-        }
-    }
+    gate.judge_defects(certificate, options);
     if let Some(old) = &options.baseline {
         gate.baseline = old.source.clone();
         baseline::compare(&mut gate, gauntlet, setup, suite, certificate, old)?;
@@ -80,11 +73,12 @@ impl Gate {
         options.has_gate().then(|| Self { faults, ..Self::default() })
     }
 
-    /// Requires of one search what `certify --require` does of a pool.
+    /// Requires of the searches of `attack` what `certify --require` does of a pool.
     pub(crate) fn on_attack(
         gauntlet: &Gauntlet,
         setup: &Setup,
         attack: &Attack,
+        others: &[Attack],
         min_score: f64,
     ) -> Result<Self> {
         // Loops and the extreme pool have no scores, and an optimizer that stands still passes them.
@@ -97,20 +91,69 @@ impl Gate {
             }
         };
         let mut gate = Self::default();
-        gate.require(attack, Some(median), min_score);
+        gate.require(attack, &others.iter().collect_vec(), Some(median), min_score);
         Ok(Self { passed: gate.faults.is_empty(), ..gate })
     }
 
-    fn require(&mut self, attack: &Attack, median_score: Option<f64>, min_score: f64) {
-        let (pool, failure) = (&attack.pool, attack.failure);
+    fn judge_defects(&mut self, certificate: &Certificate, options: &CertifyOptions) {
+        let Some(check) = &certificate.check else {
+            return match options.check {
+                true => self.faults.push(
+                    "Its code could not be checked; --no-check leaves defects out of the gate."
+                        .to_owned(),
+                ),
+                false => self
+                    .remarks
+                    .push("Not covered: defects, since its code was not checked.".to_owned()),
+            };
+        };
+        let before = options.baseline.as_ref().and_then(|old| old.check.as_ref());
+        if options.baseline.is_some() && before.is_none() {
+            self.remarks.push(
+                "Not compared: defects, since the baseline's code was not checked.".to_owned(),
+            );
+        }
+        let was_tried = |law: &String| {
+            let standing = before.and_then(|old| old.laws.get(law));
+            standing.is_some_and(|&standing| standing != Standing::NotTried)
+        };
+        let untried = check.laws.iter().filter(|(_, standing)| **standing == Standing::NotTried);
+        let lost = untried.map(|(law, _)| law.to_string()).filter(was_tried).join(", ");
+        if !lost.is_empty() {
+            self.remarks.push(format!("Not compared: laws that are no longer tried ({lost})."));
+        }
+        for defect in check.defects.iter().filter(|defect| !defect.expected) {
+            let key = &defect.key;
+            if before.is_some_and(|old| old.defects.iter().all(|old| old.key != *key)) {
+                self.faults.push(format!("The defect {key} is new."));
+            } else if defect.at_own_values && !options.require.is_empty() {
+                self.faults.push(format!("Its code has the defect {key}; --expect accepts one."));
+            } else {
+                let why = match before {
+                    Some(_) => "which the baseline has too",
+                    None if defect.at_own_values => "which may be new",
+                    None => "which is only at other values than yours",
+                };
+                self.remarks.push(format!("Not counted: the defect {key}, {why}."));
+            }
+        }
+    }
+
+    /// `attack` stands for the pool, and `others` are its searches for other failures.
+    fn require(
+        &mut self,
+        attack: &Attack,
+        others: &[&Attack],
+        median_score: Option<f64>,
+        min_score: f64,
+    ) {
+        let pool = &attack.pool;
         match attack.pool_standing() {
             Standing::FailsAlone => self.faults.push(format!(
                 "The {pool} pool is refuted: it diverges alone on {}.",
                 counted(attack.lone_failures().count(), "test")
             )),
-            Standing::Refuted => self
-                .faults
-                .push(format!("The {pool} pool is refuted by a {} ({failure}).", failure.kind())),
+            Standing::Refuted => self.faults.push(refuted(attack)),
             Standing::NotTried => self.faults.push(format!(
                 "The {pool} pool was not tried: too few tests are left in it to form a chain."
             )),
@@ -124,23 +167,24 @@ impl Gate {
                 brief(median)
             ));
         }
+        let found = others.iter().filter(|other| other.is_refuted());
+        self.faults.extend(found.map(|other| refuted(other)));
+
+        let all = [attack].into_iter().chain(others.iter().copied());
+        let (untried, tried): (Vec<_>, Vec<_>) =
+            all.partition(|each| each.standing == Standing::NotTried);
+        let list = |attacks: &[&Attack]| attacks.iter().map(|each| each.failure).join(", ");
+        if !tried.is_empty() {
+            self.remarks.push(format!("On the {pool} pool it covers {}.", list(&tried)));
+        }
+        if !untried.is_empty() {
+            let untried = list(&untried);
+            self.remarks
+                .push(format!("Not covered: {untried}, since no such chain could be tried."));
+        }
     }
 }
 
-impl Certificate {
-    /// Where the report goes when `wanted` is asked for. If a failed gate replaced its baseline,
-    /// the same command would pass the next time.
-    pub(crate) fn folder_for(&self, wanted: &Path) -> PathBuf {
-        let failed = self.gate.as_ref().filter(|gate| !gate.passed);
-        let kept = failed.and_then(|gate| gate.baseline.as_deref());
-        kept.map_or_else(|| wanted.to_owned(), |kept| folder_clear_of(kept, wanted))
-    }
-}
-
-/// `wanted`, or `wanted/failed` if a report there would replace the file `kept`.
-#[doc(hidden)]
-pub fn folder_clear_of(kept: &Path, wanted: &Path) -> PathBuf {
-    let [kept, replaced] =
-        [kept, &wanted.join("certificate.json")].map(|file| file.canonicalize().ok());
-    if kept.is_some() && kept == replaced { wanted.join("failed") } else { wanted.to_owned() }
+fn refuted(Attack { pool, failure, .. }: &Attack) -> String {
+    format!("The {pool} pool is refuted by a {} ({failure}).", failure.kind())
 }

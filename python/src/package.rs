@@ -1,0 +1,65 @@
+//! A Python `Host`, as the commands see it.
+
+use std::path::Path;
+
+use optgauntlet::bindings::{Defaults, Files, Package};
+use optgauntlet::{Registry, Result};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+
+use crate::failure::Stop;
+use crate::registry::registry;
+
+pub struct PythonPackage {
+    pub host: Py<PyAny>,
+    pub stop: Stop,
+}
+
+pub fn files_to<'py>(py: Python<'py>, files: &Files) -> PyResult<Bound<'py, PyDict>> {
+    let dict = PyDict::new(py);
+    files
+        .iter()
+        .try_for_each(|(name, contents)| dict.set_item(name, PyBytes::new(py, contents)))?;
+    Ok(dict)
+}
+
+pub fn files_from(dict: &Bound<PyDict>) -> PyResult<Files> {
+    dict.iter().map(|(name, contents)| Ok((name.extract()?, contents.extract()?))).collect()
+}
+
+impl PythonPackage {
+    fn calling<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
+        self.stop.calling(|py| call(self.host.bind(py)))
+    }
+}
+
+impl Package for PythonPackage {
+    fn registry(&self, Defaults { dtype, layout, .. }: &Defaults) -> Result<Registry> {
+        let resolver =
+            self.calling(|host| Ok(host.call_method1("begin", (dtype, layout))?.unbind()))?;
+        Ok(registry(resolver, self.stop.clone()))
+    }
+
+    fn variant(&self, optimizer: &str, defaults: &Defaults) -> Result<Option<(Registry, String)>> {
+        let Defaults { dtype, layout, rate } = defaults;
+        let variant: Option<(Py<PyAny>, String)> = self.calling(|host| {
+            host.call_method1("variant", (optimizer, dtype, layout, rate))?.extract()
+        })?;
+        Ok(variant.map(|(resolver, name)| (registry(resolver, self.stop.clone()), name)))
+    }
+
+    fn script(&self, optimizer: &str, file: &Path) -> Result<String> {
+        self.calling(|host| host.call_method1("script", (optimizer, file))?.extract())
+    }
+
+    fn scripts(&self, optimizer: &str, files: &Files) -> Result<Files> {
+        self.calling(|host| {
+            let scripts = host.call_method1("scripts", (optimizer, files_to(host.py(), files)?))?;
+            files_from(scripts.cast()?)
+        })
+    }
+
+    fn guard(&self, database: &Path, writes: bool) -> Result<()> {
+        self.calling(|host| host.call_method1("guard", (database, writes)).map(drop))
+    }
+}
