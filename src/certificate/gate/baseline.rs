@@ -89,10 +89,10 @@ impl Baseline<'_> {
                 ));
             }
         }
-        gate.remarks.push(format!(
-            "{mended} of the baseline's {} now pass.",
-            counted(old.len(), "counterexample")
-        ));
+        if !old.is_empty() {
+            let all = counted(old.len(), "counterexample");
+            gate.remarks.push(format!("{mended} of the baseline's {all} now pass."));
+        }
         Ok(())
     }
 
