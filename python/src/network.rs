@@ -1,74 +1,103 @@
 //! A model in Python, as a network.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use numpy::{PyArray1, PyReadonlyArray1};
-use optgauntlet::{Error, Minibatch, Model, Result};
+use optgauntlet::{Dtype, Error, LiveModel, Minibatch, Model, Result};
 use pyo3::prelude::*;
 
 use crate::failure::Stop;
 
+#[derive(Clone)]
 pub struct PythonModel {
-    model: Py<PyAny>,
-    description: Description,
+    /// A `LoadedNetwork`.
+    network: Arc<Py<PyAny>>,
+    layout: Arc<Layout>,
     stop: Stop,
 }
 
 #[derive(FromPyObject)]
-struct Description {
+struct Layout {
     name: String,
     tensors: Vec<(String, Vec<usize>)>,
+    dtypes: Vec<String>,
     steps: usize,
 }
 
+/// The Python model of one run.
+struct RunModel {
+    maker: PythonModel,
+    model: Arc<Py<PyAny>>,
+}
+
+type Vector<'py> = PyReadonlyArray1<'py, f64>;
+
 impl PythonModel {
-    pub fn new(model: Bound<PyAny>, stop: &Stop) -> PyResult<Self> {
-        Ok(Self { description: model.extract()?, model: model.unbind(), stop: stop.clone() })
+    pub fn new(network: Bound<PyAny>, stop: &Stop) -> PyResult<Self> {
+        let layout = Arc::new(network.extract()?);
+        Ok(Self { layout, network: Arc::new(network.unbind()), stop: stop.clone() })
     }
 
     /// What the model raises is bad input, and never the optimizer's failure.
     fn calling<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
-        self.stop.calling(|py| call(self.model.bind(py))).map_err(|error| match error {
+        self.stop.calling(|py| call(self.network.bind(py))).map_err(|error| match error {
             Error::Raised(traceback) => {
                 Error::Invalid(format!("the network `{}` raised:\n{traceback}", self.name()))
             }
             other => other,
         })
     }
+
+    fn make(&self, seed: u64) -> Result<(Box<dyn LiveModel>, Vec<f64>)> {
+        self.calling(|network| {
+            let model = network.call_method1("make", (seed,))?;
+            let start = model.getattr("start")?.extract::<Vector>()?.as_array().to_vec();
+            Ok((self.of_run(model), start))
+        })
+    }
+
+    fn of_run(&self, model: Bound<PyAny>) -> Box<dyn LiveModel> {
+        Box::new(RunModel { maker: self.clone(), model: Arc::new(model.unbind()) })
+    }
 }
 
 impl Model for PythonModel {
     fn name(&self) -> String {
-        self.description.name.clone()
+        self.layout.name.clone()
     }
 
     fn tensors(&self) -> Vec<(String, Vec<usize>)> {
-        self.description.tensors.clone()
+        self.layout.tensors.clone()
+    }
+
+    fn dtype(&self, tensor: usize) -> Dtype {
+        match &self.layout.dtypes[tensor][..] {
+            "float32" => Dtype::Float32,
+            "bfloat16" => Dtype::Bfloat16,
+            "float16" => Dtype::Float16,
+            _ => Dtype::Float64,
+        }
     }
 
     fn steps(&self) -> usize {
-        self.description.steps
+        self.layout.steps
+    }
+
+    fn live(&self, seed: u64) -> Option<Result<(Box<dyn LiveModel>, Vec<f64>)>> {
+        Some(self.make(seed))
     }
 
     fn start(&self, seed: u64) -> Result<Vec<f64>> {
-        self.calling(|model| {
-            let start: PyReadonlyArray1<f64> = model.call_method1("start", (seed,))?.extract()?;
-            Ok(start.as_array().to_vec())
-        })
+        Ok(self.make(seed)?.1)
     }
 
     fn gradient(&self, x: &[f64], batch: Minibatch, gradient: &mut [f64]) -> Result<f64> {
-        self.calling(|model| {
-            let arguments = (PyArray1::from_slice(model.py(), x), batch.seed);
-            let (loss, slopes): (f64, PyReadonlyArray1<f64>) =
-                model.call_method1("gradient", arguments)?.extract()?;
-            gradient.iter_mut().zip(slopes.as_array()).for_each(|(to, slope)| *to = *slope);
-            Ok(loss)
-        })
+        self.make(0)?.0.gradient(&mut x.to_vec(), batch, 1.0, gradient, &mut [])
     }
 
     fn held_out_loss(&self, x: &[f64]) -> Result<f64> {
-        self.calling(|model| {
-            model.call_method1("held_out_loss", (PyArray1::from_slice(model.py(), x),))?.extract()
-        })
+        self.make(0)?.0.held_out_loss(x)
     }
 
     fn is_native(&self) -> bool {
@@ -76,6 +105,47 @@ impl Model for PythonModel {
     }
 
     fn announce(&self, steps: usize) -> Result<()> {
-        self.calling(|model| model.call_method1("announce", (steps,)).map(drop))
+        self.calling(|network| network.call_method1("announce", (steps,)).map(drop))
+    }
+}
+
+impl LiveModel for RunModel {
+    fn gradient(
+        &mut self,
+        x: &mut [f64],
+        batch: Minibatch,
+        scale: f64,
+        gradient: &mut [f64],
+        is_used: &mut [bool],
+    ) -> Result<f64> {
+        self.maker.calling(|network| {
+            let given = (&*self.model, PyArray1::from_slice(network.py(), x), batch.seed, scale);
+            let (loss, slopes, used, moved): (f64, Vector, Vec<bool>, Option<Vector>) =
+                network.call_method1("gradient_of", given)?.extract()?;
+            gradient.copy_from_slice(slopes.as_slice()?);
+            is_used.iter_mut().zip(used).for_each(|(to, used)| *to = used);
+            if let Some(moved) = moved {
+                x.copy_from_slice(moved.as_slice()?);
+            }
+            Ok(loss)
+        })
+    }
+
+    fn held_out_loss(&mut self, x: &[f64]) -> Result<f64> {
+        self.maker.calling(|network| {
+            let given = (&*self.model, PyArray1::from_slice(network.py(), x));
+            network.call_method1("held_out_loss_of", given)?.extract()
+        })
+    }
+
+    fn copy(&self) -> Result<Box<dyn LiveModel>> {
+        let copy = |network: &Bound<PyAny>| {
+            Ok(self.maker.of_run(self.model.bind(network.py()).call_method0("copy")?))
+        };
+        self.maker.calling(copy)
+    }
+
+    fn owner(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        Some(self.model.clone())
     }
 }

@@ -107,6 +107,8 @@ def frozen():
         (perceptron, squared_error, [], "no batches"),
         (perceptron, lambda model, batch: model(batch[0]), TENSORS, r"scalar.*\[16, 1\]"),
         (jax_parameters, lambda params, batch: params["head"], ARRAYS, r"scalar.*\[8, 1\]"),
+        (perceptron, lambda _, batch: squared_error(perceptron(), batch), TENSORS, "must use the"),
+        (lambda: nn.Linear(4, 1, dtype=torch.cfloat), squared_error, TENSORS, "complex64 param"),
         (perceptron, lambda model, batch: batch[2], TENSORS, "raised IndexError"),
     ],
 )
@@ -136,16 +138,64 @@ def noisy():
     return nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Dropout(0.5), nn.Linear(8, 1))
 
 
-def test_no_answer_depends_on_earlier_calls():
-    network = LoadedNetwork(Network(noisy, squared_error, TENSORS[:1]))
-    x = network.start(2**64 - 1)
-    assert np.array_equal(x, network.start(2**64 - 1))
-    assert not np.array_equal(x, network.start(1))
-    held_out, (loss, gradient) = network.held_out_loss(x), network.gradient(x, 1)
-    assert network.gradient(x, 2)[0] != loss
-    network.gradient(100 * x, 3)
-    assert network.held_out_loss(x) == held_out
-    assert np.array_equal(network.gradient(x, 1)[1], gradient)
+def test_the_held_out_loss_does_not_disturb_a_run():
+    class Counting(nn.Sequential):
+        def __init__(self):
+            super().__init__(*noisy())
+            self.calls = 0
+            self.register_buffer("seen", torch.zeros(()))
+
+        def forward(self, x):
+            self.calls += 1
+            self.seen += x.mean()
+            return super().forward(x) / self.calls + self.seen
+
+    network = LoadedNetwork(Network(Counting, squared_error, TENSORS))
+    judged, left_alone = network.make(2**64 - 1), network.make(2**64 - 1)
+    x = judged.start
+    assert np.array_equal(x, left_alone.start)
+    assert not np.array_equal(x, network.make(1).start)
+    for step in range(3):
+        assert network.held_out_loss_of(judged, x) == network.held_out_loss_of(judged, x)
+        first, second = (network.gradient_of(model, x, step) for model in (judged, left_alone))
+        assert first.loss == second.loss
+    # A control takes over the buffers and counters too.
+    assert network.held_out_loss_of(judged.copy(), x) == network.held_out_loss_of(judged, x)
+    assert network.held_out_loss_of(judged.another(), x) != network.held_out_loss_of(judged, x)
+
+
+def test_a_control_of_sgd_ends_where_its_chain_does():
+    network = Network(noisy, squared_error, TENSORS, steps=20)
+    links = [{"test": "network/model", "steps": 30}, {"test": "network/model"}]
+    Path("chain.json").write_text(json.dumps({"optimizer": "sgd:lr=0.05", "links": links}))
+    replay = optgauntlet.replay("chain.json", network=network)
+    assert replay["score"] == replay["control_score"]
+
+
+def test_a_lazy_model_is_trained_and_stays_lazy():
+    model = nn.Sequential(nn.LazyLinear(8), nn.LazyBatchNorm1d(), nn.Linear(8, 1))
+    trained = optgauntlet.train(
+        "adam", network=Network(model, squared_error, TENSORS, steps=30), **BRIEF
+    )
+    assert trained["networks"][0]["shapes"][0] == [8, 4]
+    assert model[0].has_uninitialized_params()
+
+
+def test_a_loss_may_change_its_batch():
+    def changing(model, batch):
+        return (model(batch["x"].mul_(2)) - batch.pop("y")).square().mean()
+
+    batches = [{"x": x / 2, "y": y} for x, y in TENSORS]
+    network = Network(perceptron, changing, batches, steps=60)
+    ours, pure = (optgauntlet.train("adam", network=n, **BRIEF) for n in (network, IN_TORCH))
+    assert ours["networks"] == pure["networks"]
+
+
+def test_batches_in_shared_memory_are_not_kept_there():
+    """A DataLoader's workers send such batches, each of which holds a file open."""
+    sent = ([tensor.clone().share_memory_() for tensor in batch] for batch in TENSORS)
+    batches = Network(perceptron, squared_error, sent, steps=4)._gathered()
+    assert not any(tensor.is_shared() for batch in batches.training for tensor in batch)
 
 
 def test_held_out_examples_are_never_trained_on():
@@ -158,19 +208,30 @@ def test_held_out_examples_are_never_trained_on():
     assert (len(training), len(held_out), len(training | held_out)) == (80, 20, 100)
 
 
-def test_the_caller_is_left_as_it_was():
+@pytest.mark.parametrize("optimizer", ["adam", "torch.optim.Adam"])
+@pytest.mark.parametrize("use", ["whole", "as a backbone", "for its memory"])
+def test_the_caller_is_left_as_it_was(use, optimizer):
+    def make():
+        if use == "for its memory":
+            made = noisy()
+            made.load_state_dict(model.state_dict(), assign=True)
+            return made
+        return model if use == "whole" else nn.Sequential(model, nn.Linear(1, 1))
+
     def observed():
         held = [tensor.tolist() for tensor in model.state_dict().values()]
         draws = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+        assert all(parameter.grad is None for parameter in model.parameters())
         return held, model.training, draws, torch.get_num_threads()
 
+    torch.manual_seed(0)
     model, threads = noisy().eval(), torch.get_num_threads()
     loader = DataLoader(TensorDataset(*TENSORS[0]), batch_size=4, shuffle=True)
-    network = Network(lambda: model, squared_error, loader, steps=10)
+    network = Network(make, squared_error, loader, held_out=loader, steps=20)
     torch.set_num_threads(2)
     try:
         before = observed()
-        optgauntlet.train("adam", network=network, **BRIEF)
+        optgauntlet.train(optimizer, network=network, **BRIEF)
         assert observed() == before
     finally:
         torch.set_num_threads(threads)

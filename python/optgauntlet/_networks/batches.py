@@ -1,12 +1,16 @@
 """Reads a user's batches once, and sets some aside for judging."""
 
+import copy
+import sys
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from .._determinism import seeded
 from .._errors import InputError, headline
-from .seeding import seeded
 
 # One batch in so many is set aside, up to a limit, since all of those are evaluated many times.
 _ONE_IN = 5
@@ -39,9 +43,34 @@ def gather(batches: object, held_out: object, steps: int, name: str) -> Batches:
         return Batches(read, _read(held_out, most, "held_out", name))
 
 
+def fresh(batch: Any) -> Any:
+    """A copy that a loss may change. `deepcopy` would copy all that a tensor is a view of."""
+    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
+    if torch and isinstance(batch, torch.Tensor):
+        return batch.detach().clone().requires_grad_(batch.requires_grad)
+    if isinstance(batch, np.ndarray):
+        return batch.copy()
+    if jax and isinstance(batch, jax.Array):
+        return batch
+    if type(batch) in (list, tuple):
+        return type(batch)(map(fresh, batch))
+    if isinstance(batch, tuple) and hasattr(batch, "_make"):
+        return batch._make(map(fresh, batch))
+    if type(batch) is dict:
+        return {key: fresh(value) for key, value in batch.items()}
+    try:
+        return copy.deepcopy(batch)
+    except (TypeError, RuntimeError):
+        # Such as an open file, which no loader would make anew either.
+        return batch
+
+
 def _read(source: Any, most: int | None, argument: str, name: str) -> list[Any]:
     try:
-        read = list(islice(source, most))
+        # A loader may reuse a batch's memory, or keep a file open for as long as a batch lives.
+        read = list(
+            islice(source if isinstance(source, list | tuple) else map(fresh, source), most)
+        )
     except Exception as error:
         raise InputError(
             f"cannot iterate over `{argument}` of the network `{name}`: {headline(error)}"

@@ -1,7 +1,7 @@
 """A pytree of parameters and a loss written in JAX. Its floating-point leaves are trained."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -10,43 +10,77 @@ import numpy as np
 
 from .._errors import InputError
 from .._formats import Array, Packing
-from .model import Loss, Model
+from .model import Gradient, Loss, Model, check_dtypes
 
 
 class JaxModel(Model):
-    def __init__(self, params: object, loss: Loss) -> None:
-        with_paths, self._tree = jax.tree.flatten_with_path(params)
-        self._leaves, self._loss = [leaf for _, leaf in with_paths], loss
-        trained = {n: jnp.asarray(leaf) for n, leaf in enumerate(self._leaves) if _is_real(leaf)}
+    """`compiled` has the losses of earlier models by seed, which later ones reuse if they can."""
+
+    def __init__(self, tree: object, loss: Loss, seed: int, compiled: dict[int, Any]) -> None:
+        with_paths, structure = jax.tree.flatten_with_path(tree)
+        leaves = [leaf for _, leaf in with_paths]
+        trained = {n: jnp.asarray(leaf) for n, leaf in enumerate(leaves) if _is_real(leaf)}
         if not trained:
             raise InputError(
                 "the model has no trainable parameters: it is neither a torch module nor a pytree "
-                f"with floating-point arrays, but a {type(params).__name__}"
+                f"with floating-point arrays, but a {type(tree).__name__}"
             )
-        self._dtypes = {index: leaf.dtype for index, leaf in trained.items()}
-        self._dtype = jnp.result_type(*self._dtypes.values())
+        self.tree, self.trained = tree, list(trained)
         self.names = [_name(with_paths[index][0]) for index in trained]
+        self.dtypes = [leaf.dtype.name for leaf in trained.values()]
+        check_dtypes(self.dtypes)
         self.packing = Packing(leaf.shape for leaf in trained.values())
         self.start = np.concatenate([np.asarray(t, np.float64) for t in trained.values()], None)
-        self._value = _compiled_if_possible(self._at)
-        self._value_and_gradient = _compiled_if_possible(jax.value_and_grad(self._at))
+        if seed not in compiled:
+            fixed = [None if index in trained else leaf for index, leaf in enumerate(leaves)]
+            own = _FlatLoss(loss, structure, fixed, self.dtypes, self.packing)
+            first = next(iter(compiled.values()), own)
+            compiled[seed] = first if first.is_like(own) else own
+        self._loss = compiled[seed]
 
-    def gradient(self, x: Array, batch: object) -> tuple[float, Array]:
-        loss, gradient = self._value_and_gradient(x.astype(self._dtype), batch)
-        return float(loss), np.array(gradient, np.float64)
+    def gradient(self, x: Array, batch: object, scale: float = 1.0) -> Gradient:
+        slopes, loss = self._loss.gradient(x.astype(self._loss.dtype), batch, scale)
+        return Gradient(float(loss), np.array(slopes, np.float64), [True] * len(self.names))
 
-    def held_out_loss(self, x: Array, batch: object) -> float:
-        return float(self._value(x.astype(self._dtype), batch))
+    def held_out_losses(self, x: Array, batches: Iterable[object]) -> list[float]:
+        return [float(self._loss.value(x.astype(self._loss.dtype), batch)) for batch in batches]
+
+    def copy(self) -> Model:
+        return self
+
+
+class _FlatLoss:
+    """The loss as a function of one vector. `fixed` has the leaves, with None for trained ones."""
+
+    def __init__(
+        self, loss: Loss, structure: Any, fixed: list[Any], dtypes: list[str], packing: Packing
+    ) -> None:
+        self._loss, self._structure, self._fixed = loss, structure, fixed
+        self._dtypes, self._packing, self.dtype = dtypes, packing, jnp.result_type(*dtypes)
+        self.value = _compiled_if_possible(self._at)
+        self.gradient = _compiled_if_possible(jax.grad(self._scaled, has_aux=True))
+
+    def is_like(self, other: "_FlatLoss") -> bool:
+        return self._structure == other._structure and all(map(_is_same, self._fixed, other._fixed))
+
+    def _scaled(self, x: Any, batch: object, scale: Any) -> tuple[Any, Any]:
+        loss = self._at(x, batch)
+        return scale * loss, loss
 
     def _at(self, x: Any, batch: object) -> Any:
-        leaves, pieces = list(self._leaves), self.packing.split(jnp.asarray(x))
-        for (index, dtype), piece in zip(self._dtypes.items(), pieces, strict=True):
-            leaves[index] = piece.astype(dtype)
-        loss = self._loss(jax.tree.unflatten(self._tree, leaves), batch)
+        pieces = map(jnp.asarray, self._packing.split(jnp.asarray(x)), self._dtypes)
+        leaves = [next(pieces) if leaf is None else leaf for leaf in self._fixed]
+        loss = self._loss(jax.tree.unflatten(self._structure, leaves), batch)
         if getattr(loss, "size", None) != 1:
             given = f"shape {list(loss.shape)}" if hasattr(loss, "shape") else type(loss).__name__
             raise InputError(f"loss(params, batch) must return a scalar array, not {given}")
         return loss.reshape(())
+
+
+def _is_same(leaf: Any, other: Any) -> bool:
+    if leaf is other or type(leaf) is not type(other):
+        return leaf is other
+    return np.shape(leaf) == np.shape(other) and bool(np.all(leaf == other))
 
 
 def _is_real(leaf: Any) -> bool:
@@ -61,16 +95,16 @@ def _name(path: Any) -> str:
     return re.sub(r"[^\w-]+", ".", spelt).strip(".") or "params"
 
 
-def _compiled_if_possible(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _compiled_if_possible(function: Callable[..., Any]) -> Callable[..., Any]:
     """A loss that branches on its data, or a batch that holds text, cannot be traced."""
     chosen: Any = jax.jit(function)
 
-    def call(x: Any, batch: Any) -> Any:
+    def call(*arguments: Any) -> Any:
         nonlocal chosen
         try:
-            return chosen(x, batch)
+            return chosen(*arguments)
         except (TypeError, IndexError):
-            answer = function(x, batch)
+            answer = function(*arguments)
             chosen = function
             return answer
 

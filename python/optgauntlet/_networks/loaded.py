@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._adapters.signatures import signature
+from .._determinism import seeded, session
 from .._errors import InputError, headline
 from .._formats import Array
-from .model import Model
+from .._signatures import signature
+from .batches import fresh
+from .model import Gradient, Model
 from .network import Network
-from .seeding import seeded
 
 T = TypeVar("T")
 
@@ -22,41 +23,58 @@ _TIMED_STEPS = 5
 
 
 class LoadedNetwork:
-    """The native module reads `name`, `tensors` and `steps` and calls the public methods."""
+    """The native module reads `name`, `tensors`, `dtypes` and `steps`, and calls the methods."""
+
+    session = staticmethod(session)
 
     def __init__(self, network: Network) -> None:
         self._network, self.name, self.steps = network, network.name, network.steps
         self._batches = network._gathered()
-        self._model = self._made(0)
-        self.session = self._model.session
-        shapes = map(list, self._model.packing.shapes)
-        self.tensors = list(zip(self._model.names, shapes, strict=True))
-        with self.session():
-            self._check_start()
+        self._compiled: dict[int, Any] = {}
+        with session():
+            # Never trained. What later models share with it is the user's own.
+            self._first = self._making(0, lambda made: made)
+            model = self._making(0, lambda made: self._model(made, 0))
+            self._layout = model.names, model.packing.shapes
+            self.tensors, self.dtypes = list(zip(*self._layout, strict=True)), model.dtypes
+            self._check_start(self.make(0))
+
+    def make(self, seed: int) -> Model:
+        """The model of a run, as `make_model` makes it under `seed`."""
+        model = self._making(seed, lambda made: self._model(made, seed))
+        if (model.names, model.packing.shapes) != self._layout:
+            raise InputError(f"the network `{self.name}` has other tensors each time it is made")
+        model.another = lambda: self.make(seed)
+        return model
+
+    def gradient_of(self, model: Model, x: Array, seed: int, scale: float = 1.0) -> Gradient:
+        """On the batch, and under the dropout, that `seed` picks."""
+        batch = self._batches.training[seed % len(self._batches.training)]
+        found = self._guarded(lambda own, at: own.gradient(at, fresh(batch), scale), model, x, seed)
+        return found or Gradient(math.nan, np.full(len(x), math.nan), [True] * len(model.names))
+
+    def held_out_loss_of(self, model: Model, x: Array) -> float:
+        batches = self._batches.held_out
+        losses = self._guarded(
+            lambda own, at: own.held_out_losses(at, map(fresh, batches)), model, x, 0
+        )
+        return sum(losses) / len(losses) if losses else math.nan
 
     def start(self, seed: int) -> Array:
-        model = self._made(seed)
-        if model.packing.shapes != self._model.packing.shapes:
-            raise InputError(f"the network `{self.name}` has other tensors each time it is made")
-        return model.start
+        """Begins the one run that an exported script continues with the next two methods."""
+        self._current = self.make(seed)
+        return self._current.start
 
     def gradient(self, x: Array, seed: int) -> tuple[float, Array]:
-        """The loss and gradient on the batch, and under the dropout, that `seed` picks."""
-        batch = self._batches.training[seed % len(self._batches.training)]
-        answer = self._guarded(lambda at: self._model.gradient(at, batch), x, seed)
-        return answer or (math.nan, np.full(len(x), math.nan))
+        return self.gradient_of(self._current, x, seed)[:2]
 
     def held_out_loss(self, x: Array) -> float:
-        def mean_loss(at: Array) -> float:
-            losses = [self._model.held_out_loss(at, batch) for batch in self._batches.held_out]
-            return sum(losses) / len(losses)
-
-        loss = self._guarded(mean_loss, x, 0)
-        return math.nan if loss is None else loss
+        return self.held_out_loss_of(self._current, x)
 
     def announce(self, steps: int) -> None:
         """Says what a job of so many training steps will cost."""
-        step = median(self._timed_step(seed) for seed in range(_TIMED_STEPS))
+        model = self.make(0)
+        step = median(self._timed_step(model, seed) for seed in range(_TIMED_STEPS))
         print(
             f"Training `{self.name}` for about {steps:,} steps of {step * 1000:.2f} ms will take "
             f"about {_duration(steps * step)}, besides the optimizer's own time.",
@@ -65,15 +83,15 @@ class LoadedNetwork:
         if self._batches.training is self._batches.held_out:
             print("Its one batch is also its held-out data.", file=sys.stderr)
 
-    def _timed_step(self, seed: int) -> float:
+    def _timed_step(self, model: Model, seed: int) -> float:
         began = time.perf_counter()
-        self.gradient(self._model.start, seed)
+        self.gradient_of(model, model.start, seed)
         return time.perf_counter() - began
 
-    def _made(self, seed: int) -> Model:
+    def _making(self, seed: int, finish: Callable[[Any], T]) -> T:
         try:
             with seeded(seed):
-                return _model(_called(self._network.make_model, seed), self._network)
+                return finish(_called(self._network.make_model, seed))
         except InputError as error:
             raise InputError(f"cannot train the network `{self.name}`: {error}") from error
         except Exception as error:
@@ -81,10 +99,31 @@ class LoadedNetwork:
                 f"making the network `{self.name}` raised {headline(error)}"
             ) from error
 
-    def _check_start(self) -> None:
-        loss, gradient = self.gradient(self._model.start, 0)
-        held_out = self.held_out_loss(self._model.start)
-        found = {"loss": loss, "held-out loss": held_out, "gradient": float(abs(gradient).max())}
+    def _model(self, made: Any, seed: int) -> Model:
+        if _is_module(made):
+            from .torch_copies import unshared
+            from .torch_model import TorchModel
+
+            example = fresh(self._batches.training[0])
+            return TorchModel(unshared(made, self._first), self._network.loss, example)
+        if "jax" not in sys.modules:
+            raise InputError(
+                "make_model must give a torch module or a pytree of JAX parameters, "
+                f"not a {type(made).__name__}"
+            )
+        from .jax_model import JaxModel
+
+        return JaxModel(made, self._network.loss, seed, self._compiled)
+
+    def _check_start(self, model: Model) -> None:
+        held_out = self.held_out_loss_of(model, model.start)
+        loss, slopes, is_used, _ = self.gradient_of(model, model.start, 0)
+        if not any(is_used):
+            raise InputError(
+                f"cannot train the network `{self.name}`: loss(model, batch) must use the model "
+                "that it is given, since each run has its own"
+            )
+        found = {"loss": loss, "held-out loss": held_out, "gradient": float(abs(slopes).max())}
         for what, value in found.items():
             if not math.isfinite(value):
                 raise InputError(
@@ -93,14 +132,17 @@ class LoadedNetwork:
                     "step; check the model and its data"
                 )
 
-    def _guarded(self, evaluate: Callable[[Array], T], x: Array, seed: int) -> T | None:
+    def _guarded(
+        self, evaluate: Callable[[Model, Array], T], model: Model, x: Array, seed: int
+    ) -> T | None:
         """`None` if the loss raises only away from the start, as `BCELoss` does after a blow-up."""
         try:
             with seeded(seed):
-                return evaluate(np.require(x, np.float64, "W"))
+                return evaluate(model, np.require(x, np.float64, "W"))
         except Exception as error:
-            if x is not self._model.start:
-                self._guarded(evaluate, self._model.start, seed)
+            if x is not model.start:
+                untrained = model.another()
+                self._guarded(evaluate, untrained, untrained.start, seed)
                 return None
             if isinstance(error, InputError):
                 raise InputError(f"cannot train the network `{self.name}`: {error}") from error
@@ -130,21 +172,6 @@ def _needs_an_argument(function: Callable[..., object]) -> bool:
     except TypeError:
         return True
     return False
-
-
-def _model(made: Any, network: Network) -> Model:
-    if _is_module(made):
-        from .torch_model import TorchModel
-
-        return TorchModel(made, network.loss)
-    if "jax" not in sys.modules:
-        raise InputError(
-            "make_model must give a torch module or a pytree of JAX parameters, "
-            f"not a {type(made).__name__}"
-        )
-    from .jax_model import JaxModel
-
-    return JaxModel(made, network.loss)
 
 
 def _duration(seconds: float) -> str:

@@ -17,7 +17,7 @@ class Network:
     Args:
         make_model: For torch, a function that returns an `nn.Module`. For JAX, a pytree of
             parameters, or a function that makes one from a random key or from nothing. It is
-            called for each seed, and what it returns is copied.
+            called for each run. Whatever it returns every time is yours, and runs train a copy.
         loss: `loss(model, batch)` or `loss(params, batch)`, which returns a scalar.
         batches: A list, a `DataLoader` or any other iterable. It is read once, and each step
             draws one of the batches. An iterator must yield at least `steps` of them.

@@ -1,72 +1,93 @@
-"""A copy of a torch module, with its trainable parameters as one vector."""
+"""A torch module that one run trains in place."""
 
-import copy
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
+from torch.nn.parameter import is_lazy
 
-from .._adapters.torch_optim import TorchAdapter
 from .._errors import InputError
 from .._formats import Array, Packing
-from .model import Loss, Model
+from .model import Gradient, Loss, Model, check_dtypes
+from .torch_copies import ModuleState
 
 
 class TorchModel(Model):
-    """`call` is how messages write the call of the loss."""
+    """`example` is a batch to size lazy layers by, and `call` how messages write the loss."""
 
     def __init__(
-        self, module: torch.nn.Module, loss: Loss, call: str = "loss(model, batch)"
+        self, module: torch.nn.Module, loss: Loss, example: object, call: str = "loss(model, batch)"
     ) -> None:
-        self._module, self._loss, self._call = copy.deepcopy(module), loss, call
-        named = {k: p for k, p in self._module.named_parameters() if p.requires_grad}
-        if any(map(torch.nn.parameter.is_lazy, named.values())):
-            raise InputError("the model has lazy parameters; call it on a batch before giving it")
+        self.module, self._loss, self._call = module, loss, call
+        # Parts that were put in eval mode on their own are frozen. A whole model in eval mode has
+        # only been loaded that way.
+        frozen = [part for part in module.modules() if module.training and not part.training]
+        if any(map(is_lazy, [*module.parameters(), *module.buffers()])):
+            module.eval()
+            self._forward(example)
+        module.train()
+        for part in frozen:
+            part.training = False
+
+        named = {k: p for k, p in module.named_parameters() if p.requires_grad and not is_lazy(p)}
         named = {name: parameter for name, parameter in named.items() if parameter.numel()}
         if not named:
             raise InputError(
                 "the model has no trainable parameters: no parameters that require gradients"
             )
-        if any(parameter.is_complex() for parameter in named.values()):
-            raise InputError("the model has complex parameters, and only real ones can be given")
-        self.names, self._parameters = list(named), list(named.values())
-        self.packing = Packing(parameter.shape for parameter in self._parameters)
-        self.start = _flat(self._parameters)
-        self._buffers = [
-            (owner, name, buffer.clone())
-            for owner in self._module.modules()
-            for name, buffer in owner.named_buffers(recurse=False)
-        ]
-        self._mode: str | None = None
+        self.names, self.parameters = list(named), list(named.values())
+        self.dtypes = [str(p.dtype).removeprefix("torch.") for p in self.parameters]
+        check_dtypes(self.dtypes)
+        self.packing = Packing(parameter.shape for parameter in self.parameters)
+        self.start = _flat(self.parameters)
 
-    def gradient(self, x: Array, batch: object, mode: str = "train") -> tuple[float, Array]:
-        loss = self._evaluate(x, batch, mode)
-        if not loss.requires_grad:
-            raise InputError(f"{self._call} must return a one-element tensor that has a gradient")
-        found = torch.autograd.grad(loss, self._parameters, allow_unused=True)
-        if all(gradient is None for gradient in found):
-            raise InputError(f"{self._call} must use the model that it is given, which is a copy")
-        pairs = zip(found, self._parameters, strict=True)
-        return loss.item(), _flat(torch.zeros_like(p) if g is None else g for g, p in pairs)
-
-    def held_out_loss(self, x: Array, batch: object) -> float:
-        return float(self._evaluate(x, batch, "held out").item())
-
-    def session(self) -> AbstractContextManager[None]:
-        return TorchAdapter.session()
-
-    def _evaluate(self, x: Array, batch: object, mode: str) -> Any:
-        self._switch_to(mode)
-        for parameter, piece in zip(self._parameters, self.packing.split(x), strict=True):
-            parameter.data.copy_(torch.from_numpy(piece))
-        # One module serves all runs, so none may leave anything in it.
-        for owner, name, buffer in self._buffers:
-            setattr(owner, name, buffer.clone())
-        # A loss may take derivatives itself, so they are enabled even where none is wanted.
+    def gradient(self, x: Array, batch: object, scale: float = 1.0) -> Gradient:
+        loaded = self._load(x)
+        for parameter in self.parameters:
+            parameter.grad = None
         with torch.enable_grad():
-            loss = self._loss(self._module, batch)
+            loss = self._forward(batch)
+            if not loss.requires_grad:
+                raise InputError(
+                    f"{self._call} must return a one-element tensor that has a gradient"
+                )
+            (loss if scale == 1 else loss * scale).backward()
+        slopes = _flat(torch.zeros_like(p) if p.grad is None else p.grad for p in self.parameters)
+        is_used = [parameter.grad is not None for parameter in self.parameters]
+        if all(map(torch.equal, self.parameters, loaded)):
+            return Gradient(loss.item(), slopes, is_used)
+        # An embedding with `max_norm` changes its own weights, for one.
+        now = _flat(self.parameters)
+        return Gradient(loss.item(), slopes, is_used, np.where(now == _flat(loaded), x, now))
+
+    def held_out_losses(self, x: Array, batches: Iterable[object]) -> list[float]:
+        self._load(x)
+        state = ModuleState(self.module)
+        try:
+            self.module.eval()
+            # A loss may take derivatives itself, so they are enabled even where none is wanted.
+            with torch.enable_grad():
+                return [float(self._forward(batch).item()) for batch in batches]
+        finally:
+            self.module.train()
+            state.write_into(self.module)
+
+    def copy(self) -> Model:
+        other = cast(TorchModel, self.another())
+        ModuleState(self.module, with_frozen_parameters=True).write_into(other.module)
+        return other
+
+    def _load(self, x: Array) -> list[torch.Tensor]:
+        """Returns what it wrote, in the parameters' own formats."""
+        pieces = zip(self.packing.split(x), self.parameters, strict=True)
+        loaded = [torch.from_numpy(piece).to(parameter) for piece, parameter in pieces]
+        for parameter, piece in zip(self.parameters, loaded, strict=True):
+            parameter.data.copy_(piece)
+        return loaded
+
+    def _forward(self, batch: object) -> Any:
+        loss = self._loss(self.module, batch)
         if not (torch.is_tensor(loss) and loss.numel() == 1):
             given = f"shape {list(loss.shape)}" if torch.is_tensor(loss) else type(loss).__name__
             raise InputError(
@@ -75,16 +96,8 @@ class TorchModel(Model):
             )
         return loss
 
-    def _switch_to(self, mode: str) -> None:
-        """No run has running statistics, so a held-out batch is normalised by its own."""
-        if mode != self._mode:
-            self._module.train(mode == "train")
-            for layer in self._module.modules():
-                if mode == "held out" and getattr(layer, "track_running_stats", False):
-                    layer.training = True
-            self._mode = mode
-
 
 def _flat(tensors: Iterable[torch.Tensor]) -> Array:
-    pieces = [tensor.detach().to_dense().reshape(-1).cpu() for tensor in tensors]
-    return np.asarray(torch.cat(pieces).double().numpy())
+    with torch.no_grad():
+        pieces = [tensor.to_dense().reshape(-1).cpu() for tensor in tensors]
+        return np.asarray(torch.cat(pieces).double().numpy())

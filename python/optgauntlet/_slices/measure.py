@@ -39,12 +39,17 @@ def slice_model(
         raise InputError(f"unknown directions {directions!r}; allowed: random, axis")
     if not (count >= 1 and points >= 3 and (radius is None or 0 < radius < math.inf)):
         raise InputError("count must be at least 1, points at least 3 and radius above 0")
+    from .._networks.torch_copies import copied
     from .._networks.torch_model import TorchModel
 
-    landscape = TorchModel(model, lambda copy, _: loss(copy), "loss(model)")
+    landscape = TorchModel(copied(model, {}), lambda copy, _: loss(copy), None, "loss(model)")
+    landscape.module.eval()
 
     def at(point: Array) -> tuple[float, Array]:
-        return landscape.gradient(point, None, "eval")
+        value, slopes, is_used, _ = landscape.gradient(point, None)
+        if not any(is_used):
+            raise InputError("loss(model) must use the model that it is given, which is a copy")
+        return value, slopes
 
     centre = landscape.start
     gradient = at(centre)[1]
