@@ -26,7 +26,7 @@ pub(super) struct Archive {
 impl Entry {
     /// The probe, whichever way it faces.
     pub fn probe(&self) -> usize {
-        self.genes[self.genes.len() - 1].test / 2
+        self.genes[self.genes.len() - 1].task / 2
     }
 }
 

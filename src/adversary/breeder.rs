@@ -1,4 +1,4 @@
-//! Makes chains: at random, from what is known of the tests, and by varying other chains.
+//! Makes chains: at random, from what is known of the tasks, and by varying other chains.
 //!
 //! It knows nothing of any optimizer. It assumes only that state is most out of place after a long
 //! stretch at one size of gradient and a sudden change, and that fragile probes show it best.
@@ -20,7 +20,7 @@ use crate::score::STANDARD_STEPS;
 #[derive(Clone, Copy)]
 enum Change {
     OtherProbe,
-    OtherTest,
+    OtherTask,
     OtherSteps,
     Turn,
     Add,
@@ -34,7 +34,7 @@ enum Change {
 /// These weights and the chances below were fitted on setups that the benchmark leaves out.
 const CHANGES: [(Change, f64); 9] = [
     (Change::OtherProbe, 1.0),
-    (Change::OtherTest, 1.5),
+    (Change::OtherTask, 1.5),
     (Change::OtherSteps, 1.8),
     (Change::Turn, 0.3),
     (Change::Add, 3.3),
@@ -48,7 +48,7 @@ const UNIFORM_BATCH: usize = 10_000;
 /// Most uniform loops break a rule of their family, so several draws may be needed for one.
 const DRAWS_PER_CHAIN: usize = 40;
 
-/// The tests of one dimension count, without mirrors.
+/// The tasks of one dimension count, without mirrors.
 #[derive(Clone)]
 struct Group {
     dims: usize,
@@ -75,26 +75,26 @@ impl<'a> Breeder<'a> {
     /// The space must be open.
     pub fn new(space: &'a SearchSpace<'a>, random: Pcg64Mcg) -> Self {
         let usable = &space.usable;
-        let tests = || (0..usable.len()).step_by(2);
+        let tasks = || (0..usable.len()).step_by(2);
         let group = |dims: usize| {
-            let members = || tests().filter(|&test| usable[test].task.dims() == dims);
-            let loudness = |&test: &usize| usable[test].loudness.iter().sum::<f64>();
+            let members = || tasks().filter(|&task| usable[task].task.dims() == dims);
+            let loudness = |&task: &usize| usable[task].loudness.iter().sum::<f64>();
             Group {
                 dims,
                 by_loudness: members()
                     .sorted_by(|a, b| loudness(a).total_cmp(&loudness(b)))
                     .collect(),
-                has_noiseless: members().any(|test| !usable[test].task.is_random()),
+                has_noiseless: members().any(|task| !usable[task].task.is_random()),
                 probes: members()
-                    .filter(|&test| usable[test].may_probe)
+                    .filter(|&task| usable[task].may_probe)
                     .sorted_by(|&a, &b| usable[b].fragility.total_cmp(&usable[a].fragility))
                     .collect(),
             }
         };
         Self {
             space,
-            groups: tests().map(|test| usable[test].task.dims()).unique().map(group).collect(),
-            probes: (0..usable.len()).filter(|&test| usable[test].may_probe).collect(),
+            groups: tasks().map(|task| usable[task].task.dims()).unique().map(group).collect(),
+            probes: (0..usable.len()).filter(|&task| usable[task].may_probe).collect(),
             checkpoints: space.judge.setup.abilities().checkpoints,
             has_one_long_link: space.judge.rules.has_long_links()
                 && space.judge.pace() != Pace::Native,
@@ -122,13 +122,13 @@ impl<'a> Breeder<'a> {
             - 1
     }
 
-    fn group_of(&self, test: usize) -> usize {
-        let dims = self.space.usable[test].task.dims();
+    fn group_of(&self, task: usize) -> usize {
+        let dims = self.space.usable[task].task.dims();
         self.groups.iter().position(|group| group.dims == dims).unwrap_or_default()
     }
 
-    fn gene(&self, test: usize, steps: usize) -> Gene {
-        Gene { test, steps, stream: 0, checkpoint: false }
+    fn gene(&self, task: usize, steps: usize) -> Gene {
+        Gene { task, steps, stream: 0, checkpoint: false }
     }
 
     /// Gives the probe its length and every noisy link new draws. None if it is not allowed.
@@ -143,17 +143,17 @@ impl<'a> Breeder<'a> {
             }
         }
         let has_mirrors = self.space.judge.tactics().has_mirrors;
-        let shared_side = if has_mirrors { genes.first()?.test & 1 } else { 0 };
+        let shared_side = if has_mirrors { genes.first()?.task & 1 } else { 0 };
         for gene in &mut genes {
-            gene.stream = self.space.stream_for(gene.test, &mut self.random);
+            gene.stream = self.space.stream_for(gene.task, &mut self.random);
             if !has_mirrors || self.space.judge.failure.loops_over_bowls() {
-                gene.test = gene.test & !1 | shared_side;
+                gene.task = gene.task & !1 | shared_side;
             }
         }
         self.space.allows(&genes).then_some(genes)
     }
 
-    /// A chain whose length, tests and steps are each uniform.
+    /// A chain whose length, tasks and steps are each uniform.
     pub fn uniform(&mut self) -> Option<Vec<Gene>> {
         let (fewest, most) = self.space.links.clone().into_inner();
         let (length, probe) =
@@ -161,9 +161,9 @@ impl<'a> Breeder<'a> {
         let (probe, mut genes) = (self.probes[probe], Vec::with_capacity(length));
         let group = self.group_of(probe);
         for position in 1..=length {
-            let test = if position == length { probe } else { self.any_test(group) };
+            let task = if position == length { probe } else { self.any_task(group) };
             let steps = 1 + self.below(self.space.max_steps);
-            genes.push(self.gene(test, steps));
+            genes.push(self.gene(task, steps));
         }
         self.finish(genes)
     }
@@ -191,9 +191,9 @@ impl<'a> Breeder<'a> {
         let mut genes = vec![self.gene(probe, steps)];
         let mut loud = self.chance(0.85);
         while genes.len() < length {
-            let mut test = self.test_by_loudness(group, loud);
+            let mut task = self.task_by_loudness(group, loud);
             if genes.len() == 1 && self.chance(0.9) {
-                test = self.facing(test, -self.space.usable[probe].direction);
+                task = self.facing(task, -self.space.usable[probe].direction);
             }
             let steps = if genes.len() > 1 && self.chance(0.9) {
                 self.longest()
@@ -202,7 +202,7 @@ impl<'a> Breeder<'a> {
             } else {
                 self.any_steps()
             };
-            genes.insert(0, self.gene(test, steps));
+            genes.insert(0, self.gene(task, steps));
             loud ^= genes.len() == 2 || self.chance(0.2);
         }
         self.finish(genes)
@@ -223,25 +223,25 @@ impl<'a> Breeder<'a> {
     /// The parent's primers before the probe whose turn it is, so that none is overlooked.
     pub fn with_next_probe(&mut self, parent: &[Gene]) -> Option<Vec<Gene>> {
         let (mut genes, last) = (parent.to_vec(), parent.len() - 1);
-        let probes = &self.groups[self.group_of(parent[last].test)].probes;
-        genes[last].test = self.facing(
+        let probes = &self.groups[self.group_of(parent[last].task)].probes;
+        genes[last].task = self.facing(
             probes[self.turns % probes.len()],
-            self.space.usable[parent[last].test].direction,
+            self.space.usable[parent[last].task].direction,
         );
         self.turns += 1;
         self.finish(genes)
     }
 
-    /// The parent with any test as its last primer, or with another change to its primers.
+    /// The parent with any task as its last primer, or with another change to its primers.
     pub fn with_new_primer(&mut self, parent: &[Gene]) -> Option<Vec<Gene>> {
         let (mut genes, last) = (parent.to_vec(), parent.len() - 1);
-        let group = self.group_of(parent[last].test);
+        let group = self.group_of(parent[last].task);
         if self.chance(0.6) {
-            let test = self.any_test(group);
+            let task = self.any_task(group);
             if genes.len() < *self.space.links.end() && self.chance(0.5) {
-                genes.insert(last, self.gene(test, 1));
+                genes.insert(last, self.gene(task, 1));
             } else {
-                genes[last - 1].test = test;
+                genes[last - 1].task = task;
             }
         } else {
             self.change(&mut genes, parent);
@@ -251,7 +251,7 @@ impl<'a> Breeder<'a> {
 
     fn change(&mut self, genes: &mut Vec<Gene>, mate: &[Gene]) {
         let last = genes.len() - 1;
-        let group = self.group_of(genes[last].test);
+        let group = self.group_of(genes[last].task);
         let free = if self.space.has_standard_probe() { last.max(1) } else { last + 1 };
         let link = self.below(free);
         let has_room = genes.len() < *self.space.links.end();
@@ -264,20 +264,20 @@ impl<'a> Breeder<'a> {
         match chosen.unwrap_or(&CHANGES[0]).0 {
             Change::OtherProbe => {
                 let probe = if self.chance(0.3) {
-                    self.neighbour(genes[last].test)
+                    self.neighbour(genes[last].task)
                 } else {
                     self.any_probe(group)
                 };
-                genes[last].test = self.mostly_facing_as(probe, genes[last].test);
+                genes[last].task = self.mostly_facing_as(probe, genes[last].task);
             }
-            Change::OtherTest => {
+            Change::OtherTask => {
                 let loud = self.chance(0.5);
-                let test = if self.chance(0.35) {
-                    self.neighbour(genes[link].test)
+                let task = if self.chance(0.35) {
+                    self.neighbour(genes[link].task)
                 } else {
-                    self.test_by_loudness(group, loud)
+                    self.task_by_loudness(group, loud)
                 };
-                genes[link].test = self.mostly_facing_as(test, genes[link].test);
+                genes[link].task = self.mostly_facing_as(task, genes[link].task);
             }
             Change::OtherSteps => genes[link].steps = self.nearby_steps(genes[link].steps),
             Change::Turn => {
@@ -285,12 +285,12 @@ impl<'a> Breeder<'a> {
                 let (from, onwards) = (self.below(last + 1), self.chance(0.5));
                 genes[from..=if onwards { last } else { from }]
                     .iter_mut()
-                    .for_each(|gene| gene.test ^= 1);
+                    .for_each(|gene| gene.task ^= 1);
             }
             Change::Add if has_room => {
                 let (loud, steps) = (self.chance(0.5), self.any_steps());
-                let test = self.test_by_loudness(group, loud);
-                let added = if self.chance(0.6) { genes[link] } else { self.gene(test, steps) };
+                let task = self.task_by_loudness(group, loud);
+                let added = if self.chance(0.6) { genes[link] } else { self.gene(task, steps) };
                 genes.insert(link, added);
             }
             Change::Add => {
@@ -302,21 +302,21 @@ impl<'a> Breeder<'a> {
                 let (kept, lent) =
                     (1 + self.below(last.max(1)), 1 + self.below((mate.len() - 1).max(1)));
                 let turn = usize::from(
-                    self.space.usable[mate[mate.len() - 1].test].direction
-                        != self.space.usable[genes[last].test].direction,
+                    self.space.usable[mate[mate.len() - 1].task].direction
+                        != self.space.usable[genes[last].task].direction,
                 );
                 genes.truncate(kept);
                 genes.extend(
                     mate[mate.len() - lent..]
                         .iter()
-                        .map(|gene| Gene { test: gene.test ^ turn, ..*gene }),
+                        .map(|gene| Gene { task: gene.task ^ turn, ..*gene }),
                 );
                 genes.drain(..genes.len().saturating_sub(*self.space.links.end()));
             }
             Change::LongLink => {
                 let link = if self.chance(0.7) { free - 1 } else { link };
-                let test = self.any_test(group);
-                genes[link] = self.gene(test, self.longest());
+                let task = self.any_task(group);
+                genes[link] = self.gene(task, self.longest());
                 if self.chance(0.4) {
                     genes[link].steps = self.nearby_steps(self.longest());
                 }
@@ -329,28 +329,28 @@ impl<'a> Breeder<'a> {
         }
     }
 
-    fn facing(&self, test: usize, direction: f64) -> usize {
-        if self.space.usable[test].direction == direction { test } else { test ^ 1 }
+    fn facing(&self, task: usize, direction: f64) -> usize {
+        if self.space.usable[task].direction == direction { task } else { task ^ 1 }
     }
 
-    fn mostly_facing_as(&mut self, test: usize, model: usize) -> usize {
-        self.facing(test, self.space.usable[model].direction) ^ usize::from(self.chance(0.15))
+    fn mostly_facing_as(&mut self, task: usize, model: usize) -> usize {
+        self.facing(task, self.space.usable[model].direction) ^ usize::from(self.chance(0.15))
     }
 
-    /// Half the time a test without noise is taken instead, since its chains need no confirming.
+    /// Half the time a task without noise is taken instead, since its chains need no confirming.
     fn or_noiseless(&mut self, group: usize, draw: impl Fn(&mut Self) -> usize) -> usize {
         let insists = self.groups[group].has_noiseless && self.chance(0.5);
-        let mut test = draw(self);
+        let mut task = draw(self);
         for _ in 0..if insists { 30 } else { 0 } {
-            if !self.space.usable[test].task.is_random() {
+            if !self.space.usable[task].task.is_random() {
                 break;
             }
-            test = draw(self);
+            task = draw(self);
         }
-        test + self.below(2)
+        task + self.below(2)
     }
 
-    fn any_test(&mut self, group: usize) -> usize {
+    fn any_task(&mut self, group: usize) -> usize {
         let pick = self.below(2 * self.groups[group].by_loudness.len());
         self.groups[group].by_loudness[pick / 2] + pick % 2
     }
@@ -366,7 +366,7 @@ impl<'a> Breeder<'a> {
         })
     }
 
-    fn test_by_loudness(&mut self, group: usize, loud: bool) -> usize {
+    fn task_by_loudness(&mut self, group: usize, loud: bool) -> usize {
         self.or_noiseless(group, |this| {
             let count = this.groups[group].by_loudness.len();
             let rank = if this.chance(0.65) { this.early(count) } else { this.below(count) };
@@ -374,17 +374,17 @@ impl<'a> Breeder<'a> {
         })
     }
 
-    /// Of a few other tests drawn at random, the one whose gradients are most like this one's.
-    fn neighbour(&mut self, test: usize) -> usize {
-        let (group, usable) = (self.group_of(test), &self.space.usable);
+    /// Of a few other tasks drawn at random, the one whose gradients are most like this one's.
+    fn neighbour(&mut self, task: usize) -> usize {
+        let (group, usable) = (self.group_of(task), &self.space.usable);
         let count = self.groups[group].by_loudness.len();
         let distance = |other: usize| {
-            let gaps = usable[test]
+            let gaps = usable[task]
                 .loudness
                 .iter()
                 .zip(usable[other].loudness)
                 .map(|(a, b)| (a - b).abs());
-            if other / 2 == test / 2 {
+            if other / 2 == task / 2 {
                 f64::INFINITY
             } else {
                 gaps.zip([2.0, 1.0, 0.3]).map(|(gap, weight)| gap * weight).sum()
@@ -393,7 +393,7 @@ impl<'a> Breeder<'a> {
         let drawn = [(); NEIGHBOURS_DRAWN].map(|()| self.below(count));
         let others = drawn.map(|rank| self.groups[group].by_loudness[rank]);
         let nearest = others.map(distance).into_iter().position_min_by(f64::total_cmp);
-        nearest.map_or(test, |place| others[place])
+        nearest.map_or(task, |place| others[place])
     }
 
     fn longest(&self) -> usize {

@@ -47,7 +47,7 @@ pub struct Confirmation {
 
 impl Confirmation {
     /// Whether the chain's interval lies wholly above the control's.
-    pub fn holds(&self) -> bool {
+    pub(crate) fn holds(&self) -> bool {
         self.chain.low > self.control.high
     }
 

@@ -124,7 +124,7 @@ impl FrontierPoint {
     }
 
     /// Whether it passes alone, and chains were tried and none broke it.
-    pub fn survives(&self) -> bool {
+    pub(crate) fn survives(&self) -> bool {
         self.standing.passes()
     }
 
@@ -135,7 +135,7 @@ impl FrontierPoint {
 
 impl Frontier {
     /// The safe range with the best score.
-    pub fn best_range(&self) -> Option<&SafeRange> {
+    pub(crate) fn best_range(&self) -> Option<&SafeRange> {
         best_of(&self.safe_ranges)
     }
 

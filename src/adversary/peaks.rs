@@ -25,7 +25,7 @@ pub(super) fn cut_at_peaks(space: &SearchSpace, relays: &mut [Vec<Gene>]) -> Res
             && peak != 0.0
         {
             primer.steps = (peak.abs() as usize + 1).min(space.max_steps);
-            probe.test ^= usize::from(space.usable[probe.test].direction != peak.signum());
+            probe.task ^= usize::from(space.usable[probe.task].direction != peak.signum());
         }
     }
     Ok(())

@@ -22,7 +22,7 @@ pub(super) struct Prefixes<'a> {
 pub(super) fn prefix_keys(genes: &[Gene]) -> impl Iterator<Item = u64> {
     genes.iter().scan(Key::new(0), |key, gene| {
         *key = key
-            .child((gene.test as u64) << 32 | (gene.steps as u64) << 1 | u64::from(gene.checkpoint))
+            .child((gene.task as u64) << 32 | (gene.steps as u64) << 1 | u64::from(gene.checkpoint))
             .child(gene.stream);
         Some(key.bits())
     })
@@ -96,7 +96,7 @@ impl<'a> Prefixes<'a> {
             .filter_map(|(index, (key, _))| Some((index, primed(key)?)))
             .collect_vec();
         ready.sort_by_cached_key(|&(index, _)| {
-            (probe(index).test, probe(index).stream, probe(index).checkpoint)
+            (probe(index).task, probe(index).stream, probe(index).checkpoint)
         });
         let snapshots = ready.iter().map(|&(_, snapshot)| snapshot).collect_vec();
 
@@ -119,7 +119,7 @@ impl<'a> Prefixes<'a> {
         for ((index, snapshot), ending) in
             ready.into_iter().zip(outcomes.iter().flat_map(|outcome| &outcome.endings))
         {
-            let reference = self.space.usable[probe(index).test].reference;
+            let reference = self.space.usable[probe(index).task].reference;
             let (score, setback) = (ending.progress / reference, ending.setback / reference);
             let (failed, state_cell) = (judge.fails_at(score), cell_of(&snapshot.state));
             trials[index] = Some(Trial {
@@ -150,7 +150,7 @@ impl<'a> Prefixes<'a> {
         let mut missing = missing.map(with_start).collect_vec();
         // Neighbouring lanes on the same tests need fewer formulas at each step.
         missing.sort_by_cached_key(|(_, primers, skipped, _)| {
-            (primers[*skipped].test / 2, primers[primers.len() - 1].test / 2)
+            (primers[*skipped].task / 2, primers[primers.len() - 1].task / 2)
         });
         let episodes = missing.iter().map(|(_, primers, skipped, from)| Episode {
             start: from.as_ref().map_or(Start::Fresh, |snapshot| Start::Resumed(snapshot)),

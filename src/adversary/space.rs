@@ -9,10 +9,10 @@ use crate::chain::{Chain, Judge, Kind, Link, Pool, Task, Usable};
 use crate::engine::Leg;
 use crate::score::STANDARD_STEPS;
 
-/// A link whose task is a place in the search space. A task's mirror is its neighbour, at `test ^ 1`.
+/// A link whose task is a place in the search space. A task's mirror is its neighbour, at `task ^ 1`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Gene {
-    pub test: usize,
+    pub task: usize,
     pub steps: usize,
     pub stream: u64,
     pub checkpoint: bool,
@@ -23,7 +23,7 @@ pub(crate) struct SearchSpace<'a> {
     pub judge: Judge<'a>,
     pub usable: Vec<Usable>,
     pub fails_alone: Vec<Task>,
-    /// Over the whole pool, the tests that fail alone included.
+    /// Over the whole pool, the tasks that fail alone included.
     pub median_score: Option<f64>,
     pub links: std::ops::RangeInclusive<usize>,
     pub max_steps: usize,
@@ -49,7 +49,7 @@ impl<'a> SearchSpace<'a> {
     pub fn urgency(&self, probe: &Gene, margin: f64) -> f64 {
         let settings = self.judge.gauntlet.settings();
         let threshold = self.judge.failure.least_score(&settings).unwrap_or(f64::NEG_INFINITY);
-        match self.usable[probe.test].fresh_score {
+        match self.usable[probe.task].fresh_score {
             Some(fresh) if threshold.is_finite() && margin > threshold => {
                 (margin - threshold) / (fresh - threshold).max(1e-3)
             }
@@ -69,13 +69,13 @@ impl<'a> SearchSpace<'a> {
     }
 
     pub fn is_random(&self, genes: &[Gene]) -> bool {
-        genes.iter().any(|gene| self.usable[gene.test].task.is_random())
+        genes.iter().any(|gene| self.usable[gene.task].task.is_random())
     }
 
     /// A noisy unit test keeps its stream. Any other gets its position, as in a file written by hand.
     pub fn chain(&self, genes: &[Gene]) -> Chain {
         let link = |(gene, position): (&Gene, u64)| {
-            let task = self.usable[gene.test].task.clone();
+            let task = self.usable[gene.task].task.clone();
             let stream = if task.has_own_stream() { gene.stream } else { position };
             Link { task, steps: gene.steps, stream, checkpoint: gene.checkpoint }
         };
@@ -87,8 +87,8 @@ impl<'a> SearchSpace<'a> {
     }
 
     /// New draws for a unit test that has any.
-    pub fn stream_for(&self, test: usize, random: &mut Pcg64Mcg) -> u64 {
-        if self.usable[test].task.has_own_stream() { random.random::<u32>().into() } else { 0 }
+    pub fn stream_for(&self, task: usize, random: &mut Pcg64Mcg) -> u64 {
+        if self.usable[task].task.has_own_stream() { random.random::<u32>().into() } else { 0 }
     }
 
     /// Genes of unit tests, as the engine runs them.
@@ -97,7 +97,7 @@ impl<'a> SearchSpace<'a> {
         let mut legs = Vec::with_capacity(genes.len());
         legs.extend(genes.iter().filter_map(|gene| {
             let leg =
-                Leg::new(self.usable[gene.test].task.test()?, gene.steps, (seed, 0, gene.stream));
+                Leg::new(self.usable[gene.task].task.test()?, gene.steps, (seed, 0, gene.stream));
             Some(Leg { checkpoint: gene.checkpoint, ..leg })
         }));
         legs
@@ -112,7 +112,7 @@ impl<'a> SearchSpace<'a> {
         let gene = |link: &Link| {
             let checkpoint = link.checkpoint && self.judge.setup.abilities().checkpoints;
             Some(Gene {
-                test: self.place_of(&link.task)?,
+                task: self.place_of(&link.task)?,
                 steps: link.steps,
                 stream: link.stream,
                 checkpoint,
@@ -124,18 +124,18 @@ impl<'a> SearchSpace<'a> {
 
     pub fn allows(&self, genes: &[Gene]) -> bool {
         let Some((probe, primers)) = genes.split_last() else { return false };
-        let test = |gene: &Gene| &self.usable[gene.test].task;
+        let task = |gene: &Gene| &self.usable[gene.task].task;
         let probe_steps = if self.has_standard_probe() {
             STANDARD_STEPS..=STANDARD_STEPS
         } else {
             1..=self.max_steps
         };
         self.links.contains(&genes.len())
-            && self.usable[probe.test].may_probe
+            && self.usable[probe.task].may_probe
             && probe_steps.contains(&probe.steps)
             && primers.iter().all(|primer| {
                 (1..=self.max_steps).contains(&primer.steps)
-                    && test(primer).chains_with(test(probe))
+                    && task(primer).chains_with(task(probe))
             })
             && (self.judge.failure.kind() == Kind::Relay
                 || crate::chain::fits_loop(self.judge.failure, &self.chain(genes).links))

@@ -55,7 +55,7 @@ impl<'a> Trials<'a> {
         let links = open.iter().map(|&index| space.chain(&chains[index]).links).collect_vec();
         let cases = links.iter().map(|links| Case::of(links)).collect_vec();
         for (index, replay) in open.into_iter().zip(judge.judge(&cases, Controls::AsNeeded)?) {
-            let last_primer = chains[index].iter().rev().nth(1).map(|primer| primer.test);
+            let last_primer = chains[index].iter().rev().nth(1).map(|primer| primer.task);
             trials[index] = Some(Trial::of(&replay, digest(last_primer)));
         }
         Ok(trials.into_iter().flatten().collect())

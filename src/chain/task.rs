@@ -25,7 +25,7 @@ impl Task {
     }
 
     /// The unit test, if it is one.
-    pub fn test(&self) -> Option<&Test> {
+    pub(crate) fn test(&self) -> Option<&Test> {
         if let Self::Test(test) = self { Some(test) } else { None }
     }
 

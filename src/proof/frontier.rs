@@ -47,7 +47,7 @@ pub struct StabilityPoint {
 
 impl StabilityFrontier {
     /// The verdict at a value, if it was tried.
-    pub fn verdict_at(&self, value: f64) -> Option<Verdict> {
+    pub(crate) fn verdict_at(&self, value: f64) -> Option<Verdict> {
         self.points.iter().find(|point| point.value == value).map(|point| point.verdict)
     }
 }

@@ -47,7 +47,7 @@ impl Colour {
     }
 
     /// Whether any run diverged.
-    pub fn diverges(self) -> bool {
+    pub(crate) fn diverges(self) -> bool {
         matches!(self, Self::Red | Self::Violet)
     }
 

@@ -26,7 +26,7 @@ pub struct Reference {
 
 impl Reference {
     /// Whether scores can be relative to it.
-    pub fn is_scorable(&self) -> bool {
+    pub(crate) fn is_scorable(&self) -> bool {
         self.progress > 0.0
     }
 }

@@ -136,7 +136,7 @@ pub struct RateLoss {
 
 impl GoodRates {
     /// The highest over the lowest.
-    pub fn width(&self) -> f64 {
+    pub(crate) fn width(&self) -> f64 {
         self.high / self.low
     }
 }

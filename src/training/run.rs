@@ -66,6 +66,8 @@ pub(crate) struct Run<'a> {
     moves: Aligned,
     gradient: Aligned,
     is_used: Vec<bool>,
+    /// Whether a forward pass may leave a trace in the model.
+    has_buffers: bool,
     is_rate_scaled: bool,
 }
 
@@ -145,6 +147,7 @@ impl<'a> Run<'a> {
             moves,
             gradient,
             is_used: vec![true; parameters.tensors.len()],
+            has_buffers: parameters.owner.is_some(),
             is_rate_scaled: false,
         })
     }
@@ -194,12 +197,14 @@ impl<'a> Run<'a> {
             return Ok(None);
         }
 
-        before.copy_from_slice(x);
+        if self.has_buffers || self.measures_steps || move_factor != 1.0 || !frozen.is_empty() {
+            before.copy_from_slice(x);
+        }
         let gradients: SmallVec<[_; 32]> = (self.tensors.iter().zip(&self.is_used))
             .map(|(numbers, is_used)| is_used.then(|| &self.gradient[numbers.clone()]))
             .collect();
-        let (known, tensors) = ((&*before, value, &*self.gradient), self.tensors.len());
-        let mut closure = Closure { loss, known, tensors, error: None };
+        let known = self.has_buffers.then_some((&*before, value, &*self.gradient));
+        let mut closure = Closure { loss, known, tensors: &self.tensors, error: None };
         let stepped = self.driver.step(x, &gradients, &mut closure);
         let largest_gradient = &mut self.history.largest_gradient;
         *largest_gradient = largest_gradient.max(closure.loss.largest_gradient);
@@ -277,21 +282,21 @@ struct Closure<'a> {
     loss: BatchLoss<'a>,
     /// The step's own point, loss and gradient. A second pass there would count twice in a model's
     /// running statistics.
-    known: (&'a [f64], f64, &'a [f64]),
-    tensors: usize,
+    known: Option<(&'a [f64], f64, &'a [f64])>,
+    tensors: &'a [Range<usize>],
     /// What the model raised inside the optimizer's step.
     error: Option<Error>,
 }
 
 impl Oracle for Closure<'_> {
     fn evaluate(&mut self, _lane: usize, point: &[f64], gradient: &mut [f64]) -> f64 {
-        let (x, loss, slopes) = self.known;
-        if self.error.is_none() && [point.len(), gradient.len()] == [x.len(); 2] {
-            if point == x {
+        let size = self.tensors.last().map_or(0, |last| last.end);
+        if self.error.is_none() && [point.len(), gradient.len()] == [size; 2] {
+            if let Some((_, loss, slopes)) = self.known.filter(|(x, ..)| *x == point) {
                 gradient.copy_from_slice(slopes);
                 return loss;
             }
-            match self.loss.at(&mut point.to_vec(), gradient, &mut vec![true; self.tensors]) {
+            match self.loss.at(&mut point.to_vec(), gradient, &mut vec![true; self.tensors.len()]) {
                 Ok(loss) => return loss,
                 Err(error) => self.error = Some(error),
             }

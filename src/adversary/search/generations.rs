@@ -22,12 +22,12 @@ const MOST_SEEN: usize = 4_000_000;
 const FREE_LANES: usize = 3_000;
 
 impl Search<'_> {
-    /// Each test alone, for a standard run.
+    /// Each task alone, for a standard run.
     pub(super) fn lone_links(&self) -> Vec<Vec<Gene>> {
         let steps = STANDARD_STEPS.min(self.space.max_steps);
-        let tests = (0..self.space.usable.len()).step_by(2);
-        let lone = tests
-            .map(|test| vec![Gene { test, steps, stream: 0, checkpoint: false }])
+        let tasks = (0..self.space.usable.len()).step_by(2);
+        let lone = tasks
+            .map(|task| vec![Gene { task, steps, stream: 0, checkpoint: false }])
             .collect_vec();
         // A budget too small for them all is spread over the scales, and keeps the outermost.
         let stride = (3 * lone.len()).div_ceil(2 * self.budget) | 1;

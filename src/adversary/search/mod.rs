@@ -41,7 +41,7 @@ pub(super) struct Search<'a> {
     setbacks: Archive,
     /// The score of the worst chain whose control passed.
     pub worst: Option<f64>,
-    /// Probes that a fresh optimizer fails too, from where a chain left the parameters. A test and
+    /// Probes that a fresh optimizer fails too, from where a chain left the parameters. A task and
     /// its mirror count once.
     pub fails_elsewhere: Vec<usize>,
 }
@@ -176,10 +176,10 @@ impl<'a> Search<'a> {
     }
 
     fn enumerate(&mut self) -> Result<()> {
-        let (space, tests) = (self.space, 0..self.space.usable.len());
-        let gene = |test, steps| Gene { test, steps, stream: 0, checkpoint: false };
+        let (space, tasks) = (self.space, 0..self.space.usable.len());
+        let gene = |task, steps| Gene { task, steps, stream: 0, checkpoint: false };
         let trials = Trials::new(space);
-        let pairs = iproduct!(tests.clone(), 1..=space.max_steps, tests);
+        let pairs = iproduct!(tasks.clone(), 1..=space.max_steps, tasks);
         let chains = pairs
             .map(|(primer, steps, probe)| vec![gene(primer, steps), gene(probe, STANDARD_STEPS)]);
         for generation in &chains.filter(|genes| space.allows(genes)).chunks(4 * WIDEST_GENERATION)

@@ -21,7 +21,7 @@ impl Search<'_> {
         let before = self.tried;
         self.tried += chains.len();
         for (genes, trial) in chains.iter().zip(&trials) {
-            let probe = genes[genes.len() - 1].test;
+            let probe = genes[genes.len() - 1].task;
             let by_place =
                 !self.space.judge.setup.abilities().position_free && !self.space.is_random(genes);
             if trial.control_failed

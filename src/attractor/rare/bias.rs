@@ -113,7 +113,7 @@ impl<'a> Bias<'a> {
 
     /// The option that a relay took at each choice.
     fn choices(&self, relay: &[Gene]) -> Vec<(Choice, usize)> {
-        let (stock, probe) = (self.stock, relay[relay.len() - 1].test);
+        let (stock, probe) = (self.stock, relay[relay.len() - 1].task);
         let dims = stock.dims(probe);
         let mut choices = vec![
             (Choice::Length, relay.len() - stock.space.links.start()),
@@ -121,9 +121,9 @@ impl<'a> Bias<'a> {
         ];
         for (back, gene) in relay.iter().rev().enumerate() {
             if back > 0 {
-                let side = usize::from(stock.are_opposed(gene.test, probe));
+                let side = usize::from(stock.are_opposed(gene.task, probe));
                 let option =
-                    side * stock.primers.by_dims[&dims].len() + stock.primers.place(gene.test);
+                    side * stock.primers.by_dims[&dims].len() + stock.primers.place(gene.task);
                 choices.push((Choice::Primer(dims, back), option));
             }
             if back > 0 || !stock.space.has_standard_probe() {
@@ -154,10 +154,10 @@ impl<'a> Bias<'a> {
             };
             let standard = back == 0 && stock.space.has_standard_probe();
             let steps = if standard { STANDARD_STEPS } else { 1 + choose(Choice::Steps(back)) };
-            Gene { test, steps, stream: 0, checkpoint: false }
+            Gene { task: test, steps, stream: 0, checkpoint: false }
         };
         let mut genes = (0..length).rev().map(gene).collect_vec();
-        genes.iter_mut().for_each(|gene| gene.stream = stock.space.stream_for(gene.test, random));
+        genes.iter_mut().for_each(|gene| gene.stream = stock.space.stream_for(gene.task, random));
         genes
     }
 

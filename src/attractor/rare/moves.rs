@@ -39,8 +39,8 @@ impl Stock<'_> {
                 genes.insert(link, self.with_other_test(model, false, false, random));
             }
             8 if length > *self.space.links.start() => drop(genes.remove(below(random, last))),
-            9 if link < last => genes[..=link].iter_mut().for_each(|gene| gene.test ^= 1),
-            9 => genes[timed].stream = self.space.stream_for(genes[timed].test, random),
+            9 if link < last => genes[..=link].iter_mut().for_each(|gene| gene.task ^= 1),
+            9 => genes[timed].stream = self.space.stream_for(genes[timed].task, random),
             _ => {}
         }
     }
@@ -54,13 +54,13 @@ impl Stock<'_> {
         random: &mut Pcg64Mcg,
     ) -> Gene {
         let rows = if is_probe { &self.probes } else { &self.primers };
-        let row = &rows.by_dims[&self.dims(gene.test)];
+        let row = &rows.by_dims[&self.dims(gene.task)];
         let test = if alike {
-            let test = row[near(random, rows.place(gene.test), row.len())];
-            test + usize::from(self.are_opposed(test, gene.test))
+            let test = row[near(random, rows.place(gene.task), row.len())];
+            test + usize::from(self.are_opposed(test, gene.task))
         } else {
             row[below(random, row.len())] + below(random, 2)
         };
-        Gene { test, stream: self.space.stream_for(test, random), ..gene }
+        Gene { task: test, stream: self.space.stream_for(test, random), ..gene }
     }
 }
