@@ -46,6 +46,10 @@ pub enum Error {
     /// The optimizer under test raised an error. Inside a run this is a finding, not bad input.
     #[error("the optimizer raised an error: {0}")]
     Raised(String),
+    /// In a scenario of `check`, an optimizer of another language raised, hung or died.
+    #[doc(hidden)]
+    #[error("the optimizer {}: {}", .0.kind, .0.message)]
+    Broke(Box<Breakdown>),
     /// A search found a failure that a proof rules out, so one of the two is wrong.
     #[error(
         "a proof and a search contradict each other, so neither can be trusted: {0}. Check that the rule does the same on intervals as on floats, and if it does, report this as a bug in optgauntlet"
@@ -54,6 +58,26 @@ pub enum Error {
     /// The user asked to stop.
     #[error("interrupted")]
     Interrupted,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Breakdown {
+    pub kind: BreakdownKind,
+    pub message: String,
+    /// The line of the optimizer's own code.
+    pub place: Option<String>,
+    /// Whether that line is a `raise` or an `assert`.
+    pub deliberate: bool,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum BreakdownKind {
+    Raised,
+    Hung,
+    Died,
 }
 
 impl Error {

@@ -32,7 +32,7 @@ pub(crate) fn to_text(result: &impl Serialize) -> String {
 }
 
 /// Reads a file's text. An error names the line.
-pub(crate) fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
+pub fn from_text<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(|error| Error::Invalid(error.to_string()))
 }
 

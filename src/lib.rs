@@ -73,8 +73,6 @@ pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
 pub use network::LiveModel;
 pub use network::{Minibatch, Model, Network, Phase};
 pub use numeric::{Rate, Real};
-#[doc(hidden)]
-pub use optimizer::ForeignRunner;
 pub use optimizer::{
     Abilities, Batch, Driver, Dtype, Event, Listing, Optimizer, Options, Oracle, Pace, Parameters,
     Part, Registry, Rule, Setting, Setup, State, StateAccess, Step, Tensor, Value, schedule,

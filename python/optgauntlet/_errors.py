@@ -20,6 +20,19 @@ class Relayed(Exception):
     """An optimizer's error from another process, as it was described there."""
 
 
+class Breakdown(Exception):
+    """What an optimizer did in a scenario: it `raised`, `hung` or `died`."""
+
+    def __init__(
+        self, kind: str, message: str, place: str | None = None, deliberate: bool = False
+    ) -> None:
+        super().__init__(kind, message, place, deliberate)
+        self.kind, self.message = kind, message
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class Aborted(BaseException):
     """Ends an analysis without a verdict. Not an `Exception`, which would become a finding."""
 

@@ -11,7 +11,7 @@ from ._api.cases import Expected, cases
 from ._api.functions import certify
 from ._api.options import FilePath, OfCertify, OfLaws, OfSearch, OfSetup
 from ._api.results import Attack
-from ._commands.call import call, operand, runner_operand, split
+from ._commands.call import call, operand, split
 from ._errors import InputError, aborts_as_input_errors
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def assert_unchanged(
     if not (update or Path(snapshot).exists()):
         raise InputError(f"there is no snapshot {snapshot}; to write it, {advice}")
     flags |= {"snapshot": snapshot, "update": update, "snapshot_only": True}
-    output = call("check", [runner_operand(optimizer, of_setup)], flags)
+    output = call("check", [operand(optimizer, of_setup, supervised=True)], flags)
     if output.gate_failed:
         raise AssertionError(f"{output.text.rstrip()}\nIf the change is meant, {advice}.")
 

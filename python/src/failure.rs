@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use optgauntlet::{Error, Result};
+use optgauntlet::{Error, Result, bindings};
 use parking_lot::Mutex;
 use pyo3::exceptions::{PyException, PyKeyboardInterrupt};
 use pyo3::prelude::*;
 
 pyo3::import_exception!(optgauntlet._errors, InputError);
+pyo3::import_exception!(optgauntlet._errors, Breakdown);
 
 /// Ends one command early, keeping the Python exception that asked for it.
 #[pyclass(frozen, from_py_object, module = "optgauntlet._native")]
@@ -50,6 +51,9 @@ impl Stop {
         if error.is_instance_of::<InputError>(py) {
             return Error::Invalid(error.value(py).to_string());
         }
+        if let Some(breakdown) = breakdown(py, &error) {
+            return Error::Broke(Box::new(breakdown));
+        }
         let stopping = if error.is_instance_of::<PyException>(py) {
             match describe(py, error) {
                 Ok(traceback) => return Error::Raised(traceback),
@@ -62,6 +66,12 @@ impl Stop {
         *self.pending.lock() = Some(stopping);
         Error::Interrupted
     }
+}
+
+fn breakdown(py: Python, error: &PyErr) -> Option<bindings::Breakdown> {
+    let fields = error.is_instance_of::<Breakdown>(py).then(|| error.value(py).getattr("args"))?;
+    let (kind, message, place, deliberate): (String, _, _, _) = fields.ok()?.extract().ok()?;
+    Some(bindings::Breakdown { kind: kind.parse().ok()?, message, place, deliberate })
 }
 
 fn describe(py: Python, error: PyErr) -> PyResult<String> {

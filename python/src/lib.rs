@@ -3,13 +3,13 @@
 mod batch;
 #[cfg(unix)]
 mod connection;
+mod driver;
 mod failure;
-mod local;
 mod network;
 mod optimizer;
 mod package;
 mod registry;
-mod runner;
+mod run;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -21,7 +21,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList};
 
 use crate::failure::{Stop, to_python};
-use crate::optimizer::default_suite;
+use crate::optimizer::{default_suite, paths_on};
 use crate::package::{PythonPackage, files_from, files_to};
 use crate::registry::registry;
 
@@ -137,8 +137,8 @@ fn network_data(file: &str) -> Option<&'static [u8]> {
 mod _native {
     #[pymodule_export]
     use super::{
-        Stop, claim_reports, default_suite, execute, main, network_data, place_of_report, save,
-        save_folder, sweep,
+        Stop, claim_reports, default_suite, execute, main, network_data, paths_on, place_of_report,
+        save, save_folder, sweep,
     };
 
     #[cfg(unix)]

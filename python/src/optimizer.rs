@@ -2,42 +2,42 @@
 
 use std::sync::Arc;
 
+use optgauntlet::bindings::{self, Cost, Interface};
 use optgauntlet::{
-    Abilities, Batch, Error, ForeignRunner, Optimizer, Pace, Part, Result, Setup, StateAccess,
+    Abilities, Batch, Driver, Dtype, Optimizer, Pace, Parameters, Part, Result, Setup, StateAccess,
+    to_json,
 };
 use pyo3::prelude::*;
 
-use crate::batch::{PythonBatch, Transport};
-use crate::failure::Stop;
-use crate::local::Local;
-use crate::runner::PythonRunner;
+use crate::batch::PythonBatch;
+use crate::driver::PythonDriver;
+use crate::failure::{Stop, to_python};
+use crate::run::PythonRun;
 
 pub struct PythonOptimizer {
     subject: Py<PyAny>,
-    description: Description,
+    name: String,
+    /// Empty for a supervised subject, which runs only scenarios.
+    profile: Profile,
+    abilities: Abilities,
     stop: Stop,
 }
 
-#[derive(FromPyObject)]
-struct Description {
-    name: String,
+#[derive(Default, FromPyObject)]
+struct Profile {
     identity: String,
     values: Vec<(String, f64)>,
     facts: Vec<(String, String)>,
     max_lanes: usize,
-    largest_gradient: f64,
-    epsilon: f64,
     traits: Traits,
-    concurrent: bool,
 }
 
-#[derive(FromPyObject)]
+#[derive(Default, FromPyObject)]
 struct Traits {
     position_free: bool,
     symmetric: bool,
     has_eval_point: bool,
     checkpoint_loses_state: bool,
-    heavy: bool,
 }
 
 #[derive(FromPyObject)]
@@ -47,75 +47,51 @@ struct PythonPart {
     counter: bool,
 }
 
-fn pace(max_lanes: usize, traits: &Traits) -> Pace {
-    match max_lanes {
-        2.. => Pace::Batched,
-        _ if traits.heavy => Pace::Heavy,
-        _ => Pace::OneByOne,
-    }
-}
-
-/// The suite that a command uses for these subjects unless it is given one: that of the slowest.
+/// The suite that a command uses for such an optimizer unless it is given one.
 #[pyfunction]
-pub fn default_suite(subjects: Vec<Bound<PyAny>>) -> PyResult<&'static str> {
-    let mut slowest = Pace::Native;
-    for subject in subjects {
-        let max_lanes = subject.getattr("max_lanes")?.extract()?;
-        slowest = slowest.max(pace(max_lanes, &subject.getattr("traits")?.extract()?));
-    }
-    Ok(slowest.suite())
+pub fn default_suite(max_lanes: usize, operations: f64) -> &'static str {
+    Pace::of(max_lanes, Cost::from(operations)).suite()
 }
 
 impl PythonOptimizer {
     pub fn setup(subject: &Bound<PyAny>, stop: &Stop) -> PyResult<Setup> {
-        let description = subject.getattr("description")?.extract()?;
-        Ok(Arc::new(Self { subject: subject.clone().unbind(), description, stop: stop.clone() }))
+        let member = |outer, inner| subject.getattr(outer)?.getattr(inner);
+        let profile: Profile = match subject.getattr("is_supervised")?.extract()? {
+            true => Profile::default(),
+            false => subject.getattr("profile")?.extract()?,
+        };
+        let dtype: String = member("bare", "dtype")?.extract()?;
+        let dtype: Dtype = dtype.parse().map_err(to_python)?;
+        let operations: f64 = member("driving", "operations")?.extract()?;
+        let mut abilities = Abilities::default();
+        abilities.max_lanes = profile.max_lanes;
+        abilities.pace = Pace::of(profile.max_lanes, Cost::from(operations));
+        abilities.state = StateAccess::Writable;
+        abilities.position_free = profile.traits.position_free;
+        abilities.symmetric = profile.traits.symmetric;
+        abilities.concurrent = member("workers", "are_shared")?.extract()?;
+        abilities.checkpoints = profile.traits.checkpoint_loses_state;
+        (abilities.largest_gradient, abilities.epsilon) = (dtype.largest(), dtype.epsilon());
+        let (name, stop) = (subject.getattr("name")?.extract()?, stop.clone());
+        Ok(Arc::new(Self { subject: subject.clone().unbind(), name, profile, abilities, stop }))
     }
 
     fn calling<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
         self.stop.calling(|py| call(self.subject.bind(py)))
     }
-
-    fn parts_from(
-        &self,
-        ask: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
-    ) -> Vec<Part> {
-        let parts: Result<Vec<PythonPart>> = self.calling(|subject| ask(subject)?.extract());
-        // Asking for parts cannot return an error. A batch will meet the same one, and reports it.
-        let part = |PythonPart { name, width, counter }| Part { name, width, counter };
-        parts.unwrap_or_default().into_iter().map(part).collect()
-    }
-
-    fn batch_from(
-        &self,
-        shape: (usize, usize),
-        make: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
-    ) -> Result<Box<dyn Batch>> {
-        let stop = self.stop.clone();
-        let transport = self.calling(|subject| -> PyResult<Box<dyn Transport>> {
-            let batch = make(subject)?;
-            #[cfg(unix)]
-            if batch.hasattr("connection")? {
-                let (address, handle) = (batch.extract()?, batch.unbind());
-                return Ok(Box::new(crate::connection::Remote { address, handle, stop }));
-            }
-            Ok(Box::new(Local { batch: batch.unbind(), shape, stop }))
-        })?;
-        Ok(Box::new(PythonBatch::new(transport, shape, self.description.traits.has_eval_point)))
-    }
 }
 
 impl Optimizer for PythonOptimizer {
     fn name(&self) -> String {
-        self.description.name.clone()
+        self.name.clone()
     }
 
     fn identity(&self) -> String {
-        self.description.identity.clone()
+        self.profile.identity.clone()
     }
 
     fn values(&self) -> Vec<(String, f64)> {
-        self.description.values.clone()
+        self.profile.values.clone()
     }
 
     fn with_value(&self, key: &str, value: f64) -> Result<Setup> {
@@ -125,48 +101,39 @@ impl Optimizer for PythonOptimizer {
     }
 
     fn abilities(&self) -> Abilities {
-        let Description { max_lanes, largest_gradient, epsilon, ref traits, .. } = self.description;
-        let mut abilities = Abilities::default();
-        abilities.max_lanes = max_lanes;
-        abilities.pace = pace(max_lanes, traits);
-        abilities.state = StateAccess::Writable;
-        abilities.position_free = traits.position_free;
-        abilities.symmetric = traits.symmetric;
-        abilities.concurrent = self.description.concurrent;
-        abilities.checkpoints = traits.checkpoint_loses_state;
-        abilities.largest_gradient = largest_gradient;
-        abilities.epsilon = epsilon;
-        abilities
+        self.abilities
     }
 
     fn parts(&self, dims: usize) -> Vec<Part> {
-        self.parts_from(|subject| subject.call_method1("parts", (dims,)))
-    }
-
-    fn parts_for(&self, shapes: &[Vec<usize>]) -> Vec<Part> {
-        self.parts_from(|subject| subject.call_method1("parts_for", (shapes,)))
+        let parts: Result<Vec<PythonPart>> =
+            self.calling(|subject| subject.call_method1("parts", (dims,))?.extract());
+        // Asking for parts cannot return an error. A batch will meet the same one, and reports it.
+        let part = |PythonPart { name, width, counter }| Part { name, width, counter };
+        parts.unwrap_or_default().into_iter().map(part).collect()
     }
 
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
-        self.batch_from((dims, lanes), |subject| subject.call_method1("batch", (dims, lanes)))
+        let run = self.calling(|subject| {
+            PythonRun::new(subject.call_method1("batch", (dims, lanes))?, &self.stop)
+        })?;
+        Ok(Box::new(PythonBatch::new(run, dims, lanes, self.profile.traits.has_eval_point)))
     }
 
-    fn batch_for(&self, shapes: &[Vec<usize>], lanes: usize) -> Result<Box<dyn Batch>> {
-        if lanes != 1 {
-            return Err(Error::Invalid("a Python optimizer steps one model at a time".to_owned()));
-        }
-        let size = shapes.iter().map(|shape| shape.iter().product::<usize>()).sum();
-        self.batch_from((size, 1), |subject| subject.call_method1("batch_for", (shapes,)))
+    fn build(&self, parameters: &Parameters, x: &mut [f64]) -> Option<Result<Box<dyn Driver>>> {
+        let owner = parameters.owner.as_ref().and_then(|any| any.downcast_ref::<Py<PyAny>>());
+        let given = (to_json(parameters).to_string(), owner);
+        let run =
+            self.calling(|subject| PythonRun::new(subject.call_method1("run", given)?, &self.stop));
+        Some(run.and_then(|run| Ok(Box::new(PythonDriver::build(run, parameters, x)?) as _)))
     }
 
-    fn foreign_runner(&self) -> Option<Result<Arc<dyn ForeignRunner>>> {
-        Some(self.calling(|subject| {
-            Ok(PythonRunner::shared(subject.call_method0("runner")?, &self.stop))
-        }))
+    fn interface(&self) -> Result<Interface> {
+        let text: String = self.calling(|subject| subject.call_method0("interface")?.extract())?;
+        bindings::from_json(&text)
     }
 
     fn facts(&self) -> Vec<(String, String)> {
-        self.description.facts.clone()
+        self.profile.facts.clone()
     }
 
     fn in_float64(&self) -> Option<Setup> {
@@ -176,4 +143,14 @@ impl Optimizer for PythonOptimizer {
         });
         twin.ok().flatten()
     }
+}
+
+/// For each scenario of a JSON list: how it ends, and the parameters after each step.
+#[pyfunction]
+pub fn paths_on(subject: &Bound<PyAny>, scenarios: &str) -> PyResult<Vec<(String, Vec<f64>)>> {
+    let (py, stop) = (subject.py(), Stop::default());
+    let setup = PythonOptimizer::setup(subject, &stop)?;
+    let paths = py.detach(|| bindings::paths_on(&setup, scenarios));
+    stop.raise_pending(py)?;
+    paths.map_err(to_python)
 }

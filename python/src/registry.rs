@@ -8,19 +8,10 @@ use pyo3::prelude::*;
 use crate::failure::Stop;
 use crate::network::PythonModel;
 use crate::optimizer::PythonOptimizer;
-use crate::runner::PythonRunner;
 
 pub fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
     let mut registry = Registry::default();
     let resolve = Arc::new(resolve);
-    let (resolve_runner, stop_runner) = (resolve.clone(), stop.clone());
-    registry.resolve_runners_with(move |text| {
-        let resolved = stop_runner.calling(|py| {
-            let runner = resolve_runner.bind(py).call_method1("runner", (text,))?;
-            Ok((!runner.is_none()).then(|| PythonRunner::shared(runner, &stop_runner)))
-        });
-        resolved.transpose()
-    });
     let (resolve_network, stop_network) = (resolve.clone(), stop.clone());
     registry.resolve_networks_with(move |text| {
         let resolved = stop_network.calling(|py| {
@@ -29,9 +20,9 @@ pub fn registry(resolve: Py<PyAny>, stop: Stop) -> Registry {
         });
         resolved.transpose().map(|model| model.and_then(Network::new))
     });
-    registry.resolve_others_with(move |text| {
+    registry.resolve_others_with(move |text, is_supervised| {
         let resolved = stop.calling(|py| {
-            let subject = resolve.bind(py).call1((text,))?;
+            let subject = resolve.bind(py).call1((text, is_supervised))?;
             (!subject.is_none()).then(|| PythonOptimizer::setup(&subject, &stop)).transpose()
         });
         resolved.transpose()

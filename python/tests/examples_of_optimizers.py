@@ -47,3 +47,18 @@ class Touchy(torch.optim.SGD):
 def heavy_ball(x, gradient, state, lr=0.01, momentum=0.9):
     state["velocity"] = momentum * state.get("velocity", 0) + gradient
     return x - lr * state["velocity"]
+
+
+def is_hidden(name, p):
+    return p.ndim == 2 and "embed" not in name and "head" not in name
+
+
+def muon_by_name(named_params, lr=0.02):
+    hidden = [p for name, p in named_params if is_hidden(name, p)]
+    others = [p for name, p in named_params if not is_hidden(name, p)]
+    return torch.optim.Muon(hidden, lr=lr, ns_steps=1), torch.optim.AdamW(others, lr=lr / 10)
+
+
+def two_scheduled(model, lr=0.02):
+    optimizers = list(muon_by_name(list(model.named_parameters()), lr))
+    return optimizers, [torch.optim.lr_scheduler.LinearLR(each) for each in optimizers]

@@ -19,9 +19,9 @@ import optgauntlet
 from optgauntlet import InputError, Setup
 from optgauntlet._api import cases
 from optgauntlet._api.cases import LAWS
-from optgauntlet._commands.call import runner_operand
-from optgauntlet._runners import pool
+from optgauntlet._commands.call import operand
 from optgauntlet._scripts.defect import DefectScripts
+from optgauntlet._workers import pool
 from optgauntlet.testing import assert_certified, assert_unchanged, parametrize_with_checks
 
 pytest_plugins = ["pytester"]
@@ -94,7 +94,7 @@ def test_a_bug_gives_a_defect_that_its_twin_lacks(law, buggy, mended, options, c
     assert not optgauntlet.replay(defect, mended, **given)["failed"]
 
     assert last_line(defect.save("buggy.py"), capsys) == REPRODUCED
-    scripts = DefectScripts(runner_operand(mended, {"dtype": options.get("dtype")}))
+    scripts = DefectScripts(operand(mended, {"dtype": options.get("dtype")}, supervised=True))
     Path("mended.py").write_text(scripts.script(defect.to_dict()))
     assert last_line("mended.py", capsys) == NOT_REPRODUCED
 

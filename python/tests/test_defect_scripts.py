@@ -1,4 +1,4 @@
-"""Scripts of defects whose files are written here, compared with what the runners do."""
+"""Scripts of defects whose files are written here, compared with what the drivers do."""
 
 import ast
 import functools
@@ -20,14 +20,15 @@ import optax
 import optax_bugs
 import pytest
 import pytorch_optimizer
+import scenarios
 import torch
 import torch_bugs
-from examples_of_optimizers import heavy_ball
+from examples_of_optimizers import heavy_ball, muon_by_name, two_scheduled
+from scenarios import play
 
 from optgauntlet import InputError, Setup
-from optgauntlet._commands.call import runner_operand
+from optgauntlet._commands.call import operand
 from optgauntlet._scripts.defect import DefectScripts
-from optgauntlet._scripts.scenario import Scenario
 
 REPRODUCED, NOT_REPRODUCED = "The failure is reproduced.", "The failure is not reproduced."
 CHECKPOINT = {"event": "checkpoint"}
@@ -51,7 +52,7 @@ def defect(played, test="stays", twin=None, **evidence):
 
 
 def script(fields, optimizer):
-    return DefectScripts(runner_operand(optimizer, {})).script(fields)
+    return DefectScripts(operand(optimizer, {}, supervised=True)).script(fields)
 
 
 def executed(text):
@@ -67,14 +68,12 @@ def _jax_settings_kept():
     jax.config.update("jax_enable_x64", False)
 
 
-def assert_moves_as_in_the_runner(optimizer, played, tensor=0):
+def assert_moves_as_in_a_check(optimizer, played, tensor=0):
     text = script(defect(played, tensor=tensor), optimizer)
-    numbers = Scenario.read(played).numbers()
-    with closing(runner_operand(optimizer, {})) as runner:
-        ((answer, rows),) = runner.run([(json.dumps(played), numbers.tobytes())], 1)
-    assert json.loads(answer)["stop"] is None
+    stop, _, rows = play(optimizer, played)
+    assert stop is None
     sizes = np.cumsum([int(np.prod(each["shape"])) for each in played["tensors"]])
-    expected = np.split(np.frombuffer(rows).reshape(numbers.shape), sizes, axis=1)[tensor]
+    expected = np.split(rows.reshape(-1, sizes[-1]), sizes, axis=1)[tensor]
     scope = executed(text)
     assert expected[-1].tolist() != expected[0].tolist()
     np.testing.assert_allclose(np.array(scope.get("x_", scope.get("x"))), expected, 1e-5, 1e-8)
@@ -97,8 +96,11 @@ def test_the_formulas_give_the_stated_numbers():
     tensor = {"shape": [9, 2, 3], "stream": 2, "start": 0.5}
     links = [link(1, pattern, scale=-3) for pattern in stated]
     rows = [[-3 * at(t, i) for i in range(54)] for t, at in enumerate(stated.values(), 1)]
-    numbers = Scenario.read({"tensors": [tensor], "links": links}).numbers()
+    played = {"tensors": [tensor], "links": links}
+    copying = Setup(lambda x, gradient, state: gradient, dtype="float64")
+    numbers = play(copying, played).rows.reshape(-1, 54)
     np.testing.assert_allclose(numbers, [[0.5 * noise(0, i) for i in range(54)], *rows], 1e-14)
+    assert_moves_as_in_a_check(copying, played)
 
 
 def on_a_plateau(params, lr=0.01):
@@ -134,6 +136,8 @@ class Jittery(torch_bugs.Momentum):
         torch_bugs.scheduled_from_scratch,
         on_a_plateau,
         two_optimizers,
+        muon_by_name,
+        two_scheduled,
         Jittery,
         Setup(heavy_ball, dtype="bfloat16"),
         jittery,
@@ -143,14 +147,14 @@ class Jittery(torch_bugs.Momentum):
         Setup(optax_bugs.guarded, dtype="float64"),
     ],
 )
-def test_a_script_moves_as_the_runner_does(optimizer):
+def test_a_script_moves_as_in_a_check(optimizer):
     links = [
         link(2, "noise", "rank_one", "zero"),
         link(2, "zero_rows", "bowl", "constant", events=[CHECKPOINT], scale=0.5),
         link(4, "mixed_scales", "rare_rows", "noise"),
     ]
     played = scenario(*links, shapes=[[3], [5, 2], [2, 2]], seed=3)
-    assert "your_optimizer_here" not in assert_moves_as_in_the_runner(optimizer, played, 1)
+    assert "your_optimizer_here" not in assert_moves_as_in_a_check(optimizer, played, 1)
 
 
 @pytest.mark.parametrize("tensor", [0, 1])
@@ -161,7 +165,7 @@ def test_groups_and_their_events_are_written_out(tensor):
     groups = [{"lr": 0.1}, {"beta2": 0.5}]
     played = scenario(*links, shapes=[[], [2, 3]], groups=groups, values={"amsgrad": True})
     played["tensors"][1]["group"] = 1
-    assert_moves_as_in_the_runner(torch.optim.Adam, played, tensor)
+    assert_moves_as_in_a_check(torch.optim.Adam, played, tensor)
 
 
 def in_memory_order(x, gradient, state, lr=0.1):
@@ -181,7 +185,7 @@ def test_strides_and_reused_gradients_are_written_out(optimizer, shape):
     events = [{"event": "set", "name": "lr", "value": 0.5}]
     played = scenario(link(2, "noise"), link(2, "noise", events=events), shapes=[shape])
     played["tensors"][0]["strided"] = played["reuse_grad"] = True
-    assert_moves_as_in_the_runner(optimizer, played)
+    assert_moves_as_in_a_check(optimizer, played)
 
 
 def decoupled(params, lr=0.01, decay=0.0):
@@ -208,7 +212,7 @@ RESUMED = scenario(link(2, "noise"), link(2, "noise", events=[CHECKPOINT]))
 TRANSPOSED = {**PLAIN, "tensors": [{**PLAIN["tensors"][0], "shape": [3, 4], "transposed": True}]}
 DECAYED = {**PLAIN, "values": {"decay": 0.5}}
 FROM_ZERO = {"tensors": [{"shape": [2]}], "links": [link(1, "zero")]}
-FIRST_MOVE = (-1e-3 * np.sign(Scenario.read(PLAIN).numbers()[1])).tolist()
+FIRST_MOVE = (-1e-3 * np.sign(scenarios.noise(0, 1, 12))).tolist()
 
 
 @pytest.mark.parametrize(
@@ -313,7 +317,7 @@ def test_a_notebooks_class_is_copied_even_if_it_has_the_scripts_own_names(monkey
         name = f"<cell-{number}>"
         monkeypatch.setitem(linecache.cache, name, (len(cell), None, cell.splitlines(True), name))
         exec(compile(cell, name, "exec"), vars(notebook))
-    text = assert_moves_as_in_the_runner(notebook.optimizer, PLAIN)
+    text = assert_moves_as_in_a_check(notebook.optimizer, PLAIN)
     assert "share = 2.0" in text
     assert "notebook" not in text
     assert "Old" not in text
@@ -324,7 +328,7 @@ def test_objects_of_a_module_are_made_as_the_module_makes_them():
         LOG.debug("a step")
         return x - TABLE * gradient
 
-    assert "TABLE = np.linspace(0.5, 1, 3)" in assert_moves_as_in_the_runner(step, PLAIN)
+    assert "TABLE = np.linspace(0.5, 1, 3)" in assert_moves_as_in_a_check(step, PLAIN)
 
 
 def test_an_optimizer_whose_copy_would_differ_is_imported(monkeypatch):
@@ -338,7 +342,7 @@ def test_an_optimizer_whose_copy_would_differ_is_imported(monkeypatch):
     )
     monkeypatch.syspath_prepend(".")
     monkeypatch.delitem(sys.modules, "patched", raising=False)
-    text = assert_moves_as_in_the_runner(importlib.import_module("patched").Plain, PLAIN)
+    text = assert_moves_as_in_a_check(importlib.import_module("patched").Plain, PLAIN)
     assert "import patched" in text
 
 
@@ -361,7 +365,7 @@ def test_text_in_a_file_stays_text():
     [
         defect({**PLAIN, "dtype": "float32); exit("}),
         defect({**PLAIN, "values": {"lr=exit(),a": 1}}),
-        defect({**PLAIN, "values": {"lr": "exit()"}}),
+        defect({**PLAIN, "values": {"lr": ["exit()"]}}),
         defect(scenario(link(1, "exit()"))),
         defect(scenario(link(1, "noise"), shapes=[[-1]])),
         defect(scenario(link(1, "noise", events=[{"event": "add_group"}]))),

@@ -78,7 +78,7 @@ def test_runs_that_do_not_interact_share_an_instance(optimizer):
 def test_any_coupling_gets_an_instance_per_run(optimizer):
     found = subject(optimizer)
     assert found.max_lanes == 1
-    assert "instance per run" in dict(found.facts)["batching"]
+    assert "instance per run" in dict(found.profile.facts)["batching"]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,6 @@ def test_any_coupling_gets_an_instance_per_run(optimizer):
     ],
 )
 def test_the_default_suite_shrinks_with_the_work_in_a_step(optimizer, values, suite, tmp_path):
-    assert _native.default_suite([subject(optimizer, values=values)]) == suite
     brief = {"runs": 1, "steps": 1, "threads": 1, "out": tmp_path}
     setup = Setup(optimizer, values=values)
     assert bench(setup, **brief).to_dict()["computed"] > 0
@@ -158,7 +157,7 @@ def lopsided(x, gradient, state):
 
 def test_coupling_that_only_a_higher_rate_wakes_is_found_there():
     gentle = subject(capped)
-    with gentle.adapter.session():
+    with gentle.recipe.session():
         assert gentle.with_value("lr", 1e-7).max_lanes > 1
         assert gentle.with_value("lr", 0.5).max_lanes == 1
 

@@ -56,8 +56,8 @@ def late_effects(params, limit=1e9, decay_at=5000, window=1000, ceiling=1e12):
 
 
 def described(optimizer, **options):
-    description = Subject(Setup(optimizer, **options)).description
-    return dict(description.values), dict(description.facts)
+    profile = Subject(Setup(optimizer, **options)).profile
+    return dict(profile.values), dict(profile.facts)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_state_is_read_from_and_written_to_the_stepped_group():
         optimizer = two_groups(params, momentum=0)
         return optimizer, StepLR(optimizer, 1, gamma=0.5)
 
-    instance = Subject(Setup(decaying)).adapter.start(torch.zeros(1, 1).double().numpy())
-    assert instance.state()["group.lr"] == 0.003
-    instance.replace("group.lr", 1.0)
-    assert [group["lr"] for group in instance.optimizer.param_groups] == [0.02, 1.0]
+    driver = Subject(Setup(decaying)).recipe.start(torch.zeros(1, 1).double().numpy())
+    assert driver.state()["group.lr"] == 0.003
+    driver.replace("group.lr", 1.0)
+    assert [group["lr"] for group in driver.groups()] == [0.02, 1.0]

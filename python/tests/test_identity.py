@@ -124,7 +124,7 @@ def holding(held):
 )
 def test_what_cannot_be_read_is_never_reused(step):
     assert computed(step) == computed(step) > 0
-    assert "never reused" in dict(Subject(Setup(step)).facts)["stored rows"]
+    assert "never reused" in dict(Subject(Setup(step)).profile.facts)["stored rows"]
 
 
 def test_installed_optimizers_are_read_whole():
@@ -175,15 +175,14 @@ injected = optax.inject_hyperparams(optax.sgd)(optax.linear_schedule(0.1, 0, 500
 subjects = [Subject(Setup(each, name="mine")) for each in (Derived, optax.MultiSteps(injected, 2))]
 print([each.identity for each in subjects])
 with open("sent", "wb") as file:
-    cloudpickle.dump([(each.adapter, each.examined.fingerprint.code) for each in subjects], file)
+    cloudpickle.dump(subjects, file)
 """
 
 WORKER = """
 import pickle
-from optgauntlet._subject.fingerprint import code_digest
 
 with open("sent", "rb") as file:
-    print([code_digest(adapter) == code for adapter, code in pickle.load(file)])
+    print([each.has_same_code() for each in pickle.load(file)])
 """
 
 

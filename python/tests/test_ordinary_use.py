@@ -38,7 +38,6 @@ def test_typed_keys_and_lookahead_run_and_export(optimizer):
     script, replay = exported(CHAIN, optimizer)
     scope = executed(script)
     assert -scope["loss"] / 0.25 == pytest.approx(replay["score"], rel=1e-4)
-    assert scope["Trainer"]([0.0]).is_finite()
 
 
 def test_a_typed_key_draws_what_its_seed_does():
@@ -73,5 +72,5 @@ def test_an_array_of_rates_is_swept(optimizer):
 )
 def test_torchs_rprop_takes_the_built_in_names_too(optimizer):
     values = {"eta_minus": 0.4, "eta2": 1.5, "min_step": 0.001, "max_step": 0.2}
-    keywords = Subject(Setup(optimizer, values=values)).adapter.keywords
+    keywords = Subject(Setup(optimizer, values=values)).recipe.keywords
     assert keywords == {"etas": (0.4, 1.5), "step_sizes": (0.001, 0.2)}

@@ -8,7 +8,7 @@ import prodigyopt
 import pytest
 import schedulefree
 import torch
-from examples_of_optimizers import ForgetfulWarmup, heavy_ball
+from examples_of_optimizers import ForgetfulWarmup, heavy_ball, two_scheduled
 
 import optgauntlet
 from optgauntlet import Setup
@@ -53,6 +53,7 @@ def scheduled(params, lr=0.02):
         schedulefree.AdamWScheduleFree,
         prodigyopt.Prodigy,
         torch.optim.Muon,
+        two_scheduled,
         "torch.optim.LBFGS:lr=0.001,max_iter=2,history_size=2",
         optax.adamw(optax.warmup_cosine_decay_schedule(0, 1e-2, 10, 200)),
         optax.chain(optax.clip_by_global_norm(1.0), optax.sgd(0.01, momentum=0.9)),

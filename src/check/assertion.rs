@@ -11,6 +11,7 @@ use super::scenario::{Scenario, Tensor};
 use super::subject::Subject;
 use crate::Result;
 use crate::numeric::text::{brief, percent};
+use crate::optimizer::Dtype;
 
 /// One way of testing a law.
 pub(super) struct Relation {
@@ -243,7 +244,7 @@ pub(super) fn parting(
     closeness: Closeness,
 ) -> Result<Option<Parting>> {
     const SINGLE: f64 = f32::EPSILON as f64;
-    let epsilon = subject.epsilon().max(other.description.number_format().0);
+    let epsilon = subject.epsilon().max(other.interface.dtype.epsilon());
     let is_exact = closeness == Closeness::Exact && subject.is_reproducible;
     let usual = Yardstick::up_to_rounding(epsilon);
     let yardstick = match closeness {
@@ -275,8 +276,8 @@ pub(super) fn parting(
         return Ok(found);
     }
     // A slip in the logic is there in float64 too. Cancellation in float32 is not.
-    let precise = scenarios
-        .map(|scenario| Scenario { dtype: Some("float64".to_owned()), ..scenario.clone() });
+    let precise =
+        scenarios.map(|scenario| Scenario { dtype: Some(Dtype::Float64), ..scenario.clone() });
     let runs = [subject.run(&precise[0])?, other.run(&precise[1])?];
     let is_rounding = runs.iter().all(|run| run.is_complete())
         && yardstick.first_parting([&runs[0], &runs[1]], tensors, &[]).is_none();
@@ -309,7 +310,7 @@ fn differing_parts(run: &Run, twin: &Run) -> Option<String> {
         return None;
     }
     let differs = |name: &&String| match (own.get(*name), other.get(*name)) {
-        (Some(own), Some(other)) => (own.0 - other.0).abs() > 1e-5 * own.0.max(other.0),
+        (Some(own), Some(other)) => (own - other).abs() > 1e-5 * own.max(*other),
         _ => true,
     };
     let names = own.keys().chain(other.keys()).unique().filter(differs);

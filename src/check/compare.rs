@@ -6,7 +6,6 @@ use serde::Serialize;
 use super::assertion::{Closeness, parting};
 use super::harness::{Harness, Run};
 use super::laws::{precision, resumes};
-use super::runner::Runner;
 use super::scenario::{Pattern, Scenario};
 use super::subject::{Subject, first_steps};
 use crate::Result;
@@ -44,10 +43,10 @@ impl Gauntlet {
         tolerance: Option<f64>,
         most_steps: Option<usize>,
     ) -> Result<(Option<ScenarioParting>, usize)> {
-        let subject = Subject::new(Harness::new(self, &Runner::of(setups[0])?)?)?;
-        let other = Harness::new(self, &Runner::of(setups[1])?)?;
+        let subject = Subject::new(Harness::new(self, setups[0])?)?;
+        let other = Harness::new(self, setups[1])?;
         let stepwise = Closeness::Within(tolerance.unwrap_or(0.0));
-        let shapes = subject.description().shapes().into_iter().filter(|shape| !shape.contains(&0));
+        let shapes = subject.interface().shapes().into_iter().filter(|shape| !shape.contains(&0));
         let mut all = shapes
             .map(|shape| (format!("shape {shape:?}"), first_steps(&[shape]), stepwise))
             .collect_vec();
@@ -63,9 +62,9 @@ impl Gauntlet {
                 Scenario::on(&[subject.plain()]).starting_at(1.0).then(DRIFT_STEPS, Pattern::Zero);
             all.push(("summed drift".to_owned(), drift, precision::CLOSENESS));
         }
-        let descriptions = [subject.description(), &other.description];
+        let interfaces = [subject.interface(), &other.interface];
         all.retain(|(_, scenario, _)| {
-            descriptions.iter().all(|description| description.check_can_run(scenario).is_ok())
+            interfaces.iter().all(|interface| interface.check_can_run(scenario).is_ok())
         });
 
         for (test, scenario, closeness) in &all {
@@ -86,7 +85,7 @@ impl Gauntlet {
                     }
                     None if runs[0].steps() != runs[1].steps() => {
                         let side = usize::from(runs[1].steps() < runs[0].steps());
-                        let (name, step) = (&descriptions[side].name, runs[side].steps() + 1);
+                        let (name, step) = (&interfaces[side].name, runs[side].steps() + 1);
                         let how = runs[side]
                             .ending
                             .stop
@@ -100,8 +99,8 @@ impl Gauntlet {
                 };
             let side = |run: &Run| Side {
                 moved: if step <= run.steps() { run.step(tensor, step) } else { Vec::new() },
-                state: run.ending.state.iter().map(|(name, sum)| (name.clone(), [sum.0])).collect(),
-                raised: run.ending.stop.as_ref().map(|stop| stop.message.clone()),
+                state: run.ending.state.iter().map(|(name, sum)| (name.clone(), [*sum])).collect(),
+                raised: run.ending.stop.as_ref().map(|stop| stop.cause.message.clone()),
             };
             let first = step * scenario.size()
                 + scenario.tensors[..tensor].iter().map(|tensor| tensor.size()).sum::<usize>();

@@ -12,11 +12,11 @@ use super::features::Feature;
 use super::harness::Harness;
 use super::laws::{self, Law, claims};
 use super::result::Reference;
-use super::runner::Runner;
-use super::scenario::{Event, Pattern, Scenario};
+use super::scenario::{Pattern, Scenario};
 use super::subject::Subject;
 use crate::adversary::KindOfFinding;
 use crate::error::ensure;
+use crate::optimizer::{Event, Setup};
 use crate::score::Gauntlet;
 use crate::{Result, files, json};
 
@@ -150,18 +150,18 @@ impl Defect {
             relation: assertion.relation.name.to_owned(),
             aspect: assertion.aspect.clone(),
             key: key.clone(),
-            optimizer: Some(subject.description().name.clone()),
-            like: like.map(|like| like.harness.description.name.clone()),
+            optimizer: Some(subject.interface().name.clone()),
+            like: like.map(|like| like.harness.interface.name.clone()),
             pinned: like.map(|like| like.pinned.clone()).unwrap_or_default(),
-            facts: subject.description().facts.clone(),
+            facts: subject.interface().facts.clone(),
             summary: summary.clone(),
             scenario: scenario.clone(),
             twin,
             evidence: Some(violation.evidence),
         };
         // An option that is ignored is ignored at the user's value too.
-        let at_own_values =
-            scenario.values.is_empty() || matches!(law, Law::Options | Law::DecoupledDecay);
+        let at_own_values = subject.interface().are_own(&scenario.values)
+            || matches!(law, Law::Options | Law::DecoupledDecay);
         let kind_of_finding = KindOfFinding::Defect;
         Self { law, key, kind_of_finding, summary, at_own_values, expected: false, counterexample }
     }
@@ -174,13 +174,6 @@ impl Defect {
 
 pub(crate) fn defect_file_name(key: &str) -> String {
     format!("{DEFECTS_FOLDER}/{}.json", files::safe_name(key))
-}
-
-impl Runner {
-    /// Whether it takes a learning rate, and has another than this.
-    pub(crate) fn has_other_rate(&self, rate: Option<f64>) -> Result<bool> {
-        Ok(self.describe()?.option("lr").is_some_and(|own| Some(own.number()) != rate))
-    }
 }
 
 impl DefectFile {
@@ -221,12 +214,12 @@ impl DefectFile {
     pub(crate) fn replay(
         &self,
         gauntlet: &Gauntlet,
-        runner: &Runner,
+        setup: &Setup,
         like: Option<&Reference>,
     ) -> Result<(String, bool, String)> {
-        let harness = Harness::new(gauntlet, runner)?;
-        let (name, scenario) = (harness.description.name.clone(), &self.scenario);
-        harness.description.check_can_run(scenario)?;
+        let harness = Harness::new(gauntlet, setup)?;
+        let (name, scenario) = (harness.interface.name.clone(), &self.scenario);
+        harness.interface.check_can_run(scenario)?;
         let subject = Subject::on_shapes(harness, Vec::new(), Some(scenario))?.following(like)?;
         let assertion = laws::relation(&self.relation)?.about(&self.aspect, scenario.clone());
         ensure!(

@@ -1,5 +1,7 @@
 //! Puts the laws to an optimizer, and keeps one shrunk defect for each cause.
 
+use std::rc::Rc;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -7,9 +9,10 @@ use super::assertion::{Assertion, Judgement, Violation};
 use super::defect::Defect;
 use super::features::Feature;
 use super::fixed::Scenarios;
+use super::harness::Run;
 use super::laws::runs::RUNS;
 use super::laws::{Demands, Law};
-use super::runner::{Phase, Stop, StopKind};
+use super::playback::Stop;
 use super::scenario::Scenario;
 use super::shrink::shrink;
 use super::subject::{Subject, first_steps};
@@ -59,15 +62,15 @@ impl<'a> Examination<'a> {
         if subject.shapes.is_empty() {
             return self.judge(RUNS.on(first_steps(&[subject.plain()]))).map(drop);
         }
-        for shape in subject
-            .description()
-            .shapes()
-            .into_iter()
-            .filter(|shape| !subject.shapes.contains(shape))
+        for shape in
+            subject.interface().shapes().into_iter().filter(|shape| !subject.shapes.contains(shape))
         {
             let shapes =
                 if shape.contains(&0) { vec![subject.plain(), shape] } else { vec![shape] };
             self.judge(RUNS.on(first_steps(&shapes)))?;
+        }
+        if subject.interface().can.generator {
+            self.judge(RUNS.on(Scenario { generator: true, ..first_steps(&subject.core()) }))?;
         }
         self.judge(RUNS.on(first_steps(&subject.shapes))).map(drop)
     }
@@ -153,7 +156,12 @@ impl<'a> Examination<'a> {
         };
         let is_about_shapes = assertion.scenario.tensors.len() == 1
             && assertion.scenario.features(subject.plain()).len() == 1;
-        if self.refusals.contains(&violation.signature) && !is_about_shapes {
+        let stops_at_once =
+            |run: Rc<Run>| run.ending.stop.as_ref().is_some_and(Stop::may_be_a_refusal);
+        if self.refusals.contains(&violation.signature)
+            && !is_about_shapes
+            && stops_at_once(subject.run(&assertion.scenario)?)
+        {
             return Ok(false);
         }
         if self.causes.iter().any(is_known)
@@ -183,10 +191,7 @@ impl<'a> Examination<'a> {
             });
         }
         if let Some(stop) = refusal {
-            let what = match &features[..] {
-                [] => format!("step {}", stop.step),
-                some => some.iter().map(|feature| feature.words()).join(" with "),
-            };
+            let what = features.iter().map(Feature::words).join(" with ");
             self.unsupported.push(format!("{what}: {}", stop.first_line()));
             self.refusals.push(violation.signature);
             return Ok(false);
@@ -224,17 +229,11 @@ impl Cause {
     }
 }
 
-/// A `raise` or `assert` of its own that turns down a shape, a value or a way of use at once. One
-/// that depends on the gradients' numbers, comes late or meets a checkpoint is a defect.
+/// Whether it turns down a shape or a value at once, and needs nothing else to do so.
 fn is_refusal(stop: &Stop, features: &[Feature]) -> bool {
-    // A step that takes too long on a large tensor alone is costly, and need not be stuck.
-    let is_too_slow = stop.kind == StopKind::Hung && features == [Feature::Shape("large")];
-    is_too_slow
-        || stop.deliberate
-            && !features.contains(&Feature::Checkpoint)
-            && match stop.during {
-                Phase::Build | Phase::Event | Phase::Scheduler => true,
-                Phase::Step => stop.step <= 2 && !features.iter().any(Feature::is_numeric),
-                Phase::Checkpoint => false,
-            }
+    let is_beside_the_point =
+        |feature: &Feature| matches!(feature, Feature::Groups | Feature::Name(_));
+    stop.may_be_a_refusal()
+        && features.iter().any(Feature::may_be_refused)
+        && features.iter().all(|feature| feature.may_be_refused() || is_beside_the_point(feature))
 }

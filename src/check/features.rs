@@ -4,7 +4,8 @@ use std::fmt;
 
 use itertools::Itertools;
 
-use super::scenario::{Event, Gradient, Link, Pattern, START, Scenario, Setting, Tensor};
+use super::scenario::{Gradient, Link, Pattern, START, Scenario, Tensor};
+use crate::optimizer::{Event, Setting};
 
 /// The small shapes, those that most optimizers take first.
 pub(super) const SHAPES: [&[usize]; 9] =
@@ -17,6 +18,8 @@ pub(super) enum Feature {
     Value(String, Setting),
     GroupValue(String),
     Shape(&'static str),
+    /// A name that routing may set apart.
+    Name(String),
     NotContiguous,
     ZeroStart,
     Pattern(Pattern),
@@ -31,6 +34,7 @@ pub(super) enum Feature {
     Groups,
     ReusedGrad,
     Eager,
+    Generator,
 }
 
 pub(super) fn shape_class(shape: &[usize]) -> &'static str {
@@ -53,6 +57,7 @@ impl Feature {
         let class = shape_class(&tensor.shape);
         let features = [
             (class != shape_class(plain)).then_some(Self::Shape(class)),
+            tensor.name.clone().map(Self::Name),
             tensor.strided.then_some(Self::NotContiguous),
             (tensor.start == 0.0).then_some(Self::ZeroStart),
         ];
@@ -74,13 +79,17 @@ impl Feature {
             Event::Checkpoint => Self::Checkpoint,
             Event::Set { name, value } => Self::Set(name.clone(), value.number() == 0.0),
             Event::AddGroup => Self::AddedGroup,
+            Event::ScaleRate { factor } => Self::Set("lr".to_owned(), *factor == 0.0),
         }
     }
 
-    /// Whether it is about the numbers in the gradients.
-    pub fn is_numeric(&self) -> bool {
-        *self != Self::Pattern(Pattern::Absent)
-            && matches!(self, Self::Pattern(_) | Self::LargeGradient | Self::TinyGradient)
+    /// Whether an optimizer may turn it down: a form of parameters, or any value but a group's rate.
+    pub fn may_be_refused(&self) -> bool {
+        match self {
+            Self::GroupValue(name) => name != "lr",
+            Self::Value(..) | Self::Shape(_) | Self::NotContiguous | Self::Generator => true,
+            _ => false,
+        }
     }
 
     pub fn is_value(&self) -> bool {
@@ -108,6 +117,7 @@ impl Scenario {
             .then_some(Feature::Groups),
             self.reuse_grad.then_some(Feature::ReusedGrad),
             self.eager.then_some(Feature::Eager),
+            self.generator.then_some(Feature::Generator),
             self.links.iter().any(Link::has_no_gradients).then_some(Feature::NoGradients),
         ];
         // A group that is not there yet has no gradients, which is no feature of its own.
@@ -145,6 +155,10 @@ impl Scenario {
                     tensor.shape = plain.to_vec();
                 }
             }),
+            Feature::Name(name) => {
+                self.with_tensors(|tensor| drop(tensor.name.take_if(|own| own == name)))
+            }
+            Feature::Generator => edited(&|scenario| scenario.generator = false),
             Feature::NotContiguous => self.with_tensors(|tensor| tensor.strided = false),
             Feature::ZeroStart => self.clone().starting_at(START),
             Feature::Pattern(pattern) => self.with_gradients(|gradient| {
@@ -206,6 +220,8 @@ impl fmt::Display for Feature {
             Self::Groups => "groups",
             Self::ReusedGrad => "reused-grad",
             Self::Eager => "eager",
+            Self::Generator => "generator",
+            Self::Name(name) => name,
         })
     }
 }

@@ -3,13 +3,14 @@
 
 use itertools::Itertools;
 
-use super::features::Feature;
+use super::features::{Feature, SHAPES};
 use super::scenario::Pattern::{
     Absent, Constant, MixedScales, Noise, RankOne, RareRows, Zero, ZeroRows,
 };
-use super::scenario::{Event, Gradient, Scenario, Setting, Values};
+use super::scenario::{Gradient, Scenario};
 use super::subject::Subject;
 use super::words;
+use crate::optimizer::{Event, Options, Setting};
 
 /// Past a counter of 256.
 pub(super) const LONG: usize = 300;
@@ -75,10 +76,9 @@ impl Scenarios {
 impl Subject<'_> {
     /// The rate, if a scenario may change it between steps.
     pub fn settable_rate(&self) -> Option<f64> {
-        let description = self.description();
-        let rate =
-            description.option("lr").filter(|rate| rate.in_groups || !description.can.groups)?;
-        (description.can.set && !description.scheduled).then_some(rate.value?.number())
+        let interface = self.interface();
+        let rate = interface.option("lr").filter(|rate| rate.in_groups || !interface.can.groups)?;
+        (interface.can.set && !interface.scheduled).then_some(rate.value?.number())
     }
 
     pub fn tours(&self) -> Named {
@@ -88,8 +88,8 @@ impl Subject<'_> {
 
     /// Each kind of gradient and of event, at the user's own values.
     pub fn specific_scenarios(&self) -> Named {
-        let (can, (large, tiny)) = (self.description().can, self.scales());
-        let shapes = if self.description().heavy { self.core() } else { self.small() };
+        let (can, (large, tiny)) = (self.interface().can, self.scales());
+        let shapes = if self.interface().is_heavy() { self.core() } else { self.small() };
         let on_all = || Scenario::on(&shapes);
         let mut all: Named = Vec::new();
         let mut add = |name: &str, scenario: Scenario| all.push((name.to_owned(), scenario));
@@ -134,6 +134,13 @@ impl Subject<'_> {
                 on_core().then(4, Noise).after(set(lower), 4).after(set(0.0), 8),
             );
         }
+        if self.shapes.contains(&SHAPES[0]) {
+            let named = Scenario::on(&[SHAPES[0]; 3]).edited(|model| {
+                model.tensors[0].name = Some("embed.weight".to_owned());
+                model.tensors[2].name = Some("head.weight".to_owned());
+            });
+            add("named tensors", named.then(8, Noise));
+        }
         if can.groups {
             add("two groups", in_two_groups(self.tour(self.core())));
         }
@@ -159,11 +166,11 @@ impl Subject<'_> {
     /// Runs that pass warm-ups, periodic updates and small counters.
     pub fn long_scenarios(&self) -> Named {
         let plain = || Scenario::on(&[self.plain()]);
-        if self.description().very_heavy {
+        if self.interface().is_very_heavy() {
             return Vec::new();
         }
         let mut all = vec![("long", Scenario::on(&self.core()[..2]).then(LONG, Noise))];
-        if !self.description().heavy {
+        if !self.interface().is_heavy() {
             all.extend([
                 ("long constant", plain().starting_at(0.0).then(LONG, Constant)),
                 ("long silence", plain().then(4, Noise).then(LONG, Zero).then(4, Noise)),
@@ -176,15 +183,15 @@ impl Subject<'_> {
     /// The tour, with each variant of the values.
     pub fn variant_scenarios(&self) -> Named {
         let tour = self.tour(self.core());
-        let named = |values: &Values| (words::values(values), tour.with_values(values));
-        self.description().variants().iter().map(named).collect_vec()
+        let named = |values: &Options| (words::values(values), tour.with_values(values));
+        self.interface().variants().iter().map(named).collect_vec()
     }
 }
 
 /// With the last tensor in a group of its own.
 pub(super) fn in_two_groups(scenario: Scenario) -> Scenario {
     scenario.edited(|scenario| {
-        scenario.groups = vec![Values::new(); 2];
+        scenario.groups = vec![Options::new(); 2];
         scenario.tensors.last_mut().into_iter().for_each(|tensor| tensor.group = 1);
     })
 }

@@ -6,18 +6,19 @@ use std::rc::Rc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::runner::{Description, Ending, Runner};
+use super::playback::{Ending, play, stepped_groups};
 use super::scenario::Scenario;
-use crate::Result;
+use crate::optimizer::{Interface, Setup, Threading};
 use crate::score::Gauntlet;
+use crate::{Result, json};
 
 /// How many numbers the remembered runs may hold.
 const MOST_REMEMBERED: usize = 20_000_000;
 
 pub(super) struct Harness<'a> {
     pub gauntlet: &'a Gauntlet,
-    pub description: Description,
-    runner: Runner,
+    pub interface: Interface,
+    setup: Setup,
     runs: RefCell<FxHashMap<String, Rc<Run>>>,
     remembered: Cell<usize>,
     /// How many scenarios and steps have been run.
@@ -35,11 +36,11 @@ pub(super) struct Run {
 }
 
 impl<'a> Harness<'a> {
-    pub fn new(gauntlet: &'a Gauntlet, runner: &Runner) -> Result<Self> {
+    pub fn new(gauntlet: &'a Gauntlet, setup: &Setup) -> Result<Self> {
         Ok(Self {
             gauntlet,
-            description: runner.describe()?,
-            runner: runner.clone(),
+            interface: setup.interface()?,
+            setup: setup.clone(),
             runs: RefCell::default(),
             remembered: Cell::default(),
             work: Cell::default(),
@@ -50,7 +51,7 @@ impl<'a> Harness<'a> {
         Ok(self.run_all([scenario])?.swap_remove(0))
     }
 
-    /// Runs them side by side, if the runner can.
+    /// Runs them side by side, if the optimizer allows.
     pub fn run_all<'s>(
         &self,
         scenarios: impl IntoIterator<Item = &'s Scenario>,
@@ -65,22 +66,57 @@ impl<'a> Harness<'a> {
         }
         let missing =
             keyed.iter().filter(|(key, _)| !runs.contains_key(key)).unique_by(|(key, _)| key);
-        let (keys, missing): (Vec<_>, Vec<_>) = missing.cloned().unzip();
-        if !missing.is_empty() {
-            let answers = self.runner.run(&missing, self.gauntlet.workers().threads())?;
-            for (key, scenario, (ending, path)) in itertools::izip!(keys, missing, answers) {
-                let run = Run::new(scenario, ending, &path);
-                self.remembered.update(|numbers| numbers + path.len());
-                self.work.update(|(scenarios, steps)| (scenarios + 1, steps + run.steps()));
-                runs.insert(key, Rc::new(run));
+        // Scenarios that need the same compiled code stay together, so that it is compiled once.
+        let jobs = missing.enumerate().into_group_map_by(|&(index, (_, scenario))| {
+            let shapes = scenario.tensors.iter().map(|tensor| &tensor.shape).collect_vec();
+            match self.interface.compiles {
+                true => format!("{:?}", (scenario.dtype, &scenario.values, shapes)),
+                false => index.to_string(),
             }
+        });
+        let jobs = jobs.into_values().sorted_by_key(|job| job[0].0).collect_vec();
+        let Self { setup, interface: Interface { dtype, is_confined, .. }, .. } = self;
+        let threading = if *is_confined { Threading::Caller } else { Threading::All };
+        let done = self.gauntlet.workers().each(threading, &jobs, |job| {
+            let run = |&(_, (key, scenario)): &(_, &(String, &Scenario))| {
+                Ok((key.clone(), Run::new(scenario, play(setup, *dtype, scenario)?)))
+            };
+            job.iter().map(run).collect::<Result<Vec<_>>>()
+        })?;
+        for (key, run) in done.into_iter().flatten() {
+            let numbers: usize = run.paths.iter().flatten().map(Vec::len).sum();
+            self.remembered.update(|known| known + numbers);
+            self.work.update(|(scenarios, steps)| (scenarios + 1, steps + run.steps()));
+            runs.insert(key, Rc::new(run));
         }
         Ok(keyed.iter().map(|(key, _)| runs[key].clone()).collect())
     }
+
+    /// Whether each of the optimizer's groups holds one of the tensors.
+    pub fn stepped_groups(&self, scenario: &Scenario) -> Result<Vec<bool>> {
+        stepped_groups(&self.setup, self.interface.dtype, scenario)
+    }
+}
+
+/// How each scenario of a JSON list ends, as a text that is equal for runs that are alike.
+#[doc(hidden)]
+pub fn paths_on(setup: &Setup, scenarios: &str) -> Result<Vec<(String, Vec<f64>)>> {
+    let (scenarios, dtype): (Vec<Scenario>, _) =
+        (json::from_text(scenarios)?, setup.interface()?.dtype);
+    let played = scenarios.iter().map(|scenario| {
+        if !scenario.links.is_empty() {
+            scenario.check()?;
+        }
+        let Ending { stop, state, path } = play(setup, dtype, scenario)?;
+        let stop = stop.map(|stop| (stop.cause.kind.to_string(), stop.step));
+        Ok((json::to_json(&(stop, state)).to_string(), path))
+    });
+    played.collect()
 }
 
 impl Run {
-    fn new(scenario: &Scenario, ending: Ending, numbers: &[f64]) -> Self {
+    fn new(scenario: &Scenario, mut ending: Ending) -> Self {
+        let numbers = std::mem::take(&mut ending.path);
         let mut run =
             Self { ending, paths: vec![Vec::new(); scenario.tensors.len()], non_finite: None };
         for (step, mut row) in numbers.chunks_exact(scenario.size().max(1)).enumerate() {

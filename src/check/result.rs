@@ -14,7 +14,6 @@ use super::examination::Examination;
 use super::fixed::Scenarios;
 use super::harness::Harness;
 use super::laws::Law;
-use super::runner::Runner;
 use super::search;
 use super::snapshot::{Differences, Snapshot};
 use super::subject::{Subject, first_steps};
@@ -47,7 +46,7 @@ pub struct CheckOptions {
 
 /// The optimizer that `like` names, and those of its values that stay as they are.
 pub(crate) struct Reference {
-    pub runner: Runner,
+    pub setup: Setup,
     pub pinned: Vec<String>,
 }
 
@@ -91,14 +90,13 @@ pub struct Check {
 impl Gauntlet {
     /// Puts the laws of right code to an optimizer, on scenarios of a model's tensors.
     pub fn check(&self, setup: &Setup, options: &CheckOptions) -> Result<Check> {
-        let like = options.like.as_ref().map(Runner::of).transpose()?;
-        let like = like.map(|runner| Reference { runner, pinned: Vec::new() });
-        self.check_runner(&Runner::of(setup)?, like.as_ref(), options)
+        let like = options.like.clone().map(|setup| Reference { setup, pinned: Vec::new() });
+        self.check_beside(setup, like.as_ref(), options)
     }
 
-    pub(crate) fn check_runner(
+    pub(crate) fn check_beside(
         &self,
-        runner: &Runner,
+        setup: &Setup,
         like: Option<&Reference>,
         options: &CheckOptions,
     ) -> Result<Check> {
@@ -113,21 +111,11 @@ impl Gauntlet {
             .map(|path| Snapshot::open(path, options.update))
             .transpose()?
             .flatten();
-        let subject = Subject::new(Harness::new(self, runner)?)?.following(like)?;
-        let description = subject.description();
-        if subject.shapes.is_empty() {
-            let run = subject.run(&first_steps(&[subject.plain()]))?;
-            let refusal = run.ending.stop.as_ref().filter(|stop| stop.deliberate);
-            ensure!(
-                refusal.is_none(),
-                "cannot check {}: it refuses every shape ({})",
-                description.name,
-                refusal.map(|stop| stop.first_line()).unwrap_or_default()
-            );
-        }
+        let subject = Subject::new(Harness::new(self, setup)?)?.following(like)?;
+        let interface = subject.interface();
         let mut check = Check {
-            optimizer: description.name.clone(),
-            facts: description.facts.clone(),
+            optimizer: interface.name.clone(),
+            facts: interface.facts.clone(),
             ..Check::default()
         };
         if !options.snapshot_only {
@@ -160,14 +148,14 @@ impl Gauntlet {
 
 impl Check {
     fn examine(&mut self, subject: &Subject, options: &CheckOptions) -> Result<()> {
-        let (description, mut examination) = (subject.description(), Examination::new(subject));
+        let (interface, mut examination) = (subject.interface(), Examination::new(subject));
         examination.examine_shapes()?;
         let mut scenarios = Scenarios::default();
         if !subject.shapes.is_empty() {
             scenarios = Scenarios::fixed(subject);
             // What breaks down is found first, since the search and the other laws steer round it.
             examination.examine(Law::Runs, &scenarios)?;
-            let budget = options.budget.unwrap_or(if description.heavy || description.compiles {
+            let budget = options.budget.unwrap_or(if interface.is_heavy() || interface.compiles {
                 8
             } else {
                 16
@@ -175,9 +163,9 @@ impl Check {
             let searched = search::draw(subject, &scenarios.broad, budget)?;
             scenarios.broad.extend(searched);
         }
-        let thinned = scenarios.thinned(if description.very_heavy {
+        let thinned = scenarios.thinned(if interface.is_very_heavy() {
             6
-        } else if description.heavy {
+        } else if interface.is_heavy() {
             3
         } else {
             1
@@ -219,7 +207,9 @@ impl Check {
 fn notes(subject: &Subject) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     if !subject.shapes.is_empty() {
-        let stepped = &subject.run(&first_steps(&subject.shapes))?.ending.stepped_groups;
+        let all = first_steps(&subject.shapes);
+        let is_built = subject.run(&all)?.steps() > 0;
+        let stepped = if is_built { subject.harness.stepped_groups(&all)? } else { Vec::new() };
         let idle =
             stepped.iter().positions(|is_stepped| !is_stepped).map(|group| group + 1).join(" and ");
         let switches = super::laws::options::without_effect(subject)?.join(", ");
@@ -235,8 +225,8 @@ fn notes(subject: &Subject) -> Result<Vec<String>> {
             ));
         }
     }
-    if subject.description().heavy {
-        let also = if subject.description().very_heavy {
+    if subject.interface().is_heavy() {
+        let also = if subject.interface().is_very_heavy() {
             ", and no long runs or large tensors"
         } else {
             ""
@@ -246,7 +236,7 @@ fn notes(subject: &Subject) -> Result<Vec<String>> {
     if !subject.is_reproducible {
         notes.push("Two runs under one seed differ, so only differences well beyond their spread can be seen.".to_owned());
     }
-    if subject.description().keywords().next().is_none() {
+    if subject.interface().keywords().next().is_none() {
         notes.push(
             "It takes no values, so none was varied. Give its class, or a function with keywords."
                 .to_owned(),

@@ -1,15 +1,12 @@
 //! A scenario: a model's tensors, and links that prescribe their gradients, with events between.
 
-use std::collections::BTreeMap;
-use std::fmt;
-
-use arrayvec::ArrayString;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::ensure;
-use crate::numeric::text::exact;
-use crate::{Result, limits};
+use crate::optimizer::{Dtype, Event, Interface, Options, Setting};
+use crate::{Error, Result, limits};
 
 /// The usual size of parameters that do not start at 0.
 pub(super) const START: f64 = 0.1;
@@ -17,34 +14,23 @@ pub(super) const START: f64 = 0.1;
 const MOST_STREAMS: usize = 64;
 const MOST_STEPS: usize = 5_000;
 
-/// An optimizer's values, by name.
-pub(super) type Values = BTreeMap<String, Setting>;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a number, a short word, true or false")]
-pub(super) enum Setting {
-    Switch(bool),
-    Count(i64),
-    Number(f64),
-    Choice(#[schemars(with = "String")] ArrayString<40>),
-}
-
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 /// Tensors, and the gradients and events that an optimizer meets on them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Scenario {
     /// By default, the optimizer's own number format.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub dtype: Option<String>,
+    pub dtype: Option<Dtype>,
     /// Given to the constructor, on top of the user's own.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub values: Values,
+    pub values: Options,
     /// Each parameter group's own values. If there are none, the tensors are given as one list.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub groups: Vec<Values>,
+    pub groups: Vec<Options>,
     pub tensors: Vec<Tensor>,
     pub links: Vec<Link>,
     /// Whether each gradient is written into the memory of the last.
@@ -53,6 +39,9 @@ pub(super) struct Scenario {
     /// Whether an optax transformation runs without jit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub eager: bool,
+    /// Whether a torch class gets a generator of parameters, though it was found to need a list.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generator: bool,
     /// Seeds the global random generators.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seed: u64,
@@ -62,8 +51,12 @@ pub(super) struct Scenario {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Tensor {
     pub shape: Vec<usize>,
+    /// By default a name within a block, such as `blocks.0.mlp.weight`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
     /// Keys its noise.
     #[serde(default)]
     pub stream: usize,
@@ -82,6 +75,7 @@ pub(super) struct Tensor {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ScenarioLink")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Link {
     /// What happens before its first step.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -91,18 +85,8 @@ pub(super) struct Link {
     pub gradients: Vec<Gradient>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "event", rename_all = "snake_case")]
-pub(super) enum Event {
-    /// The state is saved, and loaded into a new optimizer.
-    Checkpoint,
-    /// A value is set in every group, as a scheduler does.
-    Set { name: String, value: Setting },
-    /// The last group, which was held back, is added.
-    AddGroup,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Gradient {
     pub pattern: Pattern,
     #[serde(default = "one")]
@@ -143,28 +127,17 @@ impl From<Pattern> for Gradient {
     }
 }
 
-impl Setting {
-    pub fn number(self) -> f64 {
-        match self {
-            Self::Switch(on) => f64::from(on),
-            Self::Count(count) => count as f64,
-            Self::Number(number) => number,
-            Self::Choice(_) => f64::NAN,
-        }
-    }
-}
-
-impl fmt::Display for Setting {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Switch(on) => on.fmt(out),
-            Self::Choice(word) => out.pad(word),
-            Self::Count(_) | Self::Number(_) => out.pad(&exact(self.number())),
-        }
-    }
-}
-
 impl Tensor {
+    /// Its name as the scenario's tensor number `index`. Exported scripts repeat this.
+    pub fn name_at(&self, index: usize) -> String {
+        let layer = match self.shape.len() {
+            ..2 => "norm.bias",
+            2 => "mlp.weight",
+            _ => "conv.weight",
+        };
+        self.name.clone().unwrap_or_else(|| format!("blocks.{index}.{layer}"))
+    }
+
     pub fn size(&self) -> usize {
         self.shape.iter().fold(1, |size, &length| size.saturating_mul(length))
     }
@@ -210,12 +183,12 @@ impl Scenario {
         self.with_tensors(|tensor| tensor.start = start)
     }
 
-    pub fn with_values(&self, values: &Values) -> Self {
+    pub fn with_values(&self, values: &Options) -> Self {
         self.clone().edited(|scenario| scenario.values.extend(values.clone()))
     }
 
     pub fn with_value(&self, name: &str, value: Setting) -> Self {
-        self.with_values(&Values::from([(name.to_owned(), value)]))
+        self.with_values(&Options::from([(name.to_owned(), value)]))
     }
 
     pub fn with_tensors(&self, edit: impl Fn(&mut Tensor)) -> Self {
@@ -297,6 +270,12 @@ impl Scenario {
                 "tensor {number} is transposed, so it must be a matrix"
             );
         }
+        let names = self.tensors.iter().enumerate().map(|(index, own)| own.name_at(index) + ".");
+        let names = names.sorted().collect_vec();
+        ensure!(
+            names.array_windows().all(|[name, next]| !next.starts_with(name)),
+            "no tensor's name may repeat another's, or lie within it"
+        );
         for group in 0..self.groups.len() {
             ensure!(
                 self.tensors.iter().any(|tensor| tensor.group == group),
@@ -329,6 +308,39 @@ impl Scenario {
             ensure!(
                 held_back.all(|(_, gradient)| gradient.pattern == Pattern::Absent),
                 "a group's gradients must be `absent` until it is added"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Interface {
+    /// Refuses a scenario that was made for an optimizer with other options, or of another framework.
+    pub(super) fn check_can_run(&self, scenario: &Scenario) -> Result<()> {
+        let set = scenario.events().filter_map(|event| match event {
+            Event::Set { name, .. } => Some(name),
+            _ => None,
+        });
+        let in_groups = scenario.groups.iter().flat_map(|group| group.keys());
+        for name in scenario.values.keys().chain(in_groups).chain(set.clone()) {
+            if self.option(name).is_none() {
+                let known = self.options.iter().map(|option| &option.name);
+                return Err(Error::unknown(format!("value of {}", self.name), name, known));
+            }
+        }
+        let has_absent = scenario.gradients().any(|gradient| gradient.pattern == Pattern::Absent);
+        let needs = [
+            (!scenario.groups.is_empty(), self.can.groups, "parameter groups"),
+            (scenario.events().contains(&Event::Checkpoint), self.can.checkpoint, "a checkpoint"),
+            (scenario.events().contains(&Event::AddGroup), self.can.add_group, "an added group"),
+            (set.count() > 0, self.can.set, "values set between steps"),
+            (has_absent, self.can.absent, "absent gradients"),
+        ];
+        for (is_needed, can, what) in needs {
+            ensure!(
+                can || !is_needed,
+                "the scenario needs {what}, which {} cannot have",
+                self.name
             );
         }
         Ok(())

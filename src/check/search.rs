@@ -8,11 +8,12 @@ use super::fixed::in_two_groups;
 use super::scenario::Pattern::{
     Absent, Constant, MixedScales, Noise, RankOne, RareRows, Zero, ZeroRows,
 };
-use super::scenario::{Event, Gradient, Scenario, Setting};
+use super::scenario::{Gradient, Scenario};
 use super::subject::Subject;
 use crate::Result;
 use crate::numeric::sampler::{Key, below};
 use crate::numeric::text::rounded;
+use crate::optimizer::{Event, Setting};
 
 /// Its values are those of the `fixed` scenarios that the subject got through.
 pub(super) fn draw(subject: &Subject, fixed: &[Scenario], count: usize) -> Result<Vec<Scenario>> {
@@ -25,7 +26,7 @@ pub(super) fn draw(subject: &Subject, fixed: &[Scenario], count: usize) -> Resul
     let draw = |number| {
         let random = &mut key.child(number).generator();
         // A new combination of values would cost a compilation.
-        let most = if subject.description().compiles { 1 } else { 2 };
+        let most = if subject.interface().compiles { 1 } else { 2 };
         let changes = if variants.is_empty() { 0 } else { below(random, most + 1) };
         let chosen = (0..changes).map(|_| pick(random, &variants)).collect_vec();
         chosen
@@ -40,9 +41,9 @@ fn pick<T: Clone>(random: &mut Pcg64Mcg, items: &[T]) -> T {
 }
 
 fn scenario(subject: &Subject, random: &mut Pcg64Mcg) -> Scenario {
-    let description = subject.description();
+    let interface = subject.interface();
     let mut shapes = subject.core();
-    if !description.compiles {
+    if !interface.compiles {
         let others = (0..below(random, 3)).map(|_| pick(random, &subject.small())).collect_vec();
         shapes = [vec![pick(random, &shapes)], others].concat();
     }
@@ -64,12 +65,12 @@ fn scenario(subject: &Subject, random: &mut Pcg64Mcg) -> Scenario {
             scenario.links[last].events.push(Event::Set { name: "lr".to_owned(), value });
         }
     }
-    let splits = description.can.groups && shapes.len() > 1 && random.random_bool(0.25);
+    let splits = interface.can.groups && shapes.len() > 1 && random.random_bool(0.25);
     if splits { in_two_groups(scenario) } else { scenario }
 }
 
 fn gradient(subject: &Subject, random: &mut Pcg64Mcg) -> Gradient {
-    let absent = if subject.description().can.absent { Absent } else { Zero };
+    let absent = if subject.interface().can.absent { Absent } else { Zero };
     let pattern = pick(
         random,
         &[Noise, Noise, Constant, Zero, ZeroRows, RankOne, RareRows, MixedScales, absent],

@@ -6,9 +6,10 @@ use itertools::Itertools;
 
 use super::assertion::{Assertion, Evidence, Violation};
 use super::features::Feature;
-use super::scenario::{Event, Link, Pattern, Scenario};
+use super::scenario::{Link, Pattern, Scenario};
 use super::subject::Subject;
 use crate::Result;
+use crate::optimizer::Event;
 use crate::shrinking::{Move, Shrinker, shorter_lengths};
 
 type Pass = fn(&Scenario, &[usize], usize) -> Vec<Scenario>;
@@ -33,7 +34,7 @@ pub(super) fn shrink(
     }
     let shrinking = Shrinking {
         subject,
-        steps_left: Cell::new(if subject.description().heavy { 2_000 } else { 8_000 }),
+        steps_left: Cell::new(if subject.interface().is_heavy() { 2_000 } else { 8_000 }),
     };
     let cut = assertion.with(assertion.scenario.cut_after(violation.step));
     let cut = shrinking.confirmed(cut, &violation)?;
@@ -50,7 +51,7 @@ impl Shrinking<'_> {
             return Ok(None);
         }
         let cost =
-            assertion.scenario.steps() + if self.subject.description().compiles { 150 } else { 0 };
+            assertion.scenario.steps() + if self.subject.interface().compiles { 150 } else { 0 };
         self.steps_left.update(|left| left.saturating_sub(cost));
         let violation = assertion.judge(self.subject)?.violation();
         let Some(violation) = violation.filter(|violation| violation.signature == before.signature)

@@ -12,11 +12,12 @@ use super::fixed::{Named, in_two_groups};
 use super::gradients::noise;
 use super::harness::{Run, dot, norm};
 use super::laws::{memory, paths, resumes};
-use super::scenario::{Scenario, Values};
+use super::scenario::Scenario;
 use super::subject::{Subject, first_steps};
 use super::values::Role;
 use crate::error::ensure;
 use crate::numeric::text::counted;
+use crate::optimizer::{Dtype, Options};
 use crate::{Error, Result, files, json};
 
 const KIND: &str = "snapshot";
@@ -42,7 +43,7 @@ pub struct Snapshot {
     optimizer: String,
     /// The number format that it was taken in.
     #[serde(default)]
-    dtype: Option<String>,
+    dtype: Option<Dtype>,
     /// Whether its steps needed the loss.
     #[serde(default)]
     evaluates_loss: bool,
@@ -62,7 +63,7 @@ pub(super) struct Differences {
 
 fn scenarios(subject: &Subject) -> Result<Named> {
     let unstepped = subject
-        .description()
+        .interface()
         .shapes()
         .into_iter()
         .filter(|shape| !subject.shapes.contains(shape) && !shape.contains(&0));
@@ -71,35 +72,30 @@ fn scenarios(subject: &Subject) -> Result<Named> {
     if subject.shapes.is_empty() {
         return Ok([subject.tours(), all].concat());
     }
-    let (description, tour) = (subject.description(), subject.tour(subject.core()));
+    let (interface, tour) = (subject.interface(), subject.tour(subject.core()));
     let resumed = |scenario: &Scenario| {
-        if description.can.checkpoint {
-            resumes::with_checkpoint(scenario)
-        } else {
-            scenario.clone()
-        }
+        if interface.can.checkpoint { resumes::with_checkpoint(scenario) } else { scenario.clone() }
     };
     let own = [subject.tours(), subject.specific_scenarios()].concat();
     all.extend(own.iter().cloned().chain(subject.long_scenarios()));
-    all.extend(description.can.checkpoint.then(|| ("checkpoints".to_owned(), resumed(&tour))));
+    all.extend(interface.can.checkpoint.then(|| ("checkpoints".to_owned(), resumed(&tour))));
     all.extend(
-        description.can.strides.then(|| ("not contiguous".to_owned(), memory::strided(&tour))),
+        interface.can.strides.then(|| ("not contiguous".to_owned(), memory::strided(&tour))),
     );
     all.extend(
-        description.can.reuse_grad.then(|| {
+        interface.can.reuse_grad.then(|| {
             ("reused gradients".to_owned(), Scenario { reuse_grad: true, ..tour.clone() })
         }),
     );
-    all.extend(description.can.eager.then(|| {
+    all.extend(interface.can.eager.then(|| {
         ("eager".to_owned(), Scenario { eager: true, ..subject.tour(vec![subject.plain()]) })
     }));
-    for option in
-        description.options.iter().filter(|option| description.can.groups && option.in_groups)
+    for option in interface.options.iter().filter(|option| interface.can.groups && option.in_groups)
     {
         if let (Role::Rate | Role::Decay | Role::Momentum, Some(&value)) =
             (option.role(), option.usual_values().first())
         {
-            let own = Values::from([(option.name.clone(), value)]);
+            let own = Options::from([(option.name.clone(), value)]);
             all.push((
                 format!("group with {}={value}", option.name),
                 in_two_groups(tour.clone()).edited(|two| two.groups[1] = own),
@@ -148,7 +144,7 @@ fn sums(run: &Run) -> impl Iterator<Item = [f64; 3]> {
 }
 
 fn breakdown(run: &Run) -> Option<String> {
-    let stop = run.ending.stop.as_ref().map(|stop| stop.kind.to_string());
+    let stop = run.ending.stop.as_ref().map(|stop| stop.cause.kind.to_string());
     run.non_finite.map(|_| "non-finite".to_owned()).or(stop)
 }
 
@@ -203,9 +199,9 @@ impl Snapshot {
         Ok(Self {
             format: Some(1),
             kind: KIND.to_owned(),
-            optimizer: subject.description().name.clone(),
-            dtype: Some(subject.description().dtype.clone()),
-            evaluates_loss: subject.description().evaluates_loss,
+            optimizer: subject.interface().name.clone(),
+            dtype: Some(subject.interface().dtype),
+            evaluates_loss: subject.interface().evaluates_loss,
             moves,
         })
     }
@@ -220,7 +216,7 @@ impl Snapshot {
 
     pub(super) fn compare(&self, subject: &Subject) -> Result<Differences> {
         let (scenarios, mut differences) = (scenarios(subject)?, Differences::default());
-        let (before, now) = (self.dtype(), &subject.description().dtype);
+        let (before, now) = (self.dtype(), &subject.interface().dtype);
         if !before.eq_ignore_ascii_case(now) {
             differences.notes.push(format!(
                 "The snapshot was taken in {before}, and this run is in {now}. Keep one snapshot for each --dtype."
@@ -235,7 +231,7 @@ impl Snapshot {
                 .changes
                 .extend(change.map(|change| format!("In the scenario `{name}`, {change}.")));
         }
-        if self.evaluates_loss != subject.description().evaluates_loss {
+        if self.evaluates_loss != subject.interface().evaluates_loss {
             let now = if self.evaluates_loss { "no longer needs" } else { "now needs" };
             differences
                 .changes

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::features::{LARGE_SHAPES, SHAPES};
 use super::harness::{Harness, Run};
 use super::result::Reference;
-use super::runner::Description;
-use super::scenario::{Pattern, Scenario, Values};
+use super::scenario::{Pattern, Scenario};
 use crate::Result;
+use crate::optimizer::{Interface, Options};
 
 /// The sizes between which gradients are ordinary. Noise spreads two decades below its scale.
 const TINY: f64 = 1e-8;
@@ -42,12 +42,14 @@ pub(super) fn first_steps(shapes: &[&[usize]]) -> Scenario {
     Scenario::on(shapes).then(FIRST_STEPS, Pattern::Noise)
 }
 
-impl Description {
+impl Interface {
     /// The shapes that it is tried on.
-    pub fn shapes(&self) -> Vec<&'static [usize]> {
+    pub(super) fn shapes(&self) -> Vec<&'static [usize]> {
         SHAPES
             .into_iter()
-            .chain(LARGE_SHAPES.into_iter().filter(|_| !self.joins_tensors && !self.very_heavy))
+            .chain(
+                LARGE_SHAPES.into_iter().filter(|_| !self.joins_tensors && !self.is_very_heavy()),
+            )
             .collect()
     }
 }
@@ -81,8 +83,7 @@ impl<'a> Subject<'a> {
         if first.is_complete() {
             let plain = Scenario::on(&shapes).then(TOUR_OPENING, Pattern::Noise);
             // Naming its own format changes nothing, but makes the harness run the scenario again.
-            let again =
-                Scenario { dtype: Some(subject.description().dtype.clone()), ..plain.clone() };
+            let again = Scenario { dtype: Some(subject.interface().dtype), ..plain.clone() };
             let runs = subject.harness.run_all([
                 &plain,
                 &again,
@@ -90,22 +91,22 @@ impl<'a> Subject<'a> {
             ])?;
             subject.is_reproducible = runs[0].has_the_path_of(&runs[1]);
             subject.is_random = !runs[0].has_the_path_of(&runs[2]);
-            let infinite = first.ending.state.iter().filter(|(_, sum)| !sum.0.is_finite());
+            let infinite = first.ending.state.iter().filter(|(_, sum)| !sum.is_finite());
             subject.sentinels = infinite.map(|(name, _)| name.clone()).collect();
         }
         Ok(subject)
     }
 
     pub fn following(mut self, reference: Option<&Reference>) -> Result<Self> {
-        if let Some(Reference { runner, pinned }) = reference {
-            let harness = Harness::new(self.harness.gauntlet, runner)?;
-            self.reference = Some(Like::new(self.description(), harness, pinned));
+        if let Some(Reference { setup, pinned }) = reference {
+            let harness = Harness::new(self.harness.gauntlet, setup)?;
+            self.reference = Some(Like::new(self.interface(), harness, pinned));
         }
         Ok(self)
     }
 
-    pub fn description(&self) -> &Description {
-        &self.harness.description
+    pub fn interface(&self) -> &Interface {
+        &self.harness.interface
     }
 
     pub fn run(&self, scenario: &Scenario) -> Result<Rc<Run>> {
@@ -113,7 +114,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn epsilon(&self) -> f64 {
-        self.description().number_format().0
+        self.interface().dtype.epsilon()
     }
 
     /// The shape that shrinking tends towards.
@@ -123,7 +124,7 @@ impl<'a> Subject<'a> {
 
     /// A few unlike shapes, for scenarios that are many or long.
     pub fn core(&self) -> Vec<&'static [usize]> {
-        let count = if self.description().heavy { 2 } else { 3 };
+        let count = if self.interface().is_heavy() { 2 } else { 3 };
         let filled = self.small().into_iter().filter(|shape| !shape.contains(&0));
         filled.pad_using(count, |_| self.plain()).take(count).collect()
     }
@@ -139,7 +140,7 @@ impl<'a> Subject<'a> {
 
     /// The largest and the smallest scale of ordinary gradients that its format holds.
     pub fn scales(&self) -> (f64, f64) {
-        if self.description().number_format().1 < LARGE { (1e4, 1e-3) } else { (LARGE, TINY) }
+        if self.interface().dtype.largest() < LARGE { (1e4, 1e-3) } else { (LARGE, TINY) }
     }
 
     /// A short run whose gradients grow, vanish and shrink, on which most options show.
@@ -152,7 +153,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Whether it gets through its first steps with these values.
-    pub fn accepts(&self, values: &Values) -> Result<bool> {
+    pub fn accepts(&self, values: &Options) -> Result<bool> {
         Ok(self.run(&first_steps(&self.core()).with_values(values))?.is_complete())
     }
 }
@@ -162,7 +163,7 @@ const TOUR_OPENING: usize = 8;
 
 /// Those on which it takes its first steps. If it fails on every one, those that it gets furthest on.
 fn steppable_shapes(harness: &Harness) -> Result<Vec<&'static [usize]>> {
-    let shapes = harness.description.shapes();
+    let shapes = harness.interface.shapes();
     if harness.run(&first_steps(&shapes))?.is_complete() {
         return Ok(shapes);
     }

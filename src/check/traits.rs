@@ -7,7 +7,6 @@ use super::difference::Yardstick;
 use super::harness::{Harness, largest, minus, norm};
 use super::laws::bounded::{SAME_SIZE, step_at_scale};
 use super::laws::{Law, claims};
-use super::runner::Runner;
 use super::subject::{Like, Subject};
 use crate::Result;
 use crate::numeric::text::{power_of_ten, rounded};
@@ -64,7 +63,7 @@ impl Traits {
         }
         let tour = subject.run(&subject.tour(subject.core()))?;
         let rate = subject
-            .description()
+            .interface()
             .option("lr")
             .map(|rate| rate.number())
             .filter(|&rate| rate > 0.0 && tour.steps() > 0);
@@ -112,12 +111,9 @@ fn nearest_rule(subject: &Subject) -> Result<Option<NearestRule>> {
     let (own, mut ranked) = (subject.run(&tour)?, Vec::new());
     let yardstick = Yardstick::up_to_rounding(subject.epsilon());
     for listing in registry.listings() {
-        let harness = Harness::new(
-            subject.harness.gauntlet,
-            &Runner::Native(registry.setup(&listing.name)?),
-        )?;
-        let like = Like::new(subject.description(), harness, &[]);
-        let Some(twin) = like.twin(subject.description(), &tour) else { continue };
+        let harness = Harness::new(subject.harness.gauntlet, &registry.setup(&listing.name)?)?;
+        let like = Like::new(subject.interface(), harness, &[]);
+        let Some(twin) = like.twin(subject.interface(), &tour) else { continue };
         let other = like.harness.run(&twin)?;
         if own.is_complete() && other.is_complete() {
             let departs_at = yardstick

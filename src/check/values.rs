@@ -1,8 +1,7 @@
 //! What each of an optimizer's options is for, as far as its name tells, and how users vary it.
 
-use super::runner::{Description, Keyword, KeywordKind};
-use super::scenario::{Setting, Values};
 use crate::numeric::text::rounded;
+use crate::optimizer::{Interface, Keyword, KeywordKind, Options, Setting};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -78,12 +77,12 @@ const WELL_KNOWN: [&str; 19] = [
 
 impl Keyword {
     /// Whether its name says what it should do, and which values are fair.
-    pub fn is_well_known(&self) -> bool {
+    pub(super) fn is_well_known(&self) -> bool {
         matches!(self.role(), Role::Rate | Role::Decay | Role::Momentum | Role::Maximize)
             || WELL_KNOWN.contains(&&self.name[..])
     }
 
-    pub fn role(&self) -> Role {
+    pub(super) fn role(&self) -> Role {
         let name = self.name.to_ascii_lowercase();
         let mentions = |words: &[&str]| words.iter().any(|word| name.contains(word));
         match (self.kind, &name[..]) {
@@ -106,12 +105,12 @@ impl Keyword {
     }
 
     /// Its own value, with `None` as 0.
-    pub fn number(&self) -> f64 {
+    pub(super) fn number(&self) -> f64 {
         self.value.map_or(0.0, Setting::number)
     }
 
     /// What users would set it to instead, the most usual first.
-    pub fn usual_values(&self) -> Vec<Setting> {
+    pub(super) fn usual_values(&self) -> Vec<Setting> {
         let own = self.number();
         let numbers = match (self.kind, self.role()) {
             (_, Role::Mode) => Vec::new(),
@@ -142,18 +141,26 @@ impl Keyword {
     }
 }
 
-impl Description {
+impl Interface {
     /// The options that the constructor takes.
-    pub fn keywords(&self) -> impl Iterator<Item = &Keyword> {
+    pub(super) fn keywords(&self) -> impl Iterator<Item = &Keyword> {
         self.options.iter().filter(|option| option.in_constructor)
     }
 
-    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Keyword> {
+    pub(super) fn with_role(&self, role: Role) -> impl Iterator<Item = &Keyword> {
         self.keywords().filter(move |option| option.role() == role)
     }
 
+    /// Whether a user may get these values without asking: on a GPU, torch takes `foreach=None` for true.
+    pub(super) fn are_own(&self, values: &Options) -> bool {
+        values.keys().all(|name| {
+            let is_left_open = self.option(name).is_some_and(|option| option.value.is_none());
+            name == "foreach" && is_left_open
+        })
+    }
+
     /// Switches on momentum and decay where they are off, since other options act through them.
-    pub fn momentum_and_decay(&self) -> Values {
+    pub(super) fn momentum_and_decay(&self) -> Options {
         let off = self.keywords().filter(|option| {
             matches!(option.role(), Role::Momentum | Role::Decay)
                 && option.number() == 0.0
@@ -164,11 +171,11 @@ impl Description {
     }
 
     /// Each option at each usual value, and each switch also beside momentum and decay.
-    pub fn variants(&self) -> Vec<Values> {
+    pub(super) fn variants(&self) -> Vec<Options> {
         let (mut variants, on) = (Vec::new(), self.momentum_and_decay());
         for option in self.keywords().filter(|option| option.role() != Role::Path) {
             for value in option.usual_values() {
-                let alone = Values::from([(option.name.clone(), value)]);
+                let alone = Options::from([(option.name.clone(), value)]);
                 let is_gated = option.kind == KeywordKind::Switch || option.name == "dampening";
                 let beside = (is_gated && !on.is_empty())
                     .then(|| on.clone().into_iter().chain(alone.clone()).collect());

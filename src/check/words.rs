@@ -3,21 +3,24 @@
 use itertools::Itertools;
 
 use super::features::Feature;
-use super::scenario::{Event, Gradient, Link, Pattern, Scenario, Tensor, Values};
+use super::scenario::{Gradient, Link, Pattern, Scenario, Tensor};
 use crate::numeric::text::{counted, exact};
+use crate::optimizer::{Event, Options};
 
-pub(super) fn values(values: &Values) -> String {
+pub(super) fn values(values: &Options) -> String {
     values.iter().map(|(name, value)| format!("{name}={value}")).join(", ")
 }
 
 fn tensor(tensor: &Tensor) -> String {
     let layout = if tensor.strided { "non-contiguous " } else { "" };
     let start = if tensor.start == 0.0 { " of zeros" } else { "" };
-    match tensor.shape[..] {
+    let name = tensor.name.as_ref().map_or(String::new(), |name| format!(" called {name}"));
+    let shape = match tensor.shape[..] {
         [] => format!("a scalar{}", if tensor.start == 0.0 { " at 0" } else { "" }),
         [length] => format!("a length-{length} vector{start}"),
         _ => format!("a {layout}{} tensor{start}", tensor.shape.iter().format("×")),
-    }
+    };
+    shape + &name
 }
 
 fn gradient(gradient: &Gradient) -> String {
@@ -43,6 +46,7 @@ fn link(link: &Link) -> String {
         Event::Checkpoint => "a checkpoint and ".to_owned(),
         Event::Set { name, value } => format!("{name} set to {value} and "),
         Event::AddGroup => "the last group added and ".to_owned(),
+        Event::ScaleRate { factor } => format!("the rate times {factor} and "),
     });
     let gradients = match link.gradients.iter().all_equal_value() {
         Ok(same) => gradient(same),
@@ -76,6 +80,7 @@ impl Scenario {
             (!self.values.is_empty()).then(|| values(&self.values)),
             self.reuse_grad.then(|| "each gradient written into the last one's memory".to_owned()),
             self.eager.then(|| "no jit".to_owned()),
+            self.generator.then(|| "a generator, such as model.parameters()".to_owned()),
         ];
         let ways = ways.into_iter().flatten().map(|way| format!(", with {way}")).join("");
         format!("On {tensors}{groups}{ways}, given {}", links)
@@ -98,6 +103,7 @@ impl Feature {
             Self::Value(name, value) => format!("{name}={value}"),
             Self::GroupValue(name) => format!("a group's own {name}"),
             Self::Shape(class) => format!("{class} tensors"),
+            Self::Generator => "a generator of parameters".to_owned(),
             other => other.to_string().replace('-', " "),
         }
     }

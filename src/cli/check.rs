@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::{Context, Output};
 use crate::certificate::is_in_python;
-use crate::check::{DEFECTS_FOLDER, Reference, Runner};
+use crate::check::{DEFECTS_FOLDER, Reference};
 use crate::report::check::in_full;
 use crate::report::{Folder, FolderKind};
 use crate::{CheckOptions, Law, Result};
@@ -56,14 +56,13 @@ impl Arguments {
         let Self { claims, expect, snapshot, update, snapshot_only, budget, .. } = self;
         let options =
             CheckOptions { like: None, claims, expect, budget, snapshot, update, snapshot_only };
-        let runner = Runner::named(context.registry, &self.optimizer)?;
+        let setup = context.registry.supervised(&self.optimizer)?;
         let reference = |name| {
-            Runner::named(context.registry, name)
-                .map(|runner| Reference { runner, pinned: pinned(name) })
+            context.registry.supervised(name).map(|setup| Reference { setup, pinned: pinned(name) })
         };
         let like = self.like.as_deref().map(reference).transpose()?;
         self.out.as_deref().map(|out| FolderKind::Check.claim(out)).transpose()?;
-        let check = context.gauntlet.check_runner(&runner, like.as_ref(), &options)?;
+        let check = context.gauntlet.check_beside(&setup, like.as_ref(), &options)?;
 
         let mut output = Output {
             gate_failed: !check.passed,

@@ -10,7 +10,7 @@ use super::networks::NetworkChoice;
 use super::package::{Defaults, is_dotted};
 use super::{Context, Output, check};
 use crate::chain::Criterion;
-use crate::check::{DEFECTS_FOLDER, Reference, Runner};
+use crate::check::{DEFECTS_FOLDER, Reference};
 use crate::error::ensure;
 use crate::numeric::text;
 use crate::report::prose;
@@ -212,25 +212,24 @@ impl<'a> Replayer<'a> {
         found: Defaults,
     ) -> Result<(Output, Defaults)> {
         let Context { registry, gauntlet, .. } = self.context;
-        let named = |name: Option<&str>, flag| Runner::of(&registry.named_in_file(name, flag)?);
+        let named = |name: Option<&str>, flag| registry.named_in_file(name, flag);
         let given = |given, defaults: &Defaults| {
-            self.variant(given, defaults)
-                .and_then(|(registry, name)| Runner::named(&registry, &name))
+            self.variant(given, defaults).and_then(|(registry, name)| registry.supervised(&name))
         };
         let mut taken = Defaults { rate: None, ..found.clone() };
-        let runner = match self.optimizer {
+        let setup = match self.optimizer {
             None => named(file.optimizer.as_deref(), "--optimizer")?,
             Some(name) => {
-                let runner = given(name, &taken)?;
+                let setup = given(name, &taken)?;
                 // A law holds at any rate, so every optimizer takes the file's.
                 if found.rate.is_some()
                     && rate_in(name).is_none()
-                    && runner.has_other_rate(found.rate)?
+                    && setup.interface()?.has_other_rate(found.rate)
                 {
                     taken = found;
                     given(name, &taken)?
                 } else {
-                    runner
+                    setup
                 }
             }
         };
@@ -238,16 +237,15 @@ impl<'a> Replayer<'a> {
             (_, None) if file.law() != Law::Like => None,
             (Some(text), _) => {
                 let format = Defaults { dtype: taken.dtype.clone(), ..Defaults::default() };
-                let runner = given(text, &format)?;
-                Some(Reference { runner, pinned: check::pinned(text) })
+                let setup = given(text, &format)?;
+                Some(Reference { setup, pinned: check::pinned(text) })
             }
-            (None, Some(name)) => Some(Reference {
-                runner: named(Some(name), "--like")?,
-                pinned: file.pinned.clone(),
-            }),
+            (None, Some(name)) => {
+                Some(Reference { setup: named(Some(name), "--like")?, pinned: file.pinned.clone() })
+            }
             (None, None) => None,
         };
-        let (optimizer, failed, summary) = file.replay(gauntlet, &runner, like.as_ref())?;
+        let (optimizer, failed, summary) = file.replay(gauntlet, &setup, like.as_ref())?;
         let (law, key) = (file.law(), file.key());
         let verdict = if failed { "breaks" } else { "does not break" };
         let text = format!("{optimizer} {verdict} the law `{law}` here.\n{summary}");

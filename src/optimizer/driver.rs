@@ -44,11 +44,17 @@ pub trait Driver {
     fn is_finite(&mut self) -> Result<bool> {
         Ok(self.state()?.values().flatten().all(|number| number.is_finite()))
     }
+
+    /// Whether each of the groups that the optimizer made for itself holds a tensor.
+    #[doc(hidden)]
+    fn stepped_groups(&mut self) -> Result<Vec<bool>> {
+        Ok(Vec::new())
+    }
 }
 
 /// What a training loop does to its optimizer between two steps.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "event", rename_all = "snake_case")]
+#[serde(tag = "event", rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Event {
     /// The state is saved, and loaded into a new optimizer.

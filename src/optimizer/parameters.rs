@@ -4,13 +4,16 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use arrayvec::ArrayString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::error::parse_variant;
 use crate::numeric::text::exact;
+use crate::{Error, Result};
 
 /// An optimizer's values, by name.
 pub type Options = BTreeMap<String, Setting>;
@@ -75,6 +78,14 @@ pub enum Dtype {
     Float32,
     Bfloat16,
     Float16,
+}
+
+impl FromStr for Dtype {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        parse_variant("dtype", name)
+    }
 }
 
 impl Dtype {
@@ -162,6 +173,8 @@ pub struct Usage {
     pub reuse_grad: bool,
     /// Whether an optax transformation runs without jit.
     pub eager: bool,
+    /// Whether a torch class gets a generator, though it was found to need a list.
+    pub generator: bool,
 }
 
 impl Parameters {

@@ -7,19 +7,19 @@ use serde::Serialize;
 
 use super::cg::ConjugateGradient;
 use super::values::{assignments, parse_number};
-use super::{ForeignRunner, Rule, RuleSetup, Setup, rules};
+use super::{Rule, RuleSetup, Setup, rules};
 use crate::network::Network;
 use crate::{Error, Result};
 
-type Resolver<T> = dyn Fn(&str) -> Option<Result<T>> + Send + Sync;
+type SetupResolver = dyn Fn(&str, bool) -> Option<Result<Setup>> + Send + Sync;
+type NetworkResolver = dyn Fn(&str) -> Option<Result<Network>> + Send + Sync;
 
 /// The optimizers that names can refer to. The default holds the built-in ones.
 #[derive(Clone)]
 pub struct Registry {
     entries: IndexMap<String, (Setup, &'static str)>,
-    others: Option<Arc<Resolver<Setup>>>,
-    runners: Option<Arc<Resolver<Arc<dyn ForeignRunner>>>>,
-    networks: Option<Arc<Resolver<Network>>>,
+    others: Option<Arc<SetupResolver>>,
+    networks: Option<Arc<NetworkResolver>>,
 }
 
 /// One optimizer of a registry.
@@ -36,8 +36,7 @@ pub struct Listing {
 
 impl Default for Registry {
     fn default() -> Self {
-        let mut registry =
-            Self { entries: IndexMap::new(), others: None, runners: None, networks: None };
+        let mut registry = Self { entries: IndexMap::new(), others: None, networks: None };
         rules::add_all(&mut registry);
         let cg = (Arc::new(ConjugateGradient::default()) as Setup, ConjugateGradient::SUMMARY);
         registry.entries.insert("cg".to_owned(), cg);
@@ -60,23 +59,14 @@ impl Registry {
     }
 
     /// Hands `resolver` the whole text of setups whose names are not registered. It sees only what
-    /// the user gave as an argument, never a name that was read from a file.
+    /// the user gave as an argument, never a name that was read from a file. It is also told
+    /// whether the setup is for scenarios alone, and so must not be tried out where a hang is fatal.
+    #[doc(hidden)]
     pub fn resolve_others_with(
         &mut self,
-        resolver: impl Fn(&str) -> Option<Result<Setup>> + Send + Sync + 'static,
+        resolver: impl Fn(&str, bool) -> Option<Result<Setup>> + Send + Sync + 'static,
     ) -> &mut Self {
         self.others = Some(Arc::new(resolver));
-        self
-    }
-
-    /// Like [`resolve_others_with`](Self::resolve_others_with), for `check`. A setup is examined as
-    /// it is made, which an optimizer that hangs would not survive.
-    #[doc(hidden)]
-    pub fn resolve_runners_with(
-        &mut self,
-        resolver: impl Fn(&str) -> Option<Result<Arc<dyn ForeignRunner>>> + Send + Sync + 'static,
-    ) -> &mut Self {
-        self.runners = Some(Arc::new(resolver));
         self
     }
 
@@ -100,14 +90,20 @@ impl Registry {
         self.entries.contains_key(&name)
     }
 
-    pub(crate) fn foreign_runner(&self, text: &str) -> Option<Result<Arc<dyn ForeignRunner>>> {
-        self.runners.as_ref().filter(|_| !self.is_registered(text))?(text)
-    }
-
     /// The setup that `NAME[:key=value,...]` describes.
     pub fn setup(&self, text: &str) -> Result<Setup> {
+        self.resolved(text, false)
+    }
+
+    /// [`setup`](Self::setup), for an optimizer that will only run scenarios, and may hang in them.
+    pub(crate) fn supervised(&self, text: &str) -> Result<Setup> {
+        self.resolved(text, true)
+    }
+
+    fn resolved(&self, text: &str, is_supervised: bool) -> Result<Setup> {
         let resolver = self.others.as_ref().filter(|_| !self.is_registered(text));
-        resolver.and_then(|resolve| resolve(text)).unwrap_or_else(|| self.registered(text))
+        let resolved = resolver.and_then(|resolve| resolve(text, is_supervised));
+        resolved.unwrap_or_else(|| self.registered(text))
     }
 
     /// Like [`setup`](Self::setup), for a name from a file, which must never cause code to load.

@@ -81,6 +81,8 @@ impl Optimizer for RuleSetup {
         let decays = Stages::at_end_of(&self.values.numbers).weight_decay > 0.0;
         Abilities {
             own_clocks: true,
+            groups: true,
+            absent_gradients: true,
             state: StateAccess::Writable,
             position_free: !self.reads_position && !decays,
             ..Abilities::default()

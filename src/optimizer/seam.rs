@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Driver, Parameters, RuleSetup, batch_driver};
+use super::{Driver, Interface, Parameters, RuleSetup, batch_driver};
 use crate::network::Network;
 use crate::{Error, Result};
 
@@ -63,10 +63,10 @@ pub trait Optimizer: Send + Sync {
         None
     }
 
-    /// What carries out `check`'s scenarios, for an optimizer of another language.
+    /// What `check` must know before any scenario.
     #[doc(hidden)]
-    fn foreign_runner(&self) -> Option<Result<Arc<dyn ForeignRunner>>> {
-        None
+    fn interface(&self) -> Result<Interface> {
+        Ok(Interface::of(self))
     }
 
     /// Facts that a reader of results needs, such as the number format, by name.
@@ -89,16 +89,6 @@ pub trait Optimizer: Send + Sync {
 
 fn size_of_tensors(shapes: &[Vec<usize>]) -> usize {
     shapes.iter().map(|shape| shape.iter().product::<usize>()).sum()
-}
-
-/// Carries out scenarios on an optimizer of another language. `check/runner.rs` defines the JSON.
-#[doc(hidden)]
-pub trait ForeignRunner: Send + Sync {
-    fn describe(&self) -> Result<String>;
-
-    /// Turns each scenario with its starts and gradients into an ending with the parameters' path.
-    fn run(&self, jobs: Vec<(String, Vec<f64>)>, workers: usize)
-    -> Result<Vec<(String, Vec<f64>)>>;
 }
 
 /// What an optimizer's batches can do. The default promises nothing.
@@ -124,8 +114,12 @@ pub struct Abilities {
     pub largest_gradient: f64,
     /// The gap between 1 and the next number in its format.
     pub epsilon: f64,
-    /// Whether [`Batch::checkpoint`] does anything.
+    /// Whether [`Batch::checkpoint`] does anything, or its [`Driver`] takes a checkpoint.
     pub checkpoints: bool,
+    /// Whether its [`Driver`] obeys each group's values, and takes the events that change them.
+    pub groups: bool,
+    /// Whether its [`Driver`] tells an absent gradient from one of 0.
+    pub absent_gradients: bool,
 }
 
 impl Default for Abilities {
@@ -141,6 +135,8 @@ impl Default for Abilities {
             largest_gradient: f64::MAX,
             epsilon: f64::EPSILON,
             checkpoints: false,
+            groups: false,
+            absent_gradients: false,
         }
     }
 }

@@ -49,7 +49,7 @@ fn a_sweep_file_reads_as_people_save_it_and_loads_no_code() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("sweeps.txt");
     let mut registry = Registry::default();
-    registry.resolve_others_with(|_| Some(Ok(setup("lion"))));
+    registry.resolve_others_with(|_, _| Some(Ok(setup("lion"))));
     std::fs::write(&path, "\u{feff}# mine\r\n\r\n SGD: LR = 0.1/1 # two\r\ncg").unwrap();
     assert_eq!(names(&registry.sweep_file(&path).unwrap()), ["sgd:lr=0.1", "sgd:lr=1", "cg"]);
 

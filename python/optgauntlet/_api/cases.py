@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
-from .._adapters.interface import is_transformation
+from .._recipes import is_transformation
 from .._errors import InputError
 from .._subject import names
 from .._subject.setup import Setup

@@ -8,10 +8,9 @@ from typing import Any, Unpack, overload
 
 from .. import _native
 from .._commands import sweeps
-from .._commands.call import call, distinct, operand, runner_operand, split
+from .._commands.call import call, distinct, operand, split
 from .._commands.executors import Job, baseline_file, input_files, outcomes
 from .._errors import InputError, aborts_as_input_errors
-from .._runners.runner import Runner
 from .._subject.subject import Subject
 from .options import (
     Common,
@@ -41,7 +40,7 @@ def check(optimizer: object, *, out: FilePath | None = None, **options: Unpack[O
     defects, with `*` as a wildcard. `out` saves the result, and each defect with its script.
     """
     of_setup, flags = split(options)
-    checked, flags = _with_like(flags, runner_operand(optimizer, of_setup), of_setup)
+    checked, flags = _with_like(flags(optimizer, of_setup), of_setup)
     return Check(call("check", [checked], {**flags, "out": out}), checked)
 
 
@@ -167,7 +166,7 @@ def replay(
             counterexample = counterexample.save(Path(scratch, "counterexample.json"))
         if optimizer is not None:
             # A defect may be a hang or an abort, which examining the optimizer would run into.
-            optimizer = runner_operand(optimizer, of_setup)
+            optimizer = operand(optimizer, of_setup, supervised=True)
         optimizer, flags = _with_like(flags, optimizer, of_setup)
         output = call("replay", [counterexample], {**flags, "optimizer": optimizer})
     return Result(output.json, output.text, "replays")
@@ -261,16 +260,16 @@ def _with_like(
     """The optimizer's operand and the flags, with a name for `like` that differs from its own."""
     if (given := flags.get("like")) is None:
         return optimizer, dict(flags)
-    like: Runner | Subject | str = runner_operand(given, _shared_with(given, of_setup))
-    if isinstance(optimizer, Runner | Subject):
+    like = operand(given, _shared_with(given, of_setup), supervised=True)
+    if isinstance(optimizer, Subject):
         optimizer, like = distinct([optimizer, like])
     return optimizer, {**flags, "like": like}
 
 
 def _shared_with(other: object, of_setup: Mapping[str, Any]) -> dict[str, Any]:
     """As `--dtype` does, `dtype` applies to every Python optimizer that names no format itself."""
-    runner = runner_operand(other, {})
-    inherits = isinstance(runner, Runner) and runner.setup.dtype is None and "dtype" in of_setup
+    subject = operand(other, {}, supervised=True)
+    inherits = isinstance(subject, Subject) and subject.setup.dtype is None and "dtype" in of_setup
     return {"dtype": of_setup["dtype"]} if inherits else {}
 
 

@@ -13,7 +13,6 @@ from .._commands.call import Operand, Outcome
 from .._display import html_page, html_table, html_text
 from .._errors import InputError, aborts_as_input_errors
 from .._networks.network import Networks
-from .._runners.runner import Runner
 from .._scripts.defect import DefectScripts
 from .._scripts.findings import FindingScripts, counterexample_script
 
@@ -123,7 +122,7 @@ class Defect(_Finding):
 class Check(Result):
     """The outcome of `check`. It has `passed` unless a defect is unexpected or a move changed."""
 
-    def __init__(self, outcome: Outcome, optimizer: Runner | str) -> None:
+    def __init__(self, outcome: Outcome, optimizer: Operand) -> None:
         super().__init__(outcome.json, outcome.text, "defects")
         self._files, self._scripts = outcome.files, FindingScripts(optimizer)
         self.passed: bool = self["passed"]

@@ -10,7 +10,6 @@ import numpy as np
 from .. import _native
 from .._errors import InputError
 from .._networks.network import Network, listed
-from .._runners.runner import Runner
 from .._subject import names
 from .._subject.setup import Setup
 from .._subject.subject import Subject
@@ -19,8 +18,6 @@ from .interrupts import stop_on_interrupt
 
 Operand = Subject | str
 """An optimizer that lives in Python, or the name of a built-in one."""
-
-_Operand = TypeVar("_Operand", bound=Subject | Runner | str)
 
 _SETUP_OPTIONS = ("values", "dtype", "layout", "name", "batched")
 
@@ -48,15 +45,10 @@ def split(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     return of_setup, {key: value for key, value in options.items() if key not in _SETUP_OPTIONS}
 
 
-def operand(optimizer: object, of_setup: Mapping[str, Any]) -> Operand:
+def operand(optimizer: object, of_setup: Mapping[str, Any], supervised: bool = False) -> Operand:
+    """A command that only runs scenarios takes it `supervised`, and so survives a hang."""
     setup = _setup_or_built_in(optimizer, of_setup)
-    return setup if isinstance(setup, str) else Subject(setup)
-
-
-def runner_operand(optimizer: object, of_setup: Mapping[str, Any]) -> Runner | str:
-    """For commands that only run scenarios, which must survive an optimizer that cannot step."""
-    setup = _setup_or_built_in(optimizer, of_setup)
-    return setup if isinstance(setup, str) else Runner(setup)
+    return setup if isinstance(setup, str) else Subject(setup, supervised)
 
 
 def _setup_or_built_in(optimizer: object, of_setup: Mapping[str, Any]) -> Setup | str:
@@ -75,11 +67,11 @@ def _setup_or_built_in(optimizer: object, of_setup: Mapping[str, Any]) -> Setup 
     return text + (added.replace(":", ",", 1) if ":" in text else added)
 
 
-def distinct(operands: Sequence[_Operand]) -> list[_Operand]:
+def distinct(operands: Sequence[Operand]) -> list[Operand]:
     """Numbers the Python optimizers that would otherwise share a name, as two lambdas do."""
     identities: dict[str, str] = {}
 
-    def unique(subject: Subject | Runner) -> Subject | Runner:
+    def unique(subject: Subject) -> Subject:
         named, copies = subject, 1
         while identities.setdefault(named.name, named.identity) != named.identity:
             copies += 1
@@ -87,7 +79,7 @@ def distinct(operands: Sequence[_Operand]) -> list[_Operand]:
         return named
 
     return [
-        cast(_Operand, unique(each)) if isinstance(each, Subject | Runner) else each
+        unique(each) if isinstance(each, Subject) else each
         for each in operands
     ]
 
@@ -95,7 +87,7 @@ def distinct(operands: Sequence[_Operand]) -> list[_Operand]:
 def call(command: str, operands: Sequence[object], options: Mapping[str, Any]) -> Outcome:
     """Runs a command, which saves whatever its options ask for."""
     given = (*operands, *options.values(), *listed(options.get("network")))
-    in_python = [each for each in given if isinstance(each, Subject | Runner | Network)]
+    in_python = [each for each in given if isinstance(each, Subject | Network)]
     named = [_name(each) for each in operands]
     typed = {key: _typed(value) for key, value in options.items() if value is not None}
     host = Host(in_python, forks=options.get("threads") != 1)

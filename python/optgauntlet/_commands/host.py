@@ -8,8 +8,8 @@ from typing import Any
 
 from .._formats import DEFAULT_DTYPE, Dtype, Layout
 from .._networks.network import Network
-from .._runners.runner import Runner
 from .._subject import names
+from .._subject.loading import imported
 from .._subject.setup import Setup
 from .._subject.subject import Subject
 from .database_guard import guarded
@@ -25,7 +25,7 @@ class Host(ExitStack):
     Scripts are imported on use, since they run commands themselves.
     """
 
-    def __init__(self, given: Sequence[Subject | Runner | Network] = (), forks: bool = True):
+    def __init__(self, given: Sequence[Subject | Network] = (), forks: bool = True):
         super().__init__()
         self._given, self._forks = given, forks
         self._optimizers = {each.name: each for each in given if not isinstance(each, Network)}
@@ -55,7 +55,7 @@ class Host(ExitStack):
             changes["values"] = {"lr": rate, **setup.values}
         if not changes:
             return self._resolvers[0], name
-        variant = Runner(replace(setup, **changes))
+        variant = Subject(replace(setup, **changes), supervised=True)
         if variant.name not in self._variants:
             self._optimizers[variant.name] = variant
             self._variants[variant.name] = self._opened(Resolver([variant], forks=self._forks))
@@ -66,7 +66,7 @@ class Host(ExitStack):
         from .._scripts.script import script
 
         if defect := read_defect(file):
-            return DefectScripts(Runner(self._setup(name))).script(defect)
+            return DefectScripts(Subject(self._setup(name), supervised=True)).script(defect)
         return script(file, Subject(self._setup(name)), None, self._networks)
 
     def scripts(self, name: str, files: Files) -> Files:
@@ -86,10 +86,9 @@ class Host(ExitStack):
         return self._resolvers[0].network_names or None
 
     def _setup(self, name: str) -> Setup:
-        known = self._optimizers.get(name)
-        if isinstance(known, Subject):
-            return known.loaded.setup
-        return (known or Runner(Setup(name, dtype=self._dtype, layout=self._layout))).setup
+        if name in self._optimizers:
+            return self._optimizers[name].setup
+        return imported(Setup(name, dtype=self._dtype, layout=self._layout))
 
     def _opened(self, resolver: Resolver) -> Resolver:
         self._resolvers.append(self.enter_context(resolver))

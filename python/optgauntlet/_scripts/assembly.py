@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Collection, Mapping
 
+from .copies import used_by
 from .source import Source
 
 
@@ -12,25 +13,21 @@ def assembled(
 ) -> str:
     """`helpers` are imports and functions by name. `verbatim` replaces names in `code` at last."""
     used = used_by(code, helpers)
-    imports = {text for text in used if text.startswith("import ")}
+    imports = {text for text in used if text.startswith(("import ", "from "))}
     code = "\n\n\n".join([*(text.strip() for text in used if text not in imports), code])
-    code = clear_of(source, code)
+    code = _clear_of(source, code)
     code = re.sub(r"\w+", lambda word: verbatim.get(word[0], word[0]), code)
-    sections = ["\n".join(sorted(imports | source.imports)), source.preamble(), code]
+    sections = [_import_lines(imports | source.imports), source.preamble(), code]
     return "\n\n\n".join(filter(None, sections))
 
 
-def used_by(code: str, helpers: Mapping[str, str]) -> list[str]:
-    names: set[str] = set()
-    texts = [code]
-    while texts:
-        read = {node.id for node in ast.walk(ast.parse(texts.pop())) if isinstance(node, ast.Name)}
-        texts += [helpers[name] for name in read - names if name in helpers]
-        names |= read
-    return [text for name, text in helpers.items() if name in names]
+def _import_lines(imports: Collection[str]) -> str:
+    return "\n".join(
+        sorted(imports, key=lambda line: ("__future__" not in line, line[0] != "i", line))
+    )
 
 
-def clear_of(source: Source, code: str) -> str:
+def _clear_of(source: Source, code: str) -> str:
     """Lengthens those of the names that `code` binds which the user's code has taken."""
     imported = (line.rpartition(" ")[2].partition(".")[0] for line in source.imports)
     taken, tree = {*source.definitions, *imported}, ast.parse(code)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import InputError
-from .._runners.runner import Runner
 from .._subject.subject import Subject
 from .assembly import assembled
+from .driving import helpers_of
 from .evidence import Evidence
 from .formulas import plain
 from .loops import Loop, indented
@@ -41,15 +41,10 @@ def read_defect(path: Path) -> dict[str, Any] | None:
     return fields if isinstance(fields, dict) and fields.get("kind") == "scenario" else None
 
 
-def holds_only_defects(path: Path) -> bool:
-    """Whether it is a defect's file, or a folder with no other counterexamples."""
-    return all(map(read_defect, path.glob("*.json") if path.is_dir() else [path]))
-
-
 class DefectScripts:
     """Writes the scripts of one optimizer's defects, each only once."""
 
-    def __init__(self, optimizer: Runner | Subject | str) -> None:
+    def __init__(self, optimizer: Subject | str) -> None:
         self._optimizer = optimizer
         self._written: dict[str, str] = {}
 
@@ -58,13 +53,12 @@ class DefectScripts:
         if isinstance(optimizer, str):
             raise built_in_error(optimizer)
         if document not in self._written:
-            runner = optimizer.runner() if isinstance(optimizer, Subject) else optimizer
-            with closing(runner):
-                self._written[document] = _script(fields, runner)
+            with closing(optimizer.supervised()) as subject:
+                self._written[document] = _script(fields, subject)
         return self._written[document]
 
 
-def _script(fields: Mapping[str, Any], runner: Runner) -> str:
+def _script(fields: Mapping[str, Any], subject: Subject) -> str:
     try:
         given = {name: fields[name] for name in ("scenario", "twin") if fields.get(name)}
         scenarios = {name: Scenario.read(each) for name, each in given.items()}
@@ -74,7 +68,7 @@ def _script(fields: Mapping[str, Any], runner: Runner) -> str:
     tried = [
         _before_its_last_step(each) if evidence.stop == "hung" else each for each in given.values()
     ]
-    maker = Maker(runner, tried)
+    maker = Maker(subject, tried)
     kind = _LOOPS[maker.framework]
 
     blocks = []
@@ -89,9 +83,10 @@ def _script(fields: Mapping[str, Any], runner: Runner) -> str:
     blocks.append("\n".join([*ending, ENDING]))
 
     helpers = {**_STANDARD, "noise": NOISE.format(arrays=kind.arrays), **kind.helpers}
-    helpers |= maker.helpers
+    if maker.framework == "torch":
+        helpers = helpers_of("torch") | helpers
     code = assembled("\n\n\n".join(blocks), helpers, maker.source, maker.verbatim)
-    versions = maker.recipe.adapter.versions()
+    versions = maker.recipe.versions()
     notes = [
         f"{fields.get('key', 'defect')}: {fields.get('summary', '')}",
         f"Seen with {versions}.",

@@ -9,7 +9,6 @@ from .._commands.call import Operand
 from .._commands.host import Files
 from .._errors import headline
 from .._networks.network import Networks
-from .._runners.runner import Runner
 from .._subject.subject import Subject
 from .defect import DefectScripts
 from .script import script
@@ -20,7 +19,7 @@ def counterexample_script(
 ) -> str:
     """For the optimizer that it was found on, at the rate that a search on networks chose."""
     rate = json.loads(document).get("facts", {}).get("lr")
-    if isinstance(optimizer, Subject) and rate and "lr" in optimizer.loaded.values:
+    if isinstance(optimizer, Subject) and rate and "lr" in optimizer.values:
         optimizer = optimizer.with_value("lr", float(rate))
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "chain.json")
@@ -31,7 +30,7 @@ def counterexample_script(
 class FindingScripts:
     """The scripts of one optimizer's defects and counterexamples."""
 
-    def __init__(self, optimizer: Operand | Runner, network: Networks | None = None) -> None:
+    def __init__(self, optimizer: Operand, network: Networks | None = None) -> None:
         self._optimizer, self._network = optimizer, network
         self.defects = DefectScripts(optimizer)
 
@@ -47,7 +46,7 @@ class FindingScripts:
 
     def _script(self, name: str, document: bytes) -> str:
         try:
-            if name.startswith("defects/") or isinstance(self._optimizer, Runner):
+            if name.startswith("defects/"):
                 return self.defects.script(json.loads(document))
             return counterexample_script(document, self._optimizer, None, self._network)
         except Exception as error:

@@ -1,4 +1,4 @@
-"""The lines of a script that carry out one scenario. They do what `_runners` does."""
+"""The lines of a script that carry out one scenario. They do what the drivers do."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator

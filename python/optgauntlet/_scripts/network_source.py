@@ -1,16 +1,12 @@
 """The part of an exported script that gives a network's start, gradients and held-out loss."""
 
-import ast
 import base64
-import inspect
 import lzma
-import re
 import sys
 
 from .. import _native, _pickling
 from .._networks.network import Network
 from . import networks
-from .assembly import used_by
 
 # Of a user's pickled network, beyond which the script leaves a blank.
 _MOST_BYTES = 5_000_000
@@ -54,16 +50,6 @@ def held_out_loss(x):
         return float(network.held_out_loss(tensors_at(x)))
 """
 
-_OWN = """network = LoadedNetwork({network})
-START = network.start(int(named(RUN, "start")))
-SIZES = {{name.lower(): math.prod(shape) for name, shape in network.tensors}}
-held_out_loss = network.held_out_loss
-
-
-def loss_and_gradient(x, phase, stream, step):
-    return network.gradient(x, phase.seed(RUN, stream, step))
-"""
-
 
 def built_in(name: str, in_jax: bool) -> tuple[set[str], str]:
     """The imports and the code. The network computes in float64, as the engine's does."""
@@ -84,42 +70,13 @@ def built_in(name: str, in_jax: bool) -> tuple[set[str], str]:
 
 
 def own(network: Network, path: str | None) -> tuple[set[str], str]:
-    """Only this package can pick a user's batches and dropout as it did, so it is imported."""
-    imports = {"from optgauntlet._networks.loaded import LoadedNetwork"}
+    """The imports, and an expression for a user's network."""
     if path := path or _import_path(network):
-        return imports | {f"import {path.rpartition('.')[0]}"}, _OWN.format(network=path)
+        return {f"import {path.rpartition('.')[0]}"}, path
     if (pickled := _pickled(network)) is None:
-        return imports, _OWN.format(network="your_network_here")
-    loaded = _OWN.format(network="pickle.loads(lzma.decompress(base64.b85decode(DATA)))")
-    imports |= {"import base64", "import lzma", "import pickle"}
-    return imports, f"# The Network with its batches.\nDATA = {_literal(pickled)}\n{loaded}"
-
-
-def with_definitions(code: str) -> tuple[set[str], str]:
-    """`code` after as much of `networks.py` as it uses, and the imports of that."""
-    # `draw` would bring in the built-in networks, which a user's own does not need.
-    unused = {"parse"} if ".draw(" in code else {"parse", "draw"}
-    text = inspect.getsource(networks)
-    lines, definitions, imports = text.split("\n"), {}, set()
-    for node in ast.parse(text).body:
-        match node:
-            case ast.Import() | ast.ImportFrom():
-                imports.add(ast.unparse(node))
-            case ast.Assign([ast.Name(name)]):
-                definitions[name] = ast.unparse(node)
-            case ast.FunctionDef(name) | ast.ClassDef(name):
-                numbers = set(_line_numbers(node))
-                for method in node.body if name == "Phase" else []:
-                    if isinstance(method, ast.FunctionDef) and method.name in unused:
-                        numbers -= set(_line_numbers(method))
-                kept = "\n".join(lines[number - 1] for number in sorted(numbers))
-                definitions[name] = re.sub(r"\n{3,}", "\n\n", kept).strip()
-    return imports, "\n\n\n".join([*used_by(code, definitions), code])
-
-
-def _line_numbers(node: ast.FunctionDef | ast.ClassDef) -> range:
-    first = min(each.lineno for each in [node, *node.decorator_list])
-    return range(first, (node.end_lineno or first) + 1)
+        return set(), "your_network_here"
+    imports = {"import base64", "import lzma", "import pickle"}
+    return imports, f"pickle.loads(lzma.decompress(base64.b85decode({_literal(pickled)})))"
 
 
 def _literal(data: bytes) -> str:

@@ -1,7 +1,7 @@
 """A scenario's lines for an optax transformation."""
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
 
 from .loops import Loop, indented
 from .scenario import Event, Link, Tensor
@@ -35,24 +35,38 @@ class OptaxLoop(Loop):
     }
 
     def parameter(self, tensor: Tensor) -> str:
-        return f"params{self._fast}[{tensor.number}]"
+        return f"params{self._fast}" + "".join(f"[{key!r}]" for key in tensor.path.split("."))
 
     def state_part(self, part: str) -> str:
         return f"named(state, {part!r})"
 
     @property
     def _fast(self) -> str:
-        return ".fast" * self.maker.looks_ahead
+        return ".fast" * self.maker.built.looks_ahead
 
     def _array(self, formula: str) -> str:
         return f"jnp.array({formula}, jnp.{self.dtype})"
 
+    def _tree(self, leaves: Iterable[str]) -> str:
+        """The nested dict that has one of these expressions for each tensor."""
+        from .._drivers.optax_driver import nested
+
+        def written(node: Any) -> str:
+            if not isinstance(node, dict):
+                return listed[node]
+            return (
+                "{" + ", ".join(f"{key!r}: {written(inner)}" for key, inner in node.items()) + "}"
+            )
+
+        listed: list[str] = list(leaves)
+        return written(nested([tensor.path for tensor in self.tensors]))
+
     def _start(self) -> Iterator[str]:
-        closure = self.maker.recipe.adapter.closure
+        closure = self.maker.recipe.way.closure
         starts = (tensor.start_formula() or self._zeros(tensor) for tensor in self.tensors)
         yield f'jax.config.update("jax_enable_x64", {self.dtype == "float64"})'
-        yield f"params = [{', '.join(map(self._array, starts))}]"
-        if self.maker.looks_ahead:
+        yield f"params = {self._tree(map(self._array, starts))}"
+        if self.maker.built.looks_ahead:
             yield "params = optax.LookaheadParams.init_synced(params)"
         yield f"optimizer = {self.maker.call(self.scenario.values)}"
         yield "state = optimizer.init(params)"
@@ -62,8 +76,8 @@ class OptaxLoop(Loop):
         yield f"def update(grads, state, params{', bowls' * bool(closure)}):"
         loss = [
             "def loss(points):",
-            f"    terms = zip(points{self._fast}, bowls)",
-            "    return sum(jnp.sum((g + c * (p - a)) ** 2) / (2 * c) for p, (g, c, a) in terms)",
+            "    term = lambda p, b: jnp.sum((b[0] + b[1] * (p - b[2])) ** 2) / (2 * b[1])",
+            f"    return sum(jax.tree.leaves(jax.tree.map(term, points{self._fast}, bowls)))",
             "",
         ]
         yield from indented(loss if closure else [])
@@ -78,9 +92,9 @@ class OptaxLoop(Loop):
         yield "state = jax.tree.structure(optimizer.init(params)).unflatten(pickle.loads(saved))"
 
     def _step(self, link: Link) -> Iterator[str]:
-        given, has_closure = list(self._given(link)), bool(self.maker.recipe.adapter.closure)
-        yield f"grads = [{', '.join(self._array(self._gradient(*each)) for each in given)}]"
+        given, has_closure = list(self._given(link)), bool(self.maker.recipe.way.closure)
+        yield f"grads = {self._tree(self._array(self._gradient(*each)) for each in given)}"
         if has_closure:
-            yield f"bowls = [{', '.join(f'({self._bowl(*each)})' for each in given)}]"
+            yield f"bowls = {self._tree(f'({self._bowl(*each)})' for each in given)}"
             yield f"bowls = jax.tree.map(lambda term: {self._array('term')}, bowls)"
         yield f"params, state = update(grads, state, params{', bowls' * has_closure})"

@@ -4,17 +4,23 @@ import json
 import math
 import re
 from dataclasses import asdict, replace
+from pprint import pformat
 from typing import Any
 
 from .._commands.call import call
 from .._commands.resolver import imported_network
+from .._drivers.driver import Tensor
 from .._networks.network import Network, Networks, listed
+from .._recipes.parameters import Parameters
+from .._subject.fingerprint import behaviour
+from .._subject.probe import Trial
 from .._subject.subject import Subject
-from . import network_source
-from .assembly import clear_of
+from . import network_source, networks
+from .assembly import assembled
+from .copies import definitions_in
+from .driving import or_not_finite, with_driver
 from .networks import Phase
 from .source import source_for
-from .trainer import trainer
 
 _PREFIX = "network/"
 _ONE_THREAD = "torch.set_num_threads(1)  # As in the run that found it.\n\n\n"
@@ -26,34 +32,33 @@ PHASES = [  # phase, steps, the stream of its batches{legend}
 
 def train(x, phases):
     """Trains one optimizer through the phases, and stops at a blow-up."""
-    trainer, lengths = Trainer(x), []
+    driver, lengths = started(x), []
     for phase, steps, stream{checkpoint_flag} in phases:
         start, is_stopped = {scored}, False
 {prepare}        frozen = np.repeat(list(map(phase.is_frozen, SIZES)), list(SIZES.values()))
         lengths.append([])
 
-        def evaluate(point):
+        def oracle(point):
             loss, gradient = loss_and_gradient(point, phase, stream, step)
             return phase.loss_scale * loss, np.where(frozen, 0, phase.loss_scale * gradient)
 
         try:
             for step in range(steps):
-                known = [evaluate(x)]
-                if is_stopped := not known[0][0] < 1e10 * max(phase.loss_scale, 1):
+                loss, gradient = oracle(x)
+                if is_stopped := not loss < 1e10 * max(phase.loss_scale, 1):
                     break
-                trainer.step(lambda point: known.pop() if known else evaluate(point))
+                driver.step(gradient, oracle)
                 before, x = x, np.where(frozen, x, {moved})
-                trainer.move_to(x)
+                driver.move_to(x)
                 lengths[-1].append(abs(x - before).max())
-            is_finite = bool(trainer.is_finite())
         except Exception:
             traceback.print_exc()
-            is_stopped, is_finite = True, False
+            is_stopped, driver = True, None
         loss = math.inf if is_stopped else held_out_loss({scored})
         if not loss < 1e10:
             loss = math.inf
             break
-    return SimpleNamespace(loss=loss, is_finite=is_finite, lengths=lengths, last_start=start)
+    return SimpleNamespace(loss=loss, driver=driver, lengths=lengths, last_start=start)
 
 
 carried = train(START, PHASES)
@@ -68,10 +73,8 @@ _VERDICTS = {
     "score": """ADAMW_FALL = {reference!r}  # How far tuned AdamW lowers the loss, which scores 1.
 failed = {condition}
 """,
-    "finiteness": """print("parameters and state are finite:", carried.is_finite)
-print("the same for the fresh optimizer:", fresh.is_finite)
-failed = not carried.is_finite
-""",
+    "finiteness": """driver, failed = carried.driver or started(START), carried.driver is None
+{or_not_finite}""",
     "step_ratio": """earlier = zip(PHASES, carried.lengths[:-1])
 means = [np.mean(own) / p.rate for (p, *_), own in earlier if p.loss_scale <= 1 and p.rate > 0]
 largest, usual = max(carried.lengths[-1], default=0), max([0, *fresh.lengths[-1], *means])
@@ -80,6 +83,27 @@ print("the fresh optimizer's largest, or an earlier phase's mean if that is more
 failed = bool(largest > {above} * usual)
 """,
 }
+
+
+_ON_OWN_NETWORK = """{make}
+CHAIN = {chain}
+network = _verbatim_network
+
+with tempfile.TemporaryDirectory() as folder:
+    file = pathlib.Path(folder, "chain.json")
+    file.write_text(json.dumps(CHAIN))
+    result = optgauntlet.replay(file, optimizer, network=network{dtype})
+print(result)
+failed = result["failed"]
+"""
+_IMPORTS = {
+    **{
+        name: f"import {name}"
+        for name in ("json", "optgauntlet", "pathlib", "tempfile", "traceback")
+    },
+    "SimpleNamespace": "from types import SimpleNamespace",
+}
+_READ_BY_A_REPLAY = ("failure", "links", "seed", "diverged_below")
 
 
 def trains(file: dict[str, Any]) -> bool:
@@ -92,7 +116,7 @@ class PhaseScript:
     def __init__(
         self, file: dict[str, Any], replay: dict[str, Any], given: Networks | None
     ) -> None:
-        self._replay, self._seed = replay, int(file.get("seed", 0))
+        self._file, self._replay, self._seed = file, replay, int(file.get("seed", 0))
         self._links = file["links"][: replay["links_run"]]
         name = self._links[0]["test"].strip().removeprefix(_PREFIX).partition(":")[0].strip()
         self._network: Network | str = name
@@ -102,32 +126,47 @@ class PhaseScript:
             if own is not None and own.name.lower() == name:
                 self._network, self._path = own, each if isinstance(each, str) else None
 
-    def written(self, subject: Subject, expression: str | None) -> tuple[set[str], str]:
-        """The imports and the code."""
-        # Any training reports the tensors' shapes and tuned AdamW's loss.
-        options = {"network": self._network, "rates": 1e-6, "seeds": 1, "seed": self._seed}
-        (trained,) = json.loads(call("train", ["sgd"], options).json)["networks"]
-        with subject.adapter.session():
-            fit = subject.fit(tuple(map(tuple, trained["shapes"])))
-        adapter = replace(fit.applied_to(subject.adapter), traces_rate=False)
-        source = source_for(adapter, expression)
-        checkpoints = adapter.has_checkpoints and any(
+    def written(self, subject: Subject, expression: str | None) -> str:
+        if isinstance(self._network, Network):
+            return self._on_own_network(self._network, subject, expression)
+        shapes = networks.NETWORKS[self._network].shapes
+        tensors = tuple(Tensor(name, shape, "float64") for name, shape in shapes.items())
+        seed = int(networks.named(networks.run_key(self._seed, 0), "optimizer")) >> 33
+        with subject.bare.session():
+            fit = replace(subject.fit(Parameters(tensors, "training")), traces_rate=False)
+        recipe, parameters = fit.applied_to(
+            subject.recipe, Parameters(tensors, "training", seed=seed)
+        )
+        source = source_for(recipe, expression, lambda own: Trial.of(own, parameters, 10).path)
+        imports, code = network_source.built_in(self._network, "optax" in recipe.packages)
+        source.imports |= imports
+
+        checkpoints = subject.has_checkpoints and any(
             link.get("checkpoint") for link in self._links
         )
-        imports, driver = trainer(adapter, source, 1, checkpoints)
+        code = f"RUN = run_key({self._seed}, 0)\n{code}\n"
+        code += self._training(subject, fit.scales_rate, checkpoints) + self._verdict(subject)
+        code = _ONE_THREAD * ("import torch" in imports) + code
+        helpers = definitions_in(networks) | _IMPORTS
+        return with_driver(code, recipe, parameters, source, helpers)
 
-        if isinstance(self._network, Network):
-            of_network, code = network_source.own(self._network, self._path)
-        else:
-            of_network, code = network_source.built_in(self._network, "optax" in adapter.packages)
-        code = f"RUN = run_key(seed={self._seed}, run=0)\n{code}\n"
-        code += self._training(subject, adapter.scales_rate, checkpoints)
-        code += self._verdict(float(trained["start_loss"]) - float(trained["adamw_loss"]))
-        of_definitions, code = network_source.with_definitions(code)
-        imports |= {"import traceback", "from types import SimpleNamespace"}
-        imports |= of_network | of_definitions
-        threads = _ONE_THREAD * ("import torch" in imports)
-        return imports, f"{threads}{driver}\n\n{clear_of(source, code)}"
+    def _on_own_network(self, network: Network, subject: Subject, expression: str | None) -> str:
+        """Only this package can pick a user's batches and dropout as it did, so it is imported."""
+        recipe, dtype = subject.recipe, subject.setup.dtype
+        source = source_for(recipe, expression, behaviour)
+        imports, written = network_source.own(network, self._path)
+        source.imports |= imports
+        make = "optimizer = _verbatim_optimizer"
+        if "torch" in recipe.packages:
+            first = {"module": "model", "named": "named_params"}.get(recipe.way.form, "params")
+            make = f"def optimizer({first}):\n    _verbatim_params = {first}\n    return _verbatim_optimizer\n\n"
+        code = _ON_OWN_NETWORK.format(
+            make=make,
+            chain=pformat({k: self._file[k] for k in _READ_BY_A_REPLAY if k in self._file}),
+            dtype=f", dtype={dtype!r}" if dtype else "",
+        )
+        verbatim = {"optimizer": source.expression, "network": written, "params": "params"}
+        return assembled(code, _IMPORTS, source, {f"_verbatim_{k}": v for k, v in verbatim.items()})
 
     def _training(self, subject: Subject, scales_rate: bool, checkpoints: bool) -> str:
         rows = ""
@@ -136,18 +175,25 @@ class PhaseScript:
             row = [_written(link["test"]), int(float(link.get("steps") or 100))]
             row += [stream, *[bool(link.get("checkpoint"))] * checkpoints]
             rows += f"    ({', '.join(map(str, row))}),\n"
-        resume = "        if checkpoint and lengths:\n            trainer.resume()\n"
-        scaled = "trainer.x() if phase.rate == 1 else x + phase.rate * (trainer.x() - x)"
+        resume = "        if checkpoint and lengths:\n            driver = driver.resumed()\n"
+        scaled = (
+            "driver.position() if phase.rate == 1 else x + phase.rate * (driver.position() - x)"
+        )
         return _TRAIN.format(
             phases=rows,
             legend=", checkpoint first" * checkpoints,
             checkpoint_flag=", checkpoint" * checkpoints,
-            prepare=resume * checkpoints + "        trainer.rate = phase.rate\n" * scales_rate,
-            scored="trainer.eval_x()" if subject.traits.has_eval_point else "x",
-            moved="trainer.x()" if scales_rate else scaled,
+            prepare=resume * checkpoints
+            + "        driver.rate_factor = phase.rate\n" * scales_rate,
+            scored="driver.eval_point()" if subject.traits.has_eval_point else "x",
+            moved="driver.position()" if scales_rate else scaled,
         )
 
-    def _verdict(self, reference: float) -> str:
+    def _verdict(self, subject: Subject) -> str:
+        # Any training reports tuned AdamW's loss.
+        options = {"network": self._network, "rates": 1e-6, "seeds": 1, "seed": self._seed}
+        (trained,) = json.loads(call("train", ["sgd"], options).json)["networks"]
+        reference = float(trained["start_loss"]) - float(trained["adamw_loss"])
         criterion = self._replay["criterion"]
         least, least_control = self._replay["least_score"], criterion.get("least_control")
         condition = "carried.loss == math.inf"
@@ -158,7 +204,12 @@ class PhaseScript:
                 f"\nfailed &= fresh.loss <= held_out_loss(START) - {least_control} * ADAMW_FALL"
             )
         verdict = _VERDICTS[criterion["measure"]]
-        return verdict.format(reference=reference, condition=condition, **criterion)
+        return verdict.format(
+            reference=reference,
+            condition=condition,
+            or_not_finite=or_not_finite(subject),
+            **criterion,
+        )
 
 
 def _written(name: str) -> str:

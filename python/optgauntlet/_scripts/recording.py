@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._adapters import Oracle
-from .._adapters.batch import Batch
+from .._drivers.driver import Oracle
 from .._formats import Array
+from .._subject.batch import Batch
 from .._subject.subject import Subject
+from .._workers.pool import Workers
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Recorder(Subject):
     """The subject, with the steps of its first batch kept. A replay runs the chain first."""
 
     def __init__(self, subject: Subject) -> None:
-        vars(self).update(subject.__getstate__())
+        vars(self).update(subject.__getstate__(), workers=Workers())
         self.steps: list[Step] = []
 
     def batch(self, dims: int, lanes: int) -> Batch:
@@ -33,7 +34,7 @@ class Recorder(Subject):
 
 class _RecordedBatch(Batch):
     def __init__(self, recorder: Recorder, dims: int) -> None:
-        super().__init__(recorder.adapter, dims, 1, recorder.parts(dims))
+        super().__init__(recorder.recipe, dims, 1, recorder.parts(dims))
         self._steps = recorder.steps
         self._checkpointed = False
 

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from .._formats import FORMATS, Array, Dtype
+from .._formats import FORMATS, Dtype
 
 NOISE = '''def noise(stream, step, i):
     """Fixed numbers between -1 and 1, one for each position in i."""
@@ -37,6 +35,8 @@ class Gradient:
 class Tensor:
     number: int
     shape: tuple[int, ...]
+    # What the model calls it.
+    path: str
     stream: int
     start: float
     group: int
@@ -103,6 +103,7 @@ class Scenario:
     links: list[Link]
     reuse_grad: bool
     eager: bool
+    generator: bool
     seed: int
 
     @classmethod
@@ -112,6 +113,7 @@ class Scenario:
             Tensor(
                 number=number,
                 shape=tuple(map(int, tensor["shape"])),
+                path=str(tensor.get("name") or _usual_name(number, len(tensor["shape"]))),
                 stream=int(tensor.get("stream", 0)),
                 start=finite(tensor.get("start", 0)),
                 group=int(tensor.get("group", 0)),
@@ -134,6 +136,7 @@ class Scenario:
             links=list(_links(fields["links"], len(tensors))),
             reuse_grad=bool(fields.get("reuse_grad")),
             eager=bool(fields.get("eager")),
+            generator=bool(fields.get("generator")),
             seed=int(fields.get("seed", 0)),
         )
         if scenario.has_event("add_group") and len(scenario.groups) < 2:
@@ -147,24 +150,13 @@ class Scenario:
     def has_event(self, kind: str) -> bool:
         return any(event.kind == kind for link in self.links for event in link.events)
 
-    def numbers(self) -> Array:
-        """What a runner is given: a row of starts, and a row of gradients for each step."""
-        scope: dict[str, Any] = {"np": np}
-        exec(NOISE.format(arrays="np"), scope)
-        columns = []
-        for tensor in self.tensors:
-            scope[tensor.positions] = eval(tensor.positions_formula("np"), scope)
-            rows = np.zeros((self.steps + 1, *tensor.shape))
-            rows[0] = eval(tensor.start_formula() or "0", scope)
-            for link in self.links:
-                formula = tensor.gradient_formula(link.gradients[tensor.number], "np") or "0"
-                for step in link.steps:
-                    rows[step] = eval(formula, scope, {"step": step})
-            columns.append(rows.reshape(len(rows), math.prod(tensor.shape)))
-        return np.hstack(columns)
-
     def patterns_of(self, tensor: Tensor) -> set[str]:
         return {link.gradients[tensor.number].pattern for link in self.links}
+
+
+def _usual_name(number: int, axes: int) -> str:
+    layer = "norm.bias" if axes < 2 else "mlp.weight" if axes == 2 else "conv.weight"
+    return f"blocks.{number}.{layer}"
 
 
 def finite(value: Any) -> float:
@@ -198,8 +190,8 @@ def _event(fields: Mapping[str, Any]) -> Event:
 
 def _values(values: Mapping[str, object]) -> Mapping[str, object]:
     for name, value in values.items():
-        if not (name.isidentifier() and isinstance(value, int | float)):
-            raise ValueError(f"{name!r} is not the name of a number or a switch")
+        if not (name.isidentifier() and isinstance(value, int | float | str)):
+            raise ValueError(f"{name!r} is not the name of a number, a switch or a word")
     return values
 
 

@@ -9,53 +9,55 @@ from typing import Any
 from .._commands.call import Operand, call
 from .._errors import InputError
 from .._networks.network import Networks
+from .._subject.fingerprint import behaviour
 from .._subject.subject import Subject
 from . import formulas
+from .driving import or_not_finite, with_driver
 from .phases import PhaseScript, trains
 from .recording import Recorder, Step
 from .source import source_for
-from .trainer import trainer
+
+_STEP = """def step(driver, evaluate):
+    def oracle(x):
+        loss, gradient = evaluate(x.tolist())
+        return loss, np.array(gradient, float, ndmin=1)
+
+    driver.step(oracle(driver.position())[1], oracle)
+    return driver.position().tolist()[0]
+
+"""
 
 _RUN = '''
 def run(links, start):
     """Runs links on one optimizer. Gives each link's path, and the last one's start and loss."""
-    trainer, paths = Trainer([start]), []
+    driver, paths = started([start]), []
     for test, steps{checkpoint_flag} in links:
 {place}
-{resume}        path = [trainer.x()[0]]
+{resume}        path = driver.position().tolist()
         for _ in range(steps):
-            trainer.step(lambda x: at(test, x[0] - start))
-            path.append(trainer.x()[0])
+            path.append(step(driver, lambda x: test(x[0] - start)))
 {stop}        paths.append(path)
-    return trainer, paths, start, test(trainer.{scored}()[0] - start)[0]
-
-
-def at(test, x):
-    loss, slope = test(x)
-    return loss, [slope]
+    return driver, paths, start, test(driver.{scored}().item() - start)[0]
 '''
 
 _LOOP = """
-trainer, path = Trainer([{origin}]), [0.0]
+driver, path = started([{origin}]), [0.0]
 for _ in range({periods}):
     for test, steps{checkpoint_flag} in LINKS:
 {resume}        for _ in range(steps):
-            trainer.step(lambda x: (test(x[0]{shift})[0], [test(x[0]{shift})[1]]))
-            path.append(trainer.x()[0]{shift})
+            path.append(step(driver, lambda x: test(x[0]{shift})){shift})
 path = path[-{watched}:]
 """
 
 _VERDICTS = {
     "score": """
-trainer, _, start, loss = run(LINKS, {origin})
+driver, _, start, loss = run(LINKS, {origin})
 print("loss at the end of the last link, which starts at 0:", loss)
 print("the same for a fresh optimizer:", run(LINKS[-1:], start)[3])
 failed = not loss <= {limit}
 """,
     "finiteness": """
-trainer = run(LINKS, {origin})[0]
-print("parameter:", trainer.x(), "state:", trainer.state())
-failed = not trainer.is_finite()
+driver, failed = run(LINKS, {origin})[0], False
 """,
     "step_ratio": """
 def largest_step(path):
@@ -80,27 +82,23 @@ failed = share < {below}
 """,
 }
 
-_OR_NOT_FINITE = """print("parameters and state are finite:", trainer.is_finite())
-failed = failed or not trainer.is_finite()
-"""
-
 _RECORDED = """
 # Each step: where it begins if the parameters were moved, whether a checkpoint comes first, and
 # the loss and gradient of each evaluation in it.
 STEPS = [
 {steps}]
 
-trainer = Trainer(STEPS[0][0])
+driver = started(STEPS[0][0])
 for place, checkpoint, answers in STEPS:
     if place:
-        trainer.move_to(place)
+        driver.move_to(np.array(place))
 {resume}    remaining = iter(answers)
-    trainer.step(lambda x: next(remaining, answers[-1]))
-print("parameters:", trainer.x(), "state:", trainer.state())
+    step(driver, lambda x: next(remaining, answers[-1]))
 """
 
 _SAME_END = """failing_end = {end}
-failed = all(math.isclose(*pair, rel_tol=1e-3) for pair in zip(trainer.x(), failing_end))
+print("parameters:", driver.position())
+failed = np.allclose(driver.position(), failing_end, rtol=1e-3, atol=0)
 """
 
 ENDING = 'print("The failure is reproduced." if failed else "The failure is not reproduced.")\n'
@@ -158,30 +156,26 @@ def script(
     if trains(file):
         # The replay may have taken the rate from the file.
         subject = recorder.variants.get(replay["optimizer"], subject)
-        imports, code = PhaseScript(file, replay, network).written(subject, expression)
+        code = PhaseScript(file, replay, network).written(subject, expression)
     else:
-        imports, code = _on_tests(_Chain.read(file, replay), subject, expression, recorder.steps)
-    lines = [*output.text.strip("\n").splitlines(), f"Seen with {subject.adapter.versions()}."]
+        code = _on_tests(_Chain.read(file, replay), subject, expression, recorder.steps)
+    lines = [*output.text.strip("\n").splitlines(), f"Seen with {subject.bare.versions()}."]
     comments = "".join(f"# {formulas.plain(line)}".rstrip() + "\n" for line in lines)
     title = f'"""A counterexample found by optgauntlet: {replay["failure"]}."""\n'
-    return "\n".join([title, comments, *sorted(imports), "\n", code + ENDING])
+    return "\n".join([title, comments, code + ENDING])
 
 
-def _on_tests(
-    chain: _Chain, subject: Subject, expression: str | None, steps: list[Step]
-) -> tuple[set[str], str]:
-    adapter = subject.adapter
-    checkpoints = chain.has_checkpoint and adapter.has_checkpoints
-    dims = len(steps[0].end) if steps else 1
-    imports, driver = trainer(adapter, source_for(adapter, expression), dims, checkpoints)
-
+def _on_tests(chain: _Chain, subject: Subject, expression: str | None, steps: list[Step]) -> str:
+    recipe, checkpoints = subject.recipe, chain.has_checkpoint and subject.has_checkpoints
     names = list(dict.fromkeys(name for name, _, _ in chain.links))
     shown = [] if chain.has_tables else [formulas.shown(name) for name in names]
     if shown and all(map(formulas.has_short_formula, shown)):
         body = _with_formulas(chain, dict(zip(names, shown, strict=True)), subject, checkpoints)
     else:
-        body = _with_recording(chain, steps, checkpoints)
-    return imports | {"import math"}, f"{driver}\n{body}"
+        body = _with_recording(chain, steps, subject, checkpoints)
+    source = source_for(recipe, expression, behaviour)
+    parameters = recipe.on_a_test(len(steps[0].end) if steps else 1, 1)
+    return with_driver(_STEP + body, recipe, parameters, source, {"math": "import math"})
 
 
 def _with_formulas(
@@ -198,7 +192,7 @@ def _with_formulas(
     shared = {
         "origin": chain.origin,
         "checkpoint_flag": ", checkpoint" * checkpoints,
-        "resume": "        if checkpoint:\n            trainer.resume()\n" * checkpoints,
+        "resume": "        if checkpoint:\n            driver = driver.resumed()\n" * checkpoints,
     }
     probe = tests[chain.links[-1][0]]
     measure = chain.criterion["measure"]
@@ -211,13 +205,17 @@ def _with_formulas(
         loop = _LOOP.format(periods=periods, watched=watched, shift=shift, **shared)
         return text + loop + _VERDICTS[measure].format(minimum=minimum, **chain.criterion)
 
-    scored = "eval_x" if subject.traits.has_eval_point else "x"
-    moved = f"        start = trainer.{scored}()[0]  # Each test starts where the last one ended."
+    scored = "eval_point" if subject.traits.has_eval_point else "position"
+    moved = (
+        f"        start = driver.{scored}().item()  # Each test starts where the last one ended."
+    )
     # On the extreme pool, a falling loss ends no link.
     change = "test(path[-1] - start)[0]" if chain.extreme else "abs(test(path[-1] - start)[0])"
     stop = f"            if {change} > 1e10:\n                break\n"
     text += "\n" + _RUN.format(
-        place="        trainer.move_to([start])" if subject.traits.position_free else moved,
+        place="        driver.move_to(np.array([start]))"
+        if subject.traits.position_free
+        else moved,
         stop="" if chain.extreme and measure != "score" else stop,
         scored=scored,
         **shared,
@@ -226,10 +224,12 @@ def _with_formulas(
     if chain.least_score is not None and math.isfinite(chain.least_score):
         limit = min(limit, -chain.least_score * float(probe["reference"]))
     verdict = _VERDICTS[measure].format(origin=chain.origin, limit=limit, **chain.criterion)
-    return f"{text}\n{verdict}" + _OR_NOT_FINITE * (chain.failure == "blowup")
+    return f"{text}\n{verdict}" + or_not_finite(subject) * (
+        chain.failure == "blowup" or measure == "finiteness"
+    )
 
 
-def _with_recording(chain: _Chain, steps: list[Step], checkpoints: bool) -> str:
+def _with_recording(chain: _Chain, steps: list[Step], subject: Subject, checkpoints: bool) -> str:
     """Noise and several dimensions have no short formula, so the gradients are listed."""
     number = formulas.literal
     rows = "".join(
@@ -238,8 +238,8 @@ def _with_recording(chain: _Chain, steps: list[Step], checkpoints: bool) -> str:
     )
     end = steps[-1].end
     if chain.criterion["measure"] == "finiteness" or not all(map(math.isfinite, end)):
-        verdict = "failed = not trainer.is_finite()\n"
+        verdict = "failed = False\n" + or_not_finite(subject)
     else:
         verdict = _SAME_END.format(end=number(end))
-    resume = "    if checkpoint:\n        trainer.resume()\n" * checkpoints
+    resume = "    if checkpoint:\n        driver = driver.resumed()\n" * checkpoints
     return _RECORDED.format(steps=rows, resume=resume) + verdict

@@ -6,7 +6,6 @@ kept only if what it builds behaves as the original does.
 
 import builtins
 import math
-import symtable
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -19,14 +18,12 @@ from typing import Any
 
 import numpy as np
 
-from .._adapters import Adapter
-from .._adapters.interface import is_transformation
-from .._adapters.signatures import signature
+from .._recipes import Recipe, is_transformation
+from .._signatures import signature
 from .._subject import names
 from .._subject.definition import is_library
-from .._subject.fingerprint import behaviour
 from .._subject.references import closure_of
-from .._subject.short_runs import Path
+from .copies import global_names
 from .texts import assignments, definition_text, functions_of, lambda_text
 
 UNKNOWN = "your_optimizer_here"
@@ -151,8 +148,8 @@ class Source:
         self.definitions[name] = text
 
     def _bind_names_in(self, text: str, owner: Any) -> None:
-        scope, needed = _scope_of(owner), _global_names(f"{_LAZY_ANNOTATIONS}\n{text}")
-        if set(_global_names(text)) - {*needed, *vars(builtins)}:
+        scope, needed = _scope_of(owner), global_names(f"{_LAZY_ANNOTATIONS}\n{text}")
+        if set(global_names(text)) - {*needed, *vars(builtins)}:
             self.imports.add(_LAZY_ANNOTATIONS)
         for name in needed:
             if name in scope and name not in self.definitions:
@@ -198,55 +195,47 @@ def first_faithful(
     return None
 
 
-def source_for(adapter: Adapter, expression: str | None) -> Source:
-    """The user's expression, or else the recovered source, or else a blank to be filled in."""
-    with adapter.session():
-        return Source(expression) if expression else _source_of(adapter) or Source(UNKNOWN)
-
-
-def _source_of(adapter: Adapter) -> Source | None:
-    expected = behaviour(adapter)
+def source_for(recipe: Recipe, expression: str | None, moves: Callable[[Recipe], object]) -> Source:
+    """The user's expression, or else a source that `moves` alike, or else a blank to be filled in."""
+    if expression:
+        return Source(expression)
 
     def is_faithful(source: Source) -> bool:
-        return all(map(Path.matches, behaviour(_rebuilt(adapter, source)), expected))
+        made = f"lambda params: {source.expression}" if is_torch else source.expression
+        return moves(replace(recipe, source=source.evaluate(made), keywords={})) == expected
 
-    return first_faithful(list(_attempts(adapter)), is_faithful)
+    with recipe.session():
+        is_torch, expected = "torch" in recipe.packages, moves(recipe)
+        return first_faithful(list(_attempts(recipe)), is_faithful) or Source(UNKNOWN)
 
 
-def _attempts(adapter: Adapter) -> Iterator[Callable[[Source], str]]:
-    made_by, keywords = adapter.source, adapter.keywords
+def _attempts(recipe: Recipe) -> Iterator[Callable[[Source], str]]:
+    made_by, keywords = recipe.source, recipe.keywords
     if is_transformation(made_by):
         yield lambda source: source.write(made_by)
-    elif "optax" in adapter.packages:
+    elif "optax" in recipe.packages:
         yield lambda source: source.call(source.write(made_by), [], keywords)
         yield lambda source: source.write(made_by(**keywords))
-    elif "torch" in adapter.packages:
-        yield partial(_constructor_call, adapter)
+    elif "torch" in recipe.packages:
+        yield partial(_constructor_call, recipe)
         yield lambda source: source.call(source.write(made_by), [], keywords, "params")
     else:
         yield lambda source: source.write(partial(made_by, **keywords) if keywords else made_by)
 
 
-def _constructor_call(adapter: Adapter, source: Source) -> str:
+def _constructor_call(recipe: Recipe, source: Source) -> str:
     """`torch.optim.Adam(params, lr=0.1)`, read off the object that a plain factory returns."""
-    instance: Any = adapter.start(np.zeros((adapter.packing(1).size, 1)))
-    if instance.schedulers or instance.optimizer._optimizer_step_pre_hooks:
+    driver: Any = recipe.start(np.zeros((1, 1)))
+    (optimizer,) = driver.members
+    has_hooks = optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks
+    if has_hooks or "step" in vars(optimizer) or len(optimizer.param_groups) > 1:
         raise _Unwritable
-    if "step" in vars(instance.optimizer) or instance.optimizer._optimizer_step_post_hooks:
-        raise _Unwritable
-    kind, settings = type(instance.optimizer), instance.settings()
+    kind, settings = type(optimizer), recipe.settings(driver)
     parameters = signature(kind).parameters
-    if kind is adapter.source or not settings.keys() >= parameters.keys() - {"params"}:
+    if kind is recipe.source or not settings.keys() >= parameters.keys() - {"params"}:
         raise _Unwritable
     changed = {k: v for k, v in settings.items() if k in parameters and v != parameters[k].default}
     return source.call(source.write(kind), [], changed, "params")
-
-
-def _rebuilt(adapter: Adapter, source: Source) -> Adapter:
-    first = "model" if getattr(adapter, "takes_model", False) else "params"
-    made = f"lambda {first}: (lambda params: {source.expression})({first})"
-    expression = made if "torch" in adapter.packages else source.expression
-    return replace(adapter, source=source.evaluate(expression), keywords={})
 
 
 def _installed_path(value: object) -> str | None:
@@ -263,19 +252,6 @@ def _installed_path(value: object) -> str | None:
 def _own_path(value: object) -> str | None:
     path = names.import_path(value)
     return None if path is None or path.startswith("__main__.") else path
-
-
-def _global_names(text: str) -> list[str]:
-    def within(table: symtable.SymbolTable) -> Iterator[str]:
-        for symbol in table.get_symbols():
-            # A class body reads the global in `eps = eps`, though it also binds the name.
-            is_global = symbol.is_global() or table.get_type() == "class"
-            if is_global and symbol.is_referenced():
-                yield symbol.get_name()
-        for child in table.get_children():
-            yield from within(child)
-
-    return list(within(symtable.symtable(text, "script", "exec")))
 
 
 def _scope_of(value: Any) -> dict[str, object]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import ClassVar
 
+from .driving import given
 from .loops import Loop
 from .scenario import Event, Link, Tensor
 
@@ -19,15 +20,17 @@ _REUSED = '''def reused(p):
     """The memory of the last gradient, as zero_grad(set_to_none=False) leaves it."""
     return torch.empty_like(p) if p.grad is None else p.grad'''
 
-_EVALUATE = '''def evaluate(bowls, give_gradients):
-    """The loss at the parameters as they are now."""
-    loss = 0.0
-    for p, slope, curvature, centre in bowls:
-        gradient = slope + curvature * (p.detach().double() - centre)
-        loss += gradient.square().sum().item() / (2 * curvature)
-        if give_gradients:
-            p.grad = {memory}.copy_(gradient)
-    return loss'''
+_LOSS = '''def loss_on(bowls):
+    """A loss that has each prescribed gradient where the step began."""
+    slopes = ((slope + c * (p.double() - centre), c) for p, slope, c, centre in bowls)
+    terms = (slope.square().sum() / (2 * c) for slope, c in slopes)
+    return sum(terms, torch.zeros((), dtype=torch.float64, requires_grad=True))'''
+
+_CLOSURE = """def closure(bowls, reuses_gradients):
+    for p, *_ in bowls:
+        p.grad = p.grad.zero_() if reuses_gradients and p.grad is not None else None
+    (loss := loss_on(bowls)).backward()
+    return loss.detach()"""
 
 
 class TorchLoop(Loop):
@@ -40,10 +43,8 @@ class TorchLoop(Loop):
         "flat": "def flat(p):\n    return p.detach().double().flatten().clone()",
         "finite": _FINITE,
         "reused": _REUSED,
-        "evaluate": _EVALUATE.format(memory="torch.empty_like(p)"),
-        "evaluate_in_place": _EVALUATE.format(memory="reused(p)").replace(
-            "evaluate", "evaluate_in_place"
-        ),
+        "loss_on": _LOSS,
+        "closure": _CLOSURE,
     }
     _has_added = False
 
@@ -52,8 +53,8 @@ class TorchLoop(Loop):
 
     def state_part(self, part: str) -> str:
         """The name is one that `torch_state` gives."""
-        owners = [each.name for each in self.maker.parts if each.is_optimizer]
-        schedulers = [each.name for each in self.maker.parts if not each.is_optimizer]
+        owners = [each.name for each in self.maker.built.members if each.is_optimizer]
+        schedulers = [each.name for each in self.maker.built.members if not each.is_optimizer]
         while "." in part:
             prefix, part = part.split(".", 1)
             if number := re.fullmatch(r"scheduler(\d*)", prefix):
@@ -85,30 +86,25 @@ class TorchLoop(Loop):
     def _construction(self) -> Iterator[str]:
         held_back = self.scenario.has_event("add_group")
         groups = [*map(self._group, range(len(self.scenario.groups) - held_back))]
-        params = f"[{', '.join(groups or [tensor.name for tensor in self.tensors])}]"
-        if getattr(self.maker.recipe.adapter, "takes_model", False):
-            params = f"torch.nn.ParameterList({params})"
-        elif self.maker.recipe.adapter.layout == "muon":
-            params = f"[{', '.join(self._muon_groups())}]"
-        yield f"params = {params}"
+        named, listed = (self._listed(self.tensors, with_names) for with_names in (True, False))
+        params = given(self.maker.recipe.way, named, listed, self.scenario.generator)
+        yield "params = " + (f"[{', '.join(groups)}]" if groups else params)
         yield from self.maker.source.resets
-        parts = ", ".join(part.name for part in self.maker.parts)
-        unpacked = parts + "," * (len(self.maker.parts) == 1 and self.maker.returns_a_list)
-        yield f"{unpacked} = {self.maker.call(self.scenario.values, 'params')}"
+        yield f"{self.maker.built.unpacked} = {self.maker.call(self.scenario.values, 'params')}"
 
-    def _muon_groups(self) -> Iterator[str]:
-        for use in (True, False):
-            if held := [each.name for each in self.tensors if (len(each.shape) >= 2) == use]:
-                yield f'{{"params": [{", ".join(held)}], "use_muon": {use}}}'
+    def _listed(self, tensors: list[Tensor], with_names: bool) -> str:
+        items = (f"({each.path!r}, {each.name})" if with_names else each.name for each in tensors)
+        return f"[{', '.join(items)}]"
 
     def _group(self, number: int) -> str:
-        held = ", ".join(tensor.name for tensor in self.tensors if tensor.group == number)
+        own = [tensor for tensor in self.tensors if tensor.group == number]
+        held = self._listed(own, self.maker.recipe.way.form == "named")
         entries = self.maker.group_entries(self.scenario.groups[number], self.scenario.values)
         written = (f', "{key}": {value}' for key, value in entries.items())
-        return f'{{"params": [{held}]{"".join(written)}}}'
+        return f'{{"params": {held}{"".join(written)}}}'
 
     def _training(self) -> Iterator[str]:
-        return (f"{part.name}.train()" for part in self.maker.parts if part.has_train)
+        return (f"{part.name}.train()" for part in self.maker.built.members if part.has_train)
 
     def _event(self, event: Event) -> Iterator[str]:
         if event.kind == "checkpoint":
@@ -117,7 +113,7 @@ class TorchLoop(Loop):
             self._has_added = True
             yield self._addition()
         else:
-            optimizers = (part.name for part in self.maker.parts if part.is_optimizer)
+            optimizers = (part.name for part in self.maker.built.members if part.is_optimizer)
             yield f"for group in {' + '.join(f'{name}.param_groups' for name in optimizers)}:"
             yield f"    {self._assignment(event)}"
 
@@ -134,12 +130,12 @@ class TorchLoop(Loop):
         return f"optimizer.add_param_group({self._group(len(self.scenario.groups) - 1)})"
 
     def _checkpoint(self) -> Iterator[str]:
-        parts = [part.name for part in self.maker.parts]
+        parts = [part.name for part in self.maker.built.members]
         names = ", ".join(tensor.name for tensor in self.tensors)
         yield "# Save a checkpoint, and resume from it with new parameters and a new optimizer."
         yield f"file, saved = io.BytesIO(), [p.detach().clone() for p in [{names}]]"
         yield f"torch.save([{', '.join(f'{part}.state_dict()' for part in parts)}], file)"
-        yield "loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)"
+        yield "loaded = torch.load(io.BytesIO(file.getvalue()))"
         for tensor in self.tensors:
             yield f"{tensor.name} = torch.nn.Parameter(saved[{tensor.number}].clone())"
         yield from self._construction()
@@ -166,14 +162,13 @@ class TorchLoop(Loop):
                 yield f"{name}.grad = " + (
                     f"{memory}.zero_()" if reuses else f"torch.zeros_like({name})"
                 )
-        has_closure, others = self.maker.recipe.adapter.closure, self.maker.parts[1:]
+        has_closure, (_, *others) = self.maker.recipe.way.closure, self.maker.built.members
         if has_closure or any(part.reads_the_loss for part in others):
             yield f"bowls = [{', '.join(bowls)}]"
-        evaluate = "evaluate_in_place" if reuses else "evaluate"
-        closure = f"lambda: torch.tensor({evaluate}(bowls, True), dtype=torch.{self.dtype})"
+        closure = f"lambda: closure(bowls, {reuses}).to(torch.{self.dtype})"
         yield f"optimizer.step({closure if has_closure else ''})"
         for part in others:
-            step = f"{part.name}.step({f'{evaluate}(bowls, False)' * part.reads_the_loss})"
+            step = f"{part.name}.step({'loss_on(bowls).item()' * part.reads_the_loss})"
             yield from (
                 [f"if not has_ended({part.name}):", f"    {step}"] if part.can_end else [step]
             )

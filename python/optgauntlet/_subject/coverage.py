@@ -3,13 +3,15 @@
 A run steps one tensor, so an optimizer that treats tensors by their shape is only partly tested.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
-from .._adapters import Adapter, Instance
+from .._drivers.driver import Driver
 from .._formats import Layout, parameter_shape
+from .._recipes import Recipe
+from .._recipes.values import numbers
 from .short_runs import Path, gradients, walk
 
 # The dimensions of the built-in tests, each of which gives another shape.
@@ -23,9 +25,9 @@ def describe_shapes(layout: Layout) -> str:
     return "one matrix on a unit test, {} on the mild pool and {} in ten dimensions".format(*sizes)
 
 
-def describe_groups(adapter: Adapter) -> str | None:
+def describe_groups(recipe: Recipe) -> str | None:
     """Which parameter groups are stepped, if there are several."""
-    found = [instance.stepped_groups() for instance in _instances(adapter)]
+    found = list(map(recipe.stepped_groups, _drivers(recipe)))
     count = max(map(len, found))
     if count < 2:
         return None
@@ -40,14 +42,12 @@ def _numbered(groups: set[int]) -> str:
     return f"group{'s' * (len(groups) > 1)} {' and '.join(map(str, sorted(groups)))}"
 
 
-def unused_values(
-    adapter: Adapter, values: Mapping[str, float], changed: Callable[[str, float], Adapter]
-) -> list[str]:
+def unused_values(recipe: Recipe) -> list[str]:
     """The values whose change alters neither the set-up of the stepped group nor its moves.
 
     Moves alone would not do, since a clipping limit, say, may have no effect on a short run.
     """
-    configurations = [instance.configuration() for instance in _instances(adapter)]
+    configurations = list(map(recipe.configuration, _drivers(recipe)))
     if None in configurations:
         return []
 
@@ -57,29 +57,30 @@ def unused_values(
         for other in {value / 2, value + 1, 1000 * value, 0.0} - {value}:
             # The optimizer may refuse the value.
             with suppress(Exception):
-                variant = changed(key, other)
-                for instance, own in zip(_instances(variant), configurations, strict=True):
-                    if instance.configuration() != own:
+                variant = recipe.with_values({key: other})
+                for driver, own in zip(_drivers(variant), configurations, strict=True):
+                    if variant.configuration(driver) != own:
                         return False
                 alike.append(variant)
         if not alike:
             return False
         # An optimizer may read its defaults or another group while it steps.
-        return _moves(adapter).matches(_moves(alike[0]))
+        return _moves(recipe).matches(_moves(alike[0]))
 
+    values = numbers(recipe.signature.defaults)
     return [key for key, value in values.items() if is_unused(key, value)]
 
 
-def _instances(adapter: Adapter) -> Iterator[Instance]:
+def _drivers(recipe: Recipe) -> Iterator[Driver]:
     """One for each shape that the optimizer accepts. It is known to accept the first."""
-    yield adapter.start(np.zeros((_DIMS[0], 1)))
+    yield recipe.start(np.zeros((_DIMS[0], 1)))
     for dims in _DIMS[1:]:
         try:
-            instance = adapter.start(np.zeros((dims, 1)))
+            driver = recipe.start(np.zeros((dims, 1)))
         except Exception:
             continue
-        yield instance
+        yield driver
 
 
-def _moves(adapter: Adapter) -> Path:
-    return Path.of(walk(adapter, gradients(_DIMS[-1])))
+def _moves(recipe: Recipe) -> Path:
+    return Path.of(walk(recipe, gradients(_DIMS[-1])))

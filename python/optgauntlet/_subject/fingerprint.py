@@ -7,9 +7,7 @@ reach, since an edit may only show on gradients or at steps that those runs do n
 import hashlib
 from typing import NamedTuple
 
-import numpy as np
-
-from .._adapters import Adapter
+from .._recipes import Recipe
 from .definition import Definition
 from .short_runs import Path, gradients, walk
 
@@ -23,23 +21,11 @@ class Fingerprint(NamedTuple):
     unread: list[str]
 
     @classmethod
-    def of(cls, adapter: Adapter) -> "Fingerprint":
-        definition = _definition(adapter)
-        runs = repr([(path.points.tolist(), path.error) for path in behaviour(adapter)])
-        runs_digest = hashlib.sha256(runs.encode()).hexdigest()
-        return cls(definition.digest[:_DIGITS], runs_digest[:_DIGITS], sorted(definition.unread))
+    def of(cls, recipe: Recipe, code: Definition) -> "Fingerprint":
+        runs_digest = hashlib.sha256(repr(behaviour(recipe)).encode()).hexdigest()
+        return cls(code.digest[:_DIGITS], runs_digest[:_DIGITS], sorted(code.unread))
 
 
-def behaviour(adapter: Adapter) -> list[Path]:
-    sizes = [adapter.packing(1).size] if adapter.shapes else [1, 10]
-    return [Path.of(walk(adapter, gradients(dims))) for dims in sizes]
-
-
-def code_digest(adapter: Adapter) -> str:
-    return _definition(adapter).digest[:_DIGITS]
-
-
-def _definition(adapter: Adapter) -> Definition:
-    settings = adapter.start(np.zeros((1, 1))).settings()
-    described = [adapter.dtype, adapter.layout, adapter.keywords, adapter.source, settings]
-    return Definition([adapter.versions(), described])
+def behaviour(recipe: Recipe) -> list[tuple[bytes, str | None]]:
+    paths = (Path.of(walk(recipe, gradients(dims))) for dims in (1, 10))
+    return [(path.points.tobytes(), path.error) for path in paths]

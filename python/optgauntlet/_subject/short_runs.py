@@ -6,9 +6,10 @@ from itertools import count
 
 import numpy as np
 
-from .._adapters import Adapter, Oracle
-from .._adapters.batch import Batch
+from .._drivers.driver import Oracle
 from .._formats import Array
+from .._recipes import Recipe
+from .batch import Batch
 
 STEPS = 128
 # Some optimizers only gather statistics at first, as RAdam's variants do for five steps.
@@ -57,7 +58,7 @@ def scripted(x: Array, gradient: Array) -> Oracle:
 
 
 def walk(
-    adapter: Adapter,
+    recipe: Recipe,
     slopes: Iterable[Array],
     *,
     oracle: Callable[[Array, Array], Oracle] = bowl,
@@ -68,7 +69,7 @@ def walk(
     batch = None
     for step, gradient in enumerate(slopes):
         if batch is None:
-            batch, x = Batch(adapter, *gradient.shape), np.zeros(gradient.shape)
+            batch, x = Batch(recipe, *gradient.shape), np.zeros(gradient.shape)
         if place is not None:
             x = np.full(gradient.shape, place(step))
         if step in checkpoints:

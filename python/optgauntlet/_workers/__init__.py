@@ -1,1 +1,1 @@
-"""Forked processes that step one subject's runs, one for each of the engine's threads."""
+"""Supervised processes that run an optimizer's code, for the engine's threads and for `check`."""

@@ -10,6 +10,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle, send_handle
 from typing import NoReturn
@@ -27,7 +28,7 @@ class ForkServer:
         # Sockets take over any default timeout, which makes them non-blocking.
         self._socket.setblocking(True)
         theirs.setblocking(True)
-        self._lock, self._is_stopped = threading.Lock(), False
+        self._lock = threading.Lock()
         with theirs:
             self._process = fork()
             if not self._process:
@@ -35,23 +36,14 @@ class ForkServer:
                 _answer(Connection(theirs.detach()), serve)
         self._connection = Connection(os.dup(self._socket.fileno()))
 
-    def start(self, end: int) -> int:
-        """Starts a worker on a copy of this descriptor, and returns its process number."""
-        return self._ask(None, end)
+    def start(self, end: int) -> Callable[[], int]:
+        """Starts a worker on a copy of this descriptor. What it returns kills that worker."""
+        return partial(self._ask, self._ask(None, end))
 
-    def end(self, worker: int) -> int:
-        """Kills a worker if it lives, and returns its exit code."""
-        return self._ask(worker)
-
-    def stop(self) -> None:
-        """Kills the workers without waiting. Later requests raise `KeyboardInterrupt`."""
-        self._is_stopped = True
+    def close(self) -> None:
         # Unlike closing, this works even if another fork holds a copy of the socket.
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
-
-    def close(self) -> None:
-        self.stop()
         with suppress(ChildProcessError):
             os.waitpid(self._process, 0)
         self._connection.close()
@@ -65,8 +57,6 @@ class ForkServer:
                     send_handle(self._connection, end, self._process)
                 answer: int | InputError = self._connection.recv()
         except (EOFError, OSError, RuntimeError):
-            if self._is_stopped:
-                raise KeyboardInterrupt from None
             raise Aborted("the process that starts the workers was killed") from None
         if isinstance(answer, InputError):
             raise Aborted(str(answer))

@@ -9,8 +9,8 @@ import threading
 import warnings
 from contextlib import suppress
 
-from .._adapters import Adapter
 from .._errors import InputError
+from .._recipes import Recipe
 from .lifetime import become_worker
 
 # Python counts idle threads too, and JAX warns once it is loaded. `can_fork` keeps whatever may
@@ -21,11 +21,12 @@ _EXPECTED_WARNINGS = (
 )
 
 
-def can_fork(adapter: Adapter) -> bool:
+def can_fork(recipe: Recipe) -> bool:
     """Only the main thread of the main process forks: in an executor the cores are in use."""
     is_main = threading.current_thread() is threading.main_thread()
     is_main &= multiprocessing.parent_process() is None
-    return sys.platform == "linux" and is_main and adapter.survives_fork()
+    is_allowed = sys.platform == "linux" and os.environ.get("OPTGAUNTLET_FORK") != "0"
+    return is_allowed and is_main and recipe.survives_fork()
 
 
 def flush() -> None:

@@ -1,161 +1,153 @@
-"""Gives each of the engine's threads a forked process, since threads would share one core.
+"""Lends each thread a worker, and replaces those that hang or die."""
 
-A worker has its own copy of the optimizer, so nothing of the user's is pickled or imported again.
-"""
-
+import math
 import os
-import pickle
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
-from itertools import count
 from typing import Any
 
-from .. import _native
-from .._errors import Aborted
-from .._formats import Packing, Shapes
-from .._runners.runner import Runner
-from .._subject.subject import Change, Subject
+from .._errors import Breakdown, InputError
+from . import interpreters
 from .fork_server import ForkServer
-from .host import Host, VariantKey
-from .lifetime import ending, was_killed
-from .server import serve
+from .forking import can_fork
+from .server import Opened, serve
+from .worker import Worker
+
+IS_POSIX = os.name == "posix"
+# In seconds. Once an optimizer has hung, it is likely to do so in many scenarios.
+TIME_LIMIT = 10.0
+TIME_LIMIT_AFTER_A_HANG = 2.0
+# The multiple of those limits for steps that are compiled first.
+_WHILE_COMPILING = 12
 
 
 class Workers:
-    """Answers for a subject and its variants: here on the main thread, else in a worker."""
+    """The workers of one subject and its variants, which start on use."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._host = Host(subject)
-        self._workers: dict[int, _Worker] = {}
-        self.subject = SharedSubject(self, subject, ())
-        # Last, so that the workers inherit what examining the subject has imported.
-        self._server = ForkServer(partial(serve, self._host))
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._all: list[Worker] = []
+        self._lent: dict[int, Worker] = {}
+        self._servers: list[ForkServer] = []
+        # Whether the engine's threads step their runs in them.
+        self.are_shared = False
+        self._has_hung = self._is_interrupted = False
+        weakref.finalize(self, _close, self._all, self._servers, os.getpid()).atexit = False
 
-    def host(self) -> "Host | _Worker":
+    def prepare(self, subject: Any) -> None:
+        """Forks while that is safe: on the main thread, before the engine's threads are at work."""
+        if not IS_POSIX:
+            raise InputError(
+                "checking an optimizer in Python needs POSIX processes, which Windows lacks; "
+                "use WSL, or give `certify` --no-check"
+            )
+        if not self._servers and can_fork(subject.bare):
+            self._servers.append(ForkServer(partial(serve, subject)))
+
+    def share(self, subject: Any) -> None:
+        """Threads would share one interpreter lock. Only forks are sure to give the same bits."""
+        if can_fork(subject.bare):
+            self.prepare(subject)
+            self.are_shared = True
+
+    def serve_this_thread(self) -> bool:
+        return self.are_shared and threading.current_thread() is not threading.main_thread()
+
+    def call(
+        self, subject: Any, request: Sequence[object], watched: bool, key: object = None
+    ) -> tuple[Any, Any]:
+        """Calls `subject.serve` in a worker. If `watched`, a hang or a crash is a `Breakdown`."""
+        limit = TIME_LIMIT_AFTER_A_HANG if self._has_hung else TIME_LIMIT
+        limit *= (_WHILE_COMPILING if subject.bare.compiles else 1) if watched else math.inf
+        run = RemoteRun(self, self._borrow(subject, key), limit, watched)
+        try:
+            answer, findings = run.guarded(
+                partial(run.worker.ask, "call", *request, limit=limit, watched=watched)
+            )
+            if isinstance(answer, Opened):
+                run.number, answer = answer.number, run
+            return answer, findings
+        finally:
+            if run.number is None:
+                run.close()
+
+    def _borrow(self, subject: Any, key: object) -> Worker:
         thread = threading.get_ident()
-        if thread == threading.main_thread().ident:
-            return self._host
-        if thread not in self._workers:
-            self._workers[thread] = _Worker(self._server)
-        return self._workers[thread]
+        with self._lock:
+            worker = self._lent.get(thread)
+            if worker is None or worker.is_lost:
+                idle = [each for each in self._all if not each.users and not each.is_lost]
+                worker = max(idle, key=lambda each: key in each.keys, default=None)
+            if worker:
+                worker.users += 1
+        if worker is None:
+            self.prepare(subject)
+            worker = Worker(self._servers[0].start) if self._servers else interpreters.get(subject)
+            worker.users = 1
+            self._all.append(worker)
+        if self._is_interrupted:
+            worker.interrupt()
+        worker.keys.add(key)
+        self._lent[thread] = worker
+        return worker
 
-    def kill(self) -> None:
-        self._server.stop()
+    def give_back(self, worker: Worker) -> None:
+        with self._lock:
+            worker.users -= 1
+            if not worker.users:
+                self._lent = {thread: w for thread, w in self._lent.items() if w is not worker}
+                if worker.is_lost and worker in self._all:
+                    self._all.remove(worker)
+
+    def note_a_hang(self) -> None:
+        self._has_hung = True
+
+    def interrupt(self) -> None:
+        self._is_interrupted = True
+        for worker in list(self._all):
+            worker.interrupt()
 
     def close(self) -> None:
-        self._server.close()
-        self._workers.clear()
+        self.are_shared = self._is_interrupted = False
+        self._lent.clear()
+        _close(self._all, self._servers, os.getpid())
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Workers, ()
 
 
-class SharedSubject:
-    """A subject as the native module uses it, from any thread."""
-
-    def __init__(self, workers: Workers, subject: Subject, changes: tuple[Change, ...]) -> None:
-        self._workers, self._subject, self._changes = workers, subject, changes
-        self.description = subject.description._replace(concurrent=True)
-
-    @property
-    def _key(self) -> VariantKey:
-        return self._changes, self._subject.examined
-
-    def parts(self, dims: int) -> object:
-        known = self._subject.examined.parts
-        if dims not in known:
-            known[dims] = self._workers.host().parts(self._key, dims)
-        return known[dims]
-
-    def batch(self, dims: int, lanes: int) -> object:
-        self.parts(dims)
-        return self._workers.host().batch(self._key, dims, lanes)
-
-    def parts_for(self, shapes: Iterable[Iterable[int]]) -> object:
-        known, shapes = self._subject.examined.fits, Packing(shapes).shapes
-        if shapes not in known:
-            known[shapes] = self._workers.host().fit(self._key, shapes)
-        return known[shapes].parts
-
-    def batch_for(self, shapes: Iterable[Iterable[int]]) -> object:
-        self.parts_for(shapes)
-        return self._workers.host().batch_for(self._key, Packing(shapes).shapes)
-
-    def runner(self) -> Runner:
-        return self._subject.runner()
-
-    def with_value(self, key: str, value: float) -> "SharedSubject":
-        return self._changed((key, value))
-
-    def in_float64(self) -> "SharedSubject | None":
-        return None if self._subject.is_float64 else self._changed(None)
-
-    def _changed(self, change: Change) -> "SharedSubject":
-        variant = self._subject.variant(change)
-        if variant.examined.description is None:
-            variant.learn(self._workers.host().examine(self._key, change))
-        return SharedSubject(self._workers, variant, (*self._changes, change))
+def _close(workers: list[Worker], servers: list[ForkServer], parent: int) -> None:
+    while workers and os.getpid() == parent:
+        if not servers:
+            interpreters.keep(workers[-1])
+        workers.pop()
+    while servers and os.getpid() == parent:
+        servers.pop().close()
 
 
-class _Worker:
-    """A `Host` in another process."""
+class RemoteRun:
+    """A run in a worker. The native module steps it over `connection`, and closes it."""
 
-    def __init__(self, server: ForkServer) -> None:
-        self.connection = _native.Connection()
-        # Batches that the worker may drop, which it is told with the next request.
-        self._finished: list[weakref.ref[_RemoteBatch]] = []
-        self._batches: dict[weakref.ref[_RemoteBatch], int] = {}
-        self._numbers, self._server = count(), server
-        self._death: str | None = None
+    number: int | None = None
+
+    def __init__(self, workers: Workers, worker: Worker, limit: float, watched: bool) -> None:
+        self._workers, self.worker, self._watched = workers, worker, watched
+        self.connection, self.limit = worker.connection, limit
+
+    def guarded(self, receive: Any) -> Any:
         try:
-            self._process = server.start(self.connection.worker_fd)
-        finally:
-            os.close(self.connection.worker_fd)
+            return receive()
+        except Breakdown as breakdown:
+            if breakdown.kind == "hung":
+                self._workers.note_a_hang()
+            raise
 
-    def examine(self, key: VariantKey, change: Change) -> Any:
-        return self._ask("examine", key, change)
+    def fail(self, reply: bytes | None) -> None:
+        self.guarded(partial(self.worker.unpack, reply, self.limit, self._watched))
 
-    def parts(self, key: VariantKey, dims: int) -> Any:
-        return self._ask("parts", key, dims)
-
-    def batch(self, key: VariantKey, dims: int, lanes: int) -> "_RemoteBatch":
-        return self._new_batch("batch", key, dims, lanes)
-
-    def fit(self, key: VariantKey, shapes: Shapes) -> Any:
-        return self._ask("fit", key, shapes)
-
-    def batch_for(self, key: VariantKey, shapes: Shapes) -> "_RemoteBatch":
-        return self._new_batch("batch_for", key, shapes)
-
-    def _new_batch(self, method: str, *arguments: object) -> "_RemoteBatch":
-        number = next(self._numbers)
-        self._ask(method, number, *arguments)
-        batch = _RemoteBatch(self, number)
-        # Not `__del__`, since Python discards a Ctrl-C that arrives while that runs.
-        self._batches[weakref.ref(batch, self._finished.append)] = number
-        return batch
-
-    def _ask(self, method: str, *arguments: object) -> object:
-        finished = [self._batches.pop(self._finished.pop()) for _ in range(len(self._finished))]
-        return self.unpack(self.connection.request(pickle.dumps((method, finished, *arguments))))
-
-    def unpack(self, reply: bytes) -> object:
-        if not reply:
-            self._death = self._death or _cause_of_death(self._server.end(self._process))
-            raise Aborted(self._death)
-        answer = pickle.loads(reply)
-        if isinstance(answer, BaseException):
-            raise answer
-        return answer
-
-
-def _cause_of_death(code: int) -> str:
-    advice = "memory may have run out" if was_killed(code) else "with threads=1 it runs in this one"
-    return f"the optimizer's process ended with {ending(code)}; {advice}"
-
-
-class _RemoteBatch:
-    """Identifies a batch in a worker, so that the native module can step it over the socket."""
-
-    def __init__(self, worker: _Worker, number: int) -> None:
-        self.connection, self.number = worker.connection, number
-        self.fail = worker.unpack
+    def close(self) -> None:
+        if self.number is not None:
+            self.worker.finished.append(self.number)
+        self._workers.give_back(self.worker)

@@ -4,9 +4,10 @@ use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test};
 use crate::check::harness::norm;
-use crate::check::scenario::{Pattern, Scenario, Values};
+use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::numeric::text::brief;
+use crate::optimizer::Options;
 
 pub static STAYS: Relation = Relation {
     name: "moves",
@@ -16,7 +17,7 @@ pub static STAYS: Relation = Relation {
 };
 
 pub(super) fn demands(subject: &Subject) -> Result<Demands> {
-    if !subject.description().can.absent {
+    if !subject.interface().can.absent {
         return Ok(Demands::None("its framework has no absent gradients"));
     }
     // Each shape twice, so that a frozen tensor stands both before and after a trained one.
@@ -25,11 +26,11 @@ pub(super) fn demands(subject: &Subject) -> Result<Demands> {
     let scenario = Scenario::on(&shapes).then_each(13, |tensor| {
         if frozen(tensor) { Pattern::Absent } else { Pattern::Noise }.into()
     });
-    let on = subject.description().momentum_and_decay();
+    let on = subject.interface().momentum_and_decay();
     let paths = super::paths::all(subject)?
         .into_iter()
         .map(|(_, path)| path.into_iter().chain(on.clone()).collect());
-    let variants = [Values::new()].into_iter().chain(subject.description().variants()).chain(paths);
+    let variants = [Options::new()].into_iter().chain(subject.interface().variants()).chain(paths);
     Ok(Demands::Each(variants.map(|values| STAYS.on(scenario.with_values(&values))).collect()))
 }
 

@@ -26,7 +26,7 @@ pub fn step_at_scale(subject: &Subject, scale: f64) -> Result<Option<f64>> {
 }
 
 pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
-    if subject.description().evaluates_loss {
+    if subject.interface().evaluates_loss {
         return Ok(Demands::None(
             "it takes its steps from the loss, which scenarios change at will",
         ));

@@ -8,10 +8,11 @@ use crate::check::assertion::{
 use crate::check::features::shape_class;
 use crate::check::fixed::Scenarios;
 use crate::check::harness::{dot, minus, norm};
-use crate::check::scenario::{Pattern, Scenario, Setting};
+use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::numeric::text::percent;
+use crate::optimizer::Setting;
 
 const STEPS: usize = 8;
 
@@ -140,7 +141,7 @@ pub(super) fn flattening(subject: &Subject) -> Demands {
 }
 
 pub(super) fn decoupled_decay(subject: &Subject) -> Demands {
-    let Some(decay) = subject.description().with_role(Role::Decay).next() else {
+    let Some(decay) = subject.interface().with_role(Role::Decay).next() else {
         return Demands::None("it has no option `weight_decay`");
     };
     let scenario = Scenario::on(&[subject.plain()]).starting_at(1.0).then(3, Pattern::Noise);
@@ -168,7 +169,7 @@ fn judge_decay(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let along = dot(&last, start) / dot(start, start);
     let across: Vec<f64> = last.iter().zip(start).map(|(pull, x)| pull - along * x).collect();
     // A scheduler rightly changes the pull from step to step.
-    let change = if subject.description().scheduled { 0.0 } else { norm(&minus(&last, &first)) };
+    let change = if subject.interface().scheduled { 0.0 } else { norm(&minus(&last, &first)) };
     let (gap, limit) = (change.max(norm(&across)), 0.3 * size + rounding);
     if gap > limit {
         let happened = format!("at step {step} the decay's pull is off by {}", percent(gap / size));

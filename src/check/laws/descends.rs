@@ -6,10 +6,11 @@ use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test};
 use crate::check::fixed::LONG;
 use crate::check::gradients::noise;
 use crate::check::harness::Run;
-use crate::check::scenario::{Pattern, START, Scenario, Setting};
+use crate::check::scenario::{Pattern, START, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::numeric::text::{brief, rounded};
+use crate::optimizer::Setting;
 
 const STEPS: usize = 20;
 /// What the rate is divided by for further tries.
@@ -25,7 +26,7 @@ pub static DESCENDS: Relation = Relation {
 pub(super) fn demands(subject: &Subject) -> Demands {
     let mut bowl = Scenario::on(&subject.small()).then(STEPS, Pattern::Bowl);
     for maximize in
-        subject.description().with_role(Role::Maximize).filter(|option| option.number() != 0.0)
+        subject.interface().with_role(Role::Maximize).filter(|option| option.number() != 0.0)
     {
         bowl = bowl.with_value(&maximize.name, Setting::Switch(false));
     }
@@ -51,7 +52,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let longer =
         scenario.clone().edited(|longer| longer.links[0].steps = LONG.max(scenario.steps()));
     let mut tries = vec![scenario.clone(), scenario.clone().starting_at(0.0)];
-    for rate in subject.description().with_role(Role::Rate).filter(|rate| rate.number() > 0.0) {
+    for rate in subject.interface().with_role(Role::Rate).filter(|rate| rate.number() > 0.0) {
         let slower =
             |factor| scenario.with_value("lr", Setting::Number(rounded(rate.number() / factor, 3)));
         tries.extend(SLOWER.map(slower));

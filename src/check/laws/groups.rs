@@ -5,10 +5,10 @@ use crate::Result;
 use crate::check::assertion::{Assertion, Closeness, Relation, Sameness, Test};
 use crate::check::fixed::in_two_groups;
 use crate::check::harness::largest;
-use crate::check::runner::Keyword;
-use crate::check::scenario::{Event, Pattern, Scenario, Values};
+use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
+use crate::optimizer::{Event, Keyword, Options};
 
 pub static OWN_VALUE: Relation = Relation {
     name: "own-value",
@@ -77,32 +77,32 @@ fn for_all_groups(subject: &Subject, assertion: &Assertion) -> Option<Scenario> 
     let mut twin = assertion.scenario.clone();
     let own = twin.groups.iter().find(|own| !own.is_empty())?.clone();
     let in_constructor =
-        |name: &String| subject.description().keywords().any(|option| option.name == *name);
-    let (given, others): (Values, Values) =
+        |name: &String| subject.interface().keywords().any(|option| option.name == *name);
+    let (given, others): (Options, Options) =
         own.into_iter().partition(|(name, _)| in_constructor(name));
     twin.groups.fill(others);
     Some(twin.with_values(&given))
 }
 
 pub(super) fn demands(subject: &Subject) -> Result<Demands> {
-    let (description, mut assertions) = (subject.description(), Vec::new());
+    let (interface, mut assertions) = (subject.interface(), Vec::new());
     let in_groups =
-        || description.options.iter().filter(|option| option.in_groups && option.is_well_known());
-    if description.can.groups {
+        || interface.options.iter().filter(|option| option.in_groups && option.is_well_known());
+    if interface.can.groups {
         let tour = subject.tour(subject.core());
         let two = in_two_groups(tour.clone());
         // Where tensors share a scale or a norm, another group's values may rightly change it.
         let is_independent = claims::holds(subject, Law::IndependentTensors)? == Some(true);
         for option in in_groups() {
             let Some(&value) = option.usual_values().first() else { continue };
-            let own = Values::from([(option.name.clone(), value)]);
+            let own = Options::from([(option.name.clone(), value)]);
             if option.in_constructor && !subject.accepts(&own)? {
                 continue;
             }
             let in_group = |scenario: &Scenario, group: usize| {
                 scenario.clone().edited(|scenario| scenario.groups[group] = own.clone())
             };
-            let one = tour.clone().edited(|one| one.groups = vec![Values::new()]);
+            let one = tour.clone().edited(|one| one.groups = vec![Options::new()]);
             let scenarios = if is_independent {
                 vec![in_group(&two, 1), in_group(&two, 0)]
             } else {
@@ -118,11 +118,11 @@ pub(super) fn demands(subject: &Subject) -> Result<Demands> {
         if is_independent {
             assertions.push(SPLIT.on(two.clone()));
         }
-        if description.can.add_group {
+        if interface.can.add_group {
             assertions.push(ADDED.on(two.edited(|two| two.links[0].events.push(Event::AddGroup))));
         }
     }
-    if description.can.set && !description.scheduled {
+    if interface.can.set && !interface.scheduled {
         for option in in_groups() {
             assertions.extend(change(subject, option)?);
         }

@@ -2,11 +2,11 @@
 
 use super::{Demands, Law};
 use crate::check::assertion::{Closeness, Relation, Sameness, Test};
+use crate::optimizer::{Event, Interface, KeywordKind, Options, Setting};
 
 use crate::check::fixed::Scenarios;
 use crate::check::harness::Harness;
-use crate::check::runner::{Description, KeywordKind};
-use crate::check::scenario::{Event, Pattern, Scenario, Setting, Values};
+use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::{Like, Subject};
 use crate::check::values::Role;
 
@@ -18,7 +18,7 @@ pub static FOLLOWS: Relation = Relation {
         on_reference: true,
         ..Sameness::of(
             |subject, assertion| {
-                subject.reference.as_ref()?.twin(subject.description(), &assertion.scenario)
+                subject.reference.as_ref()?.twin(subject.interface(), &assertion.scenario)
             },
             Closeness::UpToRounding,
         )
@@ -36,7 +36,7 @@ fn usual_name(name: &str) -> &str {
 
 impl<'a> Like<'a> {
     /// The values in `pinned` stay as the reference has them. The subject's own replace the others.
-    pub fn new(own: &Description, harness: Harness<'a>, pinned: &[String]) -> Self {
+    pub fn new(own: &Interface, harness: Harness<'a>, pinned: &[String]) -> Self {
         let is_pinned = |name: &str| {
             pinned.iter().any(|pin| {
                 usual_name(pin) == name
@@ -49,15 +49,15 @@ impl<'a> Like<'a> {
         let shared = shared.filter_map(|option| {
             let name = usual_name(&option.name);
             let other =
-                harness.description.keywords().find(|other| usual_name(&other.name) == name)?;
+                harness.interface.keywords().find(|other| usual_name(&other.name) == name)?;
             (!is_pinned(name)).then(|| (option.name.clone(), other.name.clone()))
         });
         Self { shared: shared.collect(), harness, pinned: pinned.to_vec() }
     }
 
     /// The scenario as the reference must be given it. None if it has what only the subject takes.
-    pub fn twin(&self, own: &Description, scenario: &Scenario) -> Option<Scenario> {
-        let (theirs, mut values) = (&self.harness.description, Values::new());
+    pub fn twin(&self, own: &Interface, scenario: &Scenario) -> Option<Scenario> {
+        let (theirs, mut values) = (&self.harness.interface, Options::new());
         for (name, other) in &self.shared {
             let (given, other) = (scenario.values.get(name).copied(), theirs.option(other)?);
             let Some(value) = given.or(own.option(name)?.value) else { continue };
@@ -85,6 +85,7 @@ impl<'a> Like<'a> {
                     can.set && !theirs.scheduled && theirs.option(name).is_some()
                 }
                 Event::AddGroup => can.add_group,
+                Event::ScaleRate { .. } => false,
             });
         fits.then(|| Scenario { values, ..scenario.clone() })
     }
@@ -94,6 +95,6 @@ pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
     let Some(like) = &subject.reference else {
         return Demands::None("no optimizer was named with --like");
     };
-    let name = &like.harness.description.name;
+    let name = &like.harness.interface.name;
     Demands::Each(scenarios.all().map(|scenario| FOLLOWS.about(name, scenario.clone())).collect())
 }

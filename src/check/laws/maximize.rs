@@ -4,9 +4,10 @@ use super::{Demands, Law, paths};
 use crate::Result;
 use crate::check::assertion::{Assertion, Closeness, Relation, Sameness, Test};
 use crate::check::fixed::Scenarios;
-use crate::check::scenario::{Scenario, Setting};
+use crate::check::scenario::Scenario;
 use crate::check::subject::Subject;
 use crate::check::values::Role;
+use crate::optimizer::Setting;
 
 pub static MIRROR: Relation = Relation {
     name: "mirror",
@@ -21,10 +22,10 @@ fn twin(_: &Subject, assertion: &Assertion) -> Option<Scenario> {
 }
 
 pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
-    let Some(maximize) = subject.description().with_role(Role::Maximize).next() else {
+    let Some(maximize) = subject.interface().with_role(Role::Maximize).next() else {
         return Ok(Demands::None("it has no option `maximize`"));
     };
-    if subject.description().evaluates_loss {
+    if subject.interface().evaluates_loss {
         return Ok(Demands::None(
             "it evaluates the loss itself, and scenarios have no loss to maximize",
         ));

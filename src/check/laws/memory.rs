@@ -32,7 +32,7 @@ pub fn strided(scenario: &Scenario) -> Scenario {
 }
 
 pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
-    let can = subject.description().can;
+    let can = subject.interface().can;
     if !can.strides && !can.reuse_grad {
         return Ok(Demands::None("its framework hides strides and the gradients' memory"));
     }

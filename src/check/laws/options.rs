@@ -6,11 +6,11 @@ use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Assertion, Relation, Test};
 use crate::check::fixed::LONG;
-use crate::check::runner::{Keyword, KeywordKind};
-use crate::check::scenario::{Pattern, Scenario, Setting, Values};
+use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::numeric::text::rounded;
+use crate::optimizer::{Keyword, KeywordKind, Options, Setting};
 
 pub static EFFECT: Relation = Relation {
     name: "effect",
@@ -28,7 +28,7 @@ pub static EFFECT: Relation = Relation {
 
 pub(super) fn demands(subject: &Subject) -> Result<Demands> {
     let mut assertions = Vec::new();
-    for option in subject.description().keywords() {
+    for option in subject.interface().keywords() {
         if should_act(option) {
             assertions.extend(best_chance(subject, option)?);
         }
@@ -49,7 +49,7 @@ fn should_act(option: &Keyword) -> bool {
 pub fn without_effect(subject: &Subject) -> Result<Vec<String>> {
     let mut idle = Vec::new();
     let others = subject
-        .description()
+        .interface()
         .keywords()
         .filter(|option| option.role() == Role::Other && !should_act(option));
     for option in others.filter(|option| option.kind == KeywordKind::Switch) {
@@ -79,7 +79,7 @@ fn best_chance(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>>
     let about = |scenario: &Scenario, value| {
         EFFECT.about(&option.name, scenario.with_value(&option.name, value))
     };
-    let mut on = subject.description().momentum_and_decay();
+    let mut on = subject.interface().momentum_and_decay();
     on.remove(&option.name);
 
     let tour = subject.tour(subject.core());
@@ -160,15 +160,17 @@ fn distant_values(option: &Keyword) -> Vec<Setting> {
 }
 
 /// Each other switch flipped, and each other number moved off 0.
-fn gates(subject: &Subject, option: &Keyword) -> Vec<Values> {
+fn gates(subject: &Subject, option: &Keyword) -> Vec<Options> {
     let others = subject
-        .description()
+        .interface()
         .keywords()
         .filter(|other| other.name != option.name && other.role() == Role::Other);
     let gates = others.filter(|other| {
         matches!(other.kind, KeywordKind::Switch | KeywordKind::Choice) || other.number() == 0.0
     });
     gates
-        .filter_map(|gate| Some(Values::from([(gate.name.clone(), *gate.usual_values().first()?)])))
+        .filter_map(|gate| {
+            Some(Options::from([(gate.name.clone(), *gate.usual_values().first()?)]))
+        })
         .collect()
 }

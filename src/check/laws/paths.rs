@@ -6,9 +6,10 @@ use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Closeness, Relation, Sameness, Test};
 use crate::check::fixed::{LONG, Scenarios};
-use crate::check::scenario::{Pattern, Scenario, Setting, Values};
+use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
+use crate::optimizer::{Options, Setting};
 
 pub static PATH: Relation = Relation {
     name: "path",
@@ -17,7 +18,7 @@ pub static PATH: Relation = Relation {
     test: Test::Same(Sameness::of(
         |subject, assertion| {
             let is_path = |name: &String| {
-                subject.description().with_role(Role::Path).any(|path| path.name == *name)
+                subject.interface().with_role(Role::Path).any(|path| path.name == *name)
             };
             let bare = assertion
                 .scenario
@@ -40,29 +41,29 @@ pub static JIT: Relation = Relation {
 };
 
 /// The values that switch off every path that is on, or may be.
-fn plain_loop(subject: &Subject) -> Values {
+fn plain_loop(subject: &Subject) -> Options {
     let paths = subject
-        .description()
+        .interface()
         .with_role(Role::Path)
         .filter(|path| path.value != Some(Setting::Switch(false)));
     paths.map(|path| (path.name.clone(), Setting::Switch(false))).collect()
 }
 
 /// The values that choose each path, with the plain loop first. Only those that it accepts.
-pub fn all(subject: &Subject) -> Result<Vec<(String, Values)>> {
+pub fn all(subject: &Subject) -> Result<Vec<(String, Options)>> {
     let mut all = vec![("plain loop".to_owned(), plain_loop(subject))];
-    for path in subject.description().with_role(Role::Path) {
+    for path in subject.interface().with_role(Role::Path) {
         let mut values = plain_loop(subject);
         // Paths that it chooses for itself yield to one that is asked for.
         values.retain(|name, _| {
-            subject.description().option(name).is_some_and(|other| other.value.is_some())
+            subject.interface().option(name).is_some_and(|other| other.value.is_some())
         });
         match path.value {
             Some(Setting::Switch(true)) => values.remove(&path.name),
             _ => values.insert(path.name.clone(), Setting::Switch(true)),
         };
         let run = subject.run(&subject.tour(subject.core()).with_values(&values))?;
-        if !run.ending.stop.as_ref().is_some_and(|stop| stop.deliberate) {
+        if !run.ending.stop.as_ref().is_some_and(|stop| stop.may_be_a_refusal()) {
             all.push((path.name.clone(), values));
         }
     }
@@ -71,7 +72,7 @@ pub fn all(subject: &Subject) -> Result<Vec<(String, Values)>> {
 
 pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     let mut assertions = Vec::new();
-    if subject.description().can.eager {
+    if subject.interface().can.eager {
         // Eager steps are slow, and what goes wrong under jit shows at once.
         let tour = subject.tour(vec![subject.plain()]).edited(|tour| tour.eager = true);
         assertions.push(JIT.on(tour));

@@ -5,6 +5,7 @@ use crate::Result;
 use crate::check::assertion::{Closeness, Relation, Sameness, Test};
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
+use crate::optimizer::Dtype;
 
 /// Rounding in the state can rightly move a sum by a tenth or so.
 pub const CLOSENESS: Closeness = Closeness::SummedWithin(0.25);
@@ -14,9 +15,7 @@ pub static FLOAT64: Relation = Relation {
     law: Law::Precision,
     expectation: "move in all as it does in float64",
     test: Test::Same(Sameness::of(
-        |_, assertion| {
-            Some(Scenario { dtype: Some("float64".to_owned()), ..assertion.scenario.clone() })
-        },
+        |_, assertion| Some(Scenario { dtype: Some(Dtype::Float64), ..assertion.scenario.clone() }),
         CLOSENESS,
     )),
 };

@@ -3,8 +3,9 @@
 use super::{Demands, Law};
 use crate::check::assertion::{Closeness, Relation, Sameness, Test};
 use crate::check::fixed::{LONG, Scenarios};
-use crate::check::scenario::{Event, Pattern, Scenario};
+use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
+use crate::optimizer::Event;
 
 pub static CHECKPOINT: Relation = Relation {
     name: "checkpoint",
@@ -17,7 +18,7 @@ pub static CHECKPOINT: Relation = Relation {
 };
 
 pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
-    if !subject.description().can.checkpoint {
+    if !subject.interface().can.checkpoint {
         return Demands::None("its state cannot be saved and loaded");
     }
     let on_core = || Scenario::on(&subject.core());
@@ -28,7 +29,7 @@ pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
     let late = Scenario::on(&[subject.plain()])
         .then(263, Pattern::Noise)
         .after(Event::Checkpoint, LONG - 263);
-    let late = (!subject.description().very_heavy).then_some(late);
+    let late = (!subject.interface().is_very_heavy()).then_some(late);
     let all = own
         .into_iter()
         .chain(late)

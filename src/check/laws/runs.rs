@@ -3,10 +3,12 @@
 use super::{Demands, Law};
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test, Violation};
-use crate::check::runner::{Phase, Stop, StopKind};
+use crate::check::playback::{During, Stop};
+use crate::error::BreakdownKind;
+use crate::optimizer::Setting;
 
 use crate::check::fixed::Scenarios;
-use crate::check::scenario::{Scenario, Setting};
+use crate::check::scenario::Scenario;
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 
@@ -32,12 +34,12 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let has_empty = scenario.tensors.iter().any(|tensor| tensor.size() == 0);
     let mut state = run.ending.state.iter();
     let spoilt = state
-        .find(|(name, sum)| !sum.0.is_finite() && !has_empty && !subject.sentinels.contains(name));
+        .find(|(name, sum)| !sum.is_finite() && !has_empty && !subject.sentinels.contains(name));
     let word = |number: f64| if number.is_nan() { "NaN" } else { "infinite" };
 
     // Prescribed gradients never turn back a rule that speeds up downhill. That is no slip in its code.
     let has_run_away =
-        run.largest_parameter() > 1e9_f64.min(subject.description().number_format().1 / 8.0);
+        run.largest_parameter() > 1e9_f64.min(subject.interface().dtype.largest() / 8.0);
     Ok(match (&run.ending.stop, run.non_finite, spoilt) {
         (None, None, None) => Judgement::Holds,
         _ if has_run_away => Judgement::Inconclusive,
@@ -45,7 +47,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
         (Some(stop), ..) if is_out_of_range(subject, scenario, stop) => Judgement::Inconclusive,
         (_, Some((step, tensor, number)), _) => {
             let also = spoilt.map_or(String::new(), |(name, sum)| {
-                format!(", and `{name}` in its state is {}", word(sum.0))
+                format!(", and `{name}` in its state is {}", word(*sum))
             });
             let happened = format!(
                 "at step {step} {} turns {}{also}",
@@ -54,12 +56,16 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
             );
             broken(None, None, step, happened, "non-finite".to_owned())
         }
-        (Some(stop), ..) => {
-            broken(None, Some(stop.kind.to_string()), stop.step, stop.words(), stop.signature())
-        }
+        (Some(stop), ..) => broken(
+            None,
+            Some(stop.cause.kind.to_string()),
+            stop.step,
+            stop.words(),
+            stop.signature(),
+        ),
         (None, None, Some((name, sum))) => {
             let happened =
-                format!("by step {} `{name}` in its state is {}", run.steps(), word(sum.0));
+                format!("by step {} `{name}` in its state is {}", run.steps(), word(*sum));
             broken(Some(name.clone()), None, run.steps(), happened, "non-finite".to_owned())
         }
     })
@@ -68,55 +74,63 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
 /// Whether non-finite numbers may be the scenario's fault: it gives a number to an option that we do
 /// not know, or gives a rule that models the loss gradients which no one loss has.
 fn may_rightly_overflow(subject: &Subject, scenario: &Scenario) -> bool {
-    let description = subject.description();
+    let interface = subject.interface();
     let is_a_guess = |(name, value): (&String, &Setting)| {
-        description.option(name).is_some_and(|option| {
+        interface.option(name).is_some_and(|option| {
             let is_fair = option.is_well_known()
                 || matches!(value, Setting::Switch(_) | Setting::Choice(_) | Setting::Count(1));
             option.role() == Role::Other && !is_fair
         })
     };
-    scenario.values.iter().any(is_a_guess)
-        || (description.evaluates_loss && scenario.links.len() > 1)
+    scenario.values.iter().any(is_a_guess) || (interface.evaluates_loss && scenario.links.len() > 1)
 }
 
 /// Python's `math` raises where tensors would give NaN, so an unfamiliar option's range is to blame.
 fn is_out_of_range(subject: &Subject, scenario: &Scenario, stop: &Stop) -> bool {
-    let mut options = scenario.values.keys().filter_map(|name| subject.description().option(name));
-    stop.message.contains("math domain error") && options.any(|option| !option.is_well_known())
+    let mut options = scenario.values.keys().filter_map(|name| subject.interface().option(name));
+    stop.cause.message.contains("math domain error")
+        && options.any(|option| !option.is_well_known())
 }
 
 impl Stop {
     pub(in crate::check) fn words(&self) -> String {
         let when = match self.during {
-            Phase::Build => "in its constructor".to_owned(),
-            Phase::Checkpoint => "in the checkpoint".to_owned(),
-            Phase::Event => format!("before step {}", self.step),
-            Phase::Step | Phase::Scheduler => format!("at step {}", self.step),
+            During::Build => "in its constructor".to_owned(),
+            During::Checkpoint => "in the checkpoint".to_owned(),
+            During::Event => format!("before step {}", self.step),
+            During::Step => format!("at step {}", self.step),
         };
         let message = self.first_line();
-        let place = self.place.as_ref().map_or(String::new(), |place| format!(" (at {place})"));
-        match self.kind {
-            StopKind::Raised => format!("{when} it raises {message}{place}"),
-            StopKind::Hung => format!("{when} it hangs{place}"),
-            StopKind::Died => format!("{when} it ends the program ({message})"),
+        let place =
+            self.cause.place.as_ref().map_or(String::new(), |place| format!(" (at {place})"));
+        match self.cause.kind {
+            BreakdownKind::Raised => format!("{when} it raises {message}{place}"),
+            BreakdownKind::Hung => format!("{when} it hangs{place}"),
+            BreakdownKind::Died => format!("{when} it ends the program ({message})"),
         }
     }
 
     pub(in crate::check) fn first_line(&self) -> String {
-        let line = self.message.lines().next().unwrap_or_default();
+        let line = self.cause.message.lines().next().unwrap_or_default();
         line.chars().take(200).collect::<String>().trim_end_matches(['.', ' ']).to_owned()
+    }
+
+    /// Whether it is a `raise` or an `assert` of the optimizer's own, in its constructor or first step.
+    pub(in crate::check) fn may_be_a_refusal(&self) -> bool {
+        self.cause.deliberate
+            && self.step <= 1
+            && matches!(self.during, During::Build | During::Step)
     }
 
     /// Messages quote shapes and values, which shrinking changes.
     pub(in crate::check) fn signature(&self) -> String {
-        match self.kind {
-            StopKind::Raised => format!(
+        match self.cause.kind {
+            BreakdownKind::Raised => format!(
                 "{} {}",
-                self.message.split(':').next().unwrap_or_default(),
-                self.place.as_deref().unwrap_or_default()
+                self.cause.message.split(':').next().unwrap_or_default(),
+                self.cause.place.as_deref().unwrap_or_default()
             ),
-            StopKind::Hung | StopKind::Died => self.kind.to_string(),
+            BreakdownKind::Hung | BreakdownKind::Died => self.cause.kind.to_string(),
         }
     }
 }

@@ -1,0 +1,198 @@
+"""A `torch.optim.Optimizer`, made by a class or by a function that may add others."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+import torch._dynamo
+from torch.overrides import TorchFunctionMode
+
+from .._drivers.torch_driver import TorchDriver, members
+from .._drivers.torch_giving import Named, as_module, as_muon_groups, with_rest_of_model
+from .._drivers.torch_schedulers import (
+    can_end,
+    metric_on_a_network,
+    metric_on_a_test,
+    reads_the_loss,
+)
+from .._drivers.torch_state import Group, stepped
+from .._formats import LAYOUTS, Array
+from .._signatures import signature
+from .class_source import read_classes
+from .parameters import Parameters
+from .recipe import Built, Member, Recipe, T, Way
+from .torch_configuration import configuration
+from .torch_tensor_values import CallersTensors, copied
+from .values import spread
+
+
+class TorchRecipe(Recipe):
+    packages = ("torch",)
+    layouts = LAYOUTS
+    closures = ("closure",)
+    abilities = frozenset(
+        {"checkpoint", "groups", "set", "add_group", "absent", "strides", "reuse_grad"}
+    )
+
+    def build(self, parameters: Parameters, x: Array) -> TorchDriver:
+        own, owner = self.with_values(parameters.options), parameters.owner
+        driver = TorchDriver(
+            lambda named: own._made(own._given(parameters, named)),
+            parameters.tensors,
+            x,
+            closure=self.way.closure is not None,
+            own=owner.parameters if owner else (),
+        )
+        driver.reuses_gradients = parameters.reuse_grad
+        if parameters.purpose != "scenario":
+            driver.metric = (
+                metric_on_a_test if parameters.purpose == "test" else metric_on_a_network
+            )
+        return driver
+
+    def _given(self, parameters: Parameters, named: Named) -> object:
+        way, owner = self.way, parameters.owner
+        if count := len(parameters.groups) - parameters.holds_back_last_group:
+            return [self.group(parameters, number, named) for number in range(count)]
+        if owner:
+            named = list(owner.module.named_parameters())
+        elif way.rest_of_model:
+            named = with_rest_of_model(named, way.rest_of_model == "zero")
+        if way.form == "module":
+            return owner.module if owner else as_module(named)
+        if way.form == "muon":
+            return as_muon_groups(named)
+        listed = named if way.form == "named" else [p for _, p in named]
+        return (each for each in listed) if way.as_generator or parameters.generator else listed
+
+    def group(self, parameters: Parameters, number: int, named: Named) -> Group:
+        values, held = parameters.groups[number]
+        listed = [named[index] if self.way.form == "named" else named[index][1] for index in held]
+        return {"params": listed, **(self.entries(values, in_group=True)({}) if values else {})}
+
+    def _made(self, given: object) -> object:
+        with CallersTensors() as callers:
+            made = self.source(given, **{k: copied(v) for k, v in self.keywords.items()})
+        groups = {id(g): g for each in members(made) for g in getattr(each, "param_groups", ())}
+        defaults = (getattr(each, "defaults", None) for each in members(made))
+        callers.unshare([*groups.values(), *(d for d in defaults if isinstance(d, dict))])
+        return made
+
+    def seed(self, number: int) -> None:
+        super().seed(number)
+        torch.default_generator.manual_seed(number)
+
+    @property
+    def is_class(self) -> bool:
+        return isinstance(self.source.func if type(self.source) is partial else self.source, type)
+
+    @property
+    def _hint(self) -> Any:
+        first = next(iter(signature(self.source).parameters), "")
+        if re.search("model|module|net", first) and "param" not in first:
+            return "module"
+        return "named" if "named" in first else "tensors"
+
+    def ways(self) -> Iterator[Way]:
+        forms: tuple[Any, ...] = (self._hint, "tensors", "named", "module", "muon")
+        for form in dict.fromkeys(forms):
+            if self.is_class and form in ("tensors", "named"):
+                yield Way(form, as_generator=True)
+            yield Way(form)
+
+    def can_train_in_place(self, owner: object) -> bool:
+        return hasattr(owner, "module")
+
+    @property
+    def needs_the_users_model(self) -> bool:
+        return not self.is_class or self._hint != "tensors"
+
+    def arguments(self) -> list[inspect.Parameter]:
+        return super().arguments()[1:]
+
+    def built(self, driver: Any) -> Built:
+        names = {
+            id(each): kind + str(number) * (number > 1)
+            for kind, held in (("optimizer", driver.optimizers), ("scheduler", driver.schedulers))
+            for number, each in enumerate(held, 1)
+        }
+
+        def unpacked(made: object) -> str:
+            if not isinstance(made, tuple | list):
+                return names[id(made)]
+            return f"({', '.join(map(unpacked, made))}{',' * (len(made) == 1)})"
+
+        def member(each: object) -> Member:
+            has_train = callable(getattr(each, "train", None))
+            is_optimizer = each in driver.optimizers
+            return Member(
+                names[id(each)], is_optimizer, has_train, reads_the_loss(each), can_end(each)
+            )
+
+        return Built(
+            title="_".join(type(each).__name__ for each in driver.members),
+            scheduled=bool(driver.schedulers),
+            has_checkpoints=driver.has_checkpoints,
+            adds_groups=len(driver.members) == 1 and hasattr(driver.members[0], "add_param_group"),
+            members=tuple(map(member, [*driver.optimizers, *driver.schedulers])),
+            unpacked=re.sub(r"^\((.*)\)$", r"\1", unpacked(driver.made)),
+            shapes=[[tuple(p.shape) for p in group["params"]] for group in driver.groups()],
+            values=[_plain_values(group) for group in driver.groups()],
+            source=read_classes([type(each) for each in driver.members]),
+        )
+
+    def settings(self, driver: Any) -> dict[str, object]:
+        groups = driver.groups()
+        group = next(iter(stepped(groups)), {})
+        holders = (each for each in driver.optimizers if hasattr(each, "param_groups"))
+        owner = next((o for o in holders if any(g is group for g in o.param_groups)), None)
+        defaults = getattr(owner or driver.optimizers[0], "defaults", {})
+        # A scheduler overwrites the group's values as soon as it is made.
+        if driver.schedulers:
+            rate = group.get("initial_lr", group.get("lr"))
+            group = {**group, "lr": rate} if len(groups) > 1 else {}
+        return {key: copied(group.get(key, default)) for key, default in defaults.items()}
+
+    def stepped_groups(self, driver: Any) -> list[bool]:
+        used = stepped(driver.groups())
+        return [any(group is each for each in used) for group in driver.groups()]
+
+    def configuration(self, driver: Any) -> bytes | None:
+        return configuration(driver.members, stepped(driver.groups()))
+
+    def counting_operations(self, work: Callable[[], T]) -> tuple[T, int]:
+        counter = _OperationCounter()
+        with counter:
+            return work(), counter.count
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        # A step under `torch.compile` would take many seconds for each new shape.
+        with super().session(), torch.enable_grad(), torch._dynamo.config.patch(disable=True):
+            yield
+
+    def survives_fork(self) -> bool:
+        """torch's optimizers query any accelerator, and its driver does not survive a fork."""
+        return not (torch.cuda.is_available() or torch.xpu.is_available())
+
+
+def _plain_values(group: Group) -> dict[str, object]:
+    values = {key: tuple(v) if isinstance(v, list) else v for key, v in group.items()}
+    # A scheduler overwrites the rate as soon as it is made.
+    if "initial_lr" in values:
+        values["lr"] = values["initial_lr"]
+    return {k: v for k, v in spread(values).items() if isinstance(v, int | float | None)}
+
+
+class _OperationCounter(TorchFunctionMode):
+    count = 0
+
+    def __torch_function__(
+        self, func: Callable[..., T], types: object, args: Iterable[object] = (), kwargs: Any = None
+    ) -> T:
+        self.count += 1
+        return func(*args, **(kwargs or {}))
