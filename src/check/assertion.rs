@@ -4,9 +4,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::difference::{Parting, Yardstick};
+use super::difference::{Parting, Tolerance};
+use super::features::Feature;
 use super::harness::{Harness, Run, minus, norm};
-use super::laws::Law;
+use super::law::Law;
 use super::scenario::{Scenario, Tensor};
 use super::subject::Subject;
 use crate::Result;
@@ -15,24 +16,29 @@ use crate::optimizer::Dtype;
 
 /// One way of testing a law.
 pub(super) struct Relation {
-    /// Its name in files, and the first word of its defects' keys unless they have an aspect.
+    /// Its name in files.
     pub name: &'static str,
+    /// The first word of its defects' keys, if any. `{}` stands for the aspect.
+    pub head: &'static str,
+    /// Whether a feature is the point of its scenarios, and so is left out of keys.
+    pub implies: fn(&Feature) -> bool,
     pub law: Law,
     /// What should happen, to follow "it should". `{}` stands for the aspect.
     pub expectation: &'static str,
-    pub test: Test,
+    pub method: Method,
 }
 
-pub(super) enum Test {
-    /// A test of its own.
-    Alone(fn(&Subject, &Assertion) -> Result<Judgement>),
+pub(super) enum Method {
+    /// It judges one scenario.
+    Alone(Judge),
     /// The moves must be those on a twin scenario.
     Same(Sameness),
-    /// The moves must not be those on a twin scenario.
-    Differs(Twin),
+    /// It judges the whole of a run beside a twin, so a shrunk one would prove less.
+    Whole(Twin, Judge),
 }
 
-/// None if the assertion has no twin, as when shrinking has taken away its point.
+type Judge = fn(&Subject, &Assertion) -> Result<Judgement>;
+/// None if shrinking removed the event that this law compares.
 pub(super) type Twin = fn(&Subject, &Assertion) -> Option<Scenario>;
 
 pub(super) struct Sameness {
@@ -90,7 +96,7 @@ pub(super) struct Violation {
 
 /// What an exported script measures, and where the defect begins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "test", rename_all = "snake_case")]
+#[serde(tag = "test", rename_all = "snake_case", deny_unknown_fields)]
 #[schemars(rename = "DefectEvidence")]
 pub(super) enum Evidence {
     Runs {
@@ -153,6 +159,10 @@ impl Judgement {
 }
 
 impl Relation {
+    pub fn is_whole(&self) -> bool {
+        matches!(self.method, Method::Whole(..))
+    }
+
     pub fn on(&'static self, scenario: Scenario) -> Assertion {
         self.about("", scenario)
     }
@@ -167,36 +177,30 @@ impl Assertion {
         self.relation.about(&self.aspect, scenario)
     }
 
+    pub fn summary(&self, violation: &Violation) -> String {
+        let expectation = self.relation.expectation.replace("{}", &self.aspect);
+        format!("{}, it should {expectation}, but {}.", self.scenario.words(), violation.happened)
+    }
+
     /// The second scenario that the subject itself is run on, if there is one.
     pub fn own_twin(&self, subject: &Subject) -> Option<Scenario> {
-        let twin = match &self.relation.test {
-            Test::Same(Sameness { twin, on_reference: false, .. }) | Test::Differs(twin) => twin,
-            Test::Same(_) | Test::Alone(_) => return None,
+        let twin = match &self.relation.method {
+            Method::Same(Sameness { twin, on_reference: false, .. }) | Method::Whole(twin, _) => {
+                twin
+            }
+            Method::Same(_) | Method::Alone(_) => return None,
         };
         twin(subject, self).filter(|twin| *twin != self.scenario && twin.check().is_ok())
     }
 
     pub fn judge(&self, subject: &Subject) -> Result<Judgement> {
-        match &self.relation.test {
-            Test::Alone(judge) => judge(subject, self),
-            Test::Same(sameness) => self.judge_sameness(subject, sameness),
-            Test::Differs(_) => {
-                let Some(twin) = self.own_twin(subject) else { return Ok(Judgement::Inconclusive) };
-                let runs = subject.harness.run_all([&self.scenario, &twin])?;
-                Ok(match runs.iter().all(|run| run.is_complete()) {
-                    false => Judgement::Inconclusive,
-                    true if !runs[0].has_the_path_of(&runs[1]) => Judgement::Holds,
-                    true => Judgement::broken(
-                        Evidence::Differs,
-                        runs[0].steps(),
-                        "every step is the same to the last bit".to_owned(),
-                    ),
-                })
-            }
+        match &self.relation.method {
+            Method::Alone(judge) | Method::Whole(_, judge) => judge(subject, self),
+            Method::Same(sameness) => self.judge_sameness(subject, sameness),
         }
     }
 
-    fn judge_sameness(&self, subject: &Subject, sameness: &Sameness) -> Result<Judgement> {
+    pub fn judge_sameness(&self, subject: &Subject, sameness: &Sameness) -> Result<Judgement> {
         let scenario = &self.scenario;
         let (other, twin) = match &subject.reference {
             Some(like) if sameness.on_reference => (&like.harness, (sameness.twin)(subject, self)),
@@ -235,8 +239,20 @@ impl Assertion {
     }
 }
 
+/// The moves must not be those on the twin scenario.
+pub(super) fn differs(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
+    let Some(twin) = assertion.own_twin(subject) else { return Ok(Judgement::Inconclusive) };
+    let runs = subject.harness.run_all([&assertion.scenario, &twin])?;
+    let happened = "every step is the same to the last bit".to_owned();
+    Ok(match runs.iter().all(|run| run.is_complete()) {
+        false => Judgement::Inconclusive,
+        true if !runs[0].has_the_path_of(&runs[1]) => Judgement::Holds,
+        true => Judgement::broken(Evidence::Differs, runs[0].steps(), happened),
+    })
+}
+
 /// Where the subject on the first scenario really parts from `other` on the second.
-pub(super) fn parting(
+fn parting(
     subject: &Subject,
     other: &Harness,
     scenarios: [&Scenario; 2],
@@ -246,33 +262,31 @@ pub(super) fn parting(
     const SINGLE: f64 = f32::EPSILON as f64;
     let epsilon = subject.epsilon().max(other.interface.dtype.epsilon());
     let is_exact = closeness == Closeness::Exact && subject.is_reproducible;
-    let usual = Yardstick::up_to_rounding(epsilon);
-    let yardstick = match closeness {
+    let usual = Tolerance::up_to_rounding(epsilon);
+    let tolerance = match closeness {
         // A coarse format is no excuse where nothing should be rounded differently.
         _ if is_exact => {
-            Yardstick { tolerance: 1e-4, rounding: 4.0 * epsilon.min(SINGLE), summed: false }
+            Tolerance { share: 1e-4, rounding: 4.0 * epsilon.min(SINGLE), summed: false }
         }
         Closeness::Exact | Closeness::UpToRounding => usual,
-        Closeness::Within(tolerance) => {
-            Yardstick { tolerance: tolerance.max(usual.tolerance), ..usual }
-        }
+        Closeness::Within(tolerance) => Tolerance { share: tolerance.max(8.0 * epsilon), ..usual },
         Closeness::SummedWithin(tolerance) => {
-            Yardstick { tolerance, rounding: epsilon, summed: true }
+            Tolerance { share: tolerance, rounding: epsilon, summed: true }
         }
     };
     let runs = [subject.run(scenarios[0])?, other.run(scenarios[1])?];
-    let first = yardstick.first_parting([&runs[0], &runs[1]], tensors, &[]);
+    let first = tolerance.first_parting([&runs[0], &runs[1]], tensors, &[]);
     if first.is_none() || is_exact {
         return Ok(first);
     }
     let margin = if subject.is_random { 3.0 } else { 10.0 };
-    let spread = yardstick
+    let spread = tolerance
         .spread(subject, scenarios[0], tensors, subject.is_random)?
         .into_iter()
         .map(|share| margin * share)
         .collect_vec();
-    let found = yardstick.first_parting([&runs[0], &runs[1]], tensors, &spread);
-    if found.is_none() || epsilon != SINGLE || yardstick.summed {
+    let found = tolerance.first_parting([&runs[0], &runs[1]], tensors, &spread);
+    if found.is_none() || epsilon != SINGLE || tolerance.summed {
         return Ok(found);
     }
     // A slip in the logic is there in float64 too. Cancellation in float32 is not.
@@ -280,7 +294,7 @@ pub(super) fn parting(
         scenarios.map(|scenario| Scenario { dtype: Some(Dtype::Float64), ..scenario.clone() });
     let runs = [subject.run(&precise[0])?, other.run(&precise[1])?];
     let is_rounding = runs.iter().all(|run| run.is_complete())
-        && yardstick.first_parting([&runs[0], &runs[1]], tensors, &[]).is_none();
+        && tolerance.first_parting([&runs[0], &runs[1]], tensors, &[]).is_none();
     Ok(found.filter(|_| !is_rounding))
 }
 

@@ -7,12 +7,13 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::assertion::{Assertion, Evidence, Judgement, Test, Violation};
+use super::assertion::{Assertion, Evidence, Judgement, Violation};
 use super::features::Feature;
 use super::harness::Harness;
-use super::laws::{self, Law, claims};
-use super::result::Reference;
-use super::scenario::{Pattern, Scenario};
+use super::law::Law;
+use super::laws::{self, resumes, runs};
+use super::reference::Reference;
+use super::scenario::Scenario;
 use super::subject::Subject;
 use crate::adversary::KindOfFinding;
 use crate::error::ensure;
@@ -82,67 +83,37 @@ pub struct DefectFile {
 }
 
 impl Assertion {
-    pub(super) fn summary(&self, violation: &Violation) -> String {
-        let expectation = self.relation.expectation.replace("{}", &self.aspect);
-        format!("{}, it should {expectation}, but {}.", self.scenario.words(), violation.happened)
-    }
-
     /// Its first word says which demand is broken, and the others what else that needs.
-    fn key(&self, law: Law, subject: &Subject) -> String {
-        let (relation, aspect) = (self.relation, &self.aspect[..]);
-        let head = match law {
-            Law::Runs | Law::Bounded | Law::Descends | Law::Absent | Law::Like => None,
-            Law::Resumes if relation.law == Law::Runs => Some("checkpoint-fails".to_owned()),
-            Law::Groups if matches!(relation.test, Test::Differs(_)) => {
-                Some(format!("new-{aspect}"))
-            }
-            Law::Paths | Law::Groups | Law::Options if !aspect.is_empty() => {
-                Some(aspect.to_owned())
-            }
-            _ => Some(relation.name.to_owned()),
-        };
+    fn key(&self, subject: &Subject) -> String {
+        let Self { relation, aspect, scenario } = self;
+        let head = relation.head.replace("{}", aspect);
         let is_implied = |feature: &Feature| match feature {
-            Feature::Value(name, _) => {
-                name == aspect || (law == Law::Maximize && name == "maximize")
-            }
-            Feature::GroupValue(_) | Feature::Groups => law == Law::Groups,
-            Feature::Checkpoint => law == Law::Resumes,
-            Feature::Pattern(Pattern::Absent) => law == Law::Absent,
-            Feature::ZeroStart | Feature::Pattern(Pattern::Constant) => law == Law::Precision,
-            Feature::Shape(_) => law == Law::CommutesWithFlattening,
-            other => head == Some(other.to_string()),
+            Feature::Value(name, _) if name == aspect => true,
+            other => (relation.implies)(other) || other.to_string() == head,
         };
-        // These are not shrunk, so their features say nothing.
-        let is_whole = matches!(relation.test, Test::Differs(_)) || law == Law::DecoupledDecay;
-        let features = self
-            .scenario
-            .features(subject.plain())
-            .into_iter()
-            .filter(|feature| !is_whole && !is_implied(feature));
-        let long = (self.scenario.steps() > SHORT_RUN && !is_whole).then(|| "long-run".to_owned());
-        let words = head
-            .clone()
-            .into_iter()
-            .chain(features.map(|feature| feature.to_string()))
-            .chain(long)
-            .join("+");
-        format!("{law}/{}", if words.is_empty() { "always" } else { &words })
+        let mut needs = scenario.features(subject.plain());
+        needs.retain(|feature| !is_implied(feature));
+        let long = (scenario.steps() > SHORT_RUN).then(|| "long-run".to_owned());
+        // What is not shrunk has features that say nothing.
+        let needs =
+            needs.iter().map(Feature::to_string).chain(long).filter(|_| !relation.is_whole());
+        let words =
+            [head.clone()].into_iter().filter(|head| !head.is_empty()).chain(needs).join("+");
+        format!("{}/{}", relation.law, if words.is_empty() { "always" } else { &words })
     }
 }
 
 impl Defect {
     pub(super) fn new(subject: &Subject, assertion: &Assertion, violation: Violation) -> Self {
         let scenario = &assertion.scenario;
-        let law = match assertion.relation.law {
-            Law::Runs if scenario.events().contains(&Event::Checkpoint) => Law::Resumes,
-            law => law,
+        let needs_checkpoint = scenario.events().contains(&Event::Checkpoint);
+        let assertion = &match assertion.relation.law {
+            Law::Runs if needs_checkpoint => resumes::FAILS.on(scenario.clone()),
+            _ => assertion.clone(),
         };
-        let (key, summary) = (assertion.key(law, subject), assertion.summary(&violation));
+        let law = assertion.relation.law;
+        let (key, summary) = (assertion.key(subject), assertion.summary(&violation));
         let like = subject.reference.as_ref().filter(|_| law == Law::Like);
-        let twin = match law {
-            Law::DecoupledDecay => Some(claims::without_decay(assertion)),
-            _ => assertion.own_twin(subject),
-        };
         let counterexample = DefectFile {
             format: Some(1),
             kind: KIND.to_owned(),
@@ -156,12 +127,12 @@ impl Defect {
             facts: subject.interface().facts.clone(),
             summary: summary.clone(),
             scenario: scenario.clone(),
-            twin,
+            twin: assertion.own_twin(subject),
             evidence: Some(violation.evidence),
         };
         // An option that is ignored is ignored at the user's value too.
-        let at_own_values = subject.interface().are_own(&scenario.values)
-            || matches!(law, Law::Options | Law::DecoupledDecay);
+        let at_own_values =
+            subject.interface().are_own(&scenario.values) || assertion.relation.is_whole();
         let kind_of_finding = KindOfFinding::Defect;
         Self { law, key, kind_of_finding, summary, at_own_values, expected: false, counterexample }
     }
@@ -228,7 +199,7 @@ impl DefectFile {
         );
         let expectation = assertion.relation.expectation.replace("{}", &self.aspect);
         // A run that breaks down before the point of the scenario has not been mended.
-        let stops = laws::runs::RUNS.on(scenario.clone());
+        let stops = runs::RUNS.on(scenario.clone());
         Ok(match (assertion.judge(&subject)?, stops.judge(&subject)?) {
             (Judgement::Broken(violation), _) => (name, true, assertion.summary(&violation)),
             (_, Judgement::Broken(violation)) => (name, true, stops.summary(&violation)),

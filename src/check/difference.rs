@@ -17,9 +17,9 @@ const COARSE_ROUNDING: f64 = 0.01;
 
 /// How two runs are compared.
 #[derive(Clone, Copy)]
-pub(super) struct Yardstick {
+pub(super) struct Tolerance {
     /// The gap allowed, as a share of the largest move so far.
-    pub tolerance: f64,
+    pub share: f64,
     /// The gap allowed for rounding, as a share of the parameter.
     pub rounding: f64,
     /// Whether moves are summed from the start, or taken step by step.
@@ -36,10 +36,10 @@ pub(super) struct Parting {
     pub limit: f64,
 }
 
-impl Yardstick {
+impl Tolerance {
     /// Step by step, for code that may round in another way in a format with this epsilon.
     pub fn up_to_rounding(epsilon: f64) -> Self {
-        Self { tolerance: 1e-3_f64.max(8.0 * epsilon), rounding: 4.0 * epsilon, summed: false }
+        Self { share: 1e-3_f64.max(8.0 * epsilon), rounding: 4.0 * epsilon, summed: false }
     }
 
     fn moved(&self, run: &Run, tensor: usize, step: usize) -> Vec<f64> {
@@ -70,7 +70,7 @@ impl Yardstick {
         let parting = |&tensor: &usize| {
             self.gaps(runs, tensor).zip(1..).find_map(|((gap, size, rounding), step)| {
                 let further = spread.get(step - 1).or(spread.last()).copied().unwrap_or(0.0);
-                let limit = (self.tolerance + further) * size + rounding;
+                let limit = (self.share + further) * size + rounding;
                 let moves = || runs.map(|run| self.moved(run, tensor, step));
                 (gap > limit).then(|| Parting { tensor, step, moves: moves(), limit })
             })
@@ -87,7 +87,7 @@ impl Yardstick {
         tensors: &[usize],
         other_draws: bool,
     ) -> Result<Vec<f64>> {
-        let jitter = JITTER.max(subject.epsilon());
+        let jitter = JITTER.min(self.share / 10.0).max(subject.epsilon());
         let disturbed = [(1, jitter), (2, -jitter)].map(|(draws, jitter)| {
             let seed = scenario.seed + if other_draws { draws } else { 0 };
             Scenario { jitter, seed, ..scenario.clone() }
@@ -122,7 +122,7 @@ fn rounds_coarsely(subject: &Subject) -> Result<bool> {
     let Some(&shape) = subject.large().first() else { return Ok(false) };
     let plain = Scenario::on(&[shape]).then(1, Pattern::Noise);
     let runs = subject.harness.run_all([&plain, &Scenario { jitter: JITTER, ..plain.clone() }])?;
-    let yardstick = Yardstick::up_to_rounding(subject.epsilon());
-    let first = yardstick.gaps([&runs[0], &runs[1]], 0).next();
+    let tolerance = Tolerance::up_to_rounding(subject.epsilon());
+    let first = tolerance.gaps([&runs[0], &runs[1]], 0).next();
     Ok(first.is_some_and(|(gap, size, rounding)| gap > 10.0 * JITTER * size + rounding))
 }

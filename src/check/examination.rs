@@ -7,15 +7,16 @@ use itertools::Itertools;
 
 use super::assertion::{Assertion, Judgement, Violation};
 use super::defect::Defect;
+use super::definition::Demands;
 use super::features::Feature;
 use super::fixed::Scenarios;
 use super::harness::Run;
+use super::law::Law;
 use super::laws::runs::RUNS;
-use super::laws::{Demands, Law};
 use super::playback::Stop;
 use super::scenario::Scenario;
 use super::shrink::shrink;
-use super::subject::{Subject, first_steps};
+use super::subject::{FIRST_STEPS, Subject, first_steps};
 use crate::Result;
 use crate::adversary::{Standing, Verdict};
 
@@ -78,9 +79,13 @@ impl<'a> Examination<'a> {
     pub fn examine(&mut self, law: Law, scenarios: &Scenarios) -> Result<()> {
         let subject = self.subject;
         let scenarios = scenarios.filter_map(|scenario| self.avoiding_breakdowns(scenario));
-        let demands = match subject.shapes.is_empty() {
-            true => Demands::None("it does not get through a first step"),
-            false => law.demands(subject, &scenarios)?,
+        // Steering round such a breakdown would leave too few steps to judge anything by.
+        let always_breaks = |cause: &Cause| {
+            cause.relation == RUNS.name && cause.features.is_empty() && cause.steps <= FIRST_STEPS
+        };
+        let demands = match subject.shapes.is_empty() || self.causes.iter().any(always_breaks) {
+            true => Demands::None("it does not get through its first steps"),
+            false => (law.definition().demands)(subject, &scenarios)?,
         };
         let assertions = match demands {
             Demands::Each(assertions) => assertions,
@@ -92,7 +97,10 @@ impl<'a> Examination<'a> {
         let mut is_tried = false;
         for some in assertions.chunks(RUN_TOGETHER) {
             let usable = |assertion: &Assertion| {
-                Some(assertion.with(self.avoiding_breakdowns(&assertion.scenario)?))
+                let safe = self.avoiding_breakdowns(&assertion.scenario)?;
+                let [point, kept] =
+                    [&assertion.scenario, &safe].map(|own| own.values.get(&assertion.aspect));
+                (point == kept).then(|| assertion.with(safe))
             };
             let some = some.iter().filter_map(usable).collect_vec();
             let twins = some.iter().map(|assertion| assertion.own_twin(subject)).collect_vec();
@@ -108,7 +116,8 @@ impl<'a> Examination<'a> {
                 for scenario in own_format.filter(|_| law != Law::Runs) {
                     self.judge(RUNS.on(scenario))?;
                 }
-                is_tried |= self.judge(assertion)?;
+                let runs_through = subject.run(&assertion.scenario)?.is_complete();
+                is_tried |= self.judge(assertion)? && runs_through;
             }
         }
         let known =

@@ -3,14 +3,17 @@
 mod assertion;
 mod compare;
 mod defect;
+mod definition;
 mod difference;
 mod examination;
 mod features;
 mod fixed;
 mod gradients;
 mod harness;
+mod law;
 mod laws;
 mod playback;
+mod reference;
 mod result;
 mod scenario;
 mod search;
@@ -21,12 +24,12 @@ mod traits;
 mod values;
 mod words;
 
-pub(crate) use compare::ScenarioParting;
+pub(crate) use compare::Comparison;
 pub(crate) use defect::{DEFECTS_FOLDER, defect_file_name};
 pub use defect::{Defect, DefectFile};
 pub use harness::paths_on;
-pub use laws::Law;
-pub(crate) use result::Reference;
+pub use law::Law;
+pub(crate) use reference::Reference;
 pub use result::{Check, CheckOptions};
 #[doc(hidden)]
 pub use snapshot::Snapshot;

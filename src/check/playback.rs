@@ -30,6 +30,15 @@ pub(super) struct Stop {
     pub during: During,
 }
 
+impl Stop {
+    /// Whether it is a `raise` or an `assert` of the optimizer's own, in its constructor or first step.
+    pub fn may_be_a_refusal(&self) -> bool {
+        self.cause.deliberate
+            && self.step <= 1
+            && matches!(self.during, During::Build | During::Step)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum During {
     Build,

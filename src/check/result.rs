@@ -13,7 +13,8 @@ use super::defect::Defect;
 use super::examination::Examination;
 use super::fixed::Scenarios;
 use super::harness::Harness;
-use super::laws::Law;
+use super::law::Law;
+use super::reference::Reference;
 use super::search;
 use super::snapshot::{Differences, Snapshot};
 use super::subject::{Subject, first_steps};
@@ -44,12 +45,6 @@ pub struct CheckOptions {
     pub(crate) snapshot_only: bool,
 }
 
-/// The optimizer that `like` names, and those of its values that stay as they are.
-pub(crate) struct Reference {
-    pub setup: Setup,
-    pub pinned: Vec<String>,
-}
-
 /// Whether an optimizer's code is right.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
@@ -58,7 +53,7 @@ pub struct Check {
     pub optimizer: String,
     /// What else the results depend on, such as the number format.
     pub facts: IndexMap<String, String>,
-    /// Whether every defect was expected, and nothing has changed since the snapshot.
+    /// Whether every defect was expected, every claim was tried, and nothing has changed since the snapshot.
     pub passed: bool,
     /// Those at the user's own values first.
     pub defects: Vec<Defect>,
@@ -139,8 +134,16 @@ impl Gauntlet {
             None => {}
         }
         check.changes = changes;
-        check.passed =
-            check.defects.iter().all(|defect| defect.expected) && check.changed != Some(true);
+        let named = options.claims.iter().chain(like.map(|_| &Law::Like));
+        let untried = named.filter(|law| check.reasons.contains_key(*law)).join(", ");
+        if !untried.is_empty() {
+            check
+                .notes
+                .push(format!("It fails, since what you named could not be tried: {untried}."));
+        }
+        check.passed = untried.is_empty()
+            && check.defects.iter().all(|defect| defect.expected)
+            && check.changed != Some(true);
         (check.scenarios, check.steps) = subject.harness.work.get();
         Ok(check)
     }

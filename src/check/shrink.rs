@@ -28,8 +28,7 @@ pub(super) fn shrink(
     assertion: Assertion,
     violation: Violation,
 ) -> Result<(Assertion, Violation)> {
-    // These hold of a whole run, so a smaller one would prove less.
-    if matches!(violation.evidence, Evidence::Differs | Evidence::Decoupled { .. }) {
+    if assertion.relation.is_whole() {
         return Ok((assertion, violation));
     }
     let shrinking = Shrinking {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::difference::Yardstick;
+use super::difference::Tolerance;
 use super::fixed::{Named, in_two_groups};
 use super::gradients::noise;
 use super::harness::{Run, dot, norm};
@@ -207,17 +207,17 @@ impl Snapshot {
     }
 
     /// An older file tells only by the optimizer's name.
-    fn dtype(&self) -> &str {
+    fn dtype(&self) -> Dtype {
         let (path, values) = self.optimizer.split_once(':').unwrap_or((&self.optimizer, ""));
         let named = values.split(',').find_map(|pair| pair.trim().strip_prefix("dtype="));
-        let usual = if path.contains('.') { "float32" } else { "float64" };
-        self.dtype.as_deref().or(named).unwrap_or(usual).trim()
+        let usual = if path.contains('.') { Dtype::Float32 } else { Dtype::Float64 };
+        self.dtype.or_else(|| named?.parse().ok()).unwrap_or(usual)
     }
 
     pub(super) fn compare(&self, subject: &Subject) -> Result<Differences> {
         let (scenarios, mut differences) = (scenarios(subject)?, Differences::default());
-        let (before, now) = (self.dtype(), &subject.interface().dtype);
-        if !before.eq_ignore_ascii_case(now) {
+        let (before, now) = (self.dtype(), subject.interface().dtype);
+        if before != now {
             differences.notes.push(format!(
                 "The snapshot was taken in {before}, and this run is in {now}. Keep one snapshot for each --dtype."
             ));
@@ -269,8 +269,8 @@ fn change(subject: &Subject, scenario: &Scenario, lines: &[String]) -> Result<Op
     let mut gap = first_gap(&[]);
     if gap.is_some() {
         // Under the same seed a reproducible optimizer makes the same draws.
-        let yardstick = Yardstick::up_to_rounding(subject.epsilon());
-        gap = first_gap(&yardstick.spread(
+        let tolerance = Tolerance::up_to_rounding(subject.epsilon());
+        gap = first_gap(&tolerance.spread(
             subject,
             scenario,
             &Vec::from_iter(run.tensors()),

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::features::{LARGE_SHAPES, SHAPES};
+use super::features::{LARGE_SHAPES, SHAPES, shape_class};
 use super::harness::{Harness, Run};
-use super::result::Reference;
+use super::reference::{Like, Reference};
 use super::scenario::{Pattern, Scenario};
 use crate::Result;
 use crate::optimizer::{Interface, Options};
@@ -14,7 +14,7 @@ use crate::optimizer::{Interface, Options};
 /// The sizes between which gradients are ordinary. Noise spreads two decades below its scale.
 const TINY: f64 = 1e-8;
 const LARGE: f64 = 1e6;
-const FIRST_STEPS: usize = 3;
+pub(super) const FIRST_STEPS: usize = 3;
 
 pub(super) struct Subject<'a> {
     pub harness: Harness<'a>,
@@ -28,13 +28,6 @@ pub(super) struct Subject<'a> {
     pub is_random: bool,
     /// Whether they are the same whenever those are seeded alike.
     pub is_reproducible: bool,
-}
-
-pub(super) struct Like<'a> {
-    pub harness: Harness<'a>,
-    /// The values that it shares with the subject, by the subject's name and by its own.
-    pub shared: Vec<(String, String)>,
-    pub pinned: Vec<String>,
 }
 
 /// A few steps on these shapes.
@@ -115,6 +108,11 @@ impl<'a> Subject<'a> {
 
     pub fn epsilon(&self) -> f64 {
         self.interface().dtype.epsilon()
+    }
+
+    /// Whether it steps a tensor of this class of shapes.
+    pub fn takes(&self, class: &str) -> bool {
+        self.shapes.iter().any(|shape| shape_class(shape) == class)
     }
 
     /// The shape that shrinking tends towards.

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::difference::Yardstick;
+use super::difference::Tolerance;
 use super::harness::{Harness, largest, minus, norm};
+use super::law::Law;
 use super::laws::bounded::{SAME_SIZE, step_at_scale};
-use super::laws::{Law, claims};
-use super::subject::{Like, Subject};
+use super::reference::Like;
+use super::subject::Subject;
 use crate::Result;
 use crate::numeric::text::{power_of_ten, rounded};
 use crate::optimizer::Registry;
@@ -69,12 +70,12 @@ impl Traits {
             .filter(|&rate| rate > 0.0 && tour.steps() > 0);
         Ok(Self {
             scale_range: scale_range(subject)?,
-            scale_invariant: claims::holds(subject, Law::ScaleInvariant)?,
+            scale_invariant: Law::ScaleInvariant.definition().holds(subject)?,
             first_step_over_rate: rate.map(|rate| rounded(largest(&tour.step(0, 1)) / rate, 3)),
-            decoupled_decay: claims::holds(subject, Law::DecoupledDecay)?,
-            independent_tensors: claims::holds(subject, Law::IndependentTensors)?,
-            commutes_with_transposing: claims::holds(subject, Law::CommutesWithTransposing)?,
-            commutes_with_flattening: claims::holds(subject, Law::CommutesWithFlattening)?,
+            decoupled_decay: Law::DecoupledDecay.definition().holds(subject)?,
+            independent_tensors: Law::IndependentTensors.definition().holds(subject)?,
+            commutes_with_transposing: Law::CommutesWithTransposing.definition().holds(subject)?,
+            commutes_with_flattening: Law::CommutesWithFlattening.definition().holds(subject)?,
             random: subject.is_random,
             nearest_rule: nearest_rule(subject)?,
         })
@@ -109,14 +110,14 @@ fn scale_range(subject: &Subject) -> Result<Option<ScaleRange>> {
 fn nearest_rule(subject: &Subject) -> Result<Option<NearestRule>> {
     let (registry, tour) = (Registry::default(), subject.tour(subject.core()));
     let (own, mut ranked) = (subject.run(&tour)?, Vec::new());
-    let yardstick = Yardstick::up_to_rounding(subject.epsilon());
+    let tolerance = Tolerance::up_to_rounding(subject.epsilon());
     for listing in registry.listings() {
         let harness = Harness::new(subject.harness.gauntlet, &registry.setup(&listing.name)?)?;
         let like = Like::new(subject.interface(), harness, &[]);
         let Some(twin) = like.twin(subject.interface(), &tour) else { continue };
         let other = like.harness.run(&twin)?;
         if own.is_complete() && other.is_complete() {
-            let departs_at = yardstick
+            let departs_at = tolerance
                 .first_parting([&own, &other], &Vec::from_iter(own.tensors()), &[])
                 .map(|parting| parting.step);
             let gap: f64 = (1..=own.steps())

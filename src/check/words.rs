@@ -3,7 +3,9 @@
 use itertools::Itertools;
 
 use super::features::Feature;
+use super::playback::{During, Stop};
 use super::scenario::{Gradient, Link, Pattern, Scenario, Tensor};
+use crate::error::BreakdownKind;
 use crate::numeric::text::{counted, exact};
 use crate::optimizer::{Event, Options};
 
@@ -105,6 +107,42 @@ impl Feature {
             Self::Shape(class) => format!("{class} tensors"),
             Self::Generator => "a generator of parameters".to_owned(),
             other => other.to_string().replace('-', " "),
+        }
+    }
+}
+
+impl Stop {
+    pub fn words(&self) -> String {
+        let when = match self.during {
+            During::Build => "in its constructor".to_owned(),
+            During::Checkpoint => "in the checkpoint".to_owned(),
+            During::Event => format!("before step {}", self.step),
+            During::Step => format!("at step {}", self.step),
+        };
+        let message = self.first_line();
+        let place =
+            self.cause.place.as_ref().map_or(String::new(), |place| format!(" (at {place})"));
+        match self.cause.kind {
+            BreakdownKind::Raised => format!("{when} it raises {message}{place}"),
+            BreakdownKind::Hung => format!("{when} it hangs{place}"),
+            BreakdownKind::Died => format!("{when} it ends the program ({message})"),
+        }
+    }
+
+    pub fn first_line(&self) -> String {
+        let line = self.cause.message.lines().next().unwrap_or_default();
+        line.chars().take(200).collect::<String>().trim_end_matches(['.', ' ']).to_owned()
+    }
+
+    /// Messages quote shapes and values, which shrinking changes.
+    pub fn signature(&self) -> String {
+        match self.cause.kind {
+            BreakdownKind::Raised => format!(
+                "{} {}",
+                self.cause.message.split(':').next().unwrap_or_default(),
+                self.cause.place.as_deref().unwrap_or_default()
+            ),
+            BreakdownKind::Hung | BreakdownKind::Died => self.cause.kind.to_string(),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! A check in plain words, for the terminal and for a certificate's summary.
 
 use itertools::Itertools;
-use strum::EnumMessage;
 
 use crate::adversary::Standing;
 use crate::check::{Check, Defect, Traits};
@@ -82,7 +81,7 @@ pub(super) fn law_rows(check: &Check) -> Vec<[String; 3]> {
             _ if standing.passes() => "passed".to_owned(),
             _ => "failed".to_owned(),
         };
-        [law.to_string(), law.get_documentation().unwrap_or_default().to_owned(), result]
+        [law.to_string(), law.definition().statement.to_owned(), result]
     });
     rows.collect()
 }

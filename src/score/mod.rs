@@ -1,7 +1,6 @@
 //! References, scores and colours, and the sweeps that compute them.
 
 mod colour;
-mod compare;
 mod gauntlet;
 mod groups;
 mod reference;
@@ -9,7 +8,6 @@ mod scores;
 mod sweep;
 
 pub use colour::{Colour, ColourCounts};
-pub(crate) use compare::{Comparison, Parting, Side};
 pub(crate) use gauntlet::STANDARD_STEPS;
 pub use gauntlet::{Gauntlet, Settings};
 pub(crate) use groups::{ColumnGroup, Property, column_groups};

@@ -9,11 +9,12 @@ fn two_names_for_one_rule_agree() {
 
 #[test]
 fn momentum_parts_from_sgd_on_its_second_step() {
-    let parting = &json(&["compare", "sgd:lr=0.1", "momentum:lr=0.1", "--on", "line"])["parting"];
+    let parting = &json(&["compare", "sgd:lr=0.1", "momentum:lr=0.1"])["parting"];
     assert_eq!(parting["step"], 2);
-    for (side, moved) in [0.1, 0.19].into_iter().enumerate() {
-        assert_near(parting["sides"][side]["moved"][0].as_f64().unwrap(), moved, 1e-12);
-    }
+    let [plain, heavy] = [0, 1].map(|side| parting["sides"][side]["moved"][0].as_f64().unwrap());
+    // The first number of the scenario's first gradient, which momentum has kept.
+    let first_gradient = libm::sin(4_100.0 * 4_100.0);
+    assert_near(heavy - plain, -0.1 * 0.9 * first_gradient, 1e-12);
 }
 
 #[test]

@@ -92,6 +92,7 @@ class _Checks:
         if defects:
             pytest.xfail("; ".join(_excuse(defect, reasons) for defect in defects))
         if result["laws"][law] == "not_tried":
+            assert law in LAWS, f"`{law}` could not be tried, since {result['reasons'][law]}."
             pytest.skip(result["reasons"][law])
 
     def _reasons(self, optimizer: object) -> Mapping[str, str]:

@@ -231,7 +231,7 @@ def run(optimizer: object, test: str, **options: Unpack[OfRun]) -> Result:
 def compare(first: object, second: object, **options: Unpack[OfCompare]) -> Result:
     """Finds the first step at which two implementations of one rule part ways."""
     of_setup, flags = split(options)
-    one, other = (operand(each, of_setup) for each in (first, second))
+    one, other = (operand(each, of_setup, supervised=True) for each in (first, second))
     output = call("compare", distinct([one, other]), flags)
     return Result(output.json, output.text)
 

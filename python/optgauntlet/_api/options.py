@@ -134,7 +134,6 @@ class OfRun(OfSetup, total=False):
 
 
 class OfCompare(OfSetup, total=False):
-    on: Patterns
     steps: int
     tolerance: float
 

@@ -1,22 +1,32 @@
-//! A parameter that has had no gradient stays where it is.
-
-use super::{Demands, Law};
 use crate::Result;
-use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test};
+use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
+use crate::check::definition::{Definition, Demands};
+use crate::check::features::Feature;
+use crate::check::fixed::Scenarios;
 use crate::check::harness::norm;
+use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::numeric::text::brief;
 use crate::optimizer::Options;
 
-pub static STAYS: Relation = Relation {
-    name: "moves",
-    law: Law::Absent,
-    expectation: "leave a parameter without gradients where it is",
-    test: Test::Alone(judge),
+pub static LAW: Definition = Definition {
+    statement: "A parameter that has had no gradient stays where it is.",
+    usual_cause: Some("an update or a decay of a parameter that has no gradient"),
+    relations: &[&STAYS],
+    demands,
 };
 
-pub(super) fn demands(subject: &Subject) -> Result<Demands> {
+static STAYS: Relation = Relation {
+    name: "moves",
+    head: "",
+    implies: |feature| *feature == Feature::Pattern(Pattern::Absent),
+    law: Law::Absent,
+    expectation: "leave a parameter without gradients where it is",
+    method: Method::Alone(judge),
+};
+
+fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     if !subject.interface().can.absent {
         return Ok(Demands::None("its framework has no absent gradients"));
     }

@@ -1,22 +1,30 @@
-//! If its steps do not grow with the gradient's scale, no coordinate moves 100 times its usual step.
-
-use super::{Demands, Law};
 use crate::Result;
-use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test};
+use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
+use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::{LONG, Scenarios};
+use crate::check::law::Law;
 use crate::check::scenario::{Gradient, Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::numeric::text::brief;
+
+pub static LAW: Definition = Definition {
+    statement: "If its steps do not grow with the gradient, none is 100 times its usual one.",
+    usual_cause: Some("a divisor that can come close to 0"),
+    relations: &[&BOUNDED],
+    demands,
+};
 
 const TIMES_USUAL: f64 = 100.0;
 /// Within this factor a step keeps its size.
 pub const SAME_SIZE: f64 = 3.0;
 
-pub static BOUNDED: Relation = Relation {
+static BOUNDED: Relation = Relation {
     name: "spike",
+    head: "",
+    implies: |_| false,
     law: Law::Bounded,
     expectation: "keep every step within 100 times its usual one",
-    test: Test::Alone(judge),
+    method: Method::Alone(judge),
 };
 
 /// The largest step of any coordinate in a short run on noise of this scale.
@@ -25,7 +33,7 @@ pub fn step_at_scale(subject: &Subject, scale: f64) -> Result<Option<f64>> {
     Ok(run.is_complete().then(|| run.largest_step().0))
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
+fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     if subject.interface().evaluates_loss {
         return Ok(Demands::None(
             "it takes its steps from the loss, which scenarios change at will",

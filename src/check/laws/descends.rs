@@ -1,36 +1,45 @@
-//! It lowers the loss of a bowl of each shape, at its own rate or a lower one.
-
-use super::{Demands, Law};
 use crate::Result;
-use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test};
+use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
+use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::LONG;
+use crate::check::fixed::Scenarios;
 use crate::check::gradients::noise;
 use crate::check::harness::Run;
+use crate::check::law::Law;
 use crate::check::scenario::{Pattern, START, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::numeric::text::{brief, rounded};
 use crate::optimizer::Setting;
 
+pub static LAW: Definition = Definition {
+    statement: "It lowers the loss of a bowl of each shape, at its own rate or a lower one.",
+    usual_cause: Some("a wrong sign, or an update that never reaches the parameter"),
+    relations: &[&DESCENDS],
+    demands,
+};
+
 const STEPS: usize = 20;
 /// What the rate is divided by for further tries.
 const SLOWER: [f64; 3] = [10.0, 100.0, 10_000.0];
 
-pub static DESCENDS: Relation = Relation {
+static DESCENDS: Relation = Relation {
     name: "bowl",
+    head: "",
+    implies: |_| false,
     law: Law::Descends,
     expectation: "lower the loss, at its own rate or a lower one",
-    test: Test::Alone(judge),
+    method: Method::Alone(judge),
 };
 
-pub(super) fn demands(subject: &Subject) -> Demands {
+fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     let mut bowl = Scenario::on(&subject.small()).then(STEPS, Pattern::Bowl);
     for maximize in
         subject.interface().with_role(Role::Maximize).filter(|option| option.number() != 0.0)
     {
         bowl = bowl.with_value(&maximize.name, Setting::Switch(false));
     }
-    Demands::Each(vec![DESCENDS.on(bowl)])
+    Ok(Demands::Each(vec![DESCENDS.on(bowl)]))
 }
 
 fn loss(scenario: &Scenario, run: &Run, tensor: usize, step: usize) -> f64 {

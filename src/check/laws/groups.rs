@@ -1,20 +1,31 @@
-//! Each group's own values are obeyed, also when they change between steps.
-
-use super::{Demands, Law, claims, options};
+use super::{independent_tensors, options};
 use crate::Result;
-use crate::check::assertion::{Assertion, Closeness, Relation, Sameness, Test};
+use crate::check::assertion::{Assertion, Closeness, Method, Relation, Sameness, differs};
+use crate::check::definition::{Definition, Demands};
+use crate::check::features::Feature;
+use crate::check::fixed::Scenarios;
 use crate::check::fixed::in_two_groups;
 use crate::check::harness::largest;
+use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::optimizer::{Event, Keyword, Options};
 
-pub static OWN_VALUE: Relation = Relation {
+pub static LAW: Definition = Definition {
+    statement: "Each group's own values are obeyed, also when they change between steps.",
+    usual_cause: Some("a value that is read from another group, or only once"),
+    relations: &[&OWN_VALUE, &ORDER, &SPLIT, &ADDED, &CHANGE],
+    demands,
+};
+
+static OWN_VALUE: Relation = Relation {
     name: "own-value",
+    head: "{}",
+    implies: is_about_groups,
     law: Law::Groups,
     expectation: "move that group as it does when the whole optimizer has that {}",
-    test: Test::Same(Sameness {
+    method: Method::Same(Sameness {
         judged: |scenario, tensor| {
             scenario.groups.get(tensor.group).is_some_and(|own| !own.is_empty())
         },
@@ -22,11 +33,13 @@ pub static OWN_VALUE: Relation = Relation {
     }),
 };
 
-pub static ORDER: Relation = Relation {
+static ORDER: Relation = Relation {
     name: "order",
+    head: "order",
+    implies: is_about_groups,
     law: Law::Groups,
     expectation: "move as it does with the groups in the other order",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |_, assertion| {
             let swapped = assertion.scenario.with_tensors(|tensor| tensor.group ^= 1);
             Some(swapped.edited(|swapped| swapped.groups.reverse()))
@@ -36,11 +49,13 @@ pub static ORDER: Relation = Relation {
     )),
 };
 
-pub static SPLIT: Relation = Relation {
+static SPLIT: Relation = Relation {
     name: "split",
+    head: "split",
+    implies: is_about_groups,
     law: Law::Groups,
     expectation: "move as it does with one group, since the groups are alike",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |_, assertion| {
             Some(
                 assertion
@@ -53,24 +68,35 @@ pub static SPLIT: Relation = Relation {
     )),
 };
 
-pub static ADDED: Relation = Relation {
+static ADDED: Relation = Relation {
     name: "added-group",
+    head: "added-group",
+    implies: is_about_groups,
     law: Law::Groups,
     expectation: "move as it does when the constructor gets that group",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |_, assertion| Some(assertion.scenario.without_events(|event| *event == Event::AddGroup)),
         Closeness::UpToRounding,
     )),
 };
 
-pub static CHANGE: Relation = Relation {
+static CHANGE: Relation = Relation {
     name: "change",
+    head: "new-{}",
+    implies: is_about_groups,
     law: Law::Groups,
     expectation: "obey the new value",
-    test: Test::Differs(|_, assertion| {
-        Some(assertion.scenario.without_events(|event| matches!(event, Event::Set { .. })))
-    }),
+    method: Method::Whole(
+        |_, assertion| {
+            Some(assertion.scenario.without_events(|event| matches!(event, Event::Set { .. })))
+        },
+        differs,
+    ),
 };
+
+fn is_about_groups(feature: &Feature) -> bool {
+    matches!(feature, Feature::GroupValue(_) | Feature::Groups)
+}
 
 /// The same groups, all with the values that one of them has.
 fn for_all_groups(subject: &Subject, assertion: &Assertion) -> Option<Scenario> {
@@ -84,7 +110,7 @@ fn for_all_groups(subject: &Subject, assertion: &Assertion) -> Option<Scenario> 
     Some(twin.with_values(&given))
 }
 
-pub(super) fn demands(subject: &Subject) -> Result<Demands> {
+fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     let (interface, mut assertions) = (subject.interface(), Vec::new());
     let in_groups =
         || interface.options.iter().filter(|option| option.in_groups && option.is_well_known());
@@ -92,7 +118,7 @@ pub(super) fn demands(subject: &Subject) -> Result<Demands> {
         let tour = subject.tour(subject.core());
         let two = in_two_groups(tour.clone());
         // Where tensors share a scale or a norm, another group's values may rightly change it.
-        let is_independent = claims::holds(subject, Law::IndependentTensors)? == Some(true);
+        let is_independent = independent_tensors::LAW.holds(subject)? == Some(true);
         for option in in_groups() {
             let Some(&value) = option.usual_values().first() else { continue };
             let own = Options::from([(option.name.clone(), value)]);
@@ -127,11 +153,7 @@ pub(super) fn demands(subject: &Subject) -> Result<Demands> {
             assertions.extend(change(subject, option)?);
         }
     }
-    Ok(if assertions.is_empty() {
-        Demands::None("it has no parameter groups to give values to")
-    } else {
-        Demands::Each(assertions)
-    })
+    Ok(Demands::or(assertions, "it has no parameter groups to give values to"))
 }
 
 /// For the values that schedulers change, if they have any effect at all.

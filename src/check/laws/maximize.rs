@@ -1,19 +1,29 @@
-//! Maximizing with -g moves as minimizing with g.
-
-use super::{Demands, Law, paths};
+use super::paths;
 use crate::Result;
-use crate::check::assertion::{Assertion, Closeness, Relation, Sameness, Test};
+use crate::check::assertion::{Assertion, Closeness, Method, Relation, Sameness};
+use crate::check::definition::{Definition, Demands};
+use crate::check::features::Feature;
 use crate::check::fixed::Scenarios;
+use crate::check::law::Law;
 use crate::check::scenario::Scenario;
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::optimizer::Setting;
 
-pub static MIRROR: Relation = Relation {
+pub static LAW: Definition = Definition {
+    statement: "Maximizing with -g moves as minimizing with g.",
+    usual_cause: Some("a use of the gradient before its sign is flipped"),
+    relations: &[&MIRROR],
+    demands,
+};
+
+static MIRROR: Relation = Relation {
     name: "mirror",
+    head: "mirror",
+    implies: |feature| matches!(feature, Feature::Value(name, _) if name == "maximize"),
     law: Law::Maximize,
     expectation: "move as it does on the opposite gradients with maximize switched back",
-    test: Test::Same(Sameness::of(twin, Closeness::UpToRounding)),
+    method: Method::Same(Sameness::of(twin, Closeness::UpToRounding)),
 };
 
 fn twin(_: &Subject, assertion: &Assertion) -> Option<Scenario> {
@@ -21,7 +31,7 @@ fn twin(_: &Subject, assertion: &Assertion) -> Option<Scenario> {
     twin.values.remove("maximize").map(|_| twin)
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
+fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     let Some(maximize) = subject.interface().with_role(Role::Maximize).next() else {
         return Ok(Demands::None("it has no option `maximize`"));
     };

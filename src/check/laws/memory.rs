@@ -1,27 +1,38 @@
-//! Neither strides nor the reuse of `.grad` change the moves.
-
-use super::{Demands, Law, paths};
+use super::paths;
 use crate::Result;
-use crate::check::assertion::{Closeness, Relation, Sameness, Test};
+use crate::check::assertion::{Closeness, Method, Relation, Sameness};
+use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::Scenarios;
+use crate::check::law::Law;
 use crate::check::scenario::Scenario;
 use crate::check::subject::Subject;
 
-pub static STRIDES: Relation = Relation {
+pub static LAW: Definition = Definition {
+    statement: "Neither strides nor the reuse of a gradient's memory change the moves.",
+    usual_cause: Some("a gradient that is kept without a copy, or a write to a reshaped copy"),
+    relations: &[&STRIDES, &REUSE],
+    demands,
+};
+
+static STRIDES: Relation = Relation {
     name: "not-contiguous",
+    head: "not-contiguous",
+    implies: |_| false,
     law: Law::Memory,
     expectation: "move as it does on contiguous tensors",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |_, assertion| Some(assertion.scenario.with_tensors(|tensor| tensor.strided = false)),
         Closeness::UpToRounding,
     )),
 };
 
-pub static REUSE: Relation = Relation {
+static REUSE: Relation = Relation {
     name: "reused-grad",
+    head: "reused-grad",
+    implies: |_| false,
     law: Law::Memory,
     expectation: "move as it does when each gradient has memory of its own",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |_, assertion| Some(Scenario { reuse_grad: false, ..assertion.scenario.clone() }),
         Closeness::Exact,
     )),
@@ -31,7 +42,7 @@ pub fn strided(scenario: &Scenario) -> Scenario {
     scenario.with_tensors(|tensor| tensor.strided = tensor.shape.len() > 1)
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
+fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     let can = subject.interface().can;
     if !can.strides && !can.reuse_grad {
         return Ok(Demands::None("its framework hides strides and the gradients' memory"));

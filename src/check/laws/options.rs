@@ -1,43 +1,51 @@
-//! Each option that should change the moves does so in some scenario.
-
 use itertools::Itertools;
 
-use super::{Demands, Law};
 use crate::Result;
-use crate::check::assertion::{Assertion, Relation, Test};
+use crate::check::assertion::{Assertion, Method, Relation, differs};
+use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::LONG;
+use crate::check::fixed::Scenarios;
+use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::numeric::text::rounded;
 use crate::optimizer::{Keyword, KeywordKind, Options, Setting};
 
-pub static EFFECT: Relation = Relation {
-    name: "effect",
-    law: Law::Options,
-    expectation: "move differently than at your own value of {}",
-    test: Test::Differs(|_, assertion| {
-        Some(
-            assertion
-                .scenario
-                .clone()
-                .edited(|own| own.values.retain(|name, _| *name != assertion.aspect)),
-        )
-    }),
+pub static LAW: Definition = Definition {
+    statement: "Each option that should change the moves does so.",
+    usual_cause: Some("an option that is stored and never used"),
+    relations: &[&EFFECT],
+    demands,
 };
 
-pub(super) fn demands(subject: &Subject) -> Result<Demands> {
+static EFFECT: Relation = Relation {
+    name: "effect",
+    head: "{}",
+    implies: |_| false,
+    law: Law::Options,
+    expectation: "move differently than at your own value of {}",
+    method: Method::Whole(
+        |_, assertion| {
+            Some(
+                assertion
+                    .scenario
+                    .clone()
+                    .edited(|own| own.values.retain(|name, _| *name != assertion.aspect)),
+            )
+        },
+        differs,
+    ),
+};
+
+fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     let mut assertions = Vec::new();
     for option in subject.interface().keywords() {
         if should_act(option) {
             assertions.extend(best_chance(subject, option)?);
         }
     }
-    Ok(if assertions.is_empty() {
-        Demands::None("it has no options to vary")
-    } else {
-        Demands::Each(assertions)
-    })
+    Ok(Demands::or(assertions, "it has no options to vary"))
 }
 
 /// Any other option may rightly act only in a setting that no scenario reaches.

@@ -1,21 +1,29 @@
-//! `foreach`, `fused` and the plain loop agree; so do optax's jitted and eager steps.
-
 use itertools::Itertools;
 
-use super::{Demands, Law};
 use crate::Result;
-use crate::check::assertion::{Closeness, Relation, Sameness, Test};
+use crate::check::assertion::{Closeness, Method, Relation, Sameness};
+use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::{LONG, Scenarios};
+use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::optimizer::{Options, Setting};
 
-pub static PATH: Relation = Relation {
+pub static LAW: Definition = Definition {
+    statement: "Its foreach, fused, jitted and plain steps agree.",
+    usual_cause: Some("a term or an option that only one path has"),
+    relations: &[&PATH, &JIT],
+    demands,
+};
+
+static PATH: Relation = Relation {
     name: "path",
+    head: "{}",
+    implies: |_| false,
     law: Law::Paths,
     expectation: "move as its plain loop does",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |subject, assertion| {
             let is_path = |name: &String| {
                 subject.interface().with_role(Role::Path).any(|path| path.name == *name)
@@ -30,11 +38,13 @@ pub static PATH: Relation = Relation {
     )),
 };
 
-pub static JIT: Relation = Relation {
+static JIT: Relation = Relation {
     name: "eager",
+    head: "eager",
+    implies: |_| false,
     law: Law::Paths,
     expectation: "move as it does under jit",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |_, assertion| Some(Scenario { eager: false, ..assertion.scenario.clone() }),
         Closeness::UpToRounding,
     )),
@@ -70,7 +80,7 @@ pub fn all(subject: &Subject) -> Result<Vec<(String, Options)>> {
     Ok(all)
 }
 
-pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
+fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     let mut assertions = Vec::new();
     if subject.interface().can.eager {
         // Eager steps are slow, and what goes wrong under jit shows at once.
@@ -84,9 +94,5 @@ pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demand
     {
         assertions.push(PATH.about(name, scenario.with_values(values)));
     }
-    Ok(if assertions.is_empty() {
-        Demands::None("it has only one path")
-    } else {
-        Demands::Each(assertions)
-    })
+    Ok(Demands::or(assertions, "it has only one path"))
 }

@@ -1,20 +1,30 @@
-//! In a coarser format, the summed move follows float64's as far as rounding allows.
-
-use super::{Demands, Law};
 use crate::Result;
-use crate::check::assertion::{Closeness, Relation, Sameness, Test};
+use crate::check::assertion::{Closeness, Method, Relation, Sameness};
+use crate::check::definition::{Definition, Demands};
+use crate::check::features::Feature;
+use crate::check::fixed::Scenarios;
+use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::optimizer::Dtype;
 
+pub static LAW: Definition = Definition {
+    statement: "The summed move follows float64's as far as rounding allows.",
+    usual_cause: Some("state or sums that are kept in the narrow number format"),
+    relations: &[&FLOAT64],
+    demands,
+};
+
 /// Rounding in the state can rightly move a sum by a tenth or so.
 pub const CLOSENESS: Closeness = Closeness::SummedWithin(0.25);
 
-pub static FLOAT64: Relation = Relation {
+static FLOAT64: Relation = Relation {
     name: "float64",
+    head: "float64",
+    implies: |feature| matches!(feature, Feature::ZeroStart | Feature::Pattern(Pattern::Constant)),
     law: Law::Precision,
     expectation: "move in all as it does in float64",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |_, assertion| Some(Scenario { dtype: Some(Dtype::Float64), ..assertion.scenario.clone() }),
         CLOSENESS,
     )),
@@ -22,7 +32,7 @@ pub static FLOAT64: Relation = Relation {
 
 /// Every scenario keeps the parameters within a few steps of 0. Further out a coarse format loses
 /// the steps of any optimizer, which says nothing of its code.
-pub(super) fn demands(subject: &Subject) -> Result<Demands> {
+fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     if subject.epsilon() == f64::EPSILON {
         return Ok(Demands::None("it already computes in float64"));
     }

@@ -1,25 +1,46 @@
-//! After a checkpoint it moves as it would have without.
-
-use super::{Demands, Law};
-use crate::check::assertion::{Closeness, Relation, Sameness, Test};
+use super::runs;
+use crate::Result;
+use crate::check::assertion::{Closeness, Method, Relation, Sameness};
+use crate::check::definition::{Definition, Demands};
+use crate::check::features::Feature;
 use crate::check::fixed::{LONG, Scenarios};
+use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::optimizer::Event;
 
-pub static CHECKPOINT: Relation = Relation {
+pub static LAW: Definition = Definition {
+    statement: "After a checkpoint it moves as it would have without.",
+    usual_cause: Some("state that a checkpoint leaves out or converts, such as a counter on self"),
+    relations: &[&CHECKPOINT, &FAILS],
+    demands,
+};
+
+static CHECKPOINT: Relation = Relation {
     name: "checkpoint",
+    head: "checkpoint",
+    implies: |feature| *feature == Feature::Checkpoint,
     law: Law::Resumes,
     expectation: "move as it does without the checkpoint",
-    test: Test::Same(Sameness::of(
+    method: Method::Same(Sameness::of(
         |_, assertion| Some(assertion.scenario.without_events(|event| *event == Event::Checkpoint)),
         Closeness::Exact,
     )),
 };
 
-pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
+/// A breakdown that needs a checkpoint is this law's defect.
+pub static FAILS: Relation = Relation {
+    name: "checkpoint-fails",
+    head: "checkpoint-fails",
+    implies: |feature| *feature == Feature::Checkpoint,
+    law: Law::Resumes,
+    expectation: runs::EXPECTATION,
+    method: Method::Alone(runs::judge),
+};
+
+fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     if !subject.interface().can.checkpoint {
-        return Demands::None("its state cannot be saved and loaded");
+        return Ok(Demands::None("its state cannot be saved and loaded"));
     }
     let on_core = || Scenario::on(&subject.core());
     let early =
@@ -34,7 +55,7 @@ pub(super) fn demands(subject: &Subject, scenarios: &Scenarios) -> Demands {
         .into_iter()
         .chain(late)
         .chain(scenarios.short().into_iter().map(|scenario| with_checkpoint(&scenario)));
-    Demands::Each(all.map(|scenario| CHECKPOINT.on(scenario)).collect())
+    Ok(Demands::Each(all.map(|scenario| CHECKPOINT.on(scenario)).collect()))
 }
 
 /// With a checkpoint early in the run and another after its second link.

@@ -1,29 +1,37 @@
-//! Nothing raises, and nothing turns non-finite.
-
-use super::{Demands, Law};
 use crate::Result;
-use crate::check::assertion::{Assertion, Evidence, Judgement, Relation, Test, Violation};
-use crate::check::playback::{During, Stop};
-use crate::error::BreakdownKind;
-use crate::optimizer::Setting;
-
+use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation, Violation};
+use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::Scenarios;
+use crate::check::law::Law;
+use crate::check::playback::Stop;
 use crate::check::scenario::Scenario;
 use crate::check::subject::Subject;
 use crate::check::values::Role;
+use crate::optimizer::Setting;
+
+pub static LAW: Definition = Definition {
+    statement: "Nothing raises, and nothing turns non-finite.",
+    usual_cause: None,
+    relations: &[&RUNS],
+    demands,
+};
+
+pub(super) const EXPECTATION: &str = "run and stay finite";
 
 pub static RUNS: Relation = Relation {
     name: "runs",
+    head: "",
+    implies: |_| false,
     law: Law::Runs,
-    expectation: "run and stay finite",
-    test: Test::Alone(judge),
+    expectation: EXPECTATION,
+    method: Method::Alone(judge),
 };
 
-pub(super) fn demands(scenarios: &Scenarios) -> Demands {
-    Demands::Each(scenarios.all().map(|scenario| RUNS.on(scenario.clone())).collect())
+fn demands(_: &Subject, scenarios: &Scenarios) -> Result<Demands> {
+    Ok(Demands::Each(scenarios.all().map(|scenario| RUNS.on(scenario.clone())).collect()))
 }
 
-fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
+pub(super) fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let scenario = &assertion.scenario;
     let run = subject.run(scenario)?;
     let broken = |part, stop, step: usize, happened, signature| {
@@ -90,47 +98,4 @@ fn is_out_of_range(subject: &Subject, scenario: &Scenario, stop: &Stop) -> bool 
     let mut options = scenario.values.keys().filter_map(|name| subject.interface().option(name));
     stop.cause.message.contains("math domain error")
         && options.any(|option| !option.is_well_known())
-}
-
-impl Stop {
-    pub(in crate::check) fn words(&self) -> String {
-        let when = match self.during {
-            During::Build => "in its constructor".to_owned(),
-            During::Checkpoint => "in the checkpoint".to_owned(),
-            During::Event => format!("before step {}", self.step),
-            During::Step => format!("at step {}", self.step),
-        };
-        let message = self.first_line();
-        let place =
-            self.cause.place.as_ref().map_or(String::new(), |place| format!(" (at {place})"));
-        match self.cause.kind {
-            BreakdownKind::Raised => format!("{when} it raises {message}{place}"),
-            BreakdownKind::Hung => format!("{when} it hangs{place}"),
-            BreakdownKind::Died => format!("{when} it ends the program ({message})"),
-        }
-    }
-
-    pub(in crate::check) fn first_line(&self) -> String {
-        let line = self.cause.message.lines().next().unwrap_or_default();
-        line.chars().take(200).collect::<String>().trim_end_matches(['.', ' ']).to_owned()
-    }
-
-    /// Whether it is a `raise` or an `assert` of the optimizer's own, in its constructor or first step.
-    pub(in crate::check) fn may_be_a_refusal(&self) -> bool {
-        self.cause.deliberate
-            && self.step <= 1
-            && matches!(self.during, During::Build | During::Step)
-    }
-
-    /// Messages quote shapes and values, which shrinking changes.
-    pub(in crate::check) fn signature(&self) -> String {
-        match self.cause.kind {
-            BreakdownKind::Raised => format!(
-                "{} {}",
-                self.cause.message.split(':').next().unwrap_or_default(),
-                self.cause.place.as_deref().unwrap_or_default()
-            ),
-            BreakdownKind::Hung | BreakdownKind::Died => self.cause.kind.to_string(),
-        }
-    }
 }

@@ -9,7 +9,6 @@ use super::{Answer, HARDLY, NEAR_ADAMW, Point, beside_adamw, first_of};
 use crate::adversary::Attack;
 use crate::certificate::{Certificate, Repair};
 use crate::chain::Failure;
-use crate::check::Law;
 use crate::numeric::text::exact;
 
 const MOST_CURES: usize = 2;
@@ -52,7 +51,7 @@ pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answ
 fn on_code(certificate: &Certificate) -> Option<Advice> {
     let defects = certificate.check.as_ref()?.defects.iter().filter(|defect| !defect.expected);
     let points = defects.map(|defect| Point {
-        text: match usual_cause(defect.law) {
+        text: match defect.law.definition().usual_cause {
             Some(cause) => format!("Fix the bug {}. Look for {cause}.", defect.key),
             None => format!("Fix the bug {}.", defect.key),
         },
@@ -63,22 +62,6 @@ fn on_code(certificate: &Certificate) -> Option<Advice> {
         verdict: "Fix the code first.".to_owned(),
         points,
         section: "defects",
-    })
-}
-
-fn usual_cause(law: Law) -> Option<&'static str> {
-    Some(match law {
-        Law::Descends => "a wrong sign, or an update that never reaches the parameter",
-        Law::Bounded => "a divisor that can come close to 0",
-        Law::Resumes => "state that a checkpoint leaves out or converts, such as a counter on self",
-        Law::Paths => "a term or an option that only one path has",
-        Law::Maximize => "a use of the gradient before its sign is flipped",
-        Law::Groups => "a value that is read from another group, or only once",
-        Law::Absent => "an update or a decay of a parameter that has no gradient",
-        Law::Memory => "a gradient that is kept without a copy, or a write to a reshaped copy",
-        Law::Options => "an option that is stored and never used",
-        Law::Precision => "state or sums that are kept in the narrow number format",
-        _ => return None,
     })
 }
 
