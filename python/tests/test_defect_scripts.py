@@ -3,14 +3,12 @@
 import ast
 import functools
 import importlib
-import json
 import linecache
 import logging
 import os
 import subprocess
 import sys
 import types
-from contextlib import closing
 from pathlib import Path
 
 import jax

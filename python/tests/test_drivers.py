@@ -73,7 +73,10 @@ class Counting(torch.optim.SGD):
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_torch_follows_a_plain_loop_also_through_a_checkpoint(source, dtype):
     expected, _ = torch_loop(source, dtype=getattr(torch, dtype))
-    scenarios = [six_steps(dtype=dtype), six_steps(dtype=dtype, events=[CHECKPOINT], reuse_grad=True)]
+    scenarios = [
+        six_steps(dtype=dtype),
+        six_steps(dtype=dtype, events=[CHECKPOINT], reuse_grad=True),
+    ]
     for stop, _, rows in play_all(source, scenarios):
         assert stop is None
         np.testing.assert_array_equal(rows, expected)
@@ -132,7 +135,10 @@ class Observer(torch.optim.SGD):
 
 @pytest.mark.parametrize(("shape", "stride"), [((4, 3), 4), ((2, 3, 4), 6), ((2, 3, 4, 5), 3)])
 def test_strides_and_reuse_reach_the_optimizer(shape, stride):
-    scenarios = [six_steps([shape]), six_steps([shape], [CHECKPOINT], strided=True, reuse_grad=True)]
+    scenarios = [
+        six_steps([shape]),
+        six_steps([shape], [CHECKPOINT], strided=True, reuse_grad=True),
+    ]
     (_, plain, rows), (_, other, other_rows) = play_all(lambda params: Observer(params), scenarios)
     assert (plain["self.strides"], plain["self.reused"]) == (2, 0)
     assert (other["self.strides"], other["self.reused"]) == (2 * stride, 1)
@@ -148,14 +154,18 @@ def numpy_sgd(x, gradient, state, lr=0.1):
 def test_descent_on_a_bowl_has_its_closed_form_for_every_shape(source):
     shapes = [(), (0,), (3, 0), (2, 3)]
     start, slope = numbers(shapes)[:2]
-    stop, _, rows = play(source, six_steps(shapes, [CHECKPOINT], "bowl"), values={"lr": 0.1}, dtype="float64")
+    stop, _, rows = play(
+        source, six_steps(shapes, [CHECKPOINT], "bowl"), values={"lr": 0.1}, dtype="float64"
+    )
     assert stop is None
     expected = [start - slope / 2 * (1 - 0.8**step) for step in range(7)]
     np.testing.assert_allclose(rows, np.ravel(expected), rtol=1e-12)
 
 
 def test_numpy_has_a_state_for_each_tensor_and_takes_a_new_rate():
-    one = six_steps(events=[{"event": "set", "name": "lr", "value": 0.0}], strided=True, reuse_grad=True)
+    one = six_steps(
+        events=[{"event": "set", "name": "lr", "value": 0.0}], strided=True, reuse_grad=True
+    )
     _, state, rows = play(numpy_sgd, one, dtype="float64")
     assert state == {"steps": 12}
     np.testing.assert_allclose(rows[-15:], numbers()[0] - 0.1 * numbers()[1:4].sum(axis=0))
@@ -219,7 +229,9 @@ def test_optax_follows_a_plain_loop(make):
         updates, state = transformation.update(nested(row), state, params)
         params = optax.apply_updates(params, updates)
         expected += map(np.ravel, jax.tree.leaves(getattr(params, "fast", params)))
-    scenarios = [six_steps(events=[CHECKPOINT], values={"b1": 0.5}, eager=each) for each in (False, True)]
+    scenarios = [
+        six_steps(events=[CHECKPOINT], values={"b1": 0.5}, eager=each) for each in (False, True)
+    ]
     for stop, _, rows in play_all(make, scenarios):
         assert stop is None
         np.testing.assert_allclose(rows, np.concatenate(expected), atol=1e-5)
@@ -276,7 +288,9 @@ def test_a_run_ends_at_a_non_finite_parameter_and_a_sentinel_is_not_reported():
 
 def test_torch_runs_from_another_thread():
     with ThreadPoolExecutor(1) as thread:
-        *_, rows = thread.submit(play, lambda params: torch.optim.Adam(params), six_steps()).result()
+        *_, rows = thread.submit(
+            play, lambda params: torch.optim.Adam(params), six_steps()
+        ).result()
     np.testing.assert_array_equal(rows, torch_loop(torch.optim.Adam)[0])
 
 

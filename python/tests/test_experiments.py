@@ -7,7 +7,7 @@ import schedulefree
 import torch
 from examples_of_optimizers import Clipped, ForgetfulWarmup, heavy_ball
 
-from optgauntlet import Setup, _native, attack, bench
+from optgauntlet import Setup, attack, bench
 from optgauntlet._subject.subject import Subject
 
 # Enough to make a step of SpectralSphere heavy. Its own values take minutes to examine.

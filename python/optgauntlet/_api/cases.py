@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
-from .._recipes import is_transformation
 from .._errors import InputError
+from .._recipes import is_transformation
 from .._subject import names
 from .._subject.setup import Setup
 from .functions import check

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,10 +78,7 @@ def distinct(operands: Sequence[Operand]) -> list[Operand]:
             named = subject.renamed(f"{subject.base_name}_{copies}")
         return named
 
-    return [
-        unique(each) if isinstance(each, Subject) else each
-        for each in operands
-    ]
+    return [unique(each) if isinstance(each, Subject) else each for each in operands]
 
 
 def call(command: str, operands: Sequence[object], options: Mapping[str, Any]) -> Outcome:
