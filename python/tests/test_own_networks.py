@@ -244,4 +244,4 @@ def test_a_script_reproduces_what_an_attack_found():
     scope = {"__name__": "script"}
     exec(attack.counterexample.save("bug.py").read_text(), scope)
     assert scope["failed"]
-    assert scope["largest"] / scope["usual"] == pytest.approx(attack["counterexample"]["score"])
+    assert scope["result"]["score"] == pytest.approx(attack["counterexample"]["score"])

@@ -16,8 +16,6 @@ from torch.utils.checkpoint import checkpoint
 import optgauntlet
 from optgauntlet._scripts.networks import Phase, named, run_key
 
-NEEDS_DRIVER = pytest.mark.skip(reason="needs optimizers that are built on the model itself")
-
 STEPS, RATE = 20, 0.02
 INPUTS = np.random.default_rng(0).standard_normal((10, 16, 4)).astype(np.float32)
 ARRAYS = [(x, np.sin(x[:, :1] - x[:, 1:2])) for x in INPUTS]
@@ -221,7 +219,7 @@ def adamw(model, lr=1e-3):
     "optimizer",
     [
         "adamw:weight_decay=0.5",
-        pytest.param("torch.optim.AdamW:weight_decay=0.5", marks=NEEDS_DRIVER),
+        "torch.optim.AdamW:weight_decay=0.5",
     ],
 )
 def test_a_torch_model_trains_as_in_a_plain_loop(name, optimizer):
@@ -255,7 +253,6 @@ def lbfgs(model, lr=1.0):
     return torch.optim.LBFGS(model.parameters(), lr, max_iter=2)
 
 
-@NEEDS_DRIVER
 @pytest.mark.parametrize(
     ("optimizer", "make_model"),
     [
@@ -302,8 +299,8 @@ def frozen_backbone(learning_rate=1e-3):
     "make",
     [
         clipped_adam,
-        pytest.param(decay_on_kernels, marks=NEEDS_DRIVER),
-        pytest.param(frozen_backbone, marks=NEEDS_DRIVER),
+        decay_on_kernels,
+        frozen_backbone,
     ],
 )
 def test_optax_trains_nested_dicts_as_in_a_plain_loop(make):

@@ -1,5 +1,8 @@
 """Optimizers written in Python on the true tensors of networks."""
 
+import json
+
+import jax
 import numpy as np
 import optax
 import pytest
@@ -7,12 +10,12 @@ import torch
 
 import optgauntlet
 from optgauntlet import Setup
-from optgauntlet._subject.short_runs import bowl
 from optgauntlet._subject.subject import Subject
 
 CLASSIFIER = ((8, 1, 4, 4), (8,), (24, 72), (24,), (10, 24), (10,))
 SHAPES = [[3, 2, 2, 2], [3], [5, 3]]
 SIZE = 42
+START = np.linspace(-1, 1, SIZE)
 ONE_RUN = {"network": "classifier", "rates": [0.01], "seeds": 1}
 
 
@@ -25,11 +28,33 @@ def heavy_ball(x, gradient, state, lr=0.01):
     return x - lr * state["velocity"]
 
 
-def stepped(batch, steps, x=None):
-    x = np.linspace(-1, 1, SIZE)[:, None] if x is None else x
-    for _ in range(steps):
-        x = batch.step(x, x, bowl(x, x))
-    return x
+class Run:
+    """A run on `SHAPES`, whose gradient is always x."""
+
+    def __init__(self, subject):
+        tensors = [
+            {
+                "name": f"{n}.weight",
+                "shape": shape,
+                "dtype": "float64",
+                "group": 0,
+                "strided": False,
+            }
+            for n, shape in enumerate(SHAPES)
+        ]
+        fields = {"tensors": tensors, "groups": [], "usage": {"is_scenario": False}}
+        self.run = subject.run(json.dumps(fields))
+        self.x = self.ask("build", START)
+
+    def ask(self, method, numbers=(), argument=""):
+        return self.run.answer(method, argument, np.array(numbers, float), None)
+
+    def step(self):
+        self.x = self.ask("step", self.x)
+        return self.x
+
+    def takes(self, event, **fields):
+        return not isinstance(self.ask("apply", (), json.dumps({"event": event, **fields})), tuple)
 
 
 @pytest.mark.parametrize("framework", ["torch", "optax", "numpy"])
@@ -42,7 +67,7 @@ def test_an_optimizer_sees_the_true_shapes(framework):
 
     def of_optax(lr=0.01):
         def init(params):
-            seen.extend(p.shape for p in params if isinstance(params, list))
+            seen.extend(p.shape for p in jax.tree.leaves(params))
             return optax.sgd(lr).init(params)
 
         return optax.GradientTransformation(init, optax.sgd(lr).update)
@@ -54,7 +79,7 @@ def test_an_optimizer_sees_the_true_shapes(framework):
 
     spy = {"torch": of_torch, "optax": of_optax, "numpy": of_numpy}[framework]
     trained = optgauntlet.train(spy, threads=1, **ONE_RUN)
-    assert CLASSIFIER in zip(*(seen[first:] for first in range(6)), strict=False)
+    assert set(CLASSIFIER) <= set(seen)
     assert losses(trained) == pytest.approx(losses(optgauntlet.train("sgd", **ONE_RUN)), rel=1e-3)
 
 
@@ -119,9 +144,9 @@ def no_kernels(params):
     ],
 )
 def test_only_the_tensors_that_an_optimizer_refuses_are_reshaped(optimizer, given):
-    subject = Subject(Setup(optimizer))
-    assert subject.fit(tuple(map(tuple, SHAPES))).shapes == given
-    assert (stepped(subject.batch_for(SHAPES), 2) != stepped(None, 0)).all()
+    run = Run(Subject(Setup(optimizer)))
+    assert tuple(tensor.shape for tensor in run.run._driver.tensors) == given
+    assert (run.step() != START).all()
 
 
 def test_an_optimizer_that_takes_one_tensor_only_is_refused():
@@ -137,17 +162,14 @@ def test_an_optimizer_that_takes_one_tensor_only_is_refused():
     ("optimizer", "part"),
     [(torch.optim.Adam, "exp_avg_sq"), ("optax.adam:lr=0.01", "nu"), (heavy_ball, "velocity")],
 )
-def test_a_part_spans_all_tensors_and_can_be_reset(optimizer, part):
-    subject = Subject(Setup(optimizer))
-    assert {each.name: each.width for each in subject.parts_for(SHAPES)}[part] == SIZE
-    batch = subject.batch_for(SHAPES)
-    fresh, first = batch.state(), stepped(batch, 1)
-    assert batch.state()[-SIZE:].all()
-    batch.write(fresh[:, 0].tolist())
-    assert np.array_equal(stepped(batch, 1), first)
-    assert batch.finite_lanes() is None
-    stepped(batch, 1, np.append(np.ones(SIZE - 1), np.nan)[:, None])
-    assert batch.finite_lanes().tolist() == [[0]]
+def test_a_part_spans_all_tensors_and_can_be_replaced(optimizer, part):
+    run = Run(Subject(Setup(optimizer)))
+    run.step()
+    assert dict(json.loads(run.ask("state")[0]))[part] == SIZE
+    assert run.ask("is_finite").all()
+    run.ask("replace", np.append(np.ones(SIZE - 1), np.nan), part)
+    assert not run.ask("is_finite").any()
+    assert np.isnan(run.step()).tolist() == [False] * (SIZE - 1) + [True]
 
 
 def test_a_rate_factor_lasts_through_a_checkpoint_and_is_hidden_from_schedulers():
@@ -155,25 +177,23 @@ def test_a_rate_factor_lasts_through_a_checkpoint_and_is_hidden_from_schedulers(
         optimizer = torch.optim.SGD(params, lr=lr)
         return optimizer, torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
 
-    batch = Subject(Setup(scheduled, dtype="float64")).batch_for(SHAPES)
-    assert batch.set_rate_factor(3.0) is not None
-    x = stepped(batch, 1)
-    batch.checkpoint(0)
-    x = stepped(batch, 1, x)
-    batch.set_rate_factor(0.0)
-    x = stepped(batch, 1, x)
-    batch.set_rate_factor(1.0)
-    assert stepped(batch, 1, x) == pytest.approx(stepped(None, 0) * 0.7 * 0.85 * (1 - 0.0125))
+    run = Run(Subject(Setup(scheduled, dtype="float64")))
+    for event, fields in [("scale_rate", {"factor": 3}), ("checkpoint", {})]:
+        assert run.takes(event, **fields)
+        run.step()
+    for factor in (0, 1):
+        assert run.takes("scale_rate", factor=factor)
+        run.step()
+    assert run.x == pytest.approx(START * 0.7 * 0.85 * (1 - 0.0125))
 
 
 @pytest.mark.parametrize("optimizer", [torch.optim.Rprop, heavy_ball])
 def test_an_optimizer_that_would_ignore_a_rate_factor_declines_it(optimizer):
-    assert Subject(Setup(optimizer)).batch_for(SHAPES).set_rate_factor(0.5) is None
+    assert not Run(Subject(Setup(optimizer))).takes("scale_rate", factor=0.5)
 
 
 def test_a_rate_that_cannot_be_traced_is_compiled_in():
     def halved(lr=0.1):
         return optax.sgd(lr / 2 if isinstance(lr, float) else lr)
 
-    batch = Subject(Setup(halved)).variant(("lr", 0.5)).batch_for(SHAPES)
-    assert stepped(batch, 1) == pytest.approx(0.75 * stepped(None, 0))
+    assert Run(Subject(Setup(halved)).with_value("lr", 0.5)).step() == pytest.approx(0.75 * START)

@@ -221,7 +221,8 @@ impl Assertion {
         let Some(parting) =
             parting(subject, other, [scenario, &twin], &tensors, sameness.closeness)?
         else {
-            return Ok(Judgement::Holds);
+            let is_seen_whole = run.is_complete() && twin_run.is_complete();
+            return Ok(if is_seen_whole { Judgement::Holds } else { Judgement::Inconclusive });
         };
         let summed = matches!(sameness.closeness, Closeness::SummedWithin(_));
         // The state is summed over all tensors, and another optimizer has other parts.

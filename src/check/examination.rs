@@ -17,8 +17,10 @@ use super::playback::Stop;
 use super::scenario::Scenario;
 use super::shrink::shrink;
 use super::subject::{FIRST_STEPS, Subject, first_steps};
+use super::values::Role;
 use crate::Result;
 use crate::adversary::{Standing, Verdict};
+use crate::optimizer::Setting;
 
 /// Few enough that a cause of hangs is known before many scenarios have met it.
 const RUN_TOGETHER: usize = 12;
@@ -57,7 +59,7 @@ impl<'a> Examination<'a> {
         }
     }
 
-    /// Reports the shapes that the subject was found not to step.
+    /// Reports the shapes, paths and forms of parameters that the subject does not take.
     pub fn examine_shapes(&mut self) -> Result<()> {
         let subject = self.subject;
         if subject.shapes.is_empty() {
@@ -69,6 +71,14 @@ impl<'a> Examination<'a> {
             let shapes =
                 if shape.contains(&0) { vec![subject.plain(), shape] } else { vec![shape] };
             self.judge(RUNS.on(first_steps(&shapes)))?;
+        }
+        // The law `paths` leaves out a path that is refused, so it is reported here.
+        for path in subject.interface().with_role(Role::Path) {
+            let scenario =
+                first_steps(&subject.core()).with_value(&path.name, Setting::Switch(true));
+            if subject.run(&scenario)?.ending.stop.as_ref().is_some_and(Stop::may_be_a_refusal) {
+                self.judge(RUNS.on(scenario))?;
+            }
         }
         if subject.interface().can.generator {
             self.judge(RUNS.on(Scenario { generator: true, ..first_steps(&subject.core()) }))?;

@@ -101,7 +101,7 @@ impl Share {
             }
             // The tensors of a group that is held back have no gradients.
             Event::AddGroup => Ok(self.setup.as_rule().is_some()),
-            Event::ScaleRate { factor } => self.batch.set_rate_factor(*factor),
+            Event::ScaleRate { .. } => Ok(false),
         }
     }
 }

@@ -263,12 +263,6 @@ pub trait Batch {
         Err(Error::Invalid("this optimizer's state cannot be written".to_owned()))
     }
 
-    /// Takes its later steps at `factor` times its rate, and returns whether it can. If not, the
-    /// engine scales its moves.
-    fn set_rate_factor(&mut self, _factor: f64) -> Result<bool> {
-        Ok(false)
-    }
-
     /// Saves a lane's state and loads it into a new optimizer, as resuming a job does.
     fn checkpoint(&mut self, _lane: usize) -> Result<()> {
         Ok(())

@@ -40,7 +40,7 @@ def check(optimizer: object, *, out: FilePath | None = None, **options: Unpack[O
     defects, with `*` as a wildcard. `out` saves the result, and each defect with its script.
     """
     of_setup, flags = split(options)
-    checked, flags = _with_like(flags(optimizer, of_setup), of_setup)
+    checked, flags = _with_like(flags, operand(optimizer, of_setup, supervised=True), of_setup)
     return Check(call("check", [checked], {**flags, "out": out}), checked)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from .._determinism import session
 from .._errors import InputError
 from .._formats import Dtype, Layout
 from .._networks.loaded import LoadedNetwork
@@ -63,7 +64,7 @@ class Resolver(ExitStack):
             if (network := self._networks.get(text) or imported_network(text)) is None:
                 return None
             self._loaded_networks[text] = LoadedNetwork(network)
-            self.enter_context(self._loaded_networks[text].session())
+            self.enter_context(session())
         return self._loaded_networks[text]
 
     def resolved(self, name: str) -> Subject | None:

@@ -88,7 +88,7 @@ class Driver:
 
 
 def laid_out(tensor: Tensor, numbers: Array) -> Array:
-    """A copy. If strided, a kernel has its channels last, and any other tensor its axes reversed."""
+    """A copy. A strided kernel has its channels last, and any other its axes reversed."""
     if tensor.strided and numbers.ndim == 4:
         return np.moveaxis(np.moveaxis(numbers, 1, 3).copy(), 3, 1)
     return numbers.copy("F" if tensor.strided else "C")

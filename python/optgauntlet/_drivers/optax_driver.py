@@ -20,7 +20,7 @@ from .traced_oracle import TracedOracle
 class Compiled:
     """A transformation's functions under `jit`, mapped over lanes on the last axis if asked.
 
-    `make` is called with the `traced` values, if there are any, so all of them share one compilation.
+    `make` gets a driver's `traced` values, if it has any, so that one compilation serves all.
     """
 
     def __init__(
@@ -73,6 +73,7 @@ class OptaxDriver(Driver):
         lanes = x.shape[1:] * compiled.has_lanes
         super().__init__([t._replace(shape=t.shape + lanes) for t in tensors], x)
         self.compiled, self.traced = compiled, traced or {}
+        self.structure: Any
         self.order, self.structure = jax.tree.flatten(
             nested([tensor.name for tensor in tensors]) if numbered is None else numbered
         )
@@ -132,7 +133,7 @@ class OptaxDriver(Driver):
         with jax.enable_x64(self.is_precise):
             saved = pickle.dumps(jax.tree.leaves(self.held))
             fresh = self.compiled.init(self.traced, jax.device_put(self.params))
-            new.held = jax.tree.structure(fresh).unflatten(pickle.loads(saved))
+            new.held = jax.tree.unflatten(jax.tree.structure(fresh), pickle.loads(saved))
         return new
 
     def parts(self) -> tuple[list[str], list[Any], Any]:

@@ -45,6 +45,8 @@ class TorchDriver(Driver):
             torch.nn.Parameter(torch.from_numpy(laid_out(t, piece)).to(getattr(torch, t.dtype)))
             for t, piece in zip(self.tensors, self.split(x), strict=True)
         ]
+        if self.own:
+            self.move_to(x)
         self.named = [(t.name, p) for t, p in zip(self.tensors, self.parameters, strict=True)]
         self.made = self.make(list(self.named))
         self.members = members(self.made)
@@ -77,6 +79,8 @@ class TorchDriver(Driver):
             self.give(gradient, absent)
             return torch.tensor(np.sum(loss), dtype=self.parameters[0].dtype)
 
+        wants_loss = any(map(reads_the_loss, self.schedulers))
+        loss = float(np.sum(oracle(self.position())[0])) if wants_loss else 0.0
         self.give(gradient, absent)
         first, *others = self.optimizers
         self.step_at_rate(first, *[closure] * self.closure)
@@ -84,7 +88,7 @@ class TorchDriver(Driver):
             self.step_at_rate(optimizer)
         for scheduler in self.schedulers:
             if reads_the_loss(scheduler):
-                scheduler.step(self.metric(scheduler, float(np.sum(oracle(self.position())[0]))))
+                scheduler.step(self.metric(scheduler, loss))
             elif not has_ended(scheduler):
                 scheduler.step()
 
@@ -157,7 +161,7 @@ class TorchDriver(Driver):
         return slots + scheduler_slots(self.schedulers)
 
     def state_with(self, names: Iterable[str]) -> Mapping[str, object]:
-        own = getattr(self.optimizers[0], "state", {}).get(self.parameters[0])
+        own: Any = getattr(self.optimizers[0], "state", {}).get(self.parameters[0])
         is_enough = len(self.parameters) == 1 and isinstance(own, dict) and own.keys() >= {*names}
         return own if is_enough else self.state()
 

@@ -77,4 +77,4 @@ class TracedOracle:
         raw = (jax.lax.bitcast_convert_type(leaf, np.uint8) for leaf in leaves)
         found = jax.pure_callback(ask, wanted, *raw, vmap_method="broadcast_all")
         loss, *slopes = map(jax.lax.bitcast_convert_type, found, dtypes)
-        return loss, structure.unflatten(slopes)
+        return loss, jax.tree.unflatten(structure, slopes)

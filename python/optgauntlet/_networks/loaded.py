@@ -25,8 +25,6 @@ _TIMED_STEPS = 5
 class LoadedNetwork:
     """The native module reads `name`, `tensors`, `dtypes` and `steps`, and calls the methods."""
 
-    session = staticmethod(session)
-
     def __init__(self, network: Network) -> None:
         self._network, self.name, self.steps = network, network.name, network.steps
         self._batches = network._gathered()
@@ -59,17 +57,6 @@ class LoadedNetwork:
             lambda own, at: own.held_out_losses(at, map(fresh, batches)), model, x, 0
         )
         return sum(losses) / len(losses) if losses else math.nan
-
-    def start(self, seed: int) -> Array:
-        """Begins the one run that an exported script continues with the next two methods."""
-        self._current = self.make(seed)
-        return self._current.start
-
-    def gradient(self, x: Array, seed: int) -> tuple[float, Array]:
-        return self.gradient_of(self._current, x, seed)[:2]
-
-    def held_out_loss(self, x: Array) -> float:
-        return self.held_out_loss_of(self._current, x)
 
     def announce(self, steps: int) -> None:
         """Says what a job of so many training steps will cost."""

@@ -22,7 +22,6 @@ class OptaxRecipe(Recipe):
     closures = ("value", "value_fn", "grad_fn")
     abilities = frozenset({"checkpoint", "eager"})
     compiles = True
-    needs_the_users_model = True
 
     def build(self, parameters: Parameters, x: Array) -> OptaxDriver:
         own = self.with_values(parameters.options)
@@ -62,6 +61,10 @@ class OptaxRecipe(Recipe):
     def can_train_in_place(self, owner: object) -> bool:
         return hasattr(owner, "tree")
 
+    @property
+    def needs_the_users_model(self) -> bool:
+        return True
+
     def arguments(self) -> list[inspect.Parameter]:
         return [] if is_transformation(self.source) else super().arguments()
 
@@ -97,5 +100,5 @@ def _identity(value: object) -> object:
 def _numbered(owner: Any) -> Any:
     """The model's pytree with `None` for what is not trained, as Equinox's users give it."""
     numbers = {leaf: number for number, leaf in enumerate(owner.trained)}
-    structure = jax.tree.structure(owner.tree)
+    structure: Any = jax.tree.structure(owner.tree)
     return structure.unflatten(map(numbers.get, range(structure.num_leaves)))

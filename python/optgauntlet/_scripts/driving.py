@@ -42,7 +42,7 @@ def helpers_of(framework: str) -> dict[str, str]:
 
 
 def given(way: Way, named: str, listed: str, as_generator: bool = False) -> str:
-    """What a torch optimizer is built on, from expressions for the parameters with and without names."""
+    """What a torch optimizer is built on, from the parameters with and without their names."""
     if way.rest_of_model:
         named = f"with_rest_of_model({named}, {way.rest_of_model == 'zero'})"
         listed = f"[p for _, p in {named}]"

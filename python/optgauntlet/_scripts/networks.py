@@ -83,7 +83,7 @@ class BuiltIn:
     def _initial(self, name: str, centred: Any) -> Any:
         if name.startswith("embedding."):
             return centred * math.sqrt(3)
-        if name.endswith(".gain"):
+        if name.endswith("norm.weight"):
             return np.ones_like(centred)
         return centred / math.sqrt(math.prod(self.shapes[name.replace(".bias", ".weight")][1:]))
 
@@ -165,13 +165,13 @@ class Transformer(BuiltIn):
     file, part, held_out, stride, batch_size = "text.txt", 48_000, 128, 64, 8
     context, heads = 6, 2
     shapes: ClassVar = {
-        "embedding.tokens": (32, 16),
-        "embedding.positions": (context, 16),
-        "attention.inputs": (48, 16),
-        "attention.outputs": (16, 16),
-        "mlp.up": (32, 16),
-        "mlp.down": (16, 32),
-        "head.gain": (16,),
+        "embedding.tokens.weight": (32, 16),
+        "embedding.positions.weight": (context, 16),
+        "attention.inputs.weight": (48, 16),
+        "attention.outputs.weight": (16, 16),
+        "mlp.up.weight": (32, 16),
+        "mlp.down.weight": (16, 32),
+        "head.norm.weight": (16,),
         "head.weight": (32, 16),
     }
 
@@ -184,11 +184,12 @@ class Transformer(BuiltIn):
         def normed(x: Any) -> Any:
             return x / self.xp.sqrt((x * x).mean(-1)[..., None] + 1e-6)
 
-        stream = tensors["embedding.tokens"][inputs] + tensors["embedding.positions"]
-        mixed = self._attend(normed(stream) @ tensors["attention.inputs"].T)
-        stream = stream + mixed @ tensors["attention.outputs"].T
-        stream = stream + self.nn.relu(normed(stream) @ tensors["mlp.up"].T) @ tensors["mlp.down"].T
-        return (normed(stream) * tensors["head.gain"]) @ tensors["head.weight"].T
+        stream = tensors["embedding.tokens.weight"][inputs] + tensors["embedding.positions.weight"]
+        mixed = self._attend(normed(stream) @ tensors["attention.inputs.weight"].T)
+        stream = stream + mixed @ tensors["attention.outputs.weight"].T
+        hidden = self.nn.relu(normed(stream) @ tensors["mlp.up.weight"].T)
+        stream = stream + hidden @ tensors["mlp.down.weight"].T
+        return (normed(stream) * tensors["head.norm.weight"]) @ tensors["head.weight"].T
 
     def _attend(self, inputs: Any) -> Any:
         by_head = inputs.reshape(len(inputs), self.context, 3, self.heads, -1)
@@ -238,4 +239,4 @@ class Phase:
 
     def is_frozen(self, tensor: str) -> bool:
         """Whether the tensor gets a gradient of 0, and is not moved."""
-        return tensor.rsplit(".", 1)[0] == self.frozen
+        return tensor.partition(".")[0] == self.frozen

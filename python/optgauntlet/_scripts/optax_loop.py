@@ -53,7 +53,7 @@ class OptaxLoop(Loop):
 
         def written(node: Any) -> str:
             if not isinstance(node, dict):
-                return listed[node]
+                return listed[int(node)]
             return (
                 "{" + ", ".join(f"{key!r}: {written(inner)}" for key, inner in node.items()) + "}"
             )

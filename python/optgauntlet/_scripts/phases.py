@@ -96,6 +96,11 @@ with tempfile.TemporaryDirectory() as folder:
 print(result)
 failed = result["failed"]
 """
+_FACTORY = """def optimizer({first}):
+    _verbatim_params = {first}
+    return _verbatim_optimizer
+
+"""
 _IMPORTS = {
     **{
         name: f"import {name}"
@@ -159,7 +164,7 @@ class PhaseScript:
         make = "optimizer = _verbatim_optimizer"
         if "torch" in recipe.packages:
             first = {"module": "model", "named": "named_params"}.get(recipe.way.form, "params")
-            make = f"def optimizer({first}):\n    _verbatim_params = {first}\n    return _verbatim_optimizer\n\n"
+            make = _FACTORY.format(first=first)
         code = _ON_OWN_NETWORK.format(
             make=make,
             chain=pformat({k: self._file[k] for k in _READ_BY_A_REPLAY if k in self._file}),

@@ -196,7 +196,7 @@ def first_faithful(
 
 
 def source_for(recipe: Recipe, expression: str | None, moves: Callable[[Recipe], object]) -> Source:
-    """The user's expression, or else a source that `moves` alike, or else a blank to be filled in."""
+    """The user's expression, or else a source that `moves` alike, or else a blank to fill in."""
     if expression:
         return Source(expression)
 

@@ -165,10 +165,12 @@ class TorchLoop(Loop):
         has_closure, (_, *others) = self.maker.recipe.way.closure, self.maker.built.members
         if has_closure or any(part.reads_the_loss for part in others):
             yield f"bowls = [{', '.join(bowls)}]"
+        if any(part.reads_the_loss for part in others):
+            yield "loss = loss_on(bowls).item()"
         closure = f"lambda: closure(bowls, {reuses}).to(torch.{self.dtype})"
         yield f"optimizer.step({closure if has_closure else ''})"
         for part in others:
-            step = f"{part.name}.step({'loss_on(bowls).item()' * part.reads_the_loss})"
+            step = f"{part.name}.step({'loss' * part.reads_the_loss})"
             yield from (
                 [f"if not has_ended({part.name}):", f"    {step}"] if part.can_end else [step]
             )

@@ -104,7 +104,6 @@ def _run(
     x = np.zeros(given.size)
     recipe.seed(0)
     driver: Any = recipe.build(given, x)
-    driver.move_to(x)
     slopes = gradients(given.size, unlike=False, length=len(factors))[:, :, 0]
     for driver.rate_factor, gradient in zip(factors, slopes, strict=True):
         driver.step(gradient, bowl(x, gradient))

@@ -17,7 +17,7 @@ from .short_runs import bowl, gradients
 
 _COUNTED_STEPS = 16
 _MATRIX, _VECTOR = (4, 3), (3,)
-_MODELS = ([_MATRIX, _VECTOR], [_MATRIX], [_VECTOR])
+_MODELS: tuple[list[Shape], ...] = ([_MATRIX, _VECTOR], [_MATRIX], [_VECTOR])
 _HINTS = {
     "does not require grad": "it needs second derivatives, and tests give only losses and slopes",
     "obj_fn": "it needs second derivatives, and tests give only losses and slopes",
@@ -61,7 +61,7 @@ class Trial:
 
     @classmethod
     def of(cls, recipe: Recipe, parameters: Parameters, steps: int) -> "Trial":
-        trial, path = cls(), []
+        trial = cls()
         try:
             recipe.seed(0)
             x = np.full(parameters.size, 0.1)

@@ -37,10 +37,11 @@ class TensorRun:
 
         if method == "build":
             self._seed(0)
-            self._driver: Any = self._recipe.build(self._parameters, numbers)
+            self._driver = self._recipe.build(self._parameters, numbers)
             return self._driver.position()
         if method == "replace":
-            return self._replace(argument, numbers)
+            self._replace(argument, numbers)
+            return None
         gradient, x = numbers[: self._size * (method == "step")], numbers[-self._size or None :]
         if len(numbers) > len(gradient):
             self._driver.move_to(x)
@@ -67,7 +68,8 @@ class TensorRun:
         self._recipe.seed((self._parameters.seed * 1_000_003 + step) % 2**32)
 
     def _apply(self, event: dict[str, Any]) -> bool:
-        driver, given = self._driver, self._parameters
+        driver: Any = self._driver
+        given = self._parameters
         recipe: Any = self._recipe.with_values(given.options)
         if given.purpose == "scenario":
             # A checkpoint builds an optimizer, which must meet the draws that the first one met.

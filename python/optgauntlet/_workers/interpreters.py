@@ -19,7 +19,7 @@ from typing import Any
 import cloudpickle
 
 from .. import _pickling
-from .._errors import Breakdown, InputError, Relayed, headline
+from .._errors import Breakdown, InputError, headline
 from .worker import Worker
 
 _PACKAGE = __name__.partition(".")[0]
@@ -64,7 +64,7 @@ def get(subject: Any) -> Worker:
         given = packed, _path(), os.getcwd(), _environment()
         try:
             digest = worker.ask("load", *given, limit=_TIME_TO_LOAD, watched=True)
-        except (Breakdown, Relayed) as error:
+        except Breakdown as error:
             problem = str(error)
             return False
         return bool(digest == definition.digest)
@@ -103,8 +103,9 @@ def _packed(subject: Any, by_value: bool) -> bytes:
         for module in _own_modules(subject.setup.optimizer) if by_value else []:
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        kind: Callable[..., object] = type(subject)
         try:
-            return _pickling.dumps(partial(type(subject), subject.setup, supervised=True))
+            return _pickling.dumps(partial(kind, subject.setup, supervised=True))
         except Exception as error:
             raise InputError(
                 f"cannot send {subject.bare.name} to another process: {headline(error)}"
@@ -142,8 +143,9 @@ def _starter() -> ThreadPoolExecutor:
 
 
 def _start(end: int) -> Callable[[], int]:
+    start: Callable[..., subprocess.Popen[bytes]] = subprocess.Popen
     started = _starter().submit(
-        subprocess.Popen,
+        start,
         [sys.executable, "-c", _START, str(end), str(os.getpid()), *_path()],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
