@@ -61,7 +61,7 @@ pub(crate) fn in_full(check: &Check) -> String {
             (true, _) => Some(format!("It differs from the snapshot in {count}. If that is meant, run again with --update.{shown}")),
             (false, false) => Some("It moves as in the snapshot.".to_owned()),
             (false, true) if check.changes.is_empty() => None,
-            (false, true) => Some(format!("It differed from the snapshot in {count}, which is now updated.{shown}")),
+            (false, true) => Some(format!("It differed from the snapshot in {count}.{shown}")),
         });
     }
     let gone = check
