@@ -62,7 +62,7 @@ fn speed(gauntlet: &Gauntlet, suite: &Suite) -> Result<()> {
         (options.links, options.strategy, options.stop_at_first) = (links, strategy, true);
         options.budget = Some(if links == 2 { 10_000_000 } else { 2_000_000 });
         let began = Instant::now();
-        let tried = gauntlet.attack(&setup, &pool, &options)?.chains_tried;
+        let tried = gauntlet.attack(&setup, &pool, &options)?.scope.chains;
         let rate = tried as f64 / began.elapsed().as_secs_f64();
         println!("{label}, up to {links} links: {tried} relays at {rate:.0} a second");
     }

@@ -9,14 +9,14 @@ pub use indexmap::IndexMap;
 
 use crate::Result;
 pub use crate::certificate::{folders_within, place_of_report};
-pub use crate::check::paths_on;
+pub use crate::check::{Snapshot, paths_on};
 pub use crate::cli::certify::claim_report;
 pub use crate::cli::package::{Defaults, Package};
 pub use crate::cli::request::{Given, Request};
 use crate::cli::{self, Caller, Host};
 pub use crate::error::{Breakdown, BreakdownKind};
 pub use crate::json::from_text as from_json;
-pub use crate::network::network_data;
+pub use crate::network::{LiveModel, network_data};
 pub use crate::optimizer::{Cost, Interface};
 pub use crate::report::{Files, Folder, FolderKind};
 

@@ -56,34 +56,28 @@ pub mod bindings;
 
 pub use adversary::{
     Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
-    FrontierPoint, KindOfFinding, SafeRange, Scope, Standing, Strategy, TriedRepair, Verdict,
+    FrontierPoint, KindOfFinding, SafeRange, Scope, Standing, Strategy, TriedRepair,
 };
 pub use certificate::{
     Against, Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate,
 };
 pub use chain::{Chain, Failure, Kind, Link, Pool, Replay, Task};
-#[doc(hidden)]
-pub use check::Snapshot;
 pub use check::{Check, CheckOptions, Defect, DefectFile, Law, NearestRule, ScaleRange, Traits};
 pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;
 pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
-#[doc(hidden)]
-pub use network::LiveModel;
 pub use network::{Minibatch, Model, Network, Phase};
 pub use numeric::{Rate, Real};
 pub use optimizer::{
-    Abilities, Batch, Driver, Dtype, Event, Listing, Optimizer, Options, Oracle, Pace, Parameters,
-    Part, Registry, Rule, Setting, Setup, State, StateAccess, Step, Tensor, Value, schedule,
+    Abilities, Batch, Driver, Dtype, Event, Optimizer, Options, Oracle, Pace, Parameters, Part,
+    Registry, Rule, Setting, Setup, State, StateAccess, Step, Tensor, Value, schedule,
 };
-pub use proof::{
-    Proof, ProofAttempt, ProofOptions, StabilityFrontier, StabilityPoint, Verification,
-};
+pub use proof::{Proof, ProofAttempt, ProofOptions, Verification};
 pub use score::{Colour, ColourCounts, Gauntlet, Reference, Run, Score, Settings};
-pub use store::{Benchmark, Database, Query, Ranking, Row};
+pub use store::{Benchmark, Database, Query, Row};
 pub use training::{
-    GoodRates, NetworkTraining, RateLoss, RateScore, TrainOptions, Training, Yardstick,
+    AdamwTraining, GoodRates, NetworkTraining, RateLoss, RateScore, TrainOptions, Training,
 };
 
 #[cfg(doctest)]

@@ -52,7 +52,7 @@ fn execute<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let options = options.iter().map(|(key, value)| Ok((key.extract()?, given(&value)?)));
     let request = Request { command, operands, options: options.collect::<PyResult<_>>()? };
-    let package = PythonPackage { host, stop: stop.clone() };
+    let package = PythonPackage { host, stop: stop.clone(), resolver: Default::default() };
     let finished = py.detach(|| bindings::execute(request, &package, stop.flag()));
     let pending = stop.raise_pending(py);
     let outcome = match finished {
@@ -71,7 +71,7 @@ fn execute<'py>(
 /// Runs a command as the `optgauntlet` program does, and returns its exit status.
 #[pyfunction]
 fn main(py: Python, arguments: Vec<OsString>, host: Py<PyAny>) -> PyResult<u8> {
-    let package = PythonPackage { host, stop: Stop::default() };
+    let package = PythonPackage { host, stop: Stop::default(), resolver: Default::default() };
     let status = py.detach(|| bindings::main(arguments, &package));
     package.stop.raise_pending(py)?;
     Ok(status)

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 
 use numpy::{PyArray1, PyReadonlyArray1};
-use optgauntlet::{Dtype, Error, LiveModel, Minibatch, Model, Result};
+use optgauntlet::bindings::LiveModel;
+use optgauntlet::{Dtype, Error, Minibatch, Model, Result};
 use pyo3::prelude::*;
 
 use crate::failure::Stop;

@@ -1,18 +1,22 @@
 //! A Python `Host`, as the commands see it.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use optgauntlet::bindings::{Defaults, Files, Package};
-use optgauntlet::{Registry, Result};
+use optgauntlet::{Network, Registry, Result};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use crate::failure::Stop;
+use crate::network::PythonModel;
 use crate::registry::registry;
 
 pub struct PythonPackage {
     pub host: Py<PyAny>,
     pub stop: Stop,
+    /// That of the command's arguments, once it has begun.
+    pub resolver: OnceLock<Py<PyAny>>,
 }
 
 pub fn files_to<'py>(py: Python<'py>, files: &Files) -> PyResult<Bound<'py, PyDict>> {
@@ -35,9 +39,20 @@ impl PythonPackage {
 
 impl Package for PythonPackage {
     fn registry(&self, Defaults { dtype, layout, .. }: &Defaults) -> Result<Registry> {
-        let resolver =
-            self.calling(|host| Ok(host.call_method1("begin", (dtype, layout))?.unbind()))?;
-        Ok(registry(resolver, self.stop.clone()))
+        self.calling(|host| {
+            let resolver = host.call_method1("begin", (dtype, layout))?;
+            self.resolver.get_or_init(|| resolver.clone().unbind());
+            Ok(registry(resolver.unbind(), self.stop.clone()))
+        })
+    }
+
+    fn network(&self, name: &str) -> Result<Option<Network>> {
+        let Some(resolver) = self.resolver.get() else { return Ok(None) };
+        let model = self.stop.calling(|py| {
+            let model = resolver.bind(py).call_method1("network", (name,))?;
+            (!model.is_none()).then(|| PythonModel::new(model, &self.stop)).transpose()
+        })?;
+        model.map(Network::new).transpose()
     }
 
     fn variant(&self, optimizer: &str, defaults: &Defaults) -> Result<Option<(Registry, String)>> {

@@ -1,34 +1,22 @@
-//! One search from start to finish, and its verdict.
+//! One search from start to finish.
 
 use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::finding::{self, establish};
 use super::sample::Sample;
 use super::search::Search;
 use super::shrink::with_few_links;
 use super::space::SearchSpace;
-use super::{AttackOptions, Counterexample, Finding, KindOfFinding, Scope, Standing, Strategy};
+use super::{
+    AttackOptions, Counterexample, Finding, KindOfFinding, Scope, Standing, Strategy, verdict,
+};
 use crate::Result;
 use crate::chain::{Chain, Failure, Judge, Pool, Task};
 use crate::numeric::Rate;
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
-
-/// What is known of an optimizer on a pool.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[derive(strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Verdict {
-    /// Here is a counterexample that replays.
-    Refuted,
-    /// A stated search found none, which does not show that there is none.
-    Unrefuted,
-    /// No test fails alone and no chain of any length fails, by a proof that a checker accepts.
-    Proved,
-}
 
 /// The result of a search for one failure on one pool.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -40,26 +28,22 @@ pub struct Attack {
     pub pool: String,
     /// What was looked for.
     pub failure: Failure,
-    /// The verdict on chains. None if the tests that are left make no chain.
-    pub verdict: Option<Verdict>,
+    /// What chains alone showed. None are tried if the tests that are left make no chain.
+    #[serde(rename = "verdict", serialize_with = "verdict::write")]
+    #[schemars(with = "Option<verdict::Verdict>")]
+    pub chains: Standing,
     /// What was shown, by the chains and by the tests alone.
     pub standing: Standing,
     /// What that covers.
     pub scope: Scope,
-    /// Whether every chain within `links` and `max_steps` was tried.
+    /// Whether every chain within the scope was tried.
     pub exhaustive: bool,
     /// How chains were chosen.
     pub strategy: Strategy,
-    /// The most links in a chain.
-    pub links: usize,
-    /// The most steps in a primer.
-    pub max_steps: usize,
     /// How many chains could be tried.
     pub budget: usize,
     /// Chains tried up to the first failure, or else all.
     pub evaluations: usize,
-    /// Chains that the search tried, and any of the random sample up to the first failure.
-    pub chains_tried: usize,
     /// The score, or the failure's own measure, of the worst chain whose control passes.
     pub worst_score: Option<f64>,
     /// Tests that fail without any chain, and were left out of the search.
@@ -88,7 +72,11 @@ pub struct Attack {
 impl Attack {
     /// Whether a counterexample was found.
     pub fn is_refuted(&self) -> bool {
-        self.verdict == Some(Verdict::Refuted)
+        self.chains == Standing::Refuted
+    }
+
+    pub(crate) fn tried_chains(&self) -> bool {
+        self.chains != Standing::NotTried
     }
 
     /// Of the searches of one pool, the first speaks for the pool.
@@ -116,16 +104,16 @@ impl Attack {
 
     /// The standing of the whole pool, against which any test that fails alone counts.
     pub(crate) fn pool_standing(&self) -> Standing {
-        Standing::decide(self.verdict, self.lone_failures().count())
+        self.chains.with_lone_failures(self.lone_failures().count())
     }
 
     pub(crate) fn narrowing(&self) -> Option<String> {
         self.scope.narrowing(&self.pool, self.failure, self.standing)
     }
 
-    pub(crate) fn conclude(&mut self, verdict: Option<Verdict>) {
-        self.verdict = verdict;
-        self.standing = Standing::of(self.failure, verdict, self.lone_failures().count());
+    pub(crate) fn conclude(&mut self, chains: Standing) {
+        self.chains = chains;
+        self.standing = Standing::of(self.failure, chains, self.lone_failures().count());
     }
 }
 
@@ -142,16 +130,13 @@ impl Gauntlet {
             optimizer: setup.name(),
             pool: pool.name().to_owned(),
             failure: options.failure,
-            verdict: None,
+            chains: Standing::NotTried,
             standing: Standing::NotTried,
             scope: Scope::new(setup, pool, self.settings(), options),
             exhaustive: false,
             strategy: options.strategy,
-            links: options.links,
-            max_steps: space.max_steps,
             budget,
             evaluations: 0,
-            chains_tried: 0,
             worst_score: None,
             fails_alone: space.fails_alone.clone(),
             fails_alone_elsewhere: Vec::new(),
@@ -171,9 +156,8 @@ impl Gauntlet {
         {
             attack.search(&space, options)?;
         }
-        (attack.scope.chains, attack.scope.tests_left_out) =
-            (attack.chains_tried, attack.fails_alone.len());
-        attack.conclude(attack.verdict);
+        attack.scope.tests_left_out = attack.fails_alone.len();
+        attack.conclude(attack.chains);
         Ok(attack)
     }
 
@@ -237,17 +221,16 @@ impl Attack {
             .map(|finding| &finding.counterexample)
             .or(self.worst.as_ref())
             .cloned();
-        self.verdict = (search.tried > 0).then_some(if self.worst.is_some() {
-            Verdict::Refuted
-        } else {
-            Verdict::Unrefuted
-        });
-        (self.budget, self.chains_tried, self.exhaustive) =
-            (search.budget, search.tried, search.exhaustive);
+        self.chains = match self.worst {
+            _ if search.tried == 0 => Standing::NotTried,
+            Some(_) => Standing::Refuted,
+            None => Standing::Passed,
+        };
+        (self.budget, self.exhaustive) = (search.budget, search.exhaustive);
         let first_failure =
             search.first_failure.or(sample.first_failure.map(|at| search.tried + at));
         self.evaluations = first_failure.filter(|_| self.is_refuted()).unwrap_or(search.tried);
-        self.chains_tried = self.chains_tried.max(self.evaluations);
+        self.scope.chains = search.tried.max(self.evaluations);
         self.random_failures = sample.rate;
 
         let found_scores = self.counterexamples().filter_map(|found| found.score);

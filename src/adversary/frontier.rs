@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Attack, AttackOptions, Counterexample, Scope, Standing, Verdict};
+use super::{Attack, AttackOptions, Counterexample, Scope, Standing, verdict};
 use crate::chain::{Failure, Pool};
 use crate::error::ensure;
 use crate::numeric::text::rounded;
@@ -91,8 +91,10 @@ pub struct FrontierPoint {
     pub standing: Standing,
     /// How many tests fail alone.
     pub fails_alone: usize,
-    /// The verdict on chains. None if none were tried.
-    pub verdict: Option<Verdict>,
+    /// What chains alone showed.
+    #[serde(rename = "verdict", serialize_with = "verdict::write")]
+    #[schemars(with = "Option<verdict::Verdict>")]
+    pub chains: Standing,
     /// How many were tried.
     pub chains_tried: usize,
     /// The median over the pool of a fresh optimizer's scores.
@@ -113,8 +115,8 @@ impl FrontierPoint {
             value,
             standing: attack.pool_standing(),
             fails_alone: attack.lone_failures().count(),
-            verdict: attack.verdict,
-            chains_tried: attack.chains_tried,
+            chains: attack.chains,
+            chains_tried: attack.scope.chains,
             median_score: attack.median_score,
             worst_score: attack.worst_score,
             counterexample: attack.counterexample,

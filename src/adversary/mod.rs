@@ -20,8 +20,9 @@ mod standing;
 mod triage;
 mod trial;
 mod trials;
+pub(crate) mod verdict;
 
-pub use attack::{Attack, Verdict};
+pub use attack::Attack;
 pub(crate) use breeder::Breeder;
 pub(crate) use changes::usual_changes;
 pub use confirm::Confirmation;

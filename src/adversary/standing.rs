@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{AttackOptions, Verdict};
+use super::AttackOptions;
 use crate::chain::{Failure, Pool, StandardPool};
 use crate::json;
 use crate::network::Network;
@@ -30,21 +30,15 @@ pub enum Standing {
 }
 
 impl Standing {
-    /// `chains` is the verdict on chains, if any were tried.
-    pub(crate) fn decide(chains: Option<Verdict>, lone_failures: usize) -> Self {
-        match chains {
-            _ if lone_failures > 0 => Self::FailsAlone,
-            Some(Verdict::Refuted) => Self::Refuted,
-            Some(Verdict::Proved) => Self::Proved,
-            Some(Verdict::Unrefuted) => Self::Passed,
-            None => Self::NotTried,
-        }
+    /// Tests that fail alone come before whatever chains showed.
+    pub(crate) fn with_lone_failures(self, count: usize) -> Self {
+        if count > 0 { Self::FailsAlone } else { self }
     }
 
     /// For one failure alone. Tests that fail alone in another way are only left out of its scope.
-    pub(crate) fn of(failure: Failure, chains: Option<Verdict>, lone_failures: usize) -> Self {
+    pub(crate) fn of(failure: Failure, chains: Self, lone_failures: usize) -> Self {
         let counts = failure.description().includes_lone_divergence;
-        Self::decide(chains, if counts { lone_failures } else { 0 })
+        chains.with_lone_failures(if counts { lone_failures } else { 0 })
     }
 
     /// Whether it is proved or passed.
@@ -55,16 +49,6 @@ impl Standing {
     /// Whether a failure was seen.
     pub fn fails(self) -> bool {
         matches!(self, Self::FailsAlone | Self::Refuted)
-    }
-
-    /// The verdict on a pool as a whole, which a test that fails alone refutes too.
-    pub(crate) fn verdict(self) -> Option<Verdict> {
-        match self {
-            Self::Proved => Some(Verdict::Proved),
-            Self::Passed => Some(Verdict::Unrefuted),
-            Self::FailsAlone | Self::Refuted => Some(Verdict::Refuted),
-            Self::NotTried => None,
-        }
     }
 }
 

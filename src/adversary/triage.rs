@@ -108,7 +108,7 @@ impl Gauntlet {
             let hints = found.iter().map(|found| found.chain.clone()).collect();
             let same = AttackOptions { budget, hints, explains: false, ..usual };
             let theirs = gauntlet.attack(yardstick, &pool.retaining(is_ordinary), &same)?;
-            theirs.verdict.map(|_| theirs.is_refuted() && is_alike(theirs.worst_score))
+            theirs.tried_chains().then(|| theirs.is_refuted() && is_alike(theirs.worst_score))
         };
         let kind = is_shared
             .map(|shared| if shared { KindOfFinding::Common } else { KindOfFinding::Weakness });

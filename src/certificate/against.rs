@@ -40,8 +40,9 @@ pub(super) fn compare(
     let mut also_fails_alone = IndexMap::new();
     for (name, pool) in pools.iter().filter_map(|pool| certificate.pools.get_key_value(pool.name()))
     {
-        if !pool.fails_alone.is_empty() {
-            let tests: Vec<_> = pool.fails_alone.iter().filter_map(Task::test).cloned().collect();
+        if pool.standing == crate::Standing::FailsAlone {
+            let tests: Vec<_> =
+                pool.relay.lone_failures().filter_map(Task::test).cloned().collect();
             let scores = gauntlet.score(&yardstick, &tests)?;
             also_fails_alone
                 .insert(name.clone(), scores.iter().filter(|score| score.diverges()).count());

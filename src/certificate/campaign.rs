@@ -9,7 +9,7 @@ use crate::Result;
 use crate::adversary::{Attack, AttackOptions, Frontier, FrontierOptions};
 use crate::budgets::CertificateBudget;
 use crate::chain::{Chain, Failure, Kind, Pool, is_loop_family};
-use crate::optimizer::{Pace, Registry, Setup, Threading};
+use crate::optimizer::{Pace, Setup, Threading};
 use crate::proof::ProofAttempt;
 use crate::score::Gauntlet;
 
@@ -20,8 +20,7 @@ pub(super) struct Verdicts {
     pub pools: IndexMap<String, PoolVerdict>,
     pub loops: IndexMap<Failure, Attack>,
     pub stability: Option<ProofAttempt>,
-    /// The setup's own, and Adam's.
-    pub rates: Option<(Frontier, Frontier)>,
+    pub rates: Option<Frontier>,
 }
 
 /// Each attack starts from the chains that earlier ones found for its failure.
@@ -126,10 +125,9 @@ impl Campaign<'_> {
             if index == 0 {
                 verdicts.stability = self.prove_stability(pool)?;
                 if let Some(effort) = self.effort_on_rates() {
-                    verdicts.rates = Some(self.compare_rates(pool, effort, &mut verdict)?);
-                    self.draft.record(Stage::Rates, |so_far| {
-                        (so_far.rates, so_far.adam_rates) = verdicts.rates.clone().unzip()
-                    });
+                    verdicts.rates = Some(self.safe_rates(pool, effort, &mut verdict)?);
+                    self.draft
+                        .record(Stage::Rates, |so_far| so_far.rates.clone_from(&verdicts.rates));
                 }
             }
             self.prove_relays(pool, &mut verdict)?;
@@ -171,33 +169,25 @@ impl Campaign<'_> {
         Ok(())
     }
 
-    fn rates(&self, setup: &Setup, pool: &Pool, effort: f64) -> Result<Frontier> {
-        let mut attack = self.options_for(pool, Failure::Divergence, effort);
-        if self.setup.abilities().pace != Pace::Native {
-            // A given budget is for all the rates together.
-            attack.budget = attack.budget.map(|chains| chains.div_ceil(SEARCHES_FOR_RATES));
-        }
-        // A slow optimizer's smaller effort is not meant for Adam beside it.
-        let top_effort = setup.abilities().pace.budgets().certificate.top_rate;
-        self.gauntlet.frontier(
-            setup,
-            pool,
-            &FrontierOptions { attack, top_effort, ..FrontierOptions::default() },
-        )
-    }
-
-    /// The setup's safe rates and Adam's. A chain that breaks another rate may break its own, so
-    /// `verdict` is brought up to date.
-    fn compare_rates(
+    /// A chain that breaks another rate may break the setup's own, so `verdict` is brought up to date.
+    fn safe_rates(
         &mut self,
         pool: &Pool,
         effort: f64,
         verdict: &mut PoolVerdict,
-    ) -> Result<(Frontier, Frontier)> {
+    ) -> Result<Frontier> {
         let sample = &pool.thinned(self.budget.thinning, |_| true);
-        let own = self.rates(self.setup, sample, effort)?;
+        let mut attack = self.options_for(sample, Failure::Divergence, effort);
+        let pace = self.setup.abilities().pace;
+        if pace != Pace::Native {
+            // A given budget is for all the rates together.
+            attack.budget = attack.budget.map(|chains| chains.div_ceil(SEARCHES_FOR_RATES));
+        }
+        let top_effort = pace.budgets().certificate.top_rate;
+        let options = FrontierOptions { attack, top_effort, ..FrontierOptions::default() };
+        let rates = self.gauntlet.frontier(self.setup, sample, &options)?;
         let rate = self.setup.value("lr");
-        let missed = own
+        let missed = rates
             .points
             .iter()
             .find(|point| Some(point.value) == rate)
@@ -205,10 +195,6 @@ impl Campaign<'_> {
         if let Some(counterexample) = missed.filter(|_| !verdict.relay.is_refuted()) {
             self.attack_again(pool, counterexample.chain.clone(), verdict)?;
         }
-        let adam = Registry::default().setup("adam")?;
-        let same = self.setup.as_rule().is_some()
-            && self.setup.with_value("lr", 1e-3)?.identity() == adam.identity();
-        let beside = if same { own.clone() } else { self.rates(&adam, sample, effort)? };
-        Ok((own, beside))
+        Ok(rates)
     }
 }

@@ -237,8 +237,7 @@ impl Gauntlet {
             let why = "It has no value named lr that can be varied, so no rates are given.";
             certificate.notes.push(why.to_owned());
         }
-        (certificate.rates, certificate.adam_rates) = rates.unzip();
-        (certificate.pools, certificate.loops) = (verdicts, loops);
+        (certificate.pools, certificate.loops, certificate.rates) = (verdicts, loops, rates);
         (certificate.training, certificate.stability) = (on_networks.training, stability);
 
         certificate.against = Some(against::compare(&campaign, &pools, &mut certificate)?);
@@ -288,11 +287,9 @@ impl Certificate {
             colours: Default::default(),
             median_score: None,
             rates: None,
-            adam_rates: None,
             pools: Default::default(),
             loops: Default::default(),
             stability: None,
-            attractors: Vec::new(),
             long_run: None,
             basins: None,
             bifurcation: None,

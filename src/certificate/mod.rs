@@ -27,9 +27,9 @@ pub use place::{folders_within, place_of_report};
 pub use repairs::Repair;
 pub use stored::StoredCertificate;
 
-use crate::adversary::{Attack, Frontier, Standing, Verdict};
-use crate::attractor::{Attractor, Basins, Bifurcation, Habit, LongRun, Rarity};
-use crate::chain::Failure;
+use crate::adversary::{Attack, Frontier, Standing, verdict};
+use crate::attractor::{Basins, Bifurcation, LongRun, Rarity};
+use crate::chain::{Failure, Task};
 use crate::check::Check;
 use crate::landscape::Test;
 use crate::proof::ProofAttempt;
@@ -73,17 +73,13 @@ pub struct Certificate {
     pub median_score: Option<f64>,
     /// The rates at which no chain of unit tests diverged on the first pool.
     pub rates: Option<Frontier>,
-    /// The same for default Adam, to compare with.
-    pub adam_rates: Option<Frontier>,
     /// The verdicts on relays, by pool.
     pub pools: IndexMap<String, PoolVerdict>,
     /// The verdicts on loops, by failure.
     pub loops: IndexMap<Failure, Attack>,
     /// The proof of stability on quadratic bowls, if there is one. It does not settle resonance.
     pub stability: Option<ProofAttempt>,
-    /// Where long random relays from the first pool end, as in `long_run`.
-    pub attractors: Vec<Attractor<Habit>>,
-    /// All that those relays show. None if only the extreme pool was attacked.
+    /// Where long random relays from the first pool end. None if only the extreme pool was attacked.
     pub long_run: Option<LongRun>,
     /// Where runs on `quad_bowl` end, if the state can be read.
     pub basins: Option<Basins>,
@@ -103,16 +99,10 @@ pub struct Certificate {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PoolVerdict {
-    /// Refuted by a test that diverges alone, or by `relay`. None if nothing could be tried.
-    pub verdict: Option<Verdict>,
-    /// The same, with tests that fail alone told apart from chains. `relay` has its scope.
+    /// What was shown, by `relay` and by the tests alone. `relay` has its scope.
+    #[serde(flatten, serialize_with = "verdict::write_both")]
+    #[schemars(with = "verdict::WithStanding")]
     pub standing: Standing,
-    /// The tests that diverge without any chain.
-    pub fails_alone: Vec<crate::chain::Task>,
-    /// How many tests the relays were made from, each also mirrored.
-    pub tests_used: usize,
-    /// The median over the pool of a fresh optimizer's scores.
-    pub median_score: Option<f64>,
     /// The search for divergence. On the extreme pool and on networks, the first of its searches
     /// that found anything.
     pub relay: Attack,
@@ -127,11 +117,7 @@ pub struct PoolVerdict {
 impl PoolVerdict {
     fn new(relay: Attack) -> Self {
         Self {
-            verdict: relay.pool_standing().verdict(),
             standing: relay.pool_standing(),
-            fails_alone: relay.lone_failures().cloned().collect(),
-            tests_used: relay.tests_used,
-            median_score: relay.median_score,
             relay,
             rarity: None,
             others: IndexMap::new(),
@@ -145,10 +131,14 @@ impl PoolVerdict {
         Self { others: attacks.into_iter().map(|other| (other.failure, other)).collect(), ..first }
     }
 
-    fn conclude(&mut self, verdict: Option<Verdict>) {
-        self.relay.conclude(verdict);
+    fn set_proved(&mut self) {
+        self.relay.conclude(Standing::Proved);
         self.standing = self.relay.pool_standing();
-        self.verdict = self.standing.verdict();
+    }
+
+    /// The tests that diverge without any chain.
+    pub(crate) fn fails_alone(&self) -> Vec<&Task> {
+        self.relay.lone_failures().collect()
     }
 
     fn attacks(&self) -> impl Iterator<Item = &Attack> {
@@ -163,7 +153,7 @@ pub(crate) fn is_in_python(facts: &IndexMap<String, String>) -> bool {
 
 impl Certificate {
     /// Every attempt at a proof, by the name of its pool or as `stability`.
-    pub fn proofs(&self) -> impl Iterator<Item = (&str, &ProofAttempt)> {
+    pub(crate) fn proofs(&self) -> impl Iterator<Item = (&str, &ProofAttempt)> {
         let relays =
             self.pools.iter().filter_map(|(name, pool)| Some((&name[..], pool.proof.as_ref()?)));
         relays.chain(self.stability.iter().map(|attempt| ("stability", attempt)))
@@ -178,14 +168,8 @@ impl Certificate {
         self.scores.iter().filter(|score| score.diverges()).map(|score| &score.test)
     }
 
-    /// Adam's rates, unless they are its own.
-    pub(crate) fn other_rates(&self) -> Option<&Frontier> {
-        let own = self.rates.as_ref()?;
-        self.adam_rates.as_ref().filter(|adam| adam.optimizer != own.optimizer)
-    }
-
     /// Every search: the relays pool by pool, and then the loops.
-    pub fn attacks(&self) -> impl Iterator<Item = &Attack> {
+    pub(crate) fn attacks(&self) -> impl Iterator<Item = &Attack> {
         self.pools.values().flat_map(PoolVerdict::attacks).chain(self.loops.values())
     }
 }

@@ -1,9 +1,9 @@
-//! Turns `unrefuted` into `proved` where a proof is found, or into `refuted` where its failure
-//! shows the way.
+//! Turns a pass into a proof where one is found, or into a counterexample where its failure shows
+//! the way.
 
 use super::PoolVerdict;
 use super::campaign::{Campaign, Verdicts};
-use crate::adversary::{Attack, AttackOptions, Standing, Verdict};
+use crate::adversary::{Attack, AttackOptions, Standing};
 use crate::chain::{Chain, Failure, Pool};
 use crate::proof::{ProofAttempt, ProofOptions};
 use crate::{Error, Result};
@@ -18,7 +18,7 @@ impl Campaign<'_> {
             return Ok(());
         }
         let options = ProofOptions {
-            max_steps: verdict.relay.max_steps,
+            max_steps: verdict.relay.scope.max_steps,
             budget: self.proof_budget,
             attack: false,
             ..ProofOptions::default()
@@ -26,7 +26,7 @@ impl Campaign<'_> {
         let attempt = self.gauntlet.prove(self.setup, pool, &options)?;
         self.proof_budget = self.proof_budget.saturating_sub(attempt.work);
         if attempt.proof.is_some() {
-            verdict.conclude(attempt.verdict);
+            verdict.set_proved();
         } else if !attempt.leads.is_empty() {
             let search = AttackOptions {
                 hints: attempt.leads.clone(),
@@ -60,7 +60,7 @@ impl Verdicts {
         let is_ruled_out = |attack: &Attack| attack.failure.description().implies_divergence;
         for pool in pools {
             let proved = self.pools.get(pool.name()).filter(|own| own.standing == Standing::Proved);
-            let Some(max_steps) = proved.map(|own| own.relay.max_steps) else { continue };
+            let Some(max_steps) = proved.map(|own| own.relay.scope.max_steps) else { continue };
             let attacks = self
                 .pools
                 .values()
@@ -80,7 +80,7 @@ impl Verdicts {
             let others = self.pools[pool.name()].others.values_mut();
             others
                 .filter(|other| is_ruled_out(other))
-                .for_each(|other| other.conclude(Some(Verdict::Proved)));
+                .for_each(|other| other.conclude(Standing::Proved));
         }
         Ok(())
     }
@@ -110,7 +110,7 @@ mod tests {
             gauntlet.attack(&Registry::default().setup(name)?, &pool, &options)
         };
         let mut verdict = PoolVerdict::new(attack("sgd:lr=0.01", Failure::Divergence)?);
-        verdict.conclude(Some(Verdict::Proved));
+        verdict.set_proved();
         verdict.others.insert(Failure::Blowup, attack(name, Failure::Blowup)?);
         let mut verdicts = Verdicts::default();
         verdicts.pools.insert("mild".to_owned(), verdict);

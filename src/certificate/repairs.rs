@@ -67,7 +67,7 @@ impl Repair {
             side_effects,
             median_score,
             cost: originals[0].median_score.zip(median_score).map(|(before, after)| before - after),
-            chains_tried: attacks.iter().map(|attack| attack.chains_tried).sum(),
+            chains_tried: attacks.iter().map(|attack| attack.scope.chains).sum(),
             counterexamples: pairs()
                 .filter(|(before, _)| !before.standing.fails())
                 .filter_map(|(_, after)| after.counterexample.clone())

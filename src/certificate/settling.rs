@@ -32,8 +32,6 @@ pub(super) struct Settling {
 
 impl Settling {
     pub fn enter_in(self, certificate: &mut Certificate) {
-        certificate.attractors =
-            self.long_run.iter().flat_map(|run| run.attractors.clone()).collect();
         (certificate.long_run, certificate.basins) = (self.long_run, self.basins);
         (certificate.bifurcation, certificate.pools[0].rarity) = (self.bifurcation, self.rarity);
     }

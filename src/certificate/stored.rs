@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::Certificate;
-use crate::adversary::{Scope, Standing, Verdict};
+use crate::adversary::{Scope, Standing, verdict};
 use crate::chain::{Failure, StandardPool};
 use crate::json::{self, optional_number};
 use crate::score::{Colour, Settings};
@@ -63,9 +63,6 @@ pub(crate) struct StoredRates {
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredPool {
-    pub fails_alone: Vec<String>,
-    #[serde(deserialize_with = "optional_number")]
-    pub median_score: Option<f64>,
     pub relay: StoredAttack,
     pub others: IndexMap<Failure, StoredAttack>,
 }
@@ -74,15 +71,18 @@ pub(crate) struct StoredPool {
 pub(crate) struct StoredAttack {
     pub pool: String,
     pub failure: Failure,
-    pub verdict: Option<Verdict>,
+    #[serde(rename = "verdict", deserialize_with = "verdict::read")]
+    pub chains: Standing,
+    #[serde(default, deserialize_with = "optional_number")]
+    pub median_score: Option<f64>,
     #[serde(deserialize_with = "optional_number")]
     pub worst_score: Option<f64>,
     pub worst: Option<serde_json::Value>,
     pub findings: Vec<StoredFinding>,
     #[serde(default)]
-    pub links: usize,
+    links: usize,
     #[serde(default)]
-    pub max_steps: usize,
+    max_steps: usize,
     #[serde(default)]
     pub budget: usize,
     #[serde(default)]
@@ -95,9 +95,16 @@ pub(crate) struct StoredAttack {
 }
 
 impl StoredAttack {
+    pub fn lone_failures(&self) -> impl Iterator<Item = &String> {
+        self.fails_alone.iter().chain(&self.fails_alone_elsewhere)
+    }
+
+    pub fn tried_chains(&self) -> bool {
+        self.chains != Standing::NotTried
+    }
+
     pub fn standing(&self) -> Standing {
-        let lone_failures = self.fails_alone.len() + self.fails_alone_elsewhere.len();
-        Standing::of(self.failure, self.verdict, lone_failures)
+        Standing::of(self.failure, self.chains, self.lone_failures().count())
     }
 }
 

@@ -19,7 +19,7 @@ use super::shrink::shrink;
 use super::subject::{FIRST_STEPS, Subject, first_steps};
 use super::values::Role;
 use crate::Result;
-use crate::adversary::{Standing, Verdict};
+use crate::adversary::Standing;
 use crate::optimizer::Setting;
 
 /// Few enough that a cause of hangs is known before many scenarios have met it.
@@ -227,12 +227,8 @@ impl<'a> Examination<'a> {
         let (mut standings, mut reasons) = (IndexMap::new(), IndexMap::new());
         for (&law, tried) in self.tried.iter().sorted_by_key(|(law, _)| **law) {
             let is_broken = self.defects.iter().any(|defect| defect.law == law);
-            let verdict = if is_broken {
-                Some(Verdict::Refuted)
-            } else {
-                tried.ok().map(|()| Verdict::Unrefuted)
-            };
-            standings.insert(law, Standing::decide(verdict, 0));
+            let unbroken = if tried.is_ok() { Standing::Passed } else { Standing::NotTried };
+            standings.insert(law, if is_broken { Standing::Refuted } else { unbroken });
             reasons
                 .extend(tried.err().filter(|_| !is_broken).map(|reason| (law, reason.to_owned())));
         }

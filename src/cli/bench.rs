@@ -7,7 +7,8 @@ use super::output::table;
 use super::{Context, Output};
 use crate::numeric::text::counted;
 use crate::report::{ColourMap, Folder, FolderKind, Palette, Rerun};
-use crate::{Colour, ColourCounts, Error, Ranking, Result, Settings, Setup, limits};
+use crate::store::Ranking;
+use crate::{Colour, ColourCounts, Error, Result, Settings, Setup, limits};
 
 pub(super) const FOLDER: &str = "optgauntlet-bench";
 pub(super) const DATABASE: &str = "experiments.db";

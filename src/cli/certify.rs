@@ -217,10 +217,7 @@ fn first_screen(certificate: &Certificate, folder: &Path) -> String {
 fn screen(certificate: &Certificate, folder: &Path) -> String {
     let summary = Summary::of(certificate);
     let lines = |lines: &[String]| lines.iter().map(|line| format!("{line}\n")).join("");
-    let rows = summary
-        .rows
-        .iter()
-        .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
+    let rows = summary.rows.iter().map(|row| row.cells());
     let chain = summary
         .headline
         .file
@@ -237,7 +234,7 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         lines(summary.long_run.as_slice()),
         table(rows),
         lines(&summary.breaks),
-        lines(&summary.unit_test_rates),
+        lines(summary.unit_test_rates.as_slice()),
         lines(&summary.proofs),
         lines(&summary.changes),
         gate(certificate),

@@ -60,14 +60,14 @@ impl Arguments {
         ]
         .map(String::from);
         let rows = frontier.points.iter().map(|point| {
-            let stable = stability.as_ref().and_then(|all| all.verdict_at(point.value));
+            let stable = stability.as_ref().and_then(|all| all.standing_at(point.value));
             vec![
                 exact(point.value),
                 number(point.median_score),
                 point.fails_alone.to_string(),
                 point.standing.plain().to_owned(),
                 number(point.worst_score),
-                stable.map(|verdict| verdict.to_string()).unwrap_or_default(),
+                stable.map(|standing| standing.word().to_owned()).unwrap_or_default(),
             ]
         });
         let text = format!(
@@ -78,7 +78,7 @@ impl Arguments {
         );
         let mut output = Output::new(&frontier, text);
         output.json["stability"] = to_json(&stability);
-        output.files.extend(self.out.map(|path| (path, frontier_chart(&frontier, None).into())));
+        output.files.extend(self.out.map(|path| (path, frontier_chart(&frontier).into())));
         Ok(output)
     }
 }

@@ -14,7 +14,11 @@ pub(super) struct NetworkChoice {
 
 impl NetworkChoice {
     pub fn given(&self, context: &Context) -> Result<Vec<Network>> {
-        self.network.iter().map(|name| context.registry.network(name)).collect()
+        let own = |name| context.package.map_or(Ok(None), |package| package.network(name));
+        let named = self.network.iter();
+        named
+            .map(|name| Network::named(name).or_else(|unknown| own(name)?.ok_or(unknown)))
+            .collect()
     }
 
     pub fn is_given(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::report::Files;
-use crate::{Registry, Result};
+use crate::{Network, Registry, Result};
 
 /// How to run an optimizer in Python, where its own name does not say.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
@@ -21,8 +21,11 @@ pub struct Defaults {
 
 /// The Python package. Names are the user's own arguments, never read from a file.
 pub trait Package: Sync {
-    /// The registry in which names may stand for optimizers and networks in Python.
+    /// The registry in which names may stand for optimizers in Python.
     fn registry(&self, defaults: &Defaults) -> Result<Registry>;
+
+    /// The user's own network of this name, if there is one. Asked only after `registry`.
+    fn network(&self, name: &str) -> Result<Option<Network>>;
 
     /// The name of `optimizer` with these defaults, and a registry that knows it. None if it is
     /// not in Python.

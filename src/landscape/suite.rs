@@ -133,7 +133,7 @@ impl Suite {
     }
 
     /// Lets the links of a counterexample's file refer to phases of this network.
-    pub fn define_network(&mut self, network: Network) {
+    pub(crate) fn define_network(&mut self, network: Network) {
         self.networks.push(network);
     }
 

@@ -10,7 +10,7 @@ use super::built_in;
 use super::live::{LiveModel, Stateless};
 use crate::error::ensure;
 use crate::numeric::sampler::Key;
-use crate::optimizer::{Dtype, Tensor};
+use crate::optimizer::{Abilities, Dtype, Tensor, Threading};
 use crate::{Error, Result, limits};
 
 /// A loss of some tensors, on minibatches. Wrap it in a [`Network`] to train it.
@@ -94,6 +94,16 @@ struct Definition {
     tensors: Vec<Tensor>,
     size: usize,
     is_built_in: bool,
+}
+
+impl Abilities {
+    pub(crate) fn threading_on<'a>(
+        &self,
+        networks: impl IntoIterator<Item = &'a Network>,
+    ) -> Threading {
+        let is_native = networks.into_iter().all(|network| network.model().is_native());
+        if is_native { self.threading() } else { Threading::Caller }
+    }
 }
 
 impl Network {

@@ -26,7 +26,7 @@ pub(crate) use lanes::Fusion;
 pub(crate) use lifted::Lifted;
 pub(crate) use parameters::Usage;
 pub use parameters::{Dtype, Options, Parameters, Setting, Tensor};
-pub use registry::{Listing, Registry};
+pub use registry::Registry;
 pub use rule::{Rule, State, Step};
 #[doc(hidden)]
 pub use rule_setup::RuleSetup;

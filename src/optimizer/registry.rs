@@ -8,24 +8,20 @@ use serde::Serialize;
 use super::cg::ConjugateGradient;
 use super::values::{assignments, parse_number};
 use super::{Rule, RuleSetup, Setup, rules};
-use crate::network::Network;
 use crate::{Error, Result};
 
 type SetupResolver = dyn Fn(&str, bool) -> Option<Result<Setup>> + Send + Sync;
-type NetworkResolver = dyn Fn(&str) -> Option<Result<Network>> + Send + Sync;
 
 /// The optimizers that names can refer to. The default holds the built-in ones.
 #[derive(Clone)]
 pub struct Registry {
     entries: IndexMap<String, (Setup, &'static str)>,
     others: Option<Arc<SetupResolver>>,
-    networks: Option<Arc<NetworkResolver>>,
 }
 
 /// One optimizer of a registry.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Listing {
+pub(crate) struct Listing {
     /// Its name, without values.
     pub name: String,
     /// What it is, in one line.
@@ -36,7 +32,7 @@ pub struct Listing {
 
 impl Default for Registry {
     fn default() -> Self {
-        let mut registry = Self { entries: IndexMap::new(), others: None, networks: None };
+        let mut registry = Self { entries: IndexMap::new(), others: None };
         rules::add_all(&mut registry);
         let cg = (Arc::new(ConjugateGradient::default()) as Setup, ConjugateGradient::SUMMARY);
         registry.entries.insert("cg".to_owned(), cg);
@@ -68,21 +64,6 @@ impl Registry {
     ) -> &mut Self {
         self.others = Some(Arc::new(resolver));
         self
-    }
-
-    /// Hands `resolver` each `--network` that is not built in.
-    pub fn resolve_networks_with(
-        &mut self,
-        resolver: impl Fn(&str) -> Option<Result<Network>> + Send + Sync + 'static,
-    ) -> &mut Self {
-        self.networks = Some(Arc::new(resolver));
-        self
-    }
-
-    pub(crate) fn network(&self, text: &str) -> Result<Network> {
-        Network::named(text).or_else(|unknown| {
-            self.networks.as_ref().and_then(|resolve| resolve(text)).unwrap_or(Err(unknown))
-        })
     }
 
     fn is_registered(&self, text: &str) -> bool {
@@ -130,7 +111,7 @@ impl Registry {
     }
 
     /// Every registered optimizer.
-    pub fn listings(&self) -> Vec<Listing> {
+    pub(crate) fn listings(&self) -> Vec<Listing> {
         let listing = |(name, (setup, summary)): (&String, &(Setup, &str))| Listing {
             name: name.clone(),
             summary: (*summary).to_owned(),

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Driver, Interface, Parameters, RuleSetup, batch_driver};
-use crate::network::Network;
 use crate::{Error, Result};
 
 /// An optimizer with its values.
@@ -153,14 +152,6 @@ impl Abilities {
         } else {
             Threading::Caller
         }
-    }
-
-    pub(crate) fn threading_on<'a>(
-        &self,
-        networks: impl IntoIterator<Item = &'a Network>,
-    ) -> Threading {
-        let is_native = networks.into_iter().all(|network| network.model().is_native());
-        if is_native { self.threading() } else { Threading::Caller }
     }
 }
 

@@ -1,13 +1,12 @@
 //! How far one value can go with stability on quadratic bowls proved, and where that is refuted.
 
-use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::file::Body;
 use super::prove::curvatures_of;
 use super::search::{search_stability, worst_growth};
 use crate::Result;
-use crate::adversary::{Frontier, Verdict};
+use crate::adversary::{Frontier, Standing, verdict};
 use crate::chain::{Failure, Pool};
 use crate::numeric::enclosure::Enclosure;
 use crate::numeric::text::rounded;
@@ -20,9 +19,8 @@ const DIGITS: usize = 3;
 const CLEAR_GROWTH: f64 = 1.0 + 1e-9;
 
 /// Stability on quadratic bowls under any switching, along one hyper-parameter.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct StabilityFrontier {
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct StabilityFrontier {
     /// The least and the greatest curvature.
     pub curvatures: [f64; 2],
     /// The largest value tried that is proved stable.
@@ -34,29 +32,29 @@ pub struct StabilityFrontier {
 }
 
 /// What is known of stability at one value.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct StabilityPoint {
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct StabilityPoint {
     /// The value.
     pub value: f64,
-    /// `unrefuted` if there is neither a proof nor a cycle that grows.
-    pub verdict: Verdict,
+    /// It has only passed if there is neither a proof nor a cycle that grows.
+    #[serde(rename = "verdict", serialize_with = "verdict::write")]
+    pub standing: Standing,
     /// What the worst cycle of two bowls multiplies the distance by, a step.
     pub growth: f64,
 }
 
 impl StabilityFrontier {
-    /// The verdict at a value, if it was tried.
-    pub(crate) fn verdict_at(&self, value: f64) -> Option<Verdict> {
-        self.points.iter().find(|point| point.value == value).map(|point| point.verdict)
+    /// The standing at a value, if it was tried.
+    pub(crate) fn standing_at(&self, value: f64) -> Option<Standing> {
+        self.points.iter().find(|point| point.value == value).map(|point| point.standing)
     }
 }
 
 /// Where the last proved point is, and the first refuted one after it.
 fn edges(points: &[StabilityPoint]) -> [Option<usize>; 2] {
-    let proved = points.iter().rposition(|point| point.verdict == Verdict::Proved);
+    let proved = points.iter().rposition(|point| point.standing == Standing::Proved);
     let mut above = proved.unwrap_or(0)..points.len();
-    [proved, above.find(|&index| points[index].verdict == Verdict::Refuted)]
+    [proved, above.find(|&index| points[index].standing == Standing::Refuted)]
 }
 
 /// A value not yet tried that would move one of the edges towards the other.
@@ -72,9 +70,9 @@ fn next_value(points: &[StabilityPoint]) -> Option<f64> {
 
 impl Gauntlet {
     /// Tries to prove stability at each value of a frontier for resonance, and between them where
-    /// the verdict changes. None for another failure, a pool without a `quad_bowl`, or a rule that
+    /// the standing changes. None for another failure, a pool without a `quad_bowl`, or a rule that
     /// is not linear.
-    pub fn stability_frontier(
+    pub(crate) fn stability_frontier(
         &self,
         setup: &Setup,
         pool: &Pool,
@@ -112,12 +110,12 @@ impl Gauntlet {
         curvatures: Enclosure,
     ) -> Result<Option<StabilityPoint>> {
         let Some(growth) = worst_growth(setup, curvatures) else { return Ok(None) };
-        let verdict = if growth > CLEAR_GROWTH {
-            Verdict::Refuted
+        let standing = if growth > CLEAR_GROWTH {
+            Standing::Refuted
         } else {
             let found = search_stability(setup, curvatures)?.map(Body::Stability);
-            self.checked(setup, found)?.map_or(Verdict::Unrefuted, |_| Verdict::Proved)
+            self.checked(setup, found)?.map_or(Standing::Passed, |_| Standing::Proved)
         };
-        Ok(Some(StabilityPoint { value, verdict, growth }))
+        Ok(Some(StabilityPoint { value, standing, growth }))
     }
 }

@@ -11,6 +11,6 @@ mod tests;
 mod verify;
 
 pub use file::Proof;
-pub use frontier::{StabilityFrontier, StabilityPoint};
+pub(crate) use frontier::StabilityFrontier;
 pub use prove::{ProofAttempt, ProofOptions};
 pub use verify::Verification;

@@ -7,7 +7,7 @@ use super::Proof;
 use super::check::Brief;
 use super::file::Body;
 use super::search::{Budget, Found, Obstacle, bowls, search_relays, search_stability};
-use crate::adversary::{Attack, AttackOptions, Counterexample, Standing, Verdict};
+use crate::adversary::{Attack, AttackOptions, Counterexample, Standing, verdict};
 use crate::chain::{Failure, Pool, PoolRules, is_loop_family};
 use crate::error::ensure;
 use crate::landscape::{Piece, Shapes, Test};
@@ -78,10 +78,9 @@ pub struct ProofAttempt {
     pub pool: String,
     /// What was to be ruled out.
     pub failure: Failure,
-    /// `proved` covers only what `statement` says. Otherwise the adversary's verdict, if it had
-    /// one, where a test that fails alone refutes too.
-    pub verdict: Option<Verdict>,
-    /// The same, with tests that fail alone told apart from chains.
+    /// A proof covers only what `statement` says. Without one, what the adversary showed.
+    #[serde(flatten, serialize_with = "verdict::write_both")]
+    #[schemars(with = "verdict::WithStanding")]
     pub standing: Standing,
     /// Exactly what was proved.
     pub statement: Option<String>,
@@ -136,7 +135,6 @@ impl Gauntlet {
             optimizer: setup.name(),
             pool: pool.name().to_owned(),
             failure: options.failure,
-            verdict: None,
             standing: Standing::NotTried,
             statement: None,
             obstacle: None,
@@ -166,7 +164,6 @@ impl Gauntlet {
             (attempt.counterexample, attempt.attack) =
                 (attack.counterexample.clone(), Some(attack));
         }
-        attempt.verdict = attempt.standing.verdict();
         Ok(attempt)
     }
 

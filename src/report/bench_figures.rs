@@ -10,7 +10,8 @@ use super::paper_table::{Column, PaperTable};
 use super::{ColourMap, Palette};
 use crate::numeric::statistics::median_of;
 use crate::score::Property;
-use crate::{Ranking, Result, Setup};
+use crate::store::Ranking;
+use crate::{Result, Setup};
 
 /// Names and contents.
 impl ColourMap<'_> {

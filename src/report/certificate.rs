@@ -117,7 +117,7 @@ impl Certificate {
             answers: answers(self),
             comparison: links.comparison,
             has_scripts: links.scripts && self.is_in_python(),
-            rates_chart: self.rates.as_ref().map(|rates| frontier_chart(rates, self.other_rates())),
+            rates_chart: self.rates.as_ref().map(frontier_chart),
             training_chart: self.training.as_ref().map(|own| {
                 training::score_chart(std::slice::from_ref(own)).sized(336.0, 300.0).to_string()
             }),

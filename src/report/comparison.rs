@@ -155,9 +155,9 @@ impl SideBySide {
                     })
                 }),
                 ranges.flatten().and_then(|range| range.median_score).map(score),
-                first.and_then(|pool| pool.median_score).map(score),
+                first.and_then(|pool| pool.relay.median_score).map(score),
                 first
-                    .map(|pool| pool.fails_alone.len())
+                    .map(|pool| pool.relay.lone_failures().count())
                     .map(|tests| Cell::figure(tests.to_string(), tests as f64)),
             ];
             let verdict = |&(pool, failure): &(&str, Failure)| match certificate

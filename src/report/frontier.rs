@@ -5,7 +5,7 @@ use crate::Colour;
 use crate::adversary::{Frontier, FrontierPoint, Standing};
 
 /// Median score against the value, with each value marked by how it fared.
-pub(crate) fn frontier_chart(frontier: &Frontier, beside: Option<&Frontier>) -> String {
+pub(crate) fn frontier_chart(frontier: &Frontier) -> String {
     let values = || frontier.points.iter().map(|point| point.value);
     let spans_decades = values().all(|value| value > 0.0) && values().any(|value| value < 0.01);
     let axis = if spans_decades { Axis::log(&frontier.key) } else { Axis::linear(&frontier.key) };
@@ -20,15 +20,7 @@ pub(crate) fn frontier_chart(frontier: &Frontier, beside: Option<&Frontier>) -> 
         frontier.optimizer.split(':').next().unwrap_or_default(),
         frontier.pool
     );
-    let mut chart = Chart::new(title, axis, Axis::linear("median score (tuned SGD is 1)"));
-    if let Some(other) = beside {
-        chart = chart.dashed("Adam", Ink::Muted, other.points.iter().map(place)).points(
-            "Adam, unrefuted",
-            Ink::Muted,
-            other.points.iter().filter(|point| point.survives()).map(place),
-        );
-    }
-    chart
+    Chart::new(title, axis, Axis::linear("median score (tuned SGD is 1)"))
         .line("", Ink::Text, frontier.points.iter().map(place))
         .points("unrefuted", Ink::Colour(Colour::Green), marks(FrontierPoint::survives))
         .points(

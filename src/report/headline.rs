@@ -62,7 +62,7 @@ impl Headline {
                 format!(
                     "No {} was found, alone or in {}, on the {name} pool{scope}. That is evidence, not proof.",
                     relay.failure,
-                    counted(relay.chains_tried, "chain")
+                    counted(relay.scope.chains, "chain")
                 ),
             ),
             Standing::NotTried => (
@@ -70,7 +70,7 @@ impl Headline {
                 format!("Not tried: too few tests are left in the {name} pool to form a chain."),
             ),
         };
-        match pool.median_score.filter(|&median| median < BARELY_MOVES) {
+        match pool.relay.median_score.filter(|&median| median < BARELY_MOVES) {
             Some(median) => plain(
                 Colour::Yellow,
                 format!(

@@ -8,7 +8,8 @@ use super::ColourMap;
 use super::colour_map::is_stationary_in_one_dimension;
 use crate::numeric::text::{brief, counted, exact};
 use crate::score::Property;
-use crate::{Benchmark, Colour, ColourCounts, Error, Ranking, Result, Settings};
+use crate::store::Ranking;
+use crate::{Benchmark, Colour, ColourCounts, Error, Result, Settings};
 
 /// What the command that reruns a cell needs besides the benchmark's settings.
 pub(crate) struct Rerun<'a> {

@@ -44,10 +44,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
             lines => list(title, &lines),
         }
     });
-    let rows = summary
-        .rows
-        .iter()
-        .map(|row| [&row.pool, &row.check, &row.verdict, &row.detail].map(String::clone).to_vec());
+    let rows = summary.rows.iter().map(|row| row.cells());
     let answer = |answer: &Answer| {
         let point = |point: &Point| {
             let link = point.file.as_ref().map(|file| format!(" [Evidence]({file})"));
@@ -89,7 +86,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         ),
         list("Every failure", &summary.breaks),
         list("Repairs tried", &summary.changes),
-        list("Rates on the unit tests", &summary.unit_test_rates),
+        list("Rates on the unit tests", summary.unit_test_rates.as_slice()),
         list("Proofs", &summary.proofs),
         list("Notes", &certificate.notes),
         table(&["pool", "failure", "result", "detail"].map(String::from), rows),

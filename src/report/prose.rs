@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::standing::narrowed;
-use crate::adversary::{Attack, Finding, Frontier, SafeRange, Standing, Verdict};
+use crate::adversary::{Attack, Finding, Frontier, SafeRange, Standing};
 use crate::certificate::Gate;
 use crate::chain::{Chain, Criterion, Kind, RelayCriterion, Replay, StandardPool};
 use crate::numeric::Rate;
@@ -37,26 +37,26 @@ pub(super) fn telling_score(attack: &Attack) -> Option<f64> {
 
 /// What was searched, which bounds what an `unrefuted` means.
 pub(crate) fn search(attack: &Attack) -> String {
-    let chains = counted(attack.chains_tried, "chain");
+    let chains = counted(attack.scope.chains, "chain");
     let worst = telling_score(attack)
         .map(|score| format!("; the worst {} was {}", attack.failure.measure(), brief(score)))
         .unwrap_or_default();
-    match attack.verdict {
-        None => format!("Chains were not tried: {NOT_TRIED}."),
-        Some(Verdict::Proved) => format!(
+    match attack.chains {
+        Standing::NotTried => format!("Chains were not tried: {NOT_TRIED}."),
+        Standing::Proved => format!(
             "No chain of any length fails, by a checked proof. A search of {chains} agrees{worst}."
         ),
-        Some(_) if attack.exhaustive => format!(
+        _ if attack.exhaustive => format!(
             "All {chains} of {} links were tried{worst}. Longer ones were not.",
-            attack.links
+            attack.scope.links
         ),
-        Some(Verdict::Refuted) => format!(
+        Standing::Refuted | Standing::FailsAlone => format!(
             "The first failure came after {} of {chains} tried{worst}.",
             indicatif::HumanCount(attack.evaluations as u64)
         ),
-        Some(Verdict::Unrefuted) => format!(
+        Standing::Passed => format!(
             "{chains} of up to {} links were tried{worst}. One that fails may still exist.",
-            attack.links
+            attack.scope.links
         ),
     }
 }

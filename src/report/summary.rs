@@ -1,4 +1,4 @@
-//! A certificate's first screen, in words that need no knowledge of the paper.
+//! The details under a certificate's answers, in words that need no knowledge of the paper.
 
 use itertools::Itertools;
 
@@ -7,7 +7,7 @@ use super::headline::{Headline, lone_failures};
 use super::prose::{NOT_TRIED, percent, range_scope, safe_range, some_of, telling_score};
 use super::standing::narrowed;
 use super::{check, proof, training};
-use crate::adversary::{Attack, Frontier, Standing, Verdict};
+use crate::adversary::{Attack, Frontier, Standing};
 use crate::certificate::{Certificate, Repair, Stage};
 use crate::chain::{Failure, Kind};
 use crate::numeric::text::{brief, counted};
@@ -15,11 +15,7 @@ use crate::score::Colour;
 
 pub(crate) struct Summary {
     pub headline: Headline,
-    /// Whether its code is right, and the keys of its defects.
-    pub code: Vec<String>,
-    /// How well it trains, and at which rates.
-    pub training: Vec<String>,
-    pub unit_test_rates: Vec<String>,
+    pub unit_test_rates: Option<String>,
     pub scores: String,
     /// Which shapes and parameter groups were stepped, if the optimizer has any.
     pub stepped: Option<String>,
@@ -40,47 +36,19 @@ pub(crate) struct Row {
     pub detail: String,
 }
 
+impl Row {
+    pub fn cells(&self) -> Vec<String> {
+        [&self.pool, &self.check, &self.verdict, &self.detail].map(String::clone).to_vec()
+    }
+}
+
 impl Summary {
     pub fn of(certificate: &Certificate) -> Self {
-        let colours = Colour::ALL
-            .iter()
-            .map(|&colour| {
-                let count = indicatif::HumanCount(certificate.colours.of(colour) as u64);
-                format!("{}: {count}", colour.meaning())
-            })
-            .join("; ");
-        let median = certificate.median_score.map_or("none".to_owned(), brief);
-        let tests = counted(certificate.colours.total(), "scorable test");
         Self {
             headline: Headline::of(certificate),
-            code: certificate
-                .check
-                .iter()
-                .flat_map(|found| {
-                    [check::verdict(found)].into_iter().chain(
-                        found
-                            .defects
-                            .iter()
-                            .map(|defect| format!("Defect: {}", check::title(defect))),
-                    )
-                })
-                .collect(),
             stepped: stepped(certificate),
-            training: certificate.training.iter().flat_map(training::sentences).collect(),
-            unit_test_rates: [
-                ("No chain of unit tests diverged at", certificate.rates.as_ref()),
-                ("For Adam, at", certificate.other_rates()),
-            ]
-            .into_iter()
-            .filter_map(|(whose, rates)| Some(format!("{whose} {}.", safe_rates(rates?))))
-            .collect(),
-            scores: match certificate.scores.is_empty() {
-                true => "The unit tests were not scored.".to_owned(),
-                false => format!(
-                    "Unit tests: median score {median} on {tests} of the {} suite, where tuned SGD scores 1 ({colours}).",
-                    certificate.suite
-                ),
-            },
+            unit_test_rates: certificate.rates.as_ref().map(unit_test_rates),
+            scores: scores(certificate),
             long_run: certificate.long_run.as_ref().and_then(long_run_summary),
             breaks: breaks(certificate),
             changes: changes(certificate),
@@ -92,26 +60,38 @@ impl Summary {
 
 /// What came of a stage that has just ended, in one line.
 pub(crate) fn news(certificate: &Certificate, stage: &Stage) -> String {
-    let first = |lines: &[String]| lines.first().cloned().unwrap_or_else(|| "left out.".to_owned());
-    let summary = Summary::of(certificate);
     let result = match stage {
-        Stage::Check => first(&summary.code),
-        Stage::Training => first(&summary.training),
-        Stage::Scores => summary.scores,
-        Stage::Search(pool, failure) => {
-            let attack =
-                certificate.attacks().find(|own| (&own.pool, &own.failure) == (pool, failure));
-            first(
-                attack
-                    .map(|own| format!("{failure}: {}; {}.", own.standing.plain(), detail(own)))
-                    .as_slice(),
-            )
-        }
-        Stage::Rates => first(&summary.unit_test_rates),
-        Stage::Repairs => first(&summary.changes),
-        Stage::Attractors => first(summary.long_run.as_slice()),
+        Stage::Check => certificate.check.as_ref().map(check::verdict),
+        Stage::Training => certificate.training.iter().flat_map(training::sentences).next(),
+        Stage::Scores => Some(scores(certificate)),
+        Stage::Search(pool, failure) => certificate
+            .attacks()
+            .find(|own| (&own.pool, &own.failure) == (pool, failure))
+            .map(|own| format!("{failure}: {}; {}.", own.standing.plain(), detail(own))),
+        Stage::Rates => certificate.rates.as_ref().map(unit_test_rates),
+        Stage::Repairs => changes(certificate).into_iter().next(),
+        Stage::Attractors => certificate.long_run.as_ref().and_then(long_run_summary),
     };
-    format!("{stage}: {result}")
+    format!("{stage}: {}", result.as_deref().unwrap_or("left out."))
+}
+
+fn scores(certificate: &Certificate) -> String {
+    if certificate.scores.is_empty() {
+        return "The unit tests were not scored.".to_owned();
+    }
+    let count = |colour| indicatif::HumanCount(certificate.colours.of(colour) as u64);
+    let colours = Colour::ALL.map(|colour| format!("{}: {}", colour.meaning(), count(colour)));
+    format!(
+        "Unit tests: median score {} on {} of the {} suite, where tuned SGD scores 1 ({}).",
+        certificate.median_score.map_or("none".to_owned(), brief),
+        counted(certificate.colours.total(), "scorable test"),
+        certificate.suite,
+        colours.join("; ")
+    )
+}
+
+fn unit_test_rates(rates: &Frontier) -> String {
+    format!("No chain of unit tests diverged at {}.", safe_rates(rates))
 }
 
 fn safe_rates(rates: &Frontier) -> String {
@@ -144,7 +124,7 @@ fn diverging(certificate: &Certificate) -> Option<String> {
         .pools
         .values()
         .find(|pool| pool.standing == Standing::FailsAlone)
-        .is_some_and(|pool| pool.fails_alone.len() == tests.len());
+        .is_some_and(|pool| pool.fails_alone().len() == tests.len());
     (!tests.is_empty() && !is_named).then(|| {
         format!(
             "Alone, it diverges on {} of the {} suite: {}.",
@@ -162,7 +142,7 @@ fn breaks(certificate: &Certificate) -> Vec<String> {
         format!(
             "On the {name} pool, {}, such as {}.",
             lone_failures(&pool.relay),
-            pool.fails_alone[0]
+            pool.fails_alone()[0]
         )
     });
     let chained = certificate
@@ -270,17 +250,17 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
 }
 
 fn detail(attack: &Attack) -> String {
-    if attack.verdict.is_none() {
+    if !attack.tried_chains() {
         return NOT_TRIED.to_owned();
     }
     let tried = format!(
         "{}{}",
         if attack.exhaustive { "all " } else { "" },
-        counted(attack.chains_tried, "chain")
+        counted(attack.scope.chains, "chain")
     );
     let worst = telling_score(attack)
         .map(|score| format!("worst {} {}", attack.failure.measure(), brief(score)));
-    if attack.verdict == Some(Verdict::Proved) {
+    if attack.chains == Standing::Proved {
         let worst = worst.map(|worst| format!(", {worst}")).unwrap_or_default();
         return format!("a checked proof; also {tried}{worst}");
     }

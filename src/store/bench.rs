@@ -44,7 +44,7 @@ impl Benchmark {
     }
 
     /// How many experiments have each colour.
-    pub fn colours(&self) -> ColourCounts {
+    pub(crate) fn colours(&self) -> ColourCounts {
         self.colours.iter().flatten().copied().collect()
     }
 

@@ -14,5 +14,5 @@ pub use bench::Benchmark;
 pub use database::Database;
 pub(crate) use patience::Patience;
 pub use query::Query;
-pub use ranking::Ranking;
+pub(crate) use ranking::Ranking;
 pub use row::Row;

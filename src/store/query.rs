@@ -235,7 +235,11 @@ impl Database {
     }
 
     /// Like [`query`](Self::query), for more rows than fit in memory. An error from `visit` ends it.
-    pub fn each_row(&self, query: &Query, mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
+    pub(crate) fn each_row(
+        &self,
+        query: &Query,
+        mut visit: impl FnMut(Row) -> Result<()>,
+    ) -> Result<()> {
         let known = Colour::ALL.map(Colour::name).into_iter().chain([UNSCORABLE]).collect_vec();
         let colours = Patterns::among("colour", &query.colours, &known)?;
         let colours = known.into_iter().filter(|name| colours.admit(name)).collect_vec();

@@ -10,8 +10,7 @@ use crate::{Colour, ColourCounts};
 /// How an optimizer's setups did. Shares are of the scorable tests, and to pass is to be green or
 /// blue.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Ranking {
+pub(crate) struct Ranking {
     /// Its name, without values.
     pub optimizer: String,
     /// How many setups it has in the benchmark.
@@ -50,7 +49,7 @@ impl Benchmark {
     }
 
     /// Every optimizer, from the highest [`best_share`](Ranking::best_share) down.
-    pub fn rankings(&self) -> Vec<Ranking> {
+    pub(crate) fn rankings(&self) -> Vec<Ranking> {
         let scorable = self.scorable();
         let share = |tests: usize| tests as f64 / scorable.len().max(1) as f64;
         let rank = |(optimizer, setups): (&str, Vec<usize>)| {

@@ -7,7 +7,7 @@ mod sweep;
 
 use itertools::Itertools;
 
-pub use result::{GoodRates, NetworkTraining, RateLoss, RateScore, Training, Yardstick};
+pub use result::{AdamwTraining, GoodRates, NetworkTraining, RateLoss, RateScore, Training};
 pub(crate) use run::{History, Run, Start};
 
 use self::curve::Curve;

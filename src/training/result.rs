@@ -34,7 +34,7 @@ pub struct Training {
     /// The mean score there, if that rate was tried.
     pub own_score: Option<f64>,
     /// The same for AdamW.
-    pub adamw: Yardstick,
+    pub adamw: AdamwTraining,
     /// Every rate tried, from the lowest.
     pub rates: Vec<RateScore>,
     /// The results on each network.
@@ -58,7 +58,7 @@ pub struct GoodRates {
 /// How AdamW trains the same networks.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Yardstick {
+pub struct AdamwTraining {
     /// The one rate with the best mean score.
     pub best_lr: Option<f64>,
     /// That score. It is below 1 if the networks' best rates differ.
@@ -171,7 +171,7 @@ fn overall(sweep: &Sweep) -> (RateScore, Option<GoodRates>, Vec<RateScore>) {
     (best, (low <= high).then_some(GoodRates { low, high }), rates)
 }
 
-impl Yardstick {
+impl AdamwTraining {
     fn of(sweep: &Sweep) -> Self {
         let (best, good_rates, rates) = overall(sweep);
         Self { best_lr: best.lr, score: best.score, good_rates, rates }
@@ -190,7 +190,7 @@ impl Training {
             good_rates,
             own_lr,
             own_score: rates.iter().find(|rate| rate.lr == own_lr).map(|rate| rate.score),
-            adamw: Yardstick::of(yardstick),
+            adamw: AdamwTraining::of(yardstick),
             rates,
             networks: (0..sweep.networks.len())
                 .map(|network| NetworkTraining::of(network, sweep, yardstick))

@@ -1,6 +1,6 @@
 use itertools::Itertools;
 use optgauntlet::{
-    AttackOptions, Counterexample, Failure, FrontierOptions, Kind, Strategy, Suite, Verdict,
+    AttackOptions, Counterexample, Failure, FrontierOptions, Kind, Standing, Strategy, Suite,
     to_json,
 };
 use proptest::prelude::*;
@@ -10,8 +10,8 @@ use crate::support::*;
 #[test]
 fn adam_survives_every_relay_of_two_links_and_falls_to_three() {
     let two = attack("adam", "mild", |options| options.links = 2);
-    assert_eq!((two.verdict, two.exhaustive), (Some(Verdict::Unrefuted), true));
-    assert_eq!(two.chains_tried, 246 * 100 * 246);
+    assert_eq!((two.chains, two.exhaustive), (Standing::Passed, true));
+    assert_eq!(two.scope.chains, 246 * 100 * 246);
 
     let three = attack("adam", "mild", |options| options.links = 3);
     assert!(three.is_refuted() && !three.exhaustive);
@@ -31,10 +31,10 @@ fn the_search_finds_each_known_failure_and_spares_what_lacks_it() {
         ("extreme", Blowup, &["radam"], &[]),
         ("extreme", Nonfinite, &["sgd:lr=1e300"], &["lion"]),
     ] {
-        for (names, verdict) in [(failing, Verdict::Refuted), (sound, Verdict::Unrefuted)] {
+        for (names, standing) in [(failing, Standing::Refuted), (sound, Standing::Passed)] {
             for name in names {
-                let found = attack(name, pool, |options| options.failure = failure).verdict;
-                assert_eq!(found, Some(verdict), "{name}, {failure}");
+                let found = attack(name, pool, |options| options.failure = failure).chains;
+                assert_eq!(found, standing, "{name}, {failure}");
             }
         }
     }
@@ -48,7 +48,7 @@ fn no_relay_refutes_an_optimizer_without_state() {
             options.budget = Some(10_000);
             let gauntlet = gauntlet_with(|settings| settings.seed = seed);
             let attack = gauntlet.attack(&setup("sgd:lr=0.01"), &pool(name), &options).unwrap();
-            assert_eq!(attack.verdict, Some(Verdict::Unrefuted), "{name}, seed {seed}");
+            assert_eq!(attack.chains, Standing::Passed, "{name}, seed {seed}");
         }
     }
 }
@@ -96,7 +96,7 @@ fn tests_that_fail_alone_are_left_out_and_an_emptied_pool_has_no_verdict() {
     };
     let both = attack(&tests[..]);
     assert_eq!((&both.fails_alone[..], both.tests_used), (&[(&tests[0]).into()][..], 1));
-    assert_eq!((both.verdict, attack(&tests[..1]).verdict), (Some(Verdict::Unrefuted), None));
+    assert_eq!((both.chains, attack(&tests[..1]).chains), (Standing::Passed, Standing::NotTried));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_search_keeps_to_its_budget_and_bounds_the_failure_rate() {
         let attack = attack("adagrad", "mild", |options| {
             (options.strategy, options.budget) = (strategy, Some(777))
         });
-        assert_eq!((attack.chains_tried, attack.evaluations), (777, 777));
+        assert_eq!((attack.scope.chains, attack.evaluations), (777, 777));
         let rate = attack.random_failures.unwrap();
         assert_near(rate.high, 1.0 - 0.025_f64.powf(1.0 / rate.trials as f64), 1e-9);
     }
@@ -191,7 +191,7 @@ fn threads_change_neither_what_a_search_finds_nor_when() {
         options.budget = Some(20_000);
         let gauntlet = GAUNTLET.clone().with_threads(threads).unwrap();
         let attack = gauntlet.attack(&setup("radam"), &pool("mild"), &options).unwrap();
-        assert_eq!(attack.chains_tried, 20_000);
+        assert_eq!(attack.scope.chains, 20_000);
         to_json(&attack)
     };
     assert_eq!(found(1), found(3));

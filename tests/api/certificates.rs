@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use optgauntlet::{Certificate, CertifyOptions, StoredCertificate, Verdict, to_json};
+use optgauntlet::{Certificate, CertifyOptions, Standing, StoredCertificate, to_json};
 use serde_json::Value;
 
 use crate::support::*;
@@ -34,7 +34,7 @@ fn certify_writes_a_report_whose_counterexamples_replay() {
     assert!(printed["rates"]["chained"].as_f64().unwrap() < 5e-4);
     assert_eq!(printed["training"]["best_lr"], 0.01);
     assert_eq!(printed["pools"]["networks"]["standing"], "refuted");
-    assert_eq!(printed["attractors"][0]["kind"], "stationary");
+    assert_eq!(printed["long_run"]["attractors"][0]["kind"], "stationary");
     assert!(printed["pools"]["mild"]["rarity"]["probability"].as_f64().unwrap() > 1e-4);
     let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
     let density = report.split("aria-label='State density'").nth(1).unwrap();
@@ -87,7 +87,7 @@ fn the_gate_fails_what_diverges_what_is_refuted_and_what_barely_moves() {
 #[test]
 fn a_baseline_fails_only_what_got_worse() {
     let old = certify("momentum", |_| {});
-    assert_eq!(old.pools["mild"].verdict, Some(Verdict::Refuted));
+    assert_eq!(old.pools["mild"].standing, Standing::Refuted);
     let baseline = StoredCertificate::from_json(&to_json(&old).to_string()).unwrap();
     let gate =
         |name| certify(name, |options| options.baseline = Some(baseline.clone())).gate.unwrap();
@@ -119,4 +119,24 @@ fn a_certificate_of_format_1_serves_as_a_baseline_and_in_a_comparison() {
         .gate
         .unwrap();
     assert!(gate.faults[0].contains("got worse"));
+}
+
+#[test]
+fn a_stored_certificate_with_scopes_and_a_network_opens_whole() {
+    let stored = data("format-1-certificate-networks.json");
+    let (stored, folder) = (text_of(&stored), tempfile::tempdir().unwrap());
+    let out = ["--out", text_of(folder.path())];
+    let compared = json(&[&["tabulate", stored][..], &out].concat());
+    assert_eq!(compared["rows"][0][0], "momentum:lr=0.001");
+
+    let same = ["certify", "momentum", "--pool=mild", "--pool=networks", "--network=least_squares"];
+    let size = ["--suite=quick", "--budget=3000", "--no-rates", "--baseline", stored];
+    let folder = tempfile::tempdir().unwrap();
+    let gate = &json(&[&same[..], &size, &["--out", text_of(folder.path())]].concat())["gate"];
+    let remarks = gate["remarks"].as_array().unwrap().iter().filter_map(Value::as_str);
+    let compared: Vec<_> = remarks.filter(|remark| remark.starts_with("Compared: ")).collect();
+    for pool in ["on the mild pool", "on the networks pool"] {
+        assert!(compared.iter().any(|remark| remark.contains(pool)), "{gate:#}");
+    }
+    assert_eq!(gate["passed"], true, "{gate:#}");
 }

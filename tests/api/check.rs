@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use optgauntlet::{
-    Abilities, Batch, Check, CheckOptions, DefectFile, Law, Optimizer, Oracle, Part, Registry,
-    Result, Setup, Standing, StateAccess, to_json,
+    Abilities, Batch, Check, CheckOptions, DefectFile, Law, Optimizer, Oracle, Part, Result, Setup,
+    Standing, StateAccess, to_json,
 };
 use proptest::prelude::*;
 
@@ -97,14 +97,14 @@ fn keys(check: &Check) -> Vec<&str> {
 
 #[test]
 fn no_built_in_rule_has_a_defect_and_each_is_its_own_nearest() {
-    for listing in Registry::default().listings() {
-        let found = check(&setup(&listing.name), |_| {});
+    for name in BUILT_IN.iter() {
+        let found = check(&setup(name), |_| {});
         assert!(
             found.passed && found.laws[&Law::Runs] == Standing::Passed,
             "{:#}",
             to_json(&found)
         );
-        assert_eq!(found.traits.nearest_rule.unwrap().departs_at, None, "{}", listing.name);
+        assert_eq!(found.traits.nearest_rule.unwrap().departs_at, None, "{}", name);
     }
 }
 

@@ -1,4 +1,4 @@
-use optgauntlet::{Oracle, Registry};
+use optgauntlet::Oracle;
 
 use crate::support::*;
 
@@ -77,9 +77,8 @@ fn a_line_search_sees_a_loss_that_goes_with_the_noisy_gradient() {
 
 #[test]
 fn every_optimizer_descends_and_takes_the_three_stages() {
-    let listings = Registry::default().listings();
-    assert_eq!(listings.len(), 18);
-    for name in listings.iter().map(|listing| &listing.name) {
+    assert_eq!(BUILT_IN.len(), 18);
+    for name in BUILT_IN.iter() {
         let path =
             |values: &str| positions(&format!("{name}:{values}"), "exponential:scale=steep", 20);
         let plain = path("");

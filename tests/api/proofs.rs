@@ -2,7 +2,7 @@ use std::path::Path;
 
 use optgauntlet::{
     AttackOptions, CertifyOptions, Failure, Gauntlet, Pool, ProofAttempt, ProofOptions, Real,
-    Registry, Rule, State, Step, Suite, Value, Verdict, Verification,
+    Registry, Rule, Standing, State, Step, Suite, Value, Verification,
 };
 use rand::RngExt;
 use rand_pcg::Pcg64;
@@ -33,7 +33,7 @@ fn verify(text: &str) -> Verification {
 #[track_caller]
 fn assert_proved(attempt: &ProofAttempt) -> Verification {
     let name = &attempt.optimizer;
-    assert_eq!(attempt.verdict, Some(Verdict::Proved), "{name}: {:?}", attempt.obstacle);
+    assert_eq!(attempt.standing, Standing::Proved, "{name}: {:?}", attempt.obstacle);
     let verification = verify(&attempt.proof.as_ref().unwrap().to_json());
     assert!(verification.valid, "{name}: {verification:?}");
     assert_eq!(verification.statement, attempt.statement);
@@ -68,9 +68,9 @@ fn adam_with_a_short_memory_is_proved_at_its_default_rate() {
 fn setups_with_counterexamples_are_never_proved() {
     for name in ["adam", "adam:lr=5e-4", "adam:lr=0.01,clip=1", "momentum:lr=0.01", "rprop"] {
         let alone = prove(name, |options| options.budget = 60_000_000);
-        assert!(alone.verdict.is_none() && alone.proof.is_none(), "{name}");
+        assert!(alone.standing == Standing::NotTried && alone.proof.is_none(), "{name}");
         let attacked = prove(name, |options| options.attack = true);
-        assert_eq!(attacked.verdict, Some(Verdict::Refuted), "{name}");
+        assert!(attacked.standing.fails(), "{name}");
         let chain = attacked.counterexample.unwrap().chain;
         assert!(GAUNTLET.replay(&setup(name), &chain).unwrap().is_counterexample(), "{name}");
     }
@@ -87,9 +87,8 @@ fn a_proof_stops_at_the_worst_score_that_a_chain_reaches() {
 }
 
 fn random_setup(random: &mut Pcg64) -> String {
-    let rules = Registry::default().listings();
-    let rule = &rules[random.random_range(0..rules.len())];
-    let value = |(key, default): (&String, &f64)| {
+    let rule = &BUILT_IN[random.random_range(0..BUILT_IN.len())];
+    let value = |(key, default): &(String, f64)| {
         let mut choose = |values: &[f64]| values[random.random_range(0..values.len())];
         let value = match &key[..] {
             "lr" => choose(&[1.0, 3.0]) * choose(&[1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1]),
@@ -100,7 +99,7 @@ fn random_setup(random: &mut Pcg64) -> String {
         };
         format!("{key}={value}")
     };
-    format!("{}:{}", rule.name, rule.defaults.iter().map(value).collect::<Vec<_>>().join(","))
+    format!("{rule}:{}", setup(rule).values().iter().map(value).collect::<Vec<_>>().join(","))
 }
 
 /// Each setup is tried at the usual threshold, and at one that its worst chain only just breaks.
@@ -186,7 +185,7 @@ fn stability_on_quadratic_bowls_is_proved_only_where_no_switching_grows() {
     assert!(stability("sgd:lr=0.1", false).proof.is_none());
 
     let resonant = stability("momentum:lr=0.005", true);
-    assert_eq!(resonant.verdict, Some(Verdict::Refuted));
+    assert_eq!(resonant.standing, Standing::Refuted);
     let reason = resonant.obstacle.unwrap();
     for part in ["6 steps at curvature 20", "13 steps at curvature 0.2", "1.029"] {
         assert!(reason.contains(part), "{reason}");
@@ -351,13 +350,13 @@ fn certify_writes_the_proofs_that_it_claims_and_removes_stale_ones() {
 
 #[test]
 fn a_failed_proof_leads_the_adversary_to_a_counterexample() {
-    let verdict = |proof_budget| {
+    let standing = |proof_budget| {
         let mut options = CertifyOptions::default();
         (options.pools, options.rates, options.repairs) = (vec!["mild".to_owned()], false, false);
         (options.attack.budget, options.proof_budget) = (Some(2), proof_budget);
         options.training = false;
-        GAUNTLET.certify(&setup("momentum:lr=3e-5"), &options).unwrap().pools["mild"].verdict
+        GAUNTLET.certify(&setup("momentum:lr=3e-5"), &options).unwrap().pools["mild"].standing
     };
-    assert_eq!(verdict(0), Some(Verdict::Unrefuted));
-    assert_eq!(verdict(5_000_000), Some(Verdict::Refuted));
+    assert_eq!(standing(0), Standing::Passed);
+    assert_eq!(standing(5_000_000), Standing::Refuted);
 }

@@ -1,6 +1,7 @@
 use std::path::Path;
 
-use optgauntlet::{Certificate, Counterexample, DefectFile, Proof, Snapshot};
+use optgauntlet::bindings::Snapshot;
+use optgauntlet::{Certificate, Counterexample, DefectFile, Proof};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};

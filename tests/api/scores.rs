@@ -1,4 +1,4 @@
-use optgauntlet::{Colour, Registry};
+use optgauntlet::Colour;
 
 use crate::support::*;
 
@@ -34,11 +34,11 @@ fn runs_stop_when_the_loss_rises_or_falls_too_far() {
 fn a_run_in_lanes_has_the_bits_of_the_same_run_alone() {
     let gauntlet = gauntlet_with(|settings| settings.runs = 1);
     let tests: Vec<_> = PAPER.tests().into_iter().step_by(23).collect();
-    for listing in Registry::default().listings() {
-        let setup = setup(&listing.name);
+    for name in BUILT_IN.iter() {
+        let setup = setup(name);
         for score in gauntlet.score(&setup, &tests).unwrap() {
             let alone = gauntlet.run(&setup, &score.test, 0).unwrap().score;
-            assert_eq!(alone, score.median_score, "{} on {}", listing.name, score.test);
+            assert_eq!(alone, score.median_score, "{} on {}", name, score.test);
         }
     }
     for (test, reference) in tests.iter().zip(gauntlet.references(&tests).unwrap()) {

@@ -78,8 +78,9 @@ fn an_opaque_batch_gets_a_certificate() {
     (options.suite, options.attack.budget) = (Some(Suite::load("quick").unwrap()), Some(200));
     let certificate = GAUNTLET.certify(&opaque(f64::INFINITY), &options).unwrap();
     assert!(certificate.pools["mild"].relay.is_refuted() && certificate.rates.is_none());
-    assert!(certificate.attractors.iter().all(|end| !end.kind.is_attractor()));
-    assert!(certificate.attractors[0].mean_score.is_some() && certificate.basins.is_none());
+    let ends = certificate.long_run.unwrap().attractors;
+    assert!(ends.iter().all(|end| !end.kind.is_attractor()));
+    assert!(ends[0].mean_score.is_some() && certificate.basins.is_none());
 }
 
 #[test]

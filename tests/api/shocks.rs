@@ -52,7 +52,7 @@ fn sgd_has_no_state_to_blame() {
         (options.failure, options.budget, options.max_steps) = (*failure, Some(40), Some(100));
         let gauntlet = gauntlet_with(|settings| settings.seed = seed as u64);
         let attack = gauntlet.attack(&setup("sgd:lr=0.3"), &pool, &options).unwrap();
-        assert_eq!((attack.standing, attack.chains_tried), (Standing::Passed, 40));
+        assert_eq!((attack.standing, attack.scope.chains), (Standing::Passed, 40));
     }
 }
 

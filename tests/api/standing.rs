@@ -92,7 +92,9 @@ fn the_top_of_a_range_survives_a_default_attack() {
 fn tests_that_fail_alone_are_counted_once() {
     let folder = tempfile::tempdir().unwrap();
     let (text, _, certificate) = certify(folder.path(), &["averaged", "--pool=mild", "--no-rates"]);
-    let count = certificate["pools"]["mild"]["fails_alone"].as_array().unwrap().len();
+    let count =
+        |field: &str| certificate["pools"]["mild"]["relay"][field].as_array().unwrap().len();
+    let count = count("fails_alone") + count("fails_alone_elsewhere");
     assert!((1..=123).contains(&count));
     assert_eq!(certificate["pools"]["mild"]["standing"], "fails_alone");
     let counts: Vec<&str> = text.lines().filter(|line| line.contains(" of 123 ")).collect();

@@ -66,6 +66,11 @@ pub fn refusal(arguments: &[&str]) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
+/// The names of the built-in optimizers.
+pub static BUILT_IN: LazyLock<Vec<String>> = LazyLock::new(|| {
+    serde_json::from_value(json(&["list", "optimizers"])["optimizers"].take()).unwrap()
+});
+
 pub fn pool(name: &str) -> Pool {
     GAUNTLET.pool(name, &PAPER).unwrap()
 }

@@ -146,7 +146,7 @@ impl Baseline<'_> {
     fn compare_scores(&self, gate: &mut Gate, pools: &[&str]) {
         for (name, pool) in self.new.pools.iter().filter(|(name, _)| pools.contains(&&name[..])) {
             let Some(old) = self.old.pools.get(name) else { continue };
-            let known = |task: &Task| old.fails_alone.contains(&task.to_string());
+            let known = |task: &Task| old.relay.lone_failures().contains(&task.to_string());
             let failing = pool.relay.fails_alone.iter();
             let new = failing.filter(|test| !known(test) && !known(&test.mirrored())).collect_vec();
             if let Some(first) = new.first() {
@@ -155,7 +155,7 @@ impl Baseline<'_> {
                     counted(new.len(), "more test")
                 ));
             }
-            let medians = pool.median_score.zip(old.median_score);
+            let medians = pool.relay.median_score.zip(old.relay.median_score);
             if let Some((now, before)) = medians.filter(|&(now, before)| is_worse(now, before)) {
                 gate.faults.push(format!(
                     "Its median score on the {name} pool fell from {} to {}.",
@@ -172,8 +172,8 @@ impl Baseline<'_> {
 
     /// Names the failures whose searches are compared, and those that only one of the two tried.
     fn tell_scope(&self, gate: &mut Gate, pool: &str) {
-        let new = self.new.attacks().filter(|new| new.pool == pool && new.verdict.is_some());
-        let old = self.old.attacks().filter(|old| old.pool == pool && old.verdict.is_some());
+        let new = self.new.attacks().filter(|new| new.pool == pool && new.tried_chains());
+        let old = self.old.attacks().filter(|old| old.pool == pool && old.tried_chains());
         let (new, old) = (new.collect_vec(), old.collect_vec());
         let (mut both, mut smaller, mut one) = (Vec::new(), Vec::new(), Vec::new());
         let failures = new.iter().map(|new| new.failure).chain(old.iter().map(|old| old.failure));
@@ -184,7 +184,11 @@ impl Baseline<'_> {
                 continue;
             };
             both.push(failure);
-            if new.links < old.links || new.max_steps < old.max_steps || new.budget < old.budget {
+            let (now, before) = (&new.scope, self.old.scope_of(old));
+            if now.links < before.links
+                || now.max_steps < before.max_steps
+                || new.budget < old.budget
+            {
                 smaller.push(failure);
             }
         }
@@ -206,7 +210,7 @@ impl Baseline<'_> {
         pools.iter().for_each(|pool| self.tell_scope(gate, pool));
         let predecessor = self.predecessor()?;
         for attack in self.new.attacks().filter(|attack| pools.contains(&&attack.pool[..])) {
-            let Some(old) = self.counterpart(attack).filter(|old| old.verdict.is_some()) else {
+            let Some(old) = self.counterpart(attack).filter(|old| old.tried_chains()) else {
                 continue;
             };
             for finding in &attack.findings {
@@ -272,8 +276,9 @@ impl Baseline<'_> {
         let (new, old) = (self.new, self.old);
         let is_as_large = |attack: &Attack| {
             self.counterpart(attack).is_some_and(|old| {
-                (old.links, old.max_steps, old.budget)
-                    == (attack.links, attack.max_steps, attack.budget)
+                let (now, before) = (&attack.scope, self.old.scope_of(old));
+                (before.links, before.max_steps, old.budget)
+                    == (now.links, now.max_steps, attack.budget)
             })
         };
         let same_search = old.identity.is_some()
@@ -282,7 +287,7 @@ impl Baseline<'_> {
             && old.attacks().count() == new.attacks().count()
             && new.attacks().all(is_as_large);
         let same_scores = new.pools.iter().all(|(name, pool)| {
-            old.pools.get(name).is_none_or(|old| old.median_score == pool.median_score)
+            old.pools.get(name).is_none_or(|old| old.relay.median_score == pool.relay.median_score)
         });
         let same_identity = old.identity.as_ref().is_none_or(|identity| *identity == new.identity);
         old.optimizer == new.optimizer && same_identity && same_scores && !same_search

@@ -52,7 +52,7 @@ pub(super) fn judge(
     let mut gate = Gate::default();
     for (name, pool) in &certificate.pools {
         if options.requires(name) {
-            let median = pool.median_score.or(certificate.median_score);
+            let median = pool.relay.median_score.or(certificate.median_score);
             let others = certificate.attacks().filter(|attack| attack.pool == *name).skip(1);
             gate.require(&pool.relay, &others.collect_vec(), median, options.min_score);
         }

@@ -117,9 +117,9 @@ fn lone_failures(certificate: &Certificate) -> impl Iterator<Item = LoneFailures
     let counts = certificate.against.iter().flat_map(|against| &against.also_fails_alone);
     counts.map(|(name, &shared)| {
         let pool = &certificate.pools[name];
-        let all = pool.tests_used + pool.relay.fails_alone.len();
+        let all = pool.relay.tests_used + pool.relay.fails_alone.len();
         let [all, own, shared] =
-            [all, pool.fails_alone.len(), shared].map(|count| HumanCount(count as u64));
+            [all, pool.fails_alone().len(), shared].map(|count| HumanCount(count as u64));
         LoneFailures { pool: name, all, own, shared }
     })
 }
@@ -140,7 +140,7 @@ pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answ
     let name = certificate.against.as_ref().map_or("AdamW", |against| &against.name);
     let question = format!("What breaks it that does not break {name}?");
     if certificate.against.is_none()
-        || certificate.attacks().all(|attack| attack.verdict.is_none()) && weaknesses.is_empty()
+        || certificate.attacks().all(|attack| !attack.tried_chains()) && weaknesses.is_empty()
     {
         return not_tried(question);
     }
