@@ -194,11 +194,6 @@ impl Counterexample {
             _ => Ok(setup.clone()),
         }
     }
-
-    /// Writes its file, in one step.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        files::write(path.as_ref(), json::to_text(self))
-    }
 }
 
 fn is_line_or_bowl(test: &Test) -> bool {

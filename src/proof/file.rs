@@ -1,7 +1,5 @@
 //! Proof files. `docs/proofs.md` describes them.
 
-use std::path::Path;
-
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +12,7 @@ use crate::numeric::enclosure::Enclosure;
 use crate::numeric::sampler::Key;
 use crate::numeric::text::{counted, exact};
 use crate::optimizer::Setup;
-use crate::{Result, files, json};
+use crate::{Result, json};
 
 /// A claim about one setup, with all that [`Gauntlet::verify`](crate::Gauntlet::verify) needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -160,11 +158,6 @@ impl Proof {
         };
         let fields = json::to_json(self);
         format!("{{\n{}\n}}\n", fields.as_object().into_iter().flatten().map(field).format(",\n"))
-    }
-
-    /// Writes its file, in one step.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        files::write(path.as_ref(), self.to_json())
     }
 }
 
