@@ -12,6 +12,7 @@ mod check;
 mod command;
 mod compare;
 mod database;
+mod drivers;
 mod examples;
 mod figures;
 mod landscape;
