@@ -44,7 +44,7 @@ def setups(optimizer: object, of_setup: Mapping[str, Any]) -> Iterator[Operand]:
 def _expanded(text: str, of_setup: Mapping[str, Any]) -> list[Subject]:
     known: dict[str, Subject] = {}
 
-    def resolve(first: str) -> Operand:
+    def resolve(first: str, supervised: bool) -> Operand:
         subject = operand(first, of_setup)
         if isinstance(subject, Subject):
             subject.variants = known
