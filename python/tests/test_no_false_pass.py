@@ -9,7 +9,7 @@ import optax
 import pytest
 import torch
 from examples_of_optimizers import muon_by_name, two_scheduled
-from test_check import REPRODUCED, last_line
+from test_check import BRIEF, REPRODUCED, last_line
 from torch.optim.sgd import sgd
 
 import optgauntlet
@@ -148,6 +148,7 @@ def test_a_shape_a_value_or_a_generator_that_is_turned_down_at_once_is_shown_and
     refused = {each.partition(":")[0] for each in result["unsupported"]}
     assert refused == {"scalar tensors", "foreach=true", "a generator of parameters"}
     assert "scalar tensors" in str(result)
+    assert "refuses them: scalar tensors" in str(optgauntlet.certify(Picky, **BRIEF))
 
 
 def test_a_defect_under_a_string_option_has_its_script(capsys):
@@ -187,11 +188,14 @@ def test_optax_gets_a_nested_dict():
     assert optgauntlet.check(masked_by_name, budget=0).passed
 
 
-@pytest.mark.parametrize("source", [muon_by_name, two_scheduled])
-def test_a_muon_with_an_adamw_fallback_is_checked_trained_and_certified_unchanged(source):
-    brief = {"suite": "tiny", "pool": "mild", "budget": 10, "no_training": True}
-    brief |= {"no_repairs": True, "no_attractors": True, "no_rates": True}
-    check = optgauntlet.certify(source, **brief)["check"]
+def test_a_muon_with_an_adamw_fallback_is_checked_and_certified_unchanged():
+    check = optgauntlet.certify(two_scheduled, **{**BRIEF, "budget": 10})["check"]
     assert check["laws"]["runs"] == check["laws"]["descends"] == "passed"
-    trained = optgauntlet.train(source, network="transformer", rates=[0.02], seeds=1)
+    assert "idle tensors" in check["facts"]["model"]
+
+
+@pytest.mark.parametrize("source", [muon_by_name, two_scheduled])
+def test_a_muon_with_an_adamw_fallback_trains_unchanged(source):
+    networks = ["transformer", "least_squares"]
+    trained = optgauntlet.train(source, network=networks, rates=[0.02], seeds=1)
     assert trained["score"] > 0.7

@@ -78,7 +78,7 @@ def test_what_cannot_be_replayed_is_named():
             optgauntlet.replay(path)
 
 
-@pytest.mark.parametrize("key", ["optimizer", "kind", "relation"])
+@pytest.mark.parametrize("key", ["optimizer", "kind", "relation", "stream"])
 def test_a_misspelt_key_in_a_defect_is_refused(checkout, key):
     text = (checkout / "tests/data/format-1-defect.json").read_text()
     Path("defect.json").write_text(text.replace(f'"{key}"', f'"{key}x"', 1))

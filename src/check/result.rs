@@ -197,6 +197,13 @@ impl Check {
         Ok(())
     }
 
+    /// A sentence on what it refuses, to stand wherever a pass does.
+    pub(crate) fn refusals(&self) -> Option<String> {
+        let refused = self.unsupported.iter().filter_map(|each| each.split(": ").next());
+        let refused = refused.unique().join("; ");
+        (!refused.is_empty()).then(|| format!("Not checked, since it refuses them: {refused}."))
+    }
+
     pub(crate) fn defect_files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
         let defects = self.defects.iter();
         defects.map(|defect| (defect.file_name(), json::to_text(&defect.counterexample).into()))

@@ -113,6 +113,7 @@ impl Gate {
                 "Not compared: defects, since the baseline's code was not checked.".to_owned(),
             );
         }
+        self.remarks.extend(check.refusals());
         let was_tried = |law: &String| {
             let standing = before.and_then(|old| old.laws.get(law));
             standing.is_some_and(|&standing| standing != Standing::NotTried)

@@ -109,6 +109,7 @@ fn code(certificate: &Certificate) -> Answer {
             }),
         );
     }
+    points.extend(found.refusals().map(Point::from));
     let section = Some(if found.defects.is_empty() { "checks" } else { "defects" });
     Answer { question, verdict, tone: Some(tone), points, section }
 }
