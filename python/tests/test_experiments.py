@@ -10,9 +10,6 @@ from examples_of_optimizers import Clipped, ForgetfulWarmup, heavy_ball
 from optgauntlet import Setup, attack, bench
 from optgauntlet._subject.subject import Subject
 
-# Enough to make a step of SpectralSphere heavy. Its own values take minutes to examine.
-FEW_ITERATIONS = {"msign_steps": 1, "power_iteration_steps": 1, "solver_max_iterations": 1}
-
 
 def subject(optimizer, **options):
     return Subject(Setup(optimizer, **options))
@@ -66,7 +63,7 @@ def test_runs_that_do_not_interact_share_an_instance(optimizer):
         lambda params: Clipped(params, limit=1e9),
         prodigyopt.Prodigy,
         pytorch_optimizer.Lamb,
-        torch.optim.LBFGS,
+        "torch.optim.LBFGS:max_iter=2,history_size=2",
         torch.optim.Muon,
         scheduled(torch.optim.lr_scheduler.ReduceLROnPlateau),
         skips_nonfinite_steps,
@@ -88,7 +85,6 @@ def test_any_coupling_gets_an_instance_per_run(optimizer):
         (prodigyopt.Prodigy, {}, "quick"),
         (torch.optim.LBFGS, {"max_iter": 1, "history_size": 2}, "quick"),
         (torch.optim.LBFGS, {}, "tiny"),
-        (pytorch_optimizer.SpectralSphere, FEW_ITERATIONS, "tiny"),
     ],
 )
 def test_the_default_suite_shrinks_with_the_work_in_a_step(optimizer, values, suite, tmp_path):
@@ -103,7 +99,7 @@ def test_the_default_suite_shrinks_with_the_work_in_a_step(optimizer, values, su
     [
         (torch.optim.Adam, "float32", True),
         (torch.optim.Adam, "bfloat16", True),
-        (torch.optim.LBFGS, "float32", True),
+        ("torch.optim.LBFGS:max_iter=2,history_size=2", "float32", True),
         (optax.adam(1e-3), "float32", True),
         (torch.optim.AdamW, "float32", False),
         (torch.optim.AdamW, "bfloat16", False),

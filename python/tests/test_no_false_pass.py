@@ -127,6 +127,17 @@ def test_a_law_does_not_pass_on_what_breaks_down_first(fault, law):
     assert checked(optimizer(fault))[0]["laws"][law] == "not_tried"
 
 
+def test_a_closure_that_is_asked_only_for_the_loss_needs_no_autograd():
+    class Polyak(torch.optim.SGD):
+        @torch.no_grad()
+        def step(self, closure):
+            self.param_groups[0]["lr"] = min(0.1, 0.01 * float(closure()))
+            super().step()
+
+    laws = optgauntlet.check(lambda params: Polyak(params), budget=0)["laws"]
+    assert laws["runs"] == laws["descends"] == "passed"
+
+
 def test_a_hang_on_large_tensors_alone_is_a_defect(monkeypatch):
     monkeypatch.setattr(pool, "TIME_LIMIT", 2.0)
     hangs = optimizer(lambda self, p, group: time.sleep(100 * (p.numel() >= 4096)))

@@ -11,6 +11,7 @@ from examples_of_optimizers import Touchy, heavy_ball
 
 import optgauntlet
 from optgauntlet import InputError, Setup
+from optgauntlet._subject.batch import Batch
 from optgauntlet._subject.subject import Subject
 
 DTYPES = ["float64", "float32", "bfloat16", "float16"]
@@ -28,6 +29,7 @@ NEEDS_MORE_THAN_GRADIENTS = {
     "demo": "einops|torch.distributed",
 }
 REQUIRED_VALUES = {
+    "spectralsphere": {"msign_steps": 1, "power_iteration_steps": 1, "solver_max_iterations": 1},
     "bsam": {"num_data": 100},
     "ranger21": {"num_iterations": 1000},
     # With the default, equal gradients give NaN on some processors, in a plain torch loop too.
@@ -121,7 +123,7 @@ def test_every_pytorch_optimizer_steps_or_says_why_not(name):
         with pytest.raises(InputError, match=NEEDS_MORE_THAN_GRADIENTS[name]):
             Subject(setup).examine()
     else:
-        batch, x = Subject(setup).batch(4, 1), np.ones((4, 1))
+        batch, x = Batch(Subject(setup).recipe, 4, 1), np.ones((4, 1))
         for _ in range(3):
             x = batch.step(x, 2 * x, lambda point: ((point**2).sum(axis=0), 2 * point))
         assert np.isfinite(x).all()
@@ -167,7 +169,7 @@ def test_global_settings_and_random_state_are_left_as_they_were():
         ("optax.adam", {}, "learning_rate"),
         ("adam", {"dtype": "float16"}, "built-in rules compute in float64"),
         ("adm", {}, "did you mean `adam`"),
-        ("adam", {"stepz": 3}, "--stepz"),
+        ("adam", {"stepz": 3}, "`stepz`"),
         (torch.optim.Adam, {"dtype": "half"}, "unknown dtype"),
         (optax.adam(0.1), {"values": {"lr": 1}}, "takes no values"),
         (lambda params: None, {}, "must return a torch optimizer"),

@@ -17,7 +17,10 @@ from .torch_state import Group, optimizer_slots, scheduler_slots
 
 
 class TorchDriver(Driver):
-    """`make` builds on named parameters: the model's `own`, or else new ones that start at `x`."""
+    """`make` builds on named parameters: the model's `own`, or else new ones that start at `x`.
+
+    A `closure` calls `backward()`, unless it is "loss": that only tells the step's own loss.
+    """
 
     # Multiplies the rate of the next steps.
     rate_factor = 1.0
@@ -31,7 +34,7 @@ class TorchDriver(Driver):
         make: Callable[[Named], Any],
         tensors: Sequence[Tensor],
         x: Array,
-        closure: bool = False,
+        closure: str | None = None,
         metric: Metric = lambda scheduler, loss: loss,
         own: Sequence[torch.Tensor] = (),
     ) -> None:
@@ -70,7 +73,8 @@ class TorchDriver(Driver):
 
     def step(self, gradient: Array, oracle: Oracle, absent: Collection[int] = ()) -> None:
         def closure() -> torch.Tensor:
-            if not torch.is_grad_enabled():
+            is_known = self.closure == "loss" and np.array_equal(self.position(), start, True)
+            if not (is_known or torch.is_grad_enabled()):
                 raise RuntimeError(
                     "the closure cannot call backward(), since autograd is off; "
                     "call it under torch.enable_grad()"
@@ -80,10 +84,11 @@ class TorchDriver(Driver):
             return torch.tensor(np.sum(loss), dtype=self.parameters[0].dtype)
 
         wants_loss = any(map(reads_the_loss, self.schedulers))
-        loss = float(np.sum(oracle(self.position())[0])) if wants_loss else 0.0
+        start = self.position() if wants_loss or self.closure == "loss" else gradient
+        loss = float(np.sum(oracle(start)[0])) if wants_loss else 0.0
         self.give(gradient, absent)
         first, *others = self.optimizers
-        self.step_at_rate(first, *[closure] * self.closure)
+        self.step_at_rate(first, *[closure] * bool(self.closure))
         for optimizer in others:
             self.step_at_rate(optimizer)
         for scheduler in self.schedulers:

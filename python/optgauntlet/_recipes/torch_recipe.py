@@ -33,7 +33,7 @@ from .values import spread
 class TorchRecipe(Recipe):
     packages = ("torch",)
     layouts = LAYOUTS
-    closures = ("closure",)
+    closures = ("closure", "loss")
     abilities = frozenset(
         {"checkpoint", "groups", "set", "add_group", "absent", "strides", "reuse_grad"}
     )
@@ -44,7 +44,7 @@ class TorchRecipe(Recipe):
             lambda named: own._made(own._given(parameters, named)),
             parameters.tensors,
             x,
-            closure=self.way.closure is not None,
+            closure=self.way.closure,
             own=owner.parameters if owner else (),
         )
         driver.reuses_gradients = parameters.reuse_grad

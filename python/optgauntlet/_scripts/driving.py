@@ -68,7 +68,7 @@ def with_driver(
             resets="".join(f"    {line}\n" for line in source.resets),
         )
         before = f"    torch.manual_seed({number})\n"
-        arguments += f", {bool(closure)}"
+        arguments += f", {closure!r}"
         if any(each.reads_the_loss for each in members):
             arguments += ", metric_on_a_test" if is_test else ", metric_on_a_network"
         made = f"TorchDriver(make, {arguments})"

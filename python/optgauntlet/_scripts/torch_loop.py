@@ -167,7 +167,8 @@ class TorchLoop(Loop):
             yield f"bowls = [{', '.join(bowls)}]"
         if any(part.reads_the_loss for part in others):
             yield "loss = loss_on(bowls).item()"
-        closure = f"lambda: closure(bowls, {reuses}).to(torch.{self.dtype})"
+        loss = "loss_on(bowls).detach()" if has_closure == "loss" else f"closure(bowls, {reuses})"
+        closure = f"lambda: {loss}.to(torch.{self.dtype})"
         yield f"optimizer.step({closure if has_closure else ''})"
         for part in others:
             step = f"{part.name}.step({'loss' * part.reads_the_loss})"

@@ -42,9 +42,13 @@ class Driving:
     sentinels: frozenset[str] = frozenset()
 
     @property
+    def needs_more_than_gradients(self) -> bool:
+        return _hinted(self.errors) is not None
+
+    @property
     def is_bad_input(self) -> bool:
         """Whether its failure says nothing of its code."""
-        return bool(self.errors) and (not self.built or _hinted(self.errors) is not None)
+        return bool(self.errors) and (not self.built or self.needs_more_than_gradients)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,12 @@ class Trial:
             trial = cls(recipe.built(driver), sentinels=frozenset(driver.non_finite_parts()))
             slopes = gradients(parameters.size, unlike=False)[:steps, :, 0]
             path, operations = recipe.counting_operations(lambda: list(_steps(driver, x, slopes)))
+            # One that ignores the loss can only have called its closure for the gradients.
+            if recipe.way.closure == "loss" and steps:
+                recipe.seed(0)
+                unlike = list(_steps(recipe.build(parameters, x), x, slopes, 1e-6))
+                if np.array_equal(path, unlike):
+                    return replace(trial, error="it makes no use of the loss")
         except Exception as error:
             if reason_to_abort(error):
                 raise
@@ -76,10 +86,14 @@ class Trial:
         return replace(trial, path=np.array(path).tobytes(), operations=operations)
 
 
-def _steps(driver: Driver, x: Array, slopes: Array) -> Iterator[Array]:
+def _steps(driver: Driver, x: Array, slopes: Array, factor: float = 1) -> Iterator[Array]:
+    def oracle(point: Array) -> tuple[Array, Array]:
+        loss, slope = bowl(x, gradient)(point)
+        return factor * loss, slope
+
     for gradient in slopes:
         heartbeat.beat()
-        driver.step(gradient, bowl(x, gradient))
+        driver.step(gradient, oracle)
         yield (x := driver.position())
 
 
@@ -120,12 +134,11 @@ def find_driving(recipe: Recipe, ways: Sequence[Way], attempt: Attempt) -> Drivi
     elif not recipe.compiles:
         way = _with_rest_if_needed(way, tried) if "groups" in recipe.abilities else way
         longer = tried(way, shapes, _COUNTED_STEPS)
-        if recipe.closures and not way.closure and longer.path:
-            other = tried(
-                closed := replace(way, closure=recipe.closures[0]), shapes, _COUNTED_STEPS
-            )
-            if other.path and other.path != longer.path:
-                way, longer = closed, other
+        for closure in recipe.closures if longer.path and not way.closure else ():
+            if (other := tried(replace(way, closure=closure), shapes, _COUNTED_STEPS)).path:
+                if other.path != longer.path:
+                    way, longer = replace(way, closure=closure), other
+                break
         operations = longer.operations / (_COUNTED_STEPS * len(shapes))
     built, keeps_groups = first.built or Built(), False
     if built.shapes and way.form in ("tensors", "named") and not way.rest_of_model:

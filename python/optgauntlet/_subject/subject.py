@@ -271,7 +271,7 @@ class Subject:
     def examine(self) -> Profile:
         """One that is written for the user's own model may fail on any other, and yet train."""
         recipe, errors = self.recipe, self._shared.errors
-        if errors and not recipe.needs_the_users_model:
+        if errors and (self.driving.needs_more_than_gradients or not recipe.needs_the_users_model):
             raise cannot_drive(recipe.name, errors)
         if self._made_from and not errors and (error := first_step_error(recipe)):
             raise cannot_drive(recipe.name, [error])

@@ -4,6 +4,7 @@ Such a worker imports the optimizer again, and so may lose what was set at run t
 only once it is known to hold the same code and data as this process.
 """
 
+import atexit
 import os
 import site
 import subprocess
@@ -164,6 +165,12 @@ def _start(end: int) -> Callable[[], int]:
         return process.wait()
 
     return end_it
+
+
+@atexit.register
+def _end_kept() -> None:
+    while _kept:
+        _kept.pop().end()
 
 
 def _forget() -> None:
