@@ -60,7 +60,8 @@ class _CopyingAnyTensor(TorchFunctionMode):
             return func(*args, **kwargs or {})
         tensor, copies = args
         if is_lazy(tensor):
-            return type(tensor)(device=tensor.device, dtype=tensor.dtype)
+            lazy: Any = type(tensor)
+            return lazy(device=tensor.device, dtype=tensor.dtype)
         if not isinstance(tensor._base, torch.nn.Parameter):
             return tensor.detach().clone()
         base = copy.deepcopy(tensor._base, copies)
