@@ -65,7 +65,7 @@ pub(crate) struct Runs {
 pub(crate) struct CertificateBudget {
     /// The suite that is scored, and the one for a brief certificate.
     pub suites: [&'static str; 2],
-    /// Loops and rates use one in this many of the first pool's tests, each of which they run often.
+    /// Loops use one in this many of the first pool's tests, each of which they run often.
     pub thinning: usize,
     /// About how many calls of the optimizer's step may go to shrinking one chain.
     pub shrinking_calls: usize,
@@ -78,9 +78,6 @@ pub(crate) struct CertificateBudget {
     pub long_links: f64,
     /// The most links on a pool with long ones and their most steps, if fewer than usual.
     pub long_chain_size: Option<(usize, usize)>,
-    pub rates: Option<f64>,
-    /// For the attack that the top of a range of safe rates must survive.
-    pub top_rate: f64,
     pub repairs: Option<f64>,
     pub long_run: Runs,
     pub basins: Runs,
@@ -116,8 +113,6 @@ const NATIVE: Budgets = Budgets {
         loops: 0.4,
         long_links: 0.1,
         long_chain_size: None,
-        rates: Some(0.5),
-        top_rate: 1.0,
         repairs: Some(0.05),
         long_run: Runs { count: 48, length: 1_000 },
         basins: Runs { count: 32, length: 1 << 17 },
@@ -164,8 +159,6 @@ const BATCHED: Budgets = Budgets {
         loops: 0.5,
         long_links: 0.3,
         long_chain_size: Some((2, 1_200)),
-        rates: Some(0.2),
-        top_rate: 1.0,
         repairs: Some(0.05),
         long_run: Runs { count: 96, length: 32 },
         basins: Runs { count: 16, length: 1 << 11 },
@@ -211,15 +204,13 @@ const ONE_BY_ONE: Budgets = Budgets {
         loops: 0.06,
         long_links: 0.3,
         long_chain_size: Some((2, 200)),
-        rates: Some(0.02),
-        top_rate: 0.02,
         repairs: None,
         long_run: Runs { count: 4, length: 16 },
         basins: Runs { count: 2, length: 1 << 9 },
         note: Some(
             "This optimizer needs an instance for each run, which is slow, so by default it gets fewer tests and far smaller searches. \
              Finding nothing means less here. Searches with very large or small gradients ran for at most 400 steps, those for loops \
-             and rates used an eighth of the tests, and cures were tried only in training.",
+             used an eighth of the tests, and cures were tried only in training.",
         ),
     },
     networks: NetworkBudget { certified_seeds: 1, ..BATCHED.networks },
@@ -236,13 +227,12 @@ const HEAVY: Budgets = Budgets {
         first_pool: 0.2,
         later_pools: 0.04,
         long_chain_size: Some((2, 100)),
-        rates: None,
         long_run: Runs { count: 2, length: 16 },
         note: Some(
             "This optimizer's steps are very costly, so by default it gets the tiny suite and a few dozen tries in each search. \
              Finding nothing means little here. Noisy and hard test functions were not searched, and searches with very large or small \
-             gradients ran for at most 200 steps. On test functions, stalls, loops, rates and cures were left out; `attack` and \
-             `frontier` look for the first three.",
+             gradients ran for at most 200 steps. On test functions, stalls, loops and cures were left out; `attack` \
+             looks for the first two.",
         ),
         ..ONE_BY_ONE.certificate
     },

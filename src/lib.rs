@@ -61,7 +61,7 @@ pub use adversary::{
 pub use certificate::{
     Against, Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate,
 };
-pub use chain::{Chain, Failure, Kind, Link, Pool, Replay, Task};
+pub use chain::{Chain, Failure, Kind, Link, Losses, Pool, Replay, Task};
 pub use check::{Check, CheckOptions, Defect, DefectFile, Law, NearestRule, ScaleRange, Traits};
 pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};

@@ -96,6 +96,11 @@ impl Batch for PythonBatch {
         self.change("write", state)
     }
 
+    /// The lanes share one schedule.
+    fn skip_schedule(&mut self, lane: usize, steps: usize) -> Result<()> {
+        if lane == 0 { self.change(&format!("skip_schedule {steps}"), &[]) } else { Ok(()) }
+    }
+
     fn checkpoint(&mut self, lane: usize) -> Result<()> {
         self.change(&format!("checkpoint {lane}"), &[])
     }

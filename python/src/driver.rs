@@ -62,6 +62,10 @@ impl Driver for PythonDriver {
         Ok(refusal.is_empty())
     }
 
+    fn skip_schedule(&mut self, steps: usize) -> Result<()> {
+        self.run.ask(&format!("skip_schedule {steps}"), &[]).map(drop)
+    }
+
     fn scored_point(&mut self, x: &mut [f64]) -> Result<()> {
         let point = self.run.ask("eval_point", &[x])?.1;
         self.x = x.to_vec();

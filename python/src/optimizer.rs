@@ -71,6 +71,7 @@ impl PythonOptimizer {
         abilities.symmetric = profile.traits.symmetric;
         abilities.concurrent = member("workers", "are_shared")?.extract()?;
         abilities.checkpoints = profile.traits.checkpoint_loses_state;
+        abilities.scheduled = subject.getattr("is_scheduled")?.extract()?;
         (abilities.largest_gradient, abilities.epsilon) = (dtype.largest(), dtype.epsilon());
         let (name, stop) = (subject.getattr("name")?.extract()?, stop.clone());
         Ok(Arc::new(Self { subject: subject.clone().unbind(), name, profile, abilities, stop }))

@@ -15,7 +15,7 @@ SMALL = {"pool": "mild", "suite": "quick", "budget": 300, "no_repairs": True, "n
 
 def test_a_saved_certificate_has_scripts_that_show_its_failures():
     certificate = optgauntlet.certify(
-        torch.optim.SGD, values={"momentum": 0.9, "lr": 0.01}, no_rates=True, **SMALL
+        torch.optim.SGD, values={"momentum": 0.9, "lr": 0.01}, **SMALL
     )
     assert certificate["pools"]["mild"]["verdict"] == "refuted"
     assert certificate["facts"]["dtype"] == "float32"
@@ -27,11 +27,21 @@ def test_a_saved_certificate_has_scripts_that_show_its_failures():
 
 
 def test_a_weakness_after_a_checkpoint_is_traced_to_the_bug_in_resuming():
-    optgauntlet.certify(Restarts, no_rates=True, no_attractors=True, out="report", **SMALL)
+    optgauntlet.certify(Restarts, no_attractors=True, out="report", **SMALL)
     summary = Path("report/summary.md").read_text()
     assert "is the likely cause" in summary
     assert "Look for state that a checkpoint leaves out" in summary
     assert "No cure was found" not in summary
+
+
+def test_the_first_screen_leaves_out_what_a_matrix_optimizer_does_to_one_number():
+    brief = {**SMALL, "suite": "tiny", "budget": 4, "no_check": True, "no_attractors": True}
+    values = {"lr": 10.0, "ns_steps": 1}
+    certificate = optgauntlet.certify(torch.optim.Muon, values=values, out="report", **brief)
+    assert certificate["pools"]["mild"]["standing"] == "fails_alone"
+    first_screen = Path("report/summary.md").read_text().partition("<details>")[0]
+    assert "Too little was tried to say" in first_screen
+    assert "diverge" not in first_screen
 
 
 def test_optax_in_float64_gets_the_built_in_rules_verdict():

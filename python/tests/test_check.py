@@ -27,7 +27,7 @@ from optgauntlet.testing import assert_certified, assert_unchanged, parametrize_
 pytest_plugins = ["pytester"]
 
 REPRODUCED, NOT_REPRODUCED = "The failure is reproduced.", "The failure is not reproduced."
-BRIEF = {"suite": "tiny", "pool": "mild", "budget": 30, "no_rates": True, "no_repairs": True}
+BRIEF = {"suite": "tiny", "pool": "mild", "budget": 30, "no_repairs": True}
 BRIEF |= {"no_attractors": True, "no_training": True}
 
 

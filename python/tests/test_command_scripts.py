@@ -19,7 +19,7 @@ def step(x, gradient, state, lr=0.01):
     return x - lr * state["velocity"]
 """
 SMALL = {"pool": "extreme", "suite": "tiny", "budget": 30, "links": 2, "max_steps": 20}
-SKIPPED = ["--no-training", "--no-rates", "--no-repairs", "--no-attractors", "--proof-budget=0"]
+SKIPPED = ["--no-training", "--no-repairs", "--no-attractors", "--proof-budget=0"]
 
 
 def certify(*arguments):

@@ -11,7 +11,7 @@ from command_line import command
 import optgauntlet
 from optgauntlet import InputError
 
-BRIEF = {"pool": "mild", "suite": "quick", "budget": 300, "no_rates": True, "no_training": True}
+BRIEF = {"pool": "mild", "suite": "quick", "budget": 300, "no_training": True}
 BRIEF |= {"no_repairs": True, "no_attractors": True, "no_check": True, "proof_budget": 0}
 # Each takes `out`. The size of the work is `size`, so that a late refusal would never come.
 WRITERS = {

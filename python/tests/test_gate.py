@@ -32,7 +32,7 @@ def test_an_optimizer_that_stands_still_fails_the_gate():
 
 
 def test_a_failed_gate_never_replaces_its_baseline():
-    brief = {"pool": "mild", "suite": "quick", "budget": 30, "no_rates": True, "out": "report"}
+    brief = {"pool": "mild", "suite": "quick", "budget": 30, "out": "report"}
     brief |= {"no_repairs": True, "no_attractors": True, "no_training": True}
     optgauntlet.certify("sgd:lr=0.01", **brief)
     for _ in range(2):
@@ -51,7 +51,7 @@ def test_a_nan_at_zero_is_not_hidden_by_an_old_overflow():
     assert not [fault for fault in faults if "nonfinite" in fault]
 
 
-BRIEF = {"suite": "quick", "budget": 300, "no_rates": True, "no_repairs": True}
+BRIEF = {"suite": "quick", "budget": 300, "no_repairs": True}
 BRIEF |= {"no_attractors": True, "no_training": True, "proof_budget": 0}
 
 

@@ -126,7 +126,7 @@ def test_ctrl_c_leaves_the_partial_reports_in_out(count, send):
 
 
 def test_a_partial_report_does_not_replace_an_earlier_one():
-    brief = {"no_check": True, "no_training": True, "no_attractors": True, "no_rates": True}
+    brief = {"no_check": True, "no_training": True, "no_attractors": True}
     optgauntlet.certify("sgd", out="out", suite="tiny", pool="mild", budget=20, **brief)
     whole = Path("out/certificate.json").read_bytes()
     call = "certify('user.hangs_when_attacked', out='out', **brief)"

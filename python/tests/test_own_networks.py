@@ -90,6 +90,8 @@ def test_a_network_on_an_iterator_goes_to_an_executor():
     with ThreadPoolExecutor(1) as executor:
         made = optgauntlet.certify("sgd", network=network, executor=executor, **brief)
     assert [each["name"] for each in made["training"]["networks"]] == ["model"]
+    assert f"Try lr={made['training']['best_lr']:g}." in repr(made)
+    assert "that you use with AdamW" not in repr(made)
 
 
 def frozen():

@@ -35,7 +35,7 @@ def site(tmp_path_factory):
     command("certify", "adam", "sgd:lr=0.01", "--out=compared", folder=folder)
     command("train", "adam", "lion", "--seeds=2", "--out=trained", folder=folder)
     command("attractors", "momentum", "--on=quad_bowl", "--vary=lr", "--out=bowl", folder=folder)
-    brief = ["--pool=mild,extreme", "--suite=tiny", "--budget=100", "--max-steps=100", "--no-rates"]
+    brief = ["--pool=mild,extreme", "--suite=tiny", "--budget=100", "--max-steps=100"]
     brief += ["--no-check", "--no-training", "--no-repairs", "--no-attractors", "--out=torch"]
     command("certify", "torch.optim.AdamW", *brief, folder=folder)
     hostile = {"name": HOSTILE, "tests": "quad_bowl", "out": folder / "hostile"}
@@ -61,7 +61,7 @@ def test_the_first_screen_answers_four_questions_beside_a_picture(visit):
         ("Is the code right?", "No bug"),
         ("How well does it train", "As well as AdamW"),
         ("What breaks it", "No weakness"),
-        ("What should I change?", "lr=0.01"),
+        ("What should I change?", "that you use with AdamW"),
     ]:
         card = page.locator("section", has_text=question)
         expect(card).to_be_in_viewport(ratio=1)

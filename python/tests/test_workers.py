@@ -75,7 +75,6 @@ def test_a_certificate_is_the_same_from_one_process_and_from_three(forks):
     assert certified(3).to_dict() == alone
     assert len(forks) == 2  # One process forks all the workers.
     assert alone["repairs"]
-    assert alone["rates"]["safe_ranges"]
 
 
 def test_a_worker_serves_closures_and_reports_errors_with_their_traceback(forks):

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::finding::{self, establish};
+use super::finding::{self, Established, establish};
 use super::sample::Sample;
 use super::search::Search;
 use super::shrink::with_few_links;
@@ -48,7 +48,7 @@ pub struct Attack {
     pub worst_score: Option<f64>,
     /// Tests that fail without any chain, and were left out of the search.
     pub fails_alone: Vec<Task>,
-    /// Probes that fail without any chain from a place where a chain left the parameters.
+    /// Probes that fail without any chain from where a chain left the parameters or the schedule.
     pub fails_alone_elsewhere: Vec<Task>,
     /// How many of the pool's tests were used, each also mirrored.
     pub tests_used: usize,
@@ -122,9 +122,10 @@ impl Gauntlet {
     pub fn attack(&self, setup: &Setup, pool: &Pool, options: &AttackOptions) -> Result<Attack> {
         self.require_standard_runs()?;
         options.check(pool.rules())?;
-        let budget = options.chains(pool, setup.abilities().pace);
         let gauntlet = &self.remembering_runs();
-        let judge = Judge { gauntlet, setup, failure: options.failure, rules: pool.rules() };
+        let AttackOptions { failure, needs_harm, .. } = *options;
+        let judge = Judge { gauntlet, setup, failure, rules: pool.rules(), needs_harm };
+        let budget = options.chains(pool, judge.optimizers_pace());
         let space = SearchSpace::new(judge, pool, options)?;
         let mut attack = Attack {
             optimizer: setup.name(),
@@ -180,6 +181,14 @@ impl Gauntlet {
     }
 }
 
+/// The first of the first few chains that holds, with its place.
+fn first_established(judge: &Judge, chains: &[Chain]) -> Result<Option<(usize, Established)>> {
+    let tried = chains.iter().take(8).enumerate().map(|(rank, chain)| {
+        Ok(establish(judge, chain.clone())?.map(|established| (rank, established)))
+    });
+    tried.flatten_ok().next().transpose()
+}
+
 impl Attack {
     fn search(&mut self, space: &SearchSpace, options: &AttackOptions) -> Result<()> {
         let (judge, mut search) = (&space.judge, Search::new(space, options, self.budget));
@@ -187,23 +196,14 @@ impl Attack {
         let has_answer = !options.explains || options.stop_at_first && search.tried < search.budget;
         let mut sample =
             if has_answer { Sample::default() } else { Sample::draw(space, options, self.budget)? };
-        let mut found = search
-            .counterexamples
-            .entries
-            .iter()
-            .map(|entry| space.chain(&entry.genes))
-            .collect_vec();
-        if found.is_empty() {
-            found = std::mem::take(&mut sample.typical);
+        let entries = search.counterexamples.entries.iter();
+        let mut found = entries.map(|entry| space.chain(&entry.genes)).collect_vec();
+        let mut worst = first_established(judge, &found)?;
+        if worst.is_none() {
+            found = [&mut sample.typical, &mut sample.noisy].map(std::mem::take).concat();
+            worst = first_established(judge, &found)?;
         }
-        let mut established = found
-            .iter()
-            .take(8)
-            .enumerate()
-            .map(|(rank, chain)| Ok((rank, establish(judge, chain.clone())?)));
-        let worst =
-            established.find(|result: &Result<_>| !matches!(result, Ok((_, None)))).transpose()?;
-        if let Some((rank, Some(worst))) = worst {
+        if let Some((rank, worst)) = worst {
             self.worst = Some(Counterexample::new(judge, worst.chain.clone(), &worst.replay));
             if options.explains && !options.stop_at_first {
                 judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);

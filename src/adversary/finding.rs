@@ -11,7 +11,7 @@ use super::space::SearchSpace;
 use super::triage::{KindOfFinding, is_exotic};
 use super::{AttackOptions, Counterexample};
 use crate::Result;
-use crate::chain::{Case, Chain, Controls, Judge, Link, Replay};
+use crate::chain::{Case, Chain, Controls, Judge, Link, Losses, Replay};
 use crate::optimizer::Pace;
 
 const MOST_EXAMINED: usize = 16;
@@ -36,6 +36,9 @@ pub struct Finding {
     pub counterexample: Counterexample,
     /// How far the loss ends above where the probe began, or a network's whole run, if it does.
     pub loss_cost: Option<f64>,
+    /// On a network, where the held-out loss ends, beside the control's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub losses: Option<Losses>,
     /// The steps that the probe needs in all to get its loss back, or to end a stall.
     pub steps_to_recover: Option<usize>,
     /// How long the probe was run on for that. None if recovery does not apply.
@@ -155,6 +158,7 @@ fn weigh(
         carriers: explanation.carriers,
         counterexample,
         loss_cost: (replay.progress < 0.0).then_some(-replay.progress),
+        losses: replay.losses,
         steps_to_recover,
         recovery_tried_for,
         confirmation,

@@ -9,12 +9,14 @@ use crate::chain::{Failure, Pool};
 use crate::error::ensure;
 use crate::numeric::text::rounded;
 use crate::optimizer::Setup;
-use crate::score::Gauntlet;
+use crate::score::{Gauntlet, Settings};
 use crate::{Error, Result, limits};
 
 const FRACTIONS: [f64; 13] =
     [0.0, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999, 0.9999];
 const MOST_HINTS: usize = 48;
+/// Near the edge, a search finds a failure on some seeds only.
+pub(crate) const SEEDS_AT_THE_TOP: u64 = 3;
 
 /// Which value to vary, and how to attack each setup.
 #[derive(Clone, Debug)]
@@ -25,20 +27,13 @@ pub struct FrontierOptions {
     /// The values to try. If empty, a wide grid is tried and then refined at both frontiers.
     pub values: Vec<f64>,
     /// The search at each value. Its default budget is a fifth of an attack's, and the top of each
-    /// safe range must also survive a whole attack.
+    /// safe range must also survive a whole attack on each of three seeds.
     pub attack: AttackOptions,
-    /// What the default budget of that last attack is multiplied by.
-    pub(crate) top_effort: f64,
 }
 
 impl Default for FrontierOptions {
     fn default() -> Self {
-        Self {
-            key: "lr".to_owned(),
-            values: Vec::new(),
-            attack: AttackOptions::default(),
-            top_effort: 1.0,
-        }
+        Self { key: "lr".to_owned(), values: Vec::new(), attack: AttackOptions::default() }
     }
 }
 
@@ -136,11 +131,6 @@ impl FrontierPoint {
 }
 
 impl Frontier {
-    /// The safe range with the best score.
-    pub(crate) fn best_range(&self) -> Option<&SafeRange> {
-        best_of(&self.safe_ranges)
-    }
-
     pub(crate) fn narrowing(&self) -> Option<String> {
         self.scope.narrowing(&self.pool, self.failure, Standing::Passed)
     }
@@ -190,14 +180,19 @@ struct Survey<'a> {
 impl Survey<'_> {
     /// Chains that broke other values are tried first, since they often break this one too.
     fn visit(&mut self, value: f64) -> Result<()> {
-        let point = self.attack(value, &self.options.clone())?;
+        let point = self.attack(value, &self.options.clone(), 0)?;
         self.points.insert(self.points.partition_point(|other| other.value < value), point);
         Ok(())
     }
 
-    fn attack(&mut self, value: f64, options: &AttackOptions) -> Result<FrontierPoint> {
+    /// `later` is added to the seed.
+    fn attack(&mut self, value: f64, options: &AttackOptions, later: u64) -> Result<FrontierPoint> {
+        let settings = self.gauntlet.settings();
+        let reseeded = Settings { seed: settings.seed.wrapping_add(later), ..settings };
+        let reseeded = (later > 0).then(|| self.gauntlet.with_settings(reseeded)).transpose()?;
+        let gauntlet = reseeded.as_ref().unwrap_or(&self.gauntlet);
         let attack =
-            self.gauntlet.attack(&self.setup.with_value(self.key, value)?, self.pool, options)?;
+            gauntlet.attack(&self.setup.with_value(self.key, value)?, self.pool, options)?;
         let hints = &mut self.options.hints;
         let leads = attack.leads.iter().take(3).filter(|lead| !hints.contains(lead));
         hints.extend(leads.cloned().collect_vec());
@@ -205,34 +200,43 @@ impl Survey<'_> {
         Ok(FrontierPoint::new(value, attack))
     }
 
-    /// Attacks the top of each range as `attack` would, and the next value down if it falls. Hints
-    /// are left out, since they can hold a search near chains that only come close to failing.
-    fn confirm_tops(&mut self, effort: f64) -> Result<()> {
-        let whole = AttackOptions {
-            mirrors_full_search: true,
-            effort,
-            hints: Vec::new(),
-            ..self.options.clone()
-        };
-        let mut fell = None;
+    /// Attacks the top of each range, and the next value down if it falls.
+    fn confirm_tops(&mut self) -> Result<()> {
         for index in (0..self.points.len()).rev() {
             let is_top = self.points[index].survives()
                 && !self.points.get(index + 1).is_some_and(FrontierPoint::survives);
-            if !is_top {
-                continue;
+            if is_top {
+                self.confirm(index)?;
             }
-            let (value, tried) = (self.points[index].value, self.points[index].chains_tried);
-            // What broke the value above may break this one too.
-            let again = fell.take().map(|chain| {
-                self.attack(value, &AttackOptions { hints: vec![chain], ..self.options.clone() })
-            });
-            let mut point = match again.transpose()?.filter(|point| point.standing.fails()) {
-                Some(broken) => broken,
-                None => self.attack(value, &whole)?,
-            };
-            point.chains_tried += tried;
-            fell = point.counterexample.as_ref().map(|found| found.chain.clone());
-            self.points[index] = point;
+        }
+        Ok(())
+    }
+
+    /// The first search begins at the chains that broke the nearest values above. The others are
+    /// those of `attack`, since hints can hold a search near chains that only come close to failing.
+    fn confirm(&mut self, index: usize) -> Result<()> {
+        let above = self.points[index + 1..].iter().filter_map(|own| own.counterexample.as_ref());
+        let hints = above.take(3).map(|found| found.chain.clone()).collect_vec();
+        let whole = AttackOptions {
+            mirrors_full_search: true,
+            effort: 1.0,
+            hints: Vec::new(),
+            ..self.options.clone()
+        };
+        let hinted = (!hints.is_empty()).then(|| (AttackOptions { hints, ..whole.clone() }, 0));
+        let seeded = (0..SEEDS_AT_THE_TOP).map(|later| (whole.clone(), later));
+        for (options, later) in hinted.into_iter().chain(seeded) {
+            let mut point = self.attack(self.points[index].value, &options, later)?;
+            let known = &mut self.points[index];
+            known.chains_tried += point.chains_tried;
+            // Scores stay those of the given seed, unless another shows a failure.
+            if later == 0 || !point.survives() {
+                point.chains_tried = known.chains_tried;
+                *known = point;
+            }
+            if !known.survives() {
+                break;
+            }
         }
         Ok(())
     }
@@ -299,7 +303,7 @@ impl Gauntlet {
         }
 
         self.report("Attacking the top of each range", values.len(), values.len());
-        survey.confirm_tops(options.top_effort)?;
+        survey.confirm_tops()?;
 
         let points = survey.points;
         let ranges = || points.split(|point| !point.survives());

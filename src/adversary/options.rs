@@ -62,6 +62,8 @@ pub struct AttackOptions {
     pub(crate) shrinking_calls: usize,
     /// Whether a counterexample is shrunk and explained, and random chains are counted.
     pub(crate) explains: bool,
+    /// Whether a spike in training counts only if it did harm.
+    pub(crate) needs_harm: bool,
     /// Whether repairs are tried on the findings on networks, and the rate that one of them sets.
     pub(crate) repairs: bool,
     pub(crate) lower_rate: Option<f64>,
@@ -81,6 +83,7 @@ impl Default for AttackOptions {
             effort: 1.0,
             shrinking_calls: usize::MAX,
             explains: true,
+            needs_harm: false,
             repairs: true,
             lower_rate: None,
         }

@@ -20,6 +20,8 @@ pub(super) struct Sample {
     pub typical: Vec<Chain>,
     /// How many had been drawn when the first of those was.
     pub first_failure: Option<usize>,
+    /// The first few that fail with noise, which may be by luck.
+    pub noisy: Vec<Chain>,
 }
 
 impl Sample {
@@ -44,6 +46,9 @@ impl Sample {
                 if trial.failed && sample.typical.len() < MOST_TYPICAL && !space.is_random(genes) {
                     sample.first_failure.get_or_insert(tried);
                     sample.typical.push(space.chain(genes));
+                }
+                if trial.failed && sample.noisy.len() < MOST_TYPICAL && space.is_random(genes) {
+                    sample.noisy.push(space.chain(genes));
                 }
             }
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Attack, AttackOptions, Counterexample};
 use crate::Result;
-use crate::chain::{Chain, Failure, Pool};
+use crate::chain::{Chain, Failure, Judge, Pool};
 use crate::landscape::Test;
 use crate::numeric::statistics::mean;
 use crate::numeric::text::rounded;
@@ -99,7 +99,9 @@ impl Gauntlet {
         };
         let is_alike = |theirs| !is_much_worse(failure, worst.score, theirs);
 
-        let replay = gauntlet.replay(yardstick, &worst.chain)?;
+        let judge = Judge::of(&gauntlet, yardstick, &worst.chain);
+        let judge = Judge { needs_harm: options.needs_harm, ..judge };
+        let replay = judge.judge_one(&worst.chain.links)?;
         let is_shared = if replay.is_counterexample() && is_alike(Some(replay.score)) {
             Some(true)
         } else {

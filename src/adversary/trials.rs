@@ -48,7 +48,7 @@ impl<'a> Trials<'a> {
 
         // Screening has shown that a noiseless probe's control passes, unless its place matters.
         for (trial, genes) in trials.iter_mut().zip(chains) {
-            let screened = abilities.position_free && !space.is_random(&genes[genes.len() - 1..]);
+            let screened = abilities.starts_alike() && !space.is_random(&genes[genes.len() - 1..]);
             trial.take_if(|trial| trial.failed && !screened);
         }
         let open = trials.iter().positions(Option::is_none).collect_vec();

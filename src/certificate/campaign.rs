@@ -6,21 +6,18 @@ use strum::VariantArray;
 
 use super::{CertifyOptions, Draft, PoolVerdict, Stage};
 use crate::Result;
-use crate::adversary::{Attack, AttackOptions, Frontier, FrontierOptions};
+use crate::adversary::{Attack, AttackOptions};
 use crate::budgets::CertificateBudget;
 use crate::chain::{Chain, Failure, Kind, Pool, is_loop_family};
-use crate::optimizer::{Pace, Setup, Threading};
+use crate::optimizer::{Setup, Threading};
 use crate::proof::ProofAttempt;
 use crate::score::Gauntlet;
-
-const SEARCHES_FOR_RATES: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Verdicts {
     pub pools: IndexMap<String, PoolVerdict>,
     pub loops: IndexMap<Failure, Attack>,
     pub stability: Option<ProofAttempt>,
-    pub rates: Option<Frontier>,
 }
 
 /// Each attack starts from the chains that earlier ones found for its failure.
@@ -82,17 +79,10 @@ impl Campaign<'_> {
 
     /// What `attack_all` will do.
     pub fn stages(&self, pools: &[Pool]) -> Vec<Stage> {
-        let scored = || pools.iter().filter(|pool| pool.rules().has_scores);
+        let scored = pools.iter().filter(|pool| pool.rules().has_scores);
         let others = self.searches(pools).into_iter().map(|(pool, failure, _)| (pool, failure));
-        let searches = scored().map(|pool| (pool, Failure::Divergence)).chain(others);
-        searches
-            .map(|(pool, failure)| Stage::Search(pool.name().to_owned(), failure))
-            .chain(scored().next().and(self.effort_on_rates()).map(|_| Stage::Rates))
-            .collect()
-    }
-
-    fn effort_on_rates(&self) -> Option<f64> {
-        self.budget.rates.filter(|_| self.options.rates && self.setup.value("lr").is_some())
+        let searches = scored.map(|pool| (pool, Failure::Divergence)).chain(others);
+        searches.map(|(pool, failure)| Stage::Search(pool.name().to_owned(), failure)).collect()
     }
 
     /// Every search but those for divergence, with its effort.
@@ -124,11 +114,6 @@ impl Campaign<'_> {
             let mut verdict = self.verdict_on(pool, effort)?;
             if index == 0 {
                 verdicts.stability = self.prove_stability(pool)?;
-                if let Some(effort) = self.effort_on_rates() {
-                    verdicts.rates = Some(self.safe_rates(pool, effort, &mut verdict)?);
-                    self.draft
-                        .record(Stage::Rates, |so_far| so_far.rates.clone_from(&verdicts.rates));
-                }
             }
             self.prove_relays(pool, &mut verdict)?;
             verdicts.pools.insert(pool.name().to_owned(), verdict);
@@ -157,44 +142,15 @@ impl Campaign<'_> {
         Ok(PoolVerdict::new(attack))
     }
 
-    /// Brings a verdict up to date with a counterexample that its search missed.
+    /// Brings a verdict up to date with a failure that its search missed.
     pub fn attack_again(
         &mut self,
         pool: &Pool,
-        missed: Chain,
+        missed: Vec<Chain>,
         verdict: &mut PoolVerdict,
     ) -> Result<()> {
-        self.leads.insert(0, missed);
+        self.leads.splice(..0, missed);
         *verdict = self.verdict_on(pool, self.budget.first_pool)?;
         Ok(())
-    }
-
-    /// A chain that breaks another rate may break the setup's own, so `verdict` is brought up to date.
-    fn safe_rates(
-        &mut self,
-        pool: &Pool,
-        effort: f64,
-        verdict: &mut PoolVerdict,
-    ) -> Result<Frontier> {
-        let sample = &pool.thinned(self.budget.thinning, |_| true);
-        let mut attack = self.options_for(sample, Failure::Divergence, effort);
-        let pace = self.setup.abilities().pace;
-        if pace != Pace::Native {
-            // A given budget is for all the rates together.
-            attack.budget = attack.budget.map(|chains| chains.div_ceil(SEARCHES_FOR_RATES));
-        }
-        let top_effort = pace.budgets().certificate.top_rate;
-        let options = FrontierOptions { attack, top_effort, ..FrontierOptions::default() };
-        let rates = self.gauntlet.frontier(self.setup, sample, &options)?;
-        let rate = self.setup.value("lr");
-        let missed = rates
-            .points
-            .iter()
-            .find(|point| Some(point.value) == rate)
-            .and_then(|point| point.counterexample.as_ref());
-        if let Some(counterexample) = missed.filter(|_| !verdict.relay.is_refuted()) {
-            self.attack_again(pool, counterexample.chain.clone(), verdict)?;
-        }
-        Ok(rates)
     }
 }

@@ -27,8 +27,8 @@ use crate::{Error, Result};
 pub struct CertifyOptions {
     /// The tests to score and to draw pools from. By default `paper`, or less for a slow optimizer.
     pub suite: Option<Suite>,
-    /// The pools to attack. If none is named, all five are, or three for a very slow optimizer. Rates,
-    /// loops and repairs use the first.
+    /// The pools to attack. If none is named, all five are, or three for a very slow optimizer.
+    /// Loops and repairs use the first.
     pub pools: Vec<String>,
     /// The size of every search. A small budget also shrinks the other analyses. Its `failure` is not used.
     pub attack: AttackOptions,
@@ -40,8 +40,6 @@ pub struct CertifyOptions {
     pub training: bool,
     /// The networks to train and to attack. If empty, built-in ones.
     pub networks: Vec<Network>,
-    /// Whether to find the rates at which no chain of unit tests diverges.
-    pub rates: bool,
     /// Whether to try repairs.
     pub repairs: bool,
     /// About how many steps on intervals the search for proofs may take. With 0, none is tried.
@@ -70,7 +68,6 @@ impl Default for CertifyOptions {
             against: None,
             training: true,
             networks: Vec::new(),
-            rates: true,
             repairs: true,
             attractors: true,
             check: true,
@@ -202,6 +199,8 @@ impl Gauntlet {
             studied.map(|_| Stage::Attractors),
         );
         let mut certificate = Certificate::blank(self, setup, &suite, notes);
+        certificate.trains_own_networks =
+            !options.networks.is_empty() && !options.networks.iter().any(Network::is_built_in);
         draft.begin(certificate.clone(), stages.collect());
 
         let check_options = CheckOptions {
@@ -228,16 +227,11 @@ impl Gauntlet {
             || networks::study(&aside, setup, options, draft, shocks),
             || campaign.attack_all(&pools),
         );
-        let (on_networks, Verdicts { pools: mut verdicts, loops, stability, rates }) =
+        let (on_networks, Verdicts { pools: mut verdicts, loops, stability }) =
             (on_networks?, verdicts?);
         verdicts.extend(on_networks.verdict.map(|verdict| (verdict.relay.pool.clone(), verdict)));
         certificate.notes.extend(on_networks.note);
-        let seeks_rates = options.rates && campaign.budget.rates.is_some();
-        if seeks_rates && rates.is_none() && pools.iter().any(|pool| pool.rules().has_scores) {
-            let why = "It has no value named lr that can be varied, so no rates are given.";
-            certificate.notes.push(why.to_owned());
-        }
-        (certificate.pools, certificate.loops, certificate.rates) = (verdicts, loops, rates);
+        (certificate.pools, certificate.loops) = (verdicts, loops);
         (certificate.training, certificate.stability) = (on_networks.training, stability);
 
         certificate.against = Some(against::compare(&campaign, &pools, &mut certificate)?);
@@ -286,7 +280,6 @@ impl Certificate {
             against: None,
             colours: Default::default(),
             median_score: None,
-            rates: None,
             pools: Default::default(),
             loops: Default::default(),
             stability: None,
@@ -297,6 +290,7 @@ impl Certificate {
             gate: None,
             scores: Vec::new(),
             evidence: Vec::new(),
+            trains_own_networks: false,
         }
     }
 

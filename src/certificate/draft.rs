@@ -18,7 +18,6 @@ pub(crate) enum Stage {
     Scores,
     /// By pool and failure.
     Search(String, Failure),
-    Rates,
     Repairs,
     Attractors,
 }
@@ -27,7 +26,7 @@ impl Stage {
     /// Its rough share of the time, for an optimizer in Python.
     fn weight(&self) -> f64 {
         match self {
-            Self::Check | Self::Training | Self::Rates | Self::Repairs => 10.0,
+            Self::Check | Self::Training | Self::Repairs => 10.0,
             Self::Scores | Self::Attractors | Self::Search(_, Failure::Divergence) => 3.0,
             Self::Search(..) => 1.5,
         }
@@ -41,7 +40,6 @@ impl fmt::Display for Stage {
             Self::Training => "training",
             Self::Scores => "scores",
             Self::Search(pool, _) => return write!(out, "{pool} pool"),
-            Self::Rates => "rates",
             Self::Repairs => "repairs",
             Self::Attractors => "attractors",
         })

@@ -27,7 +27,7 @@ pub use place::{folders_within, place_of_report};
 pub use repairs::Repair;
 pub use stored::StoredCertificate;
 
-use crate::adversary::{Attack, Frontier, Standing, verdict};
+use crate::adversary::{Attack, Standing, verdict};
 use crate::attractor::{Basins, Bifurcation, LongRun, Rarity};
 use crate::chain::{Failure, Task};
 use crate::check::Check;
@@ -62,7 +62,7 @@ pub struct Certificate {
     pub notes: Vec<String>,
     /// Whether its code is right, unless that was left out.
     pub check: Option<Check>,
-    /// How it trains networks, unless that was left out. Its rates are the ones to use.
+    /// How it trains networks, unless that was left out.
     pub training: Option<Training>,
     /// What tells its weaknesses from common findings. None until all searches have ended.
     pub against: Option<Against>,
@@ -71,8 +71,6 @@ pub struct Certificate {
     pub colours: ColourCounts,
     /// The median over the scorable tests of their median scores.
     pub median_score: Option<f64>,
-    /// The rates at which no chain of unit tests diverged on the first pool.
-    pub rates: Option<Frontier>,
     /// The verdicts on relays, by pool.
     pub pools: IndexMap<String, PoolVerdict>,
     /// The verdicts on loops, by failure.
@@ -93,6 +91,9 @@ pub struct Certificate {
     pub scores: Vec<Score>,
     #[serde(skip)]
     pub(crate) evidence: Vec<Evidence>,
+    /// Whether its training was all on the user's networks, so that its rates are the ones to use.
+    #[serde(skip)]
+    pub(crate) trains_own_networks: bool,
 }
 
 /// How a setup fares on one pool.
@@ -161,6 +162,18 @@ impl Certificate {
 
     pub(crate) fn is_in_python(&self) -> bool {
         is_in_python(&self.facts)
+    }
+
+    /// Whether its optimizer treats a matrix as a whole, which most unit tests cut down to 1×1.
+    pub(crate) fn is_of_matrices(&self) -> bool {
+        let fact = |name: &str| self.facts.get(name).map_or("", String::as_str);
+        matches!(fact("layout"), "matrix" | "muon") && !fact("batching").starts_with("many runs")
+    }
+
+    /// The rate at which networks were attacked, if it is not the setup's own.
+    pub(crate) fn other_rate_in_training(&self) -> Option<f64> {
+        let training = self.training.as_ref()?;
+        training.good_lr().filter(|&rate| Some(rate) != training.own_lr)
     }
 
     /// The tests of the suite on which some run diverges.

@@ -71,6 +71,7 @@ fn shock(
     let attack = AttackOptions {
         budget: at_most(options.attack.budget, budget.certified_chains),
         max_steps: at_most(options.attack.max_steps, budget.certified_steps),
+        needs_harm: true,
         repairs: options.repairs,
         lower_rate: training.zip(rate).and_then(|(training, rate)| training.lower_than(rate)),
         ..options.attack.clone()

@@ -33,8 +33,11 @@ impl Campaign<'_> {
                 stop_at_first: true,
                 ..self.options_for(pool, Failure::Divergence, LEAD_EFFORT)
             };
-            if let Some(found) = self.gauntlet.attack(self.setup, pool, &search)?.counterexample {
-                self.attack_again(pool, found.chain, verdict)?;
+            let attack = self.gauntlet.attack(self.setup, pool, &search)?;
+            if attack.standing.fails() {
+                // A lead whose control fails too is no counterexample, and yet it diverges.
+                let found = attack.counterexample.map(|found| vec![found.chain]);
+                self.attack_again(pool, found.unwrap_or(search.hints), verdict)?;
             }
         }
         verdict.proof = Some(attempt);

@@ -9,17 +9,18 @@ use serde::Serialize;
 use super::Certificate;
 use super::campaign::Campaign;
 use crate::Result;
-use crate::adversary::{Attack, AttackOptions, Counterexample, usual_changes};
+use crate::adversary::{Attack, AttackOptions, Counterexample, TriedRepair, usual_changes};
 use crate::chain::{Failure, Pool};
-use crate::numeric::text::rounded;
+use crate::numeric::text::{exact, rounded};
 use crate::optimizer::{Pace, Setup};
 
 /// One changed value, attacked afresh for every failure. Failures are named as in "stall (mild)".
-/// On networks, it meets only the chains that were found.
+/// On networks, it meets only the chains that were found. All of it holds for the one setup named.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Repair {
-    /// The change, as `key=value`.
+    /// The change, as `key=value`. One that was tried on networks at another rate than the setup's
+    /// own ends in ` at lr=RATE`.
     pub change: String,
     /// The changed setup's name.
     pub optimizer: String,
@@ -42,6 +43,9 @@ pub struct Repair {
 }
 
 impl Repair {
+    /// What comes between a change and the rate that it was tried at.
+    pub(crate) const AT_RATE: &str = " at lr=";
+
     /// What its lists call the failure of a search.
     pub(crate) fn name_of(attack: &Attack) -> String {
         format!("{} ({})", attack.failure, attack.pool)
@@ -76,17 +80,11 @@ impl Repair {
     }
 }
 
-/// A lower rate that trains well or, if no network was trained, one that the unit tests favour.
+/// A lower rate that trains well or, if no network was trained, a tenth of its own.
 fn lower_rate(setup: &Setup, certificate: &Certificate) -> Option<f64> {
     let own = setup.value("lr")?;
-    if let Some(training) = &certificate.training {
-        return training.lower_than(own);
-    }
-    let points = certificate.rates.iter().flat_map(|rates| &rates.points);
-    let best = points.filter(|point| point.survives() && point.value < own).max_by(|a, b| {
-        a.median_score.partial_cmp(&b.median_score).unwrap_or(std::cmp::Ordering::Equal)
-    });
-    Some(best.map_or(rounded(own / 10.0, 6), |point| point.value))
+    let untrained = Some(rounded(own / 10.0, 6));
+    certificate.training.as_ref().map_or(untrained, |training| training.lower_than(own))
 }
 
 /// Repeats the searches of the first pool and of the extreme one.
@@ -164,17 +162,23 @@ pub(super) fn try_repairs(
 
 /// Adds what each change does to the findings on networks, and puts the most useful changes first.
 pub(super) fn with_networks(mut repairs: Vec<Repair>, certificate: &Certificate) -> Vec<Repair> {
+    let rate = certificate.other_rate_in_training();
     for attack in certificate.attacks() {
-        let failure = Repair::name_of(attack);
-        for tried in attack.findings.iter().flat_map(|finding| &finding.repairs) {
-            let known = repairs.iter().position(|repair| repair.change == tried.change);
+        let tried = || attack.findings.iter().flat_map(|finding| &finding.repairs);
+        for TriedRepair { change, optimizer, .. } in tried().unique_by(|tried| &tried.change) {
+            let mends = tried().all(|other| other.change != *change || other.mends);
+            let change = match rate.filter(|_| !change.starts_with("lr=")) {
+                Some(rate) => format!("{change}{}{}", Repair::AT_RATE, exact(rate)),
+                None => change.clone(),
+            };
+            let known = repairs.iter().position(|repair| repair.change == change);
             let place = known.unwrap_or_else(|| {
-                let (change, optimizer) = (tried.change.clone(), tried.optimizer.clone());
-                repairs.push(Repair { change, optimizer, ..Repair::default() });
+                repairs.push(Repair { change, optimizer: optimizer.clone(), ..Repair::default() });
                 repairs.len() - 1
             });
             let repair = &mut repairs[place];
-            if tried.mends { &mut repair.mends } else { &mut repair.remains }.push(failure.clone());
+            if mends { &mut repair.mends } else { &mut repair.remains }
+                .push(Repair::name_of(attack));
             repair.survives = !repair.mends.is_empty() && repair.side_effects.is_empty();
         }
     }

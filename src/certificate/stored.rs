@@ -31,6 +31,7 @@ pub struct StoredCertificate {
     pub(crate) check: Option<StoredCheck>,
     pub(crate) training: Option<StoredTraining>,
     pub(crate) colours: IndexMap<Colour, usize>,
+    /// The rates at which no chain diverged, which only older files have.
     pub(crate) rates: Option<StoredRates>,
     pub(crate) pools: IndexMap<String, StoredPool>,
     pub(crate) loops: IndexMap<Failure, StoredAttack>,

@@ -27,6 +27,9 @@ pub struct Replay {
     pub links_run: usize,
     /// The error that the optimizer raised, if it did.
     pub raised: Option<String>,
+    /// On a network, where the held-out loss ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub losses: Option<Losses>,
     /// Lower is nearer to failing, or further past it.
     #[serde(skip)]
     pub(crate) margin: f64,
@@ -36,6 +39,20 @@ pub struct Replay {
     /// The most that the probe's loss stood above its start, over its reference.
     #[serde(skip)]
     pub(crate) setback: f64,
+}
+
+/// A network's held-out loss at the end of a chain, beside its control's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Losses {
+    /// Before any training.
+    pub untrained: f64,
+    /// The chain's. It is infinite after a blow-up.
+    pub chain: f64,
+    /// The control's.
+    pub control: f64,
+    /// Whether the chain's training score is over 0.05 below the control's.
+    pub did_harm: bool,
 }
 
 impl Replay {
@@ -82,11 +99,13 @@ pub(crate) struct Judge<'a> {
     pub setup: &'a Setup,
     pub failure: Failure,
     pub rules: &'static PoolRules,
+    /// Whether a spike in training fails only if it did harm, as every other failure there does.
+    pub needs_harm: bool,
 }
 
 impl<'a> Judge<'a> {
     pub fn of(gauntlet: &'a Gauntlet, setup: &'a Setup, chain: &Chain) -> Self {
-        Self { gauntlet, setup, failure: chain.failure, rules: chain.rules() }
+        Self { gauntlet, setup, failure: chain.failure, rules: chain.rules(), needs_harm: false }
     }
 
     pub fn judge(&self, cases: &[Case], controls: Controls) -> Result<Vec<Replay>> {
@@ -117,7 +136,18 @@ impl<'a> Judge<'a> {
 
     /// How costly its runs are.
     pub fn pace(&self) -> Pace {
-        self.setup.abilities().pace.max(self.tactics().least_pace)
+        self.optimizers_pace().max(self.tactics().least_pace)
+    }
+
+    /// Lanes that share a schedule cannot share a batch as controls, of which a spike has several
+    /// for each chain. Short links have few places to begin at, and long ones many.
+    pub fn optimizers_pace(&self) -> Pace {
+        let abilities = self.setup.abilities();
+        let runs_apart = abilities.pace == Pace::Batched
+            && abilities.scheduled
+            && self.failure == Failure::Spike
+            && self.rules.has_long_links();
+        if runs_apart { Pace::OneByOne } else { abilities.pace }
     }
 
     /// Whether a probe's score shows a failure that is judged by it, given a sound control.

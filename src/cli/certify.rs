@@ -58,9 +58,6 @@ pub(super) struct Arguments {
     /// Accept the defect with this key; * is a wildcard
     #[arg(long, value_name = "KEY", conflicts_with = "no_check")]
     expect: Vec<String>,
-    /// Do not look for the rates at which no chain of unit tests diverges
-    #[arg(long)]
-    no_rates: bool,
     /// Do not try repairs
     #[arg(long)]
     no_repairs: bool,
@@ -101,7 +98,6 @@ impl Arguments {
             against: self.against.map(|name| context.registry.setup(&name)).transpose()?,
             networks: self.networks.given(context)?,
             expect: self.expect,
-            rates: !self.no_rates,
             repairs: !self.no_repairs,
             proof_budget: if self.prove {
                 ProofOptions::default().budget
@@ -224,7 +220,7 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         .as_ref()
         .map(|file| format!("That chain: {}", folder.join(file).display()));
     format!(
-        "{}\n\n{}Details\n{}\n{}\n{}\n{}{}\n{}\n{}{}{}{}{}",
+        "{}\n\n{}Details\n{}\n{}\n{}\n{}{}\n{}\n{}{}{}{}",
         certificate.optimizer,
         first_screen(certificate, folder),
         summary.headline.text,
@@ -234,7 +230,6 @@ fn screen(certificate: &Certificate, folder: &Path) -> String {
         lines(summary.long_run.as_slice()),
         table(rows),
         lines(&summary.breaks),
-        lines(summary.unit_test_rates.as_slice()),
         lines(&summary.proofs),
         lines(&summary.changes),
         gate(certificate),

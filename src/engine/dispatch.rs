@@ -25,7 +25,8 @@ pub(crate) fn run_episodes(
     };
 
     // Episodes of like length share a batch, so that its lanes stay full to the end.
-    let kind = |index: usize| (dims(index), episodes[index].lanes > 1);
+    let shared_schedule = |index: usize| (!abilities.own_clocks).then_some(episodes[index].skipped);
+    let kind = |index: usize| (dims(index), episodes[index].lanes > 1, shared_schedule(index));
     let order = (0..episodes.len())
         .sorted_by_cached_key(|&index| (kind(index), usize::MAX - episodes[index].steps()));
     let (mut groups, mut filled): (Vec<Vec<usize>>, usize) = (Vec::new(), 0);

@@ -51,6 +51,8 @@ pub(crate) struct Episode<'a> {
     pub lanes: usize,
     pub legs: Vec<Leg<'a>>,
     pub start: Start<'a>,
+    /// How many steps of its schedule a fresh optimizer begins after.
+    pub skipped: usize,
     /// If set, the legs repeat in shared coordinates for this many steps, as if they were one.
     pub looped: Option<usize>,
     /// [`Motion`] leaves out the steps of each leg before this one.
@@ -69,7 +71,7 @@ pub(crate) enum Start<'a> {
 
 impl<'a> Episode<'a> {
     pub fn fresh(legs: Vec<Leg<'a>>) -> Self {
-        Self { lanes: 1, legs, start: Start::Fresh, looped: None, watched_from: 0 }
+        Self { lanes: 1, legs, start: Start::Fresh, skipped: 0, looped: None, watched_from: 0 }
     }
 
     pub fn steps(&self) -> usize {
@@ -169,6 +171,8 @@ pub(crate) enum Fate {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ending {
     pub fate: Fate,
+    /// How many steps its episode took on the leg, which a limit may have cut short.
+    pub steps: usize,
     /// The loss at the start point minus the loss at the scored point: -inf after a blow-up.
     pub progress: f64,
     /// The most that the loss stood above its start, if the config asks.
@@ -179,8 +183,13 @@ pub(crate) struct Ending {
 }
 
 impl Ending {
-    pub(super) const RAISED: Self =
-        Self { fate: Fate::BlewUp, progress: f64::NEG_INFINITY, setback: 0.0, corrupt: true };
+    pub(super) const RAISED: Self = Self {
+        fate: Fate::BlewUp,
+        steps: 0,
+        progress: f64::NEG_INFINITY,
+        setback: 0.0,
+        corrupt: true,
+    };
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -229,6 +238,11 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
+    /// For an episode of one lane.
+    pub fn steps_before(&self, leg: usize) -> usize {
+        self.endings[..leg].iter().map(|ending| ending.steps).sum()
+    }
+
     pub fn last(&self) -> &Ending {
         &self.endings[self.endings.len() - 1]
     }

@@ -229,6 +229,9 @@ impl<'a> Engine<'a> {
     fn set_out(&mut self, episode: usize) -> Result<()> {
         let (lanes, stride) = (self.evaluator.cursors[episode].lanes.clone(), self.lanes);
         let start = self.episodes[episode].legs[0].test.start();
+        if let steps @ 1.. = self.episodes[episode].skipped {
+            lanes.clone().try_for_each(|lane| self.batch.skip_schedule(lane, steps))?;
+        }
         match self.episodes[episode].start {
             Start::Fresh => {
                 for (row, start) in self.x.chunks_exact_mut(stride).zip(start) {
@@ -323,7 +326,7 @@ impl<'a> Engine<'a> {
                 self.outcomes[episode].snapshots.push(Snapshot { x, scored, state });
             }
         }
-        let start_loss = self.evaluator.cursors[episode].start_loss;
+        let Cursor { start_loss, clock: steps, .. } = self.evaluator.cursors[episode];
         let Evaluator { status, loss, setbacks, .. } = &mut self.evaluator;
         let (endings, own) = (&mut self.outcomes[episode].endings, || lanes.clone());
         let ends = izip!(&status[own()], &loss[own()], &self.sound[own()], &mut setbacks[own()]);
@@ -334,7 +337,7 @@ impl<'a> Engine<'a> {
                 _ => (Fate::BlewUp, f64::NEG_INFINITY),
             };
             let setback = std::mem::take(setback);
-            Ending { fate, progress, setback, corrupt: !sound }
+            Ending { fate, steps, progress, setback, corrupt: !sound }
         }));
         if let Some(watch) = &mut self.watch {
             own().for_each(|lane| self.outcomes[episode].motion = watch.end(lane));

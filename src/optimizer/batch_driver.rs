@@ -140,6 +140,10 @@ impl Driver for BatchDriver {
         self.shares.iter_mut().try_fold(true, |all, share| Ok(share.apply(event)? && all))
     }
 
+    fn skip_schedule(&mut self, steps: usize) -> Result<()> {
+        self.shares.iter_mut().try_for_each(|share| share.batch.skip_schedule(0, steps))
+    }
+
     fn scored_point(&mut self, x: &mut [f64]) -> Result<()> {
         let mut shares = self.shares.iter_mut();
         shares.try_for_each(|share| share.batch.scored_point(0, &mut x[share.numbers.clone()]))

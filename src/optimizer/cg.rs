@@ -41,10 +41,12 @@ impl Optimizer for ConjugateGradient {
     }
 
     fn abilities(&self) -> Abilities {
+        let Stages { weight_decay, warmup, .. } = Stages::at_end_of(&self.0.numbers);
         Abilities {
             own_clocks: true,
             state: StateAccess::Writable,
-            position_free: Stages::at_end_of(&self.0.numbers).weight_decay == 0.0,
+            position_free: weight_decay == 0.0,
+            scheduled: warmup > 1.0,
             ..Abilities::default()
         }
     }
@@ -57,6 +59,7 @@ impl Optimizer for ConjugateGradient {
     fn batch(&self, dims: usize, lanes: usize) -> Result<Box<dyn Batch>> {
         Ok(Box::new(Lanes {
             states: vec![vec![0.0; 2 * dims + 1]; lanes],
+            skipped: vec![0.0; lanes],
             wolfe: Wolfe { decrease: self.0.numbers[0], flatness: self.0.numbers[1] },
             stages: Stages::at_end_of(&self.0.numbers),
         }))
@@ -66,6 +69,8 @@ impl Optimizer for ConjugateGradient {
 struct Lanes {
     /// For each lane: the direction, the last gradient and the step count.
     states: Vec<Vec<f64>>,
+    /// For each lane, the steps of the warm-up that it began after.
+    skipped: Vec<f64>,
     wolfe: Wolfe,
     stages: Stages<f64>,
 }
@@ -116,8 +121,9 @@ impl Lanes {
             conjugate(direction, last, search.gradient);
 
             let length = search.length_along(direction, lane, oracle);
+            let warming = stages.warming(count[0] + self.skipped[lane]);
             for axis in 0..dims {
-                x[axis * lanes + lane] += stages.warming(count[0]) * length * direction[axis];
+                x[axis * lanes + lane] += warming * length * direction[axis];
             }
             if length == 0.0 {
                 last.fill(0.0);
@@ -133,6 +139,11 @@ impl Batch for Lanes {
             1 => self.step_in(&mut [0.0; 3], x, gradient, oracle),
             dims => self.step_in(&mut vec![0.0; 3 * dims], x, gradient, oracle),
         }
+        Ok(())
+    }
+
+    fn skip_schedule(&mut self, lane: usize, steps: usize) -> Result<()> {
+        self.skipped[lane] = steps as f64;
         Ok(())
     }
 

@@ -25,6 +25,11 @@ pub trait Driver {
         Ok(false)
     }
 
+    /// Before the first step, moves its schedule on by `steps` and leaves its other state fresh.
+    fn skip_schedule(&mut self, _steps: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Turns a copy of the parameters into the point that is validated, if the two differ.
     fn scored_point(&mut self, _x: &mut [f64]) -> Result<()> {
         Ok(())

@@ -85,6 +85,10 @@ impl Batch for Filtered<Box<dyn Batch>> {
         self.inner.is_finite(lane)
     }
 
+    fn skip_schedule(&mut self, lane: usize, steps: usize) -> Result<()> {
+        self.inner.skip_schedule(lane, steps)
+    }
+
     fn checkpoint(&mut self, lane: usize) -> Result<()> {
         self.inner.checkpoint(lane)
     }
@@ -106,6 +110,10 @@ impl Driver for Filtered<Box<dyn Driver>> {
 
     fn apply(&mut self, x: &mut [f64], event: &Event) -> Result<bool> {
         self.inner.apply(x, event)
+    }
+
+    fn skip_schedule(&mut self, steps: usize) -> Result<()> {
+        self.inner.skip_schedule(steps)
     }
 
     fn scored_point(&mut self, x: &mut [f64]) -> Result<()> {

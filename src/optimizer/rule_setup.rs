@@ -78,13 +78,14 @@ impl Optimizer for RuleSetup {
     }
 
     fn abilities(&self) -> Abilities {
-        let decays = Stages::at_end_of(&self.values.numbers).weight_decay > 0.0;
+        let Stages { weight_decay, warmup, .. } = Stages::at_end_of(&self.values.numbers);
         Abilities {
             own_clocks: true,
             groups: true,
             absent_gradients: true,
             state: StateAccess::Writable,
-            position_free: !self.reads_position && !decays,
+            position_free: !self.reads_position && weight_decay == 0.0,
+            scheduled: warmup > 1.0,
             ..Abilities::default()
         }
     }

@@ -119,6 +119,9 @@ pub struct Abilities {
     pub groups: bool,
     /// Whether its [`Driver`] tells an absent gradient from one of 0.
     pub absent_gradients: bool,
+    /// Whether its rate follows a schedule, which [`Batch::skip_schedule`] and
+    /// [`Driver::skip_schedule`] can move on.
+    pub scheduled: bool,
 }
 
 impl Default for Abilities {
@@ -136,6 +139,7 @@ impl Default for Abilities {
             checkpoints: false,
             groups: false,
             absent_gradients: false,
+            scheduled: false,
         }
     }
 }
@@ -144,6 +148,11 @@ impl Abilities {
     /// Whether state that is read from one batch can be written into a new one.
     pub(crate) fn moves_state(&self) -> bool {
         self.state == StateAccess::Writable && self.own_clocks
+    }
+
+    /// Whether a fresh optimizer does the same on a test at any point of a chain.
+    pub(crate) fn starts_alike(&self) -> bool {
+        self.position_free && !self.scheduled
     }
 
     pub(crate) fn threading(&self) -> Threading {
@@ -252,6 +261,12 @@ pub trait Batch {
     /// Replaces a lane's state.
     fn write(&mut self, _lane: usize, _state: &[f64]) -> Result<()> {
         Err(Error::Invalid("this optimizer's state cannot be written".to_owned()))
+    }
+
+    /// Before the first step, moves a lane's schedule on by `steps` and leaves its other state
+    /// fresh. Without [`Abilities::own_clocks`], all lanes are given the same number.
+    fn skip_schedule(&mut self, _lane: usize, _steps: usize) -> Result<()> {
+        Ok(())
     }
 
     /// Saves a lane's state and loads it into a new optimizer, as resuming a job does.

@@ -9,7 +9,7 @@ use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
 use super::markup::with_code;
 use super::summary::Summary;
-use super::{Files, Folder, FolderKind, check, frontier_chart, proof, prose, training};
+use super::{Files, Folder, FolderKind, check, proof, prose, training};
 use crate::adversary::{Attack, KindOfFinding};
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::Failure;
@@ -35,7 +35,6 @@ struct Page<'a> {
     answers: [Answer; 4],
     comparison: Option<&'a str>,
     has_scripts: bool,
-    rates_chart: Option<String>,
     training_chart: Option<String>,
     sections: Vec<Section>,
     groups: Vec<Group>,
@@ -117,7 +116,6 @@ impl Certificate {
             answers: answers(self),
             comparison: links.comparison,
             has_scripts: links.scripts && self.is_in_python(),
-            rates_chart: self.rates.as_ref().map(frontier_chart),
             training_chart: self.training.as_ref().map(|own| {
                 training::score_chart(std::slice::from_ref(own)).sized(336.0, 300.0).to_string()
             }),

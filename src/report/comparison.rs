@@ -20,6 +20,8 @@ use crate::{Error, Result};
 pub(crate) struct SideBySide {
     columns: Vec<Column>,
     rows: Vec<Row>,
+    /// Whether any certificate is old enough to have the rates at which no chain diverged.
+    has_rates: bool,
 }
 
 struct Column {
@@ -102,12 +104,10 @@ impl SideBySide {
         let renamed =
             |key: &str, title: &str| Column { key: key.to_owned(), title: title.to_owned() };
         let named = |title: &str| renamed(title, title);
-        let of_unit_tests = [
-            renamed("safe rates", "rates at which no chain diverged"),
-            named("best score there"),
-            named("own score"),
-            named("diverge alone"),
-        ];
+        let has_rates = certificates.iter().any(|(certificate, _)| certificate.rates.is_some());
+        let of_rates =
+            [renamed("safe rates", "rates at which no chain diverged"), named("best score there")];
+        let of_search = renamed("top safe rate survived", "the top of those rates survived");
 
         let row = |(certificate, link): &(StoredCertificate, Option<String>)| {
             let ranges = certificate
@@ -148,6 +148,8 @@ impl SideBySide {
                     let text = format!("{} to {}", exact(good.low), exact(good.high));
                     Cell::figure(text, good.high / good.low)
                 }),
+            ];
+            let of_rates = [
                 ranges.map(|range| {
                     range.map_or(Cell::figure("none".to_owned(), 0.0), |range| {
                         let (from, to) = (exact(range.from), exact(range.to));
@@ -155,6 +157,8 @@ impl SideBySide {
                     })
                 }),
                 ranges.flatten().and_then(|range| range.median_score).map(score),
+            ];
+            let of_unit_tests = [
                 first.and_then(|pool| pool.relay.median_score).map(score),
                 first
                     .map(|pool| pool.relay.lone_failures().count())
@@ -189,21 +193,24 @@ impl SideBySide {
                 ),
                 link: link.clone(),
                 colours: certificate.colours.clone().into_iter().collect(),
-                cells: figures
+                cells: (figures.into_iter())
+                    .chain(of_rates.into_iter().filter(|_| has_rates))
+                    .chain(of_unit_tests)
                     .map(Option::unwrap_or_default)
-                    .into_iter()
                     .chain(checks.iter().map(verdict))
-                    .chain([searched.unwrap_or_default()])
+                    .chain(has_rates.then(|| searched.unwrap_or_default()))
                     .collect(),
             }
         };
         Self {
             columns: (LEADING.map(named).into_iter())
-                .chain(of_unit_tests)
+                .chain(of_rates.into_iter().filter(|_| has_rates))
+                .chain(["own score", "diverge alone"].map(named))
                 .chain(checks.iter().map(|check| named(&title(check))))
-                .chain([renamed("top safe rate survived", "the top of those rates survived")])
+                .chain(has_rates.then_some(of_search))
                 .collect(),
             rows: certificates.iter().map(row).collect(),
+            has_rates,
         }
     }
 

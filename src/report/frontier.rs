@@ -3,14 +3,32 @@
 use super::chart::{Axis, Chart, Ink};
 use crate::Colour;
 use crate::adversary::{Frontier, FrontierPoint, Standing};
+use crate::chain::{Criterion, LoopCriterion, RelayCriterion};
 
-/// Median score against the value, with each value marked by how it fared.
+/// The failure's own measure, or else the median score, against the value. Each value is marked by
+/// how it fared.
 pub(crate) fn frontier_chart(frontier: &Frontier) -> String {
     let values = || frontier.points.iter().map(|point| point.value);
     let spans_decades = values().all(|value| value > 0.0) && values().any(|value| value < 0.01);
     let axis = if spans_decades { Axis::log(&frontier.key) } else { Axis::linear(&frontier.key) };
-    // Scores far below zero would flatten the part that matters.
-    let place = |point: &FrontierPoint| [point.value, point.median_score.unwrap_or(0.0).max(-0.25)];
+    let measure = format!("worst {}", frontier.failure.measure());
+    // Numbers far past the threshold would flatten the part that matters.
+    let (height, threshold, [low, high]) = match frontier.failure.criterion() {
+        Criterion::Relay(RelayCriterion::StepRatio { above })
+        | Criterion::Loop(LoopCriterion::DistanceRatio { above }) => {
+            (Axis::log(measure), Some(above), [above / 100.0, above * 100.0])
+        }
+        Criterion::Loop(LoopCriterion::ShareDownhill { below }) => {
+            (Axis::linear(measure), Some(below), [-1.0, 1.0])
+        }
+        Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness) => {
+            (Axis::linear("median score (tuned SGD is 1)"), None, [-0.25, f64::INFINITY])
+        }
+    };
+    let place = |point: &FrontierPoint| {
+        let measured = if threshold.is_some() { point.worst_score } else { point.median_score };
+        [point.value, measured.or(threshold).unwrap_or(0.0).clamp(low, high)]
+    };
     let marks = |fares: fn(&FrontierPoint) -> bool| {
         frontier.points.iter().filter(move |point| fares(point)).map(place)
     };
@@ -20,7 +38,8 @@ pub(crate) fn frontier_chart(frontier: &Frontier) -> String {
         frontier.optimizer.split(':').next().unwrap_or_default(),
         frontier.pool
     );
-    Chart::new(title, axis, Axis::linear("median score (tuned SGD is 1)"))
+    let chart = Chart::new(title, axis, height);
+    (threshold.into_iter().fold(chart, |chart, at| chart.horizontal("threshold", Ink::Muted, at)))
         .line("", Ink::Text, frontier.points.iter().map(place))
         .points("unrefuted", Ink::Colour(Colour::Green), marks(FrontierPoint::survives))
         .points(

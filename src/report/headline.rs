@@ -23,6 +23,17 @@ pub(crate) struct Headline {
 
 impl Headline {
     pub fn of(certificate: &Certificate) -> Self {
+        let headline = Self::of_first_pool(certificate);
+        let first = certificate.pools.keys().next().map(String::as_str);
+        let is_on_unit_tests = !certificate.partial && first.is_some_and(|pool| pool != "networks");
+        if !(certificate.is_of_matrices() && is_on_unit_tests) {
+            return headline;
+        }
+        let caveat = "It works on whole matrices, and most unit tests give it one of 1×1, so they say little about it.";
+        Self { tone: Colour::Yellow, text: format!("{caveat} {}", headline.text), ..headline }
+    }
+
+    fn of_first_pool(certificate: &Certificate) -> Self {
         let plain = |tone, text| Self { tone, text, file: None };
         if certificate.partial {
             let missing = match &certificate.unfinished[..] {
@@ -134,7 +145,9 @@ fn odds(pool: &PoolVerdict) -> Option<String> {
 pub(super) fn lone_failures(attack: &Attack) -> String {
     let elsewhere = match attack.fails_alone_elsewhere.len() {
         0 => String::new(),
-        count => format!(" ({count} only when they start where a chain left the parameters)"),
+        count => format!(
+            " ({count} only when they start where a chain left the parameters or the schedule)"
+        ),
     };
     let (failing, all) =
         (attack.lone_failures().count(), attack.tests_used + attack.fails_alone.len());

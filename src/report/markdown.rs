@@ -65,7 +65,7 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         String::new()
     };
     format!(
-        "## optgauntlet: {}\n\n{partial}{gate}{}<details><summary>Details</summary>\n\n{}{}\n\n{}{}{}{}{}{}{}\n\
+        "## optgauntlet: {}\n\n{partial}{gate}{}<details><summary>Details</summary>\n\n{}{}\n\n{}{}{}{}{}{}\n\
          “None found” means that the stated search found nothing, not that nothing exists.\n\n</details>\n",
         escaped(&certificate.optimizer),
         answers(certificate).iter().map(answer).join(""),
@@ -86,7 +86,6 @@ pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
         ),
         list("Every failure", &summary.breaks),
         list("Repairs tried", &summary.changes),
-        list("Rates on the unit tests", summary.unit_test_rates.as_slice()),
         list("Proofs", &summary.proofs),
         list("Notes", &certificate.notes),
         table(&["pool", "failure", "result", "detail"].map(String::from), rows),

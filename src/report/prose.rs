@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::standing::narrowed;
-use crate::adversary::{Attack, Finding, Frontier, SafeRange, Standing};
+use crate::adversary::{Attack, Finding, Frontier, SEEDS_AT_THE_TOP, SafeRange, Standing};
 use crate::certificate::Gate;
-use crate::chain::{Chain, Criterion, Kind, RelayCriterion, Replay, StandardPool};
+use crate::chain::{Chain, Criterion, Kind, Losses, RelayCriterion, Replay, StandardPool};
 use crate::numeric::Rate;
 pub(crate) use crate::numeric::text::percent;
 use crate::numeric::text::{brief, brief_score, counted, exact};
@@ -76,6 +76,16 @@ pub(crate) fn random_failures(rate: &Rate) -> String {
     }
 }
 
+pub(super) fn losses(Losses { untrained, chain, control, did_harm }: Losses) -> String {
+    format!(
+        "Its held-out loss ends at {}, and a fresh optimizer's at {} (untrained: {}){}.",
+        brief(chain),
+        brief(control),
+        brief(untrained),
+        if did_harm { "" } else { ", so no lasting harm was done" }
+    )
+}
+
 /// What a finding costs, and whether it heals.
 pub(crate) fn severity(finding: &Finding) -> String {
     let cost = finding
@@ -95,7 +105,10 @@ pub(crate) fn severity(finding: &Finding) -> String {
     });
     let gradient =
         format!("The largest gradient that it met was {}.", brief(finding.largest_gradient));
-    [cost, recovery, noise, Some(gradient)].into_iter().flatten().join(" ")
+    [finding.losses.map(losses).or(cost), recovery, noise, Some(gradient)]
+        .into_iter()
+        .flatten()
+        .join(" ")
 }
 
 /// Which changes mend a finding on a network.
@@ -132,7 +145,12 @@ pub(crate) fn attack(attack: &Attack) -> String {
         ),
         search(attack),
     ];
-    lines.extend(attack.random_failures.as_ref().map(random_failures));
+    lines.extend(attack.random_failures.map(|rate| match rate.count > 0 && !attack.is_refuted() {
+        true => {
+            format!("{} Other seeds confirmed none that was run again.", random_failures(&rate))
+        }
+        false => random_failures(&rate),
+    }));
     let median = attack
         .median_score
         .map(|score| format!(" Its median score when fresh is {}.", brief(score)));
@@ -156,7 +174,7 @@ pub(crate) fn attack(attack: &Attack) -> String {
     }
     if !attack.fails_alone_elsewhere.is_empty() {
         lines.push(format!(
-            "Failing alone from where a chain left the parameters: {}.",
+            "Failing alone from where a chain left the parameters or the schedule: {}.",
             some_of(&attack.fails_alone_elsewhere)
         ));
     }
@@ -186,7 +204,8 @@ pub(crate) fn replay(optimizer: &str, chain: &Chain, replay: &Replay) -> String 
     let early = (replay.links_run < chain.links.len())
         .then(|| format!("\nLink {} blew up and ended the chain.", replay.links_run));
     let raised = replay.raised.as_ref().map(|error| format!("\n{error}"));
-    let ending = [early, raised].into_iter().flatten().join("");
+    let losses = replay.losses.map(|own| format!("\n{}", losses(own)));
+    let ending = [losses, early, raised].into_iter().flatten().join("");
     format!(
         "{}\n{optimizer} {outcome} ({} {}{control}).{ending}",
         links(chain),
@@ -195,7 +214,7 @@ pub(crate) fn replay(optimizer: &str, chain: &Chain, replay: &Replay) -> String 
     )
 }
 
-pub(crate) fn safe_range(key: &str, range: &SafeRange) -> String {
+fn safe_range(key: &str, range: &SafeRange) -> String {
     let best = range
         .median_score
         .map(|score| format!(", best score {} at {}", brief(score), exact(range.best)))
@@ -207,9 +226,9 @@ pub(crate) fn safe_range(key: &str, range: &SafeRange) -> String {
 }
 
 /// What the top of each safe range survived.
-pub(super) fn range_scope(frontier: &Frontier) -> String {
+fn range_scope(frontier: &Frontier) -> String {
     format!(
-        "at the top, no {} was found in {} of up to {} links on the {} pool{}",
+        "at the top, no {} was found on any of {SEEDS_AT_THE_TOP} seeds, each in {} of up to {} links on the {} pool{}",
         frontier.failure,
         counted(frontier.scope.chains, "chain"),
         frontier.scope.links,

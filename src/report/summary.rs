@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::attractors::long_run_summary;
 use super::headline::{Headline, lone_failures};
-use super::prose::{NOT_TRIED, percent, range_scope, safe_range, some_of, telling_score};
+use super::prose::{NOT_TRIED, percent, some_of, telling_score};
 use super::standing::narrowed;
 use super::{check, proof, training};
-use crate::adversary::{Attack, Frontier, Standing};
+use crate::adversary::{Attack, Standing};
 use crate::certificate::{Certificate, Repair, Stage};
 use crate::chain::{Failure, Kind};
 use crate::numeric::text::{brief, counted};
@@ -15,7 +15,6 @@ use crate::score::Colour;
 
 pub(crate) struct Summary {
     pub headline: Headline,
-    pub unit_test_rates: Option<String>,
     pub scores: String,
     /// Which shapes and parameter groups were stepped, if the optimizer has any.
     pub stepped: Option<String>,
@@ -47,7 +46,6 @@ impl Summary {
         Self {
             headline: Headline::of(certificate),
             stepped: stepped(certificate),
-            unit_test_rates: certificate.rates.as_ref().map(unit_test_rates),
             scores: scores(certificate),
             long_run: certificate.long_run.as_ref().and_then(long_run_summary),
             breaks: breaks(certificate),
@@ -68,7 +66,6 @@ pub(crate) fn news(certificate: &Certificate, stage: &Stage) -> String {
             .attacks()
             .find(|own| (&own.pool, &own.failure) == (pool, failure))
             .map(|own| format!("{failure}: {}; {}.", own.standing.plain(), detail(own))),
-        Stage::Rates => certificate.rates.as_ref().map(unit_test_rates),
         Stage::Repairs => changes(certificate).into_iter().next(),
         Stage::Attractors => certificate.long_run.as_ref().and_then(long_run_summary),
     };
@@ -88,21 +85,6 @@ fn scores(certificate: &Certificate) -> String {
         certificate.suite,
         colours.join("; ")
     )
-}
-
-fn unit_test_rates(rates: &Frontier) -> String {
-    format!("No chain of unit tests diverged at {}.", safe_rates(rates))
-}
-
-fn safe_rates(rates: &Frontier) -> String {
-    let Some(range) = rates.best_range() else { return "none of the rates tried".to_owned() };
-    let others = rates.safe_ranges.len() - 1;
-    let more = if others > 0 {
-        format!(" (and {} with a lower score)", counted(others, "other range"))
-    } else {
-        String::new()
-    };
-    format!("{}{more}; {}", safe_range(&rates.key, range), range_scope(rates))
 }
 
 fn stepped(certificate: &Certificate) -> Option<String> {
@@ -232,7 +214,10 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
             } else {
                 attack.pool.clone()
             },
-            check: attack.failure.to_string(),
+            check: match (attack.failure, &attack.pool[..]) {
+                (Failure::Spike, "networks") => "harmful spike".to_owned(),
+                (failure, _) => failure.to_string(),
+            },
             verdict: attack.standing.plain().to_owned(),
             tone: attack.standing.tone(),
             detail: detail(attack)
@@ -266,7 +251,8 @@ fn detail(attack: &Attack) -> String {
     }
     let random = attack.random_failures.map(|rate| match rate.count {
         0 => format!("under {} at random", percent(rate.high)),
-        _ => format!("{} at random", percent(rate.rate)),
+        _ if attack.is_refuted() => format!("{} at random", percent(rate.rate)),
+        _ => "some at random that other seeds did not confirm".to_owned(),
     });
     [Some(tried), worst, random].into_iter().flatten().join(", ")
 }

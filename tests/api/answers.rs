@@ -7,14 +7,15 @@ use crate::support::*;
 /// The terminal's first screen, and the certificate.
 fn certify(arguments: &[&str]) -> (String, Value) {
     let folder = tempfile::tempdir().unwrap();
-    let brief = ["--budget=3000", "--no-rates", "--no-attractors", "--proof-budget=0"];
+    let brief = ["--budget=3000", "--no-attractors", "--proof-budget=0"];
     let mut certify = command();
     certify.arg("certify").args(arguments).args(brief).arg("--out").arg(folder.path());
     let text = String::from_utf8(certify.assert().success().get_output().stdout.clone()).unwrap();
     let saved = std::fs::read(folder.path().join("certificate.json")).unwrap();
     let first_screen = text.split("\nDetails\n").next().unwrap().to_owned();
     for jargon in ["refuted", "relay", "primer", "probe", "pool", "mild)", "wrong-way", " red"] {
-        assert!(!first_screen.contains(jargon), "{jargon} in {first_screen}");
+        let mut without_files = first_screen.lines().filter_map(|line| line.split(" [").next());
+        assert!(!without_files.any(|line| line.contains(jargon)), "{jargon} in {first_screen}");
     }
     (first_screen, serde_json::from_slice(&saved).unwrap())
 }
@@ -32,9 +33,11 @@ fn the_yardstick_has_no_weakness_against_itself() {
     assert_eq!(certificate["against"]["optimizer"], "adamw:lr=0.001");
     let kinds = [kinds(&certificate, "mild"), kinds(&certificate, "networks")].concat();
     assert!(!kinds.is_empty() && kinds.iter().all(|kind| kind == "common"), "{kinds:?}");
-    for answer in ["No bug was found", "As well as AdamW", "No weakness was found", "Try lr="] {
+    for answer in ["No bug was found", "As well as AdamW", "No weakness was found"] {
         assert!(text.contains(answer), "{answer} in {text}");
     }
+    let advice = text.split("What should I change? Nothing").nth(1).unwrap();
+    assert!(advice.contains("about the rate that you use with AdamW") && !advice.contains("lr="));
     let own = text.split("At your lr=0.001 it reaches ").nth(1).unwrap();
     let (share, rest) = own.split_once(' ').unwrap();
     assert!(rest.starts_with(&format!("(AdamW at that rate: {share})")), "{text}");
@@ -45,7 +48,7 @@ fn each_answer_links_to_its_evidence_when_nothing_is_wrong_too() {
     let folder = tempfile::tempdir().unwrap();
     let mut certify = command();
     certify.args(["certify", "adamw", "--pool=mild", "--budget=200", "--no-repairs"]);
-    certify.args(["--no-rates", "--no-attractors", "--out"]).arg(folder.path()).assert().success();
+    certify.args(["--no-attractors", "--out"]).arg(folder.path()).assert().success();
     let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
     let (summary, page) = (read("summary.md"), read("report.html"));
     let links = summary.split("[Details](report.html#").skip(1);
@@ -103,4 +106,26 @@ fn a_weakness_without_a_cure_is_not_followed_by_nothing_to_change() {
     for claim in ["Training was not attacked", "No cure was found", "were not tried on every"] {
         assert!(text.contains(claim), "{claim} in {text}");
     }
+}
+
+#[test]
+fn advice_on_the_rate_is_a_ratio_and_each_repair_is_of_one_setup() {
+    let (text, certificate) = certify(&["lion", "--pool=mild,networks", "--no-check"]);
+    let training = &certificate["training"];
+    assert!(training["best_lr"] == 0.001 && training["adamw"]["best_lr"] == 0.01, "{text}");
+    let advice = text.split("What should I change?").nth(1).unwrap();
+    assert!(advice.contains("about a tenth of the rate that you use with AdamW"), "{text}");
+    assert!(!advice.contains("lr="), "{text}");
+
+    let mut in_training = 0;
+    for repair in certificate["repairs"].as_array().unwrap() {
+        let said = format!("{}{}", repair["mends"], repair["remains"]);
+        let name = repair["optimizer"].as_str().unwrap();
+        if said.contains("(networks)") && name.contains("lr=0.001") {
+            assert!(!said.contains("(mild)"), "{repair:#}");
+            in_training += 1;
+        }
+        assert!(!(said.contains("(networks)") && name.contains("lr=0.0001")), "{repair:#}");
+    }
+    assert!(in_training > 0, "{text}");
 }

@@ -7,7 +7,7 @@ use crate::support::*;
 
 fn certify(name: &str, change: impl FnOnce(&mut CertifyOptions)) -> Certificate {
     let mut options = CertifyOptions::default();
-    (options.pools, options.rates, options.repairs) = (vec!["mild".to_owned()], false, false);
+    (options.pools, options.repairs) = (vec!["mild".to_owned()], false);
     (options.attack.budget, options.training) = (Some(3_000), false);
     change(&mut options);
     GAUNTLET.certify(&setup(name), &options).unwrap()
@@ -31,9 +31,9 @@ fn certify_writes_a_report_whose_counterexamples_replay() {
     assert_eq!(printed["scores"].as_array().unwrap().len(), 3_732);
     assert_eq!(printed["pools"]["mild"]["relay"]["verdict"], "refuted");
     assert_eq!(printed["pools"]["extreme"]["verdict"], "refuted");
-    assert!(printed["rates"]["chained"].as_f64().unwrap() < 5e-4);
     assert_eq!(printed["training"]["best_lr"], 0.01);
-    assert_eq!(printed["pools"]["networks"]["standing"], "refuted");
+    // Its spike in training does no harm.
+    assert_eq!(printed["pools"]["networks"]["standing"], "passed");
     assert_eq!(printed["long_run"]["attractors"][0]["kind"], "stationary");
     assert!(printed["pools"]["mild"]["rarity"]["probability"].as_f64().unwrap() > 1e-4);
     let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
@@ -114,6 +114,7 @@ fn a_certificate_of_format_1_serves_as_a_baseline_and_in_a_comparison() {
     let (stored, folder) = (data("format-1-certificate.json"), tempfile::tempdir().unwrap());
     let compared = json(&["tabulate", text_of(&stored), "--out", text_of(folder.path())]);
     assert_eq!(compared["rows"][0][0], "momentum:lr=0.001");
+    assert_eq!(compared["columns"][1], "safe rates");
     let baseline = StoredCertificate::load(stored).unwrap();
     let gate = certify("momentum:momentum=0.95", |options| options.baseline = Some(baseline))
         .gate
@@ -130,7 +131,7 @@ fn a_stored_certificate_with_scopes_and_a_network_opens_whole() {
     assert_eq!(compared["rows"][0][0], "momentum:lr=0.001");
 
     let same = ["certify", "momentum", "--pool=mild", "--pool=networks", "--network=least_squares"];
-    let size = ["--suite=quick", "--budget=3000", "--no-rates", "--baseline", stored];
+    let size = ["--suite=quick", "--budget=3000", "--baseline", stored];
     let folder = tempfile::tempdir().unwrap();
     let gate = &json(&[&same[..], &size, &["--out", text_of(folder.path())]].concat())["gate"];
     let remarks = gate["remarks"].as_array().unwrap().iter().filter_map(Value::as_str);

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use optgauntlet::{Counterexample, Failure, Replay};
+use optgauntlet::{Counterexample, Failure, Replay, Standing};
 
 use crate::support::*;
 
@@ -89,4 +89,54 @@ fn parameters_carry_on_under_weight_decay_so_a_place_can_fail_alone() {
     let replay = GAUNTLET.replay(&setup("sgd:lr=0.1,weight_decay=0.1"), &relay).unwrap();
     assert!(replay.failed && replay.control_failed && !replay.is_counterexample());
     assert_near(replay.score, replay.control_score.unwrap(), 1e-9);
+}
+
+#[test]
+fn the_counterexample_of_reddi_kale_and_kumar_replays() {
+    let [adam, amsgrad] =
+        [None, Some("amsgrad:beta2=0.99")].map(|name| replay_stored("adam-reddi", name));
+    assert!(adam.is_counterexample() && !amsgrad.failed);
+    assert_near(adam.score, -0.1437, 5e-5);
+    assert_near(amsgrad.score, 0.0072, 5e-5);
+
+    let level = chain(Failure::WrongWay, &[("line:scale=0.3", 1), ("line:scale=0.1,mirror", 3)]);
+    let refusal = GAUNTLET.replay(&setup("adam"), &level).unwrap_err().to_string();
+    assert!(refusal.contains("no way is downhill"), "{refusal}");
+}
+
+#[test]
+fn a_control_keeps_its_place_in_a_warm_up() {
+    let replay = |name, failure, primer| {
+        GAUNTLET.replay(&setup(name), &chain(failure, &[primer, ("line", 100)])).unwrap()
+    };
+    let sgd = "sgd:lr=0.01,warmup=1000";
+    // Steps 31 to 130 each fall by 0.01 t / 1000, and the line's reference is 1000.
+    let control = replay(sgd, Failure::Divergence, ("line", 30)).control_score;
+    assert_near(control.unwrap(), (31..=130).sum::<i32>() as f64 * 1e-8, 1e-15);
+    assert_near(replay(sgd, Failure::Spike, ("line", 900)).score, 1.0, 1e-9);
+    assert_near(replay("cg:warmup=1000", Failure::Spike, ("line", 900)).score, 1.0, 1e-6);
+
+    // One steep step leaves a velocity that is spent at a rate a hundred times as high.
+    let coasting =
+        replay("momentum:momentum=0.99,warmup=1000", Failure::Spike, ("line:scale=1e4", 1));
+    assert!(coasting.score < 1.0, "{coasting:?}");
+}
+
+#[test]
+fn a_warm_up_neither_causes_a_failure_nor_hides_one() {
+    let standing = |name, pool, failure| {
+        attack(name, pool, |own| (own.failure, own.budget) = (failure, Some(300))).standing
+    };
+    for pool in ["mild", "extreme"] {
+        assert_eq!(standing("sgd:lr=0.01,warmup=1000", pool, Failure::Spike), Standing::Passed);
+    }
+    for adam in ["adam:warmup=100", "adam:warmup=10000"] {
+        assert_eq!(standing(adam, "extreme", Failure::Spike), Standing::Refuted, "{adam}");
+    }
+
+    // The bowl's curvature is 20, so the rate turns too high only after 100 steps.
+    let bowl = GAUNTLET.pool_of("bowl", &[test("quad_bowl:scale=steep")]).unwrap();
+    let late = GAUNTLET.attack(&setup("sgd:lr=1,warmup=1000"), &bowl, &Default::default()).unwrap();
+    assert!(late.fails_alone.is_empty() && late.findings.is_empty());
+    assert_eq!(late.standing, Standing::FailsAlone);
 }

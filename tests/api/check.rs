@@ -232,7 +232,6 @@ fn certify_reports_defects_and_its_gate_fails_on_them() {
         "--pool=mild",
         "--tests=quad_bowl",
         "--budget=50",
-        "--no-rates",
         "--no-training",
         "--no-attractors",
         "--no-repairs",

@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use crate::support::*;
 
-const BRIEF: [&str; 6] =
-    ["--pool=mild", "--suite=quick", "--budget=200", "--no-training", "--no-rates", "--no-repairs"];
+const BRIEF: [&str; 5] =
+    ["--pool=mild", "--suite=quick", "--budget=200", "--no-training", "--no-repairs"];
 
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

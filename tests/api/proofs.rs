@@ -327,7 +327,7 @@ fn bad_options_for_a_proof_exit_2() {
 fn certify_writes_the_proofs_that_it_claims_and_removes_stale_ones() {
     let folder = tempfile::tempdir().unwrap();
     let certify = |more: &[&str]| {
-        let small = ["--pool=mild", "--budget=200", "--no-rates", "--no-repairs", "--no-training"];
+        let small = ["--pool=mild", "--budget=200", "--no-repairs", "--no-training"];
         json(&[&["certify", "--out", text_of(folder.path())], &small[..], more].concat())
     };
     let proofs = ["proof-mild.json", "proof-stability.json"].map(|name| folder.path().join(name));
@@ -352,7 +352,7 @@ fn certify_writes_the_proofs_that_it_claims_and_removes_stale_ones() {
 fn a_failed_proof_leads_the_adversary_to_a_counterexample() {
     let standing = |proof_budget| {
         let mut options = CertifyOptions::default();
-        (options.pools, options.rates, options.repairs) = (vec!["mild".to_owned()], false, false);
+        (options.pools, options.repairs) = (vec!["mild".to_owned()], false);
         (options.attack.budget, options.proof_budget) = (Some(2), proof_budget);
         options.training = false;
         GAUNTLET.certify(&setup("momentum:lr=3e-5"), &options).unwrap().pools["mild"].standing

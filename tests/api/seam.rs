@@ -77,7 +77,7 @@ fn an_opaque_batch_gets_a_certificate() {
     let mut options = CertifyOptions::default();
     (options.suite, options.attack.budget) = (Some(Suite::load("quick").unwrap()), Some(200));
     let certificate = GAUNTLET.certify(&opaque(f64::INFINITY), &options).unwrap();
-    assert!(certificate.pools["mild"].relay.is_refuted() && certificate.rates.is_none());
+    assert!(certificate.pools["mild"].relay.is_refuted());
     let ends = certificate.long_run.unwrap().attractors;
     assert!(ends.iter().all(|end| !end.kind.is_attractor()));
     assert!(ends[0].mean_score.is_some() && certificate.basins.is_none());
@@ -136,7 +136,7 @@ fn a_heavy_optimizer_gets_a_small_certificate_unless_more_is_asked_for() {
     let usual = GAUNTLET.certify(&heavy, &options).unwrap();
     assert_eq!(usual.suite, "tiny");
     assert_eq!(usual.pools.keys().collect::<Vec<_>>(), ["mild", "extreme"]);
-    assert!(usual.loops.is_empty() && usual.rates.is_none());
+    assert!(usual.loops.is_empty());
     assert!(
         matches!(&usual.notes[..], [only] if only.contains("very costly")),
         "{:?}",

@@ -21,6 +21,7 @@ fn adam_spikes_after_tiny_gradients_and_a_shorter_memory_mends_it() {
     let spike = finding(&attack, "spike");
     assert_eq!(spike["carriers"][0], "second moment");
     assert!(spike["explanation"].as_str().unwrap().contains("times too long"));
+    assert_eq!(spike["losses"]["did_harm"], false, "{spike:#}");
     assert!(mends(spike, "beta2=0.95") && !mends(spike, "clip=1"), "{spike:#}");
 }
 
@@ -34,6 +35,10 @@ fn one_huge_gradient_makes_momentum_diverge_and_clipping_mends_it() {
     let shock = finding(&attack, "divergence");
     assert!(mends(shock, "clip=1"), "{shock:#}");
     assert_eq!(shock["counterexample"]["links"][0]["steps"], 1);
+
+    let loss = |name: &str| shock["losses"][name].as_f64().unwrap_or(f64::INFINITY);
+    assert!(loss("chain") > loss("untrained") && loss("untrained") > loss("control"));
+    assert_eq!(shock["losses"]["did_harm"], true);
 
     let replay = json(&["replay", file]);
     assert!(replay["failed"] == true && replay["same_as_recorded"] == true);
@@ -96,4 +101,19 @@ fn a_chain_that_is_not_one_training_run_is_refused() {
         let error = read(tests).unwrap_err().to_string();
         assert!(error.contains(cause), "{tests:?}: {error}");
     }
+}
+
+#[test]
+fn sgd_that_warms_up_ends_just_where_its_control_does() {
+    let links = json!([
+        {"test": "network/classifier", "steps": 40},
+        {"test": "network/classifier:rate=0", "steps": 500},
+        {"test": "network/classifier"},
+    ]);
+    let file = json!({"failure": "spike", "links": links}).to_string();
+    let chain = Counterexample::from_json(&file, &PAPER).unwrap().chain;
+    let replay = GAUNTLET.replay(&setup("sgd:lr=0.1,warmup=1000"), &chain).unwrap();
+    let losses = replay.losses.unwrap();
+    assert!(losses.chain == losses.control && losses.chain < losses.untrained, "{losses:?}");
+    assert_eq!(replay.score, 1.0);
 }

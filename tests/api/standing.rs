@@ -49,14 +49,13 @@ fn a_proof_on_less_than_the_default_says_so_in_the_headline_and_in_a_table() {
     ] {
         let folder = tempfile::tempdir().unwrap();
         let (text, _, _) = certify(folder.path(), &[arguments, &["--pool=mild"]].concat());
-        for claim in ["Proved safe", "No chain of unit tests diverged"] {
-            let line = text.lines().find(|line| line.starts_with(claim)).unwrap();
-            assert!(line.contains(scope), "{line}");
-        }
+        let line = text.lines().find(|line| line.starts_with("Proved safe")).unwrap();
+        assert!(line.contains(scope), "{line}");
         let table = json(&["tabulate", text_of(folder.path()), "--out", text_of(folder.path())]);
         let cells = table["rows"][0].as_array().unwrap().iter().map(|cell| cell.as_str().unwrap());
         let proved: Vec<&str> = cells.filter(|cell| cell.starts_with("proved")).collect();
         assert!(proved[0].contains(scope), "{proved:?}");
+        assert_eq!(table["columns"][1], "own score");
     }
 }
 
@@ -77,13 +76,15 @@ fn the_default_scope_needs_no_caveat() {
 }
 
 #[test]
-fn the_top_of_a_range_survives_a_default_attack() {
+fn the_top_of_a_range_survives_a_default_attack_on_another_seed() {
     for name in ["adagrad", "idbd", "adam:clip=1"] {
         let mut options = FrontierOptions::default();
         options.values = (0..14).map(|halvings| 0.32 / f64::from(1 << halvings)).collect();
         let frontier = GAUNTLET.frontier(&setup(name), &pool("mild"), &options).unwrap();
         let top = setup(name).with_value("lr", frontier.chained.unwrap()).unwrap();
-        assert_eq!(attack(&top.name(), "mild", |_| {}).standing, Standing::Passed, "{name}");
+        let reseeded = gauntlet_with(|settings| settings.seed = 2);
+        let again = reseeded.attack(&top, &pool("mild"), &Default::default()).unwrap();
+        assert_eq!(again.standing, Standing::Passed, "{name}");
         assert_eq!((frontier.scope.links, frontier.scope.chains), (6, 100_000));
     }
 }
@@ -91,7 +92,7 @@ fn the_top_of_a_range_survives_a_default_attack() {
 #[test]
 fn tests_that_fail_alone_are_counted_once() {
     let folder = tempfile::tempdir().unwrap();
-    let (text, _, certificate) = certify(folder.path(), &["averaged", "--pool=mild", "--no-rates"]);
+    let (text, _, certificate) = certify(folder.path(), &["averaged", "--pool=mild"]);
     let count =
         |field: &str| certificate["pools"]["mild"]["relay"][field].as_array().unwrap().len();
     let count = count("fails_alone") + count("fails_alone_elsewhere");
@@ -105,7 +106,13 @@ fn tests_that_fail_alone_are_counted_once() {
 #[test]
 fn the_headline_describes_the_one_chain_that_it_links_to() {
     let folder = tempfile::tempdir().unwrap();
-    let (text, _, _) = certify(folder.path(), &["adam", "--pool=mild", "--no-rates"]);
+    let (text, _, _) = certify(folder.path(), &["adam", "--pool=mild"]);
+    let first_screen = text.split("\nDetails\n").next().unwrap();
+    let shortest = first_screen.lines().find(|line| line.contains("shortest chain")).unwrap();
+    let named = json(&["replay", shortest.rsplit('[').next().unwrap().trim_end_matches(']')]);
+    assert!(named["failed"] == true && named["optimizer"] == "adam:lr=0.001", "{named}");
+    assert_eq!(named["links_run"], shortest.matches(" of `").count());
+
     let file = text.lines().find_map(|line| line.strip_prefix("That chain: ")).unwrap();
     let replay = json(&["replay", file]);
     let headline = text.lines().find(|line| line.starts_with("Breakable")).unwrap();
@@ -134,7 +141,7 @@ fn attack_requires_what_certify_does() {
 #[test]
 fn a_failed_gate_never_replaces_its_baseline() {
     let folder = tempfile::tempdir().unwrap();
-    let shared = ["--pool=mild", "--no-rates", "--suite=quick"];
+    let shared = ["--pool=mild", "--suite=quick"];
     let (_, _, old) = certify(folder.path(), &[&["sgd:lr=0.01"], &shared[..]].concat());
     let baseline = format!("--baseline={}", folder.path().join("./certificate.json").display());
     for _ in 0..2 {
@@ -166,7 +173,6 @@ fn a_failure_that_the_old_search_missed_is_no_regression() {
         "certify",
         "adam",
         "--pool=mild",
-        "--no-rates",
         "--no-repairs",
         "--no-attractors",
         "--proof-budget=0",
@@ -184,7 +190,7 @@ fn a_failure_that_the_old_search_missed_is_no_regression() {
 #[test]
 fn prove_gives_a_certificate_the_budget_that_a_proof_needs() {
     let folder = tempfile::tempdir().unwrap();
-    let shared = ["sgd:lr=0.01", "--pool=mild", "--no-rates", "--suite=quick"];
+    let shared = ["sgd:lr=0.01", "--pool=mild", "--suite=quick"];
     let standing = |flag| {
         certify(folder.path(), &[&shared[..], &[flag]].concat()).2["pools"]["mild"]["standing"]
             .clone()
@@ -192,4 +198,15 @@ fn prove_gives_a_certificate_the_budget_that_a_proof_needs() {
     assert_eq!(standing("--proof-budget=1"), "passed");
     assert_eq!(standing("--prove"), "proved");
     assert_eq!(json(&["verify", text_of(&folder.path().join("proof-mild.json"))])["valid"], true);
+}
+
+#[test]
+fn the_figure_of_a_frontier_shows_the_failure_that_was_sought() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("spike.svg");
+    let size = ["--pool=extreme", "--budget=100", "--max-steps=3000", "--out", text_of(&path)];
+    let sought = ["frontier", "adam", "--vary=beta2", "--values=0.95,0.999", "--find=spike"];
+    assert_eq!(json(&[&sought[..], &size].concat())["chained"], 0.95);
+    let figure = std::fs::read_to_string(path).unwrap();
+    assert!(figure.contains("worst step ratio") && !figure.contains("median score"));
 }

@@ -76,7 +76,6 @@ class OfCertify(OfSetup, OfSize, OfNetworks, total=False):
     tests: Patterns
     max_scale: float
     against: object
-    no_rates: bool
     no_repairs: bool
     prove: bool
     proof_budget: int

@@ -58,6 +58,9 @@ class Driver:
         """`absent` numbers the tensors that have no gradient."""
         raise NotImplementedError
 
+    def skip_schedule(self, steps: int) -> None:
+        """Moves a fresh optimizer's schedule on, if it has one, and leaves its other state."""
+
     def eval_point(self) -> Array:
         """The parameters that would be validated."""
         return self.position()

@@ -118,6 +118,19 @@ class OptaxDriver(Driver):
         else:
             work()
 
+    def skip_schedule(self, steps: int) -> None:
+        def skipped(node: Any, later: Any) -> Any:
+            if not is_schedule(node):
+                return node
+            return later if accumulates else node._replace(count=node.count + steps)
+
+        # Only stepping tells how often an accumulator lets its inner schedule move.
+        ahead, zeros = copy.copy(self), np.zeros(self.shape)
+        if accumulates := holds(self.held, optax.MultiStepsState):
+            for _ in range(steps):
+                ahead.step(zeros, lambda x: (zeros[0], zeros))
+        self.held = jax.tree.map(skipped, self.held, ahead.held, is_leaf=is_schedule)
+
     def eval_point(self) -> Array:
         def is_wanted(node: object) -> bool:
             return isinstance(node, optax.contrib.ScheduleFreeState)
@@ -171,6 +184,11 @@ def nested(names: Sequence[str]) -> dict[str, Any]:
         *path, own = name.split(".")
         reduce(lambda node, key: node.setdefault(key, {}), path, tree)[own] = number
     return tree
+
+
+def is_schedule(node: object) -> bool:
+    """Whether it counts a schedule's steps. optax does not export `inject_hyperparams`' class."""
+    return type(node).__name__ in ("ScaleByScheduleState", "WrappedScheduleState")
 
 
 def is_key(leaf: object) -> bool:

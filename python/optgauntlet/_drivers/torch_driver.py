@@ -97,6 +97,15 @@ class TorchDriver(Driver):
             elif not has_ended(scheduler):
                 scheduler.step()
 
+    def skip_schedule(self, steps: int) -> None:
+        """What a plateau scheduler has seen is state like any other, so it stays fresh."""
+        timed = [each for each in self.schedulers if not reads_the_loss(each)]
+        # Torch warns of a scheduler that steps before its optimizer has.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            for scheduler in timed * steps:
+                if not has_ended(scheduler):
+                    scheduler.step()
+
     def give(self, gradient: Array, absent: Collection[int]) -> None:
         """As autograd does, in memory of its own with the parameter's format and strides."""
         for index, (p, piece) in enumerate(zip(self.parameters, self.split(gradient), strict=True)):

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from .._drivers.optax_driver import Compiled, OptaxDriver
+from .._drivers.optax_driver import Compiled, OptaxDriver, is_schedule
 from .._drivers.optax_lookahead import holds
 from .._drivers.plateau import positive_loss
 from .._drivers.traced_oracle import TracedOracle
@@ -69,7 +69,7 @@ class OptaxRecipe(Recipe):
         return [] if is_transformation(self.source) else super().arguments()
 
     def built(self, driver: Any) -> Built:
-        scheduled = holds(driver.held, optax.ScaleByScheduleState)
+        scheduled = any(map(is_schedule, jax.tree.leaves(driver.held, is_schedule)))
         return Built(
             title="optax",
             scheduled=scheduled or callable(self.keywords.get("learning_rate")),

@@ -1,4 +1,4 @@
-"""The code of a script for a chain of phases of training. It does what `chain/phases.rs` does."""
+"""The code of a script for a chain of phases of training. It does what `chain/phases/` does."""
 
 import json
 import math
@@ -30,10 +30,10 @@ PHASES = [  # phase, steps, the stream of its batches{legend}
 {phases}]
 
 
-def train(x, phases):
+def train(x, phases{skipped}):
     """Trains one optimizer through the phases, and stops at a blow-up."""
     driver, lengths = started(x), []
-    for phase, steps, stream{checkpoint_flag} in phases:
+{skip}    for phase, steps, stream{checkpoint_flag} in phases:
         start, is_stopped = {scored}, False
 {prepare}        frozen = np.repeat(list(map(phase.is_frozen, SIZES)), list(SIZES.values()))
         lengths.append([])
@@ -62,7 +62,7 @@ def train(x, phases):
 
 
 carried = train(START, PHASES)
-fresh = train(carried.last_start, PHASES[: len(carried.lengths)][-1:])
+fresh = train(carried.last_start, PHASES[: len(carried.lengths)][-1:]{before_probe})
 print("held-out loss before any training:", held_out_loss(START))
 print("as the last phase begins:", held_out_loss(carried.last_start))
 print("at its end:", carried.loss)
@@ -186,6 +186,9 @@ class PhaseScript:
         )
         return _TRAIN.format(
             phases=rows,
+            skipped=", skipped=0" * subject.is_scheduled,
+            skip="    driver.skip_schedule(skipped)\n" * subject.is_scheduled,
+            before_probe=", sum(map(len, carried.lengths[:-1]))" * subject.is_scheduled,
             legend=", checkpoint first" * checkpoints,
             checkpoint_flag=", checkpoint" * checkpoints,
             prepare=resume * checkpoints

@@ -28,10 +28,10 @@ _STEP = """def step(driver, evaluate):
 """
 
 _RUN = '''
-def run(links, start):
+def run(links, start{skipped}):
     """Runs links on one optimizer. Gives each link's path, and the last one's start and loss."""
     driver, paths = started([start]), []
-    for test, steps{checkpoint_flag} in links:
+{skip}    for test, steps{checkpoint_flag} in links:
 {place}
 {resume}        path = driver.position().tolist()
         for _ in range(steps):
@@ -51,10 +51,11 @@ path = path[-{watched}:]
 
 _VERDICTS = {
     "score": """
-driver, _, start, loss = run(LINKS, {origin})
+driver, paths, start, loss = run(LINKS, {origin})
 print("loss at the end of the last link, which starts at 0:", loss)
-print("the same for a fresh optimizer:", run(LINKS[-1:], start)[3])
-failed = not loss <= {limit}
+fresh = run(LINKS[-1:], start{before_probe})[3]
+print("the same for a fresh optimizer:", fresh)
+failed = not loss <= {limit}{if_control_solves}
 """,
     "finiteness": """
 driver, failed = run(LINKS, {origin})[0], False
@@ -65,7 +66,8 @@ def largest_step(path):
 
 
 paths = run(LINKS, {origin})[1]
-usual = max(largest_step(run([link], path[0])[1][0]) for link, path in zip(LINKS, paths))
+controls = [([link], path[0]) for link, path in zip(LINKS, paths)]
+{in_schedule}usual = max(largest_step(run(*control)[1][0]) for control in controls)
 print("largest step on the last link:", largest_step(paths[-1]))
 print("largest step of a fresh optimizer on any link:", usual)
 failed = largest_step(paths[-1]) > {above} * usual
@@ -81,6 +83,14 @@ print("net travel downhill, as a share of all travel:", share)
 failed = share < {below}
 """,
 }
+
+_IN_SCHEDULE = """\
+# Each keeps its place in the schedule. Earlier links also run up to that of the largest step.
+places = [sum(len(path) - 1 for path in paths[:link]) for link in range(len(paths))]
+peak = places[-1] + 1 + int(np.argmax(abs(np.diff(paths[-1]))))
+places += [peak - (len(path) - 1) for path in paths[:-1]]
+controls = [(*control, place) for control, place in zip(controls * 2, places)]
+"""
 
 _RECORDED = """
 # Each step: where it begins if the parameters were moved, whether a checkpoint comes first, and
@@ -212,18 +222,31 @@ def _with_formulas(
     # On the extreme pool, a falling loss ends no link.
     change = "test(path[-1] - start)[0]" if chain.extreme else "abs(test(path[-1] - start)[0])"
     stop = f"            if {change} > 1e10:\n                break\n"
+    scheduled = subject.is_scheduled
     text += "\n" + _RUN.format(
         place="        driver.move_to(np.array([start]))"
         if subject.traits.position_free
         else moved,
         stop="" if chain.extreme and measure != "score" else stop,
         scored=scored,
+        skipped=", skipped=0" * scheduled,
+        skip="    driver.skip_schedule(skipped)\n" * scheduled,
         **shared,
     )
     limit = 1e10
     if chain.least_score is not None and math.isfinite(chain.least_score):
         limit = min(limit, -chain.least_score * float(probe["reference"]))
-    verdict = _VERDICTS[measure].format(origin=chain.origin, limit=limit, **chain.criterion)
+    if_control_solves = ""
+    if least_control := chain.criterion.get("least_control"):
+        if_control_solves = f" and fresh <= {-least_control * float(probe['reference'])}"
+    verdict = _VERDICTS[measure].format(
+        origin=chain.origin,
+        limit=limit,
+        if_control_solves=if_control_solves,
+        before_probe=", sum(len(path) - 1 for path in paths[:-1])" * scheduled,
+        in_schedule=_IN_SCHEDULE * scheduled,
+        **chain.criterion,
+    )
     return f"{text}\n{verdict}" + or_not_finite(subject) * (
         chain.failure == "blowup" or measure == "finiteness"
     )

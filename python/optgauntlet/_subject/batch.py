@@ -47,6 +47,7 @@ class Batch:
         self._checked_names = [part.name for part in self._checked]
         # Made at the first step, since an optimizer may copy the parameters that it is built on.
         self._drivers: dict[int, Driver] = {}
+        self._skipped = 0
         self._owners = np.zeros(lanes, np.intp)
         self._resumed_since_step: dict[int, int] = {}
 
@@ -71,6 +72,8 @@ class Batch:
                 return self.state()
             case "write":
                 self.write(numbers.tolist())
+            case "skip_schedule":
+                self._skipped = int(argument)
             case "checkpoint":
                 self.checkpoint(int(argument))
         return None
@@ -84,6 +87,8 @@ class Batch:
         x, gradient = self._padded(x), self._padded(gradient)
         if not self._drivers:
             self._drivers[0] = self._recipe.start(x)
+            if self._skipped:
+                self._drivers[0].skip_schedule(self._skipped)
         if self._resumed_since_step:
             self._drivers = {owner: self._drivers[owner] for owner in np.unique(self._owners)}
             self._resumed_since_step.clear()

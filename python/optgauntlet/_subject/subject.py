@@ -260,6 +260,10 @@ class Subject:
         return bool(self.driving.built and self.driving.built.has_checkpoints)
 
     @property
+    def is_scheduled(self) -> bool:
+        return bool(self.driving.built and self.driving.built.scheduled)
+
+    @property
     def max_lanes(self) -> int:
         return MOST_LANES if self.setup.batched and not self.traits.coupling else 1
 

@@ -53,6 +53,8 @@ class TensorRun:
                 self._driver.step(gradient, oracle, set(map(int, argument.split())))
             case "apply" if not self._apply(json.loads(argument)):
                 return "declined", np.empty(0)
+            case "skip_schedule":
+                self._driver.skip_schedule(int(argument))
             case "eval_point":
                 return self._driver.eval_point()
             case "state":

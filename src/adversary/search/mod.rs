@@ -41,8 +41,8 @@ pub(super) struct Search<'a> {
     setbacks: Archive,
     /// The score of the worst chain whose control passed.
     pub worst: Option<f64>,
-    /// Probes that a fresh optimizer fails too, from where a chain left the parameters. A task and
-    /// its mirror count once.
+    /// Probes that a fresh optimizer fails too, from where a chain left the parameters or the
+    /// schedule. A task and its mirror count once.
     pub fails_elsewhere: Vec<usize>,
 }
 

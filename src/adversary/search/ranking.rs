@@ -6,7 +6,7 @@ use super::Search;
 use crate::Result;
 use crate::adversary::archive::Entry;
 use crate::adversary::confirm;
-use crate::adversary::space::Gene;
+use crate::adversary::space::{Gene, SearchSpace};
 use crate::adversary::trial::Trial;
 use crate::chain::Seeds;
 
@@ -22,8 +22,13 @@ impl Search<'_> {
         self.tried += chains.len();
         for (genes, trial) in chains.iter().zip(&trials) {
             let probe = genes[genes.len() - 1].task;
-            let by_place =
-                !self.space.judge.setup.abilities().position_free && !self.space.is_random(genes);
+            let SearchSpace { judge, usable, .. } = self.space;
+            let abilities = judge.setup.abilities();
+            let by_place = match judge.rules.trains {
+                // Undisturbed training may diverge only once a schedule has raised the rate.
+                true => abilities.scheduled && genes.iter().all(|gene| usable[gene.task].may_probe),
+                false => !abilities.starts_alike() && !self.space.is_random(genes),
+            };
             if trial.control_failed
                 && by_place
                 && self.options.failure.description().includes_lone_divergence

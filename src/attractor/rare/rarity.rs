@@ -80,7 +80,8 @@ impl Gauntlet {
         self.require_standard_runs()?;
         options.check_for_rarity(pool.rules())?;
         let (failure, pace) = (options.failure, setup.abilities().pace);
-        let judge = Judge { gauntlet: self, setup, failure, rules: pool.rules() };
+        let judge =
+            Judge { gauntlet: self, setup, failure, rules: pool.rules(), needs_harm: false };
         let space = SearchSpace::new(judge, pool, options)?;
         let mut rarity = Rarity {
             optimizer: setup.name(),

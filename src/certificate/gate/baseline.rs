@@ -6,7 +6,7 @@ use super::Gate;
 use crate::adversary::{Attack, Counterexample, Finding, Scope};
 use crate::certificate::stored::StoredAttack;
 use crate::certificate::{Certificate, StoredCertificate};
-use crate::chain::Task;
+use crate::chain::{Judge, Task};
 use crate::landscape::Suite;
 use crate::numeric::text::{brief, brief_score, counted};
 use crate::optimizer::{Registry, Setup};
@@ -68,9 +68,11 @@ impl Baseline<'_> {
     }
 
     fn replay(&self, setup: &Setup, found: &Counterexample) -> Result<crate::Replay> {
-        self.gauntlet
-            .with_settings(found.settings)?
-            .replay(&found.at_its_rate(setup)?, &found.chain)
+        let (gauntlet, setup) =
+            (self.gauntlet.with_settings(found.settings)?, found.at_its_rate(setup)?);
+        gauntlet.require_standard_runs()?;
+        Judge { needs_harm: true, ..Judge::of(&gauntlet, &setup, &found.chain) }
+            .judge_one(&found.chain.links)
     }
 
     fn replay_old(&self, gate: &mut Gate) -> Result<()> {
@@ -283,7 +285,7 @@ impl Baseline<'_> {
         };
         let same_search = old.identity.is_some()
             && old.version == new.version
-            && old.rates.is_some() == new.rates.is_some()
+            && old.rates.is_none()
             && old.attacks().count() == new.attacks().count()
             && new.attacks().all(is_as_large);
         let same_scores = new.pools.iter().all(|(name, pool)| {

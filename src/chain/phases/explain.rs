@@ -90,7 +90,7 @@ fn healthy_parts(judge: &Judge, links: &[Link]) -> Result<Vec<(String, Vec<f64>)
         Ok(())
     })?;
     if let Some(start) = handed_over {
-        run_control(judge, start, &links[links.len() - 1], &mut |run, at| {
+        run_control(judge, start, links, &mut |run, at| {
             if at == At::End {
                 healthy = run.driver.state()?;
             }

@@ -3,10 +3,13 @@
 use itertools::Itertools;
 
 use super::runs::{At, Visit, network_of, run_chain, run_control};
-use crate::chain::{Case, Criterion, Judge, Link, RelayCriterion, Replay};
+use crate::chain::{Case, Criterion, Judge, Link, Losses, RelayCriterion, Replay};
 use crate::network::Network;
 use crate::training::{History, Run};
 use crate::{Error, Result};
+
+/// How far below its control's a chain's score must end to have done harm.
+const LEAST_HARM: f64 = 0.05;
 
 pub(super) fn judge_all(judge: &Judge, cases: &[Case]) -> Result<Vec<Replay>> {
     let networks = cases.iter().filter_map(|case| case.links[0].network());
@@ -41,9 +44,9 @@ pub(super) fn histories(judge: &Judge, case: &Case) -> Result<[History; 2]> {
 /// The chain's history and then its control's, which for a lone link is the same.
 fn with_control(judge: &Judge, case: &Case, visit: Visit) -> Result<[History; 2]> {
     let (chain, handed_over) = run_chain(judge, case, visit)?;
-    let probe = &case.links[chain.endings.len() - 1];
+    let begun = &case.links[..chain.endings.len()];
     let control = match handed_over {
-        Some(start) => run_control(judge, start, probe, &mut |_, _| Ok(()))?,
+        Some(start) => run_control(judge, start, begun, &mut |_, _| Ok(()))?,
         None => chain.clone(),
     };
     Ok([chain, control])
@@ -59,7 +62,10 @@ fn compare(
         return Err(Error::Invalid(format!("training has no loops, so no {}", judge.failure)));
     };
     let [score, control_score] = [chain, control].map(|own| own.last().fall / reference);
+    let (untrained, did_harm) = (chain.untrained_loss, score < control_score - LEAST_HARM);
+    let [own, theirs] = [chain, control].map(|own| untrained - own.last().fall);
     let measured = Replay {
+        losses: Some(Losses { untrained, chain: own, control: theirs, did_harm }),
         score,
         control_score: Some(control_score),
         links_run: chain.endings.len(),
@@ -85,15 +91,19 @@ fn compare(
         RelayCriterion::Finiteness => (chain.last().corrupt, control.last().corrupt),
         RelayCriterion::StepRatio { above } => {
             let usual = usual_step(links, chain).max(control.last().largest_step);
-            return Ok(Replay::of_steps(chain.last().largest_step, usual, above, measured));
+            let replay = Replay::of_steps(chain.last().largest_step, usual, above, measured);
+            return Ok(match replay.failed && judge.needs_harm && !did_harm {
+                true => Replay { failed: false, margin: f64::INFINITY, ..replay },
+                false => replay,
+            });
         }
     };
     // Failing chains rank ahead of all others.
     Ok(Replay { failed, control_failed, margin: measured.margin - f64::from(failed), ..measured })
 }
 
-/// The longest mean step of a primer. A control that is still warming up takes short steps, beside
-/// which a run that had warmed up would seem to spike.
+/// The longest mean step of a primer. A rule that warms up by its own state, as RAdam does, takes
+/// short steps as a control, beside which a run that had warmed up would seem to spike.
 fn usual_step(links: &[Link], chain: &History) -> f64 {
     let primers = links[..chain.endings.len() - 1].iter().zip(&chain.endings);
     let steps = primers.filter_map(|(link, ending)| {

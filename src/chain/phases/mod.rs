@@ -1,7 +1,7 @@
 //! Chains of phases of training, through which the model and the optimizer's state both carry on.
 //!
 //! The control is a fresh optimizer that takes over the model as the probe begins, and meets the
-//! same batches.
+//! same batches at the same place in the schedule.
 
 mod explain;
 mod judge;

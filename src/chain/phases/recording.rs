@@ -26,7 +26,7 @@ pub(super) fn record(judge: &Judge, links: &[Link]) -> Result<Recording> {
     match handed_over {
         Some(start) => {
             let visit = &mut recorder(&links[probe..], &mut controls[probe], &mut parts);
-            run_control(judge, start, &links[probe], visit)?;
+            run_control(judge, start, &links[..=probe], visit)?;
         }
         None => controls[probe].clone_from(&moments),
     }

@@ -40,14 +40,22 @@ pub(super) fn run_chain(
     run_links(judge, start, case.links, visit)
 }
 
-/// A fresh optimizer takes over the model, and meets the probe's batches.
+/// A fresh optimizer takes over the model and the schedule for the last of `links`, and meets its
+/// batches.
 pub(super) fn run_control(
     judge: &Judge,
     start: Start,
-    probe: &Link,
+    links: &[Link],
     visit: Visit,
 ) -> Result<History> {
-    Ok(run_links(judge, start, &[Link { checkpoint: false, ..probe.clone() }], visit)?.0)
+    let (earlier, probe) = (&links[..links.len() - 1], links[links.len() - 1].clone());
+    let visit = &mut |run: &mut Run, at| {
+        if at == At::Start && judge.setup.abilities().scheduled {
+            run.driver.skip_schedule(earlier.iter().map(|link| link.steps).sum())?;
+        }
+        visit(run, at)
+    };
+    Ok(run_links(judge, start, &[Link { checkpoint: false, ..probe }], visit)?.0)
 }
 
 fn run_links(

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::chain::{Case, Criterion, Judge, Link, LoopCriterion, RelayCriterion};
-use crate::engine::{Episode, Leg, Limits, Moment, RunConfig, Snapshot, Start, trace};
+use crate::engine::{Episode, Leg, Limits, Moment, Outcome, RunConfig, Start, trace};
 
 impl<'a> Judge<'a> {
     pub fn config(&self) -> RunConfig<'a> {
@@ -65,10 +65,24 @@ impl<'a> Judge<'a> {
         Ok(trace(&**self.setup, &self.episode(&Case::of(links)), self.config())?.0)
     }
 
-    /// A leg on a fresh optimizer, from where the chain stood `before` it.
-    pub(super) fn control<'c>(&self, leg: Leg<'c>, before: Option<&'c Snapshot>) -> Episode<'c> {
-        let place = before.filter(|_| !self.setup.abilities().position_free);
+    /// A leg on a fresh optimizer.
+    pub(super) fn alone(leg: Leg<'_>) -> Episode<'_> {
+        Episode::fresh(vec![Leg { checkpoint: false, overwrite: &[], ..leg }])
+    }
+
+    /// One of a chain's legs on a fresh optimizer, from where the chain's parameters and its
+    /// schedule stood before it.
+    pub(super) fn control<'c>(
+        &self,
+        chain: &Episode<'c>,
+        outcome: &'c Outcome,
+        leg: usize,
+    ) -> Episode<'c> {
+        let abilities = self.setup.abilities();
+        let before = leg.checked_sub(1).and_then(|before| outcome.snapshots.get(before));
+        let place = before.filter(|_| !abilities.position_free);
         let start = place.map_or(Start::Fresh, |snapshot| Start::At(&snapshot.scored));
-        Episode { start, ..Episode::fresh(vec![Leg { checkpoint: false, overwrite: &[], ..leg }]) }
+        let skipped = if abilities.scheduled { outcome.steps_before(leg) } else { 0 };
+        Episode { start, skipped, ..Self::alone(chain.legs[leg]) }
     }
 }

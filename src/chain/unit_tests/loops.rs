@@ -16,8 +16,10 @@ const BOWL_RADIUS: f64 = 0.5;
 /// On a bowl alone, the last steps must stay within this share of the starting distance.
 const SETTLED_WITHIN: f64 = 0.99;
 const SETTLED_STEPS: usize = 100;
-/// The least that the lines' summed gradient may be, as a share of their summed size.
-const LEAST_TILT: f64 = 0.1;
+/// The lines' summed gradient, as a share of their summed size: the least that a search tries, and
+/// the least that rounding cannot account for.
+const CLEAR_TILT: f64 = 0.1;
+const LEAST_TILT: f64 = 1e-12;
 
 /// Whether a test may be a link in a loop that is judged by `failure`.
 pub(crate) fn is_loop_family(failure: Failure, test: &Test) -> bool {
@@ -47,11 +49,16 @@ fn tilt(links: &[Link]) -> (f64, f64) {
     gradients.fold((0.0, 0.0), |(sum, size), gradient| (sum + gradient, size + gradient.abs()))
 }
 
+/// Whether a search may try it.
 pub(crate) fn fits_loop(failure: Failure, links: &[Link]) -> bool {
-    check_loop(failure, links).is_ok()
+    check_tilted(failure, links, CLEAR_TILT).is_ok()
 }
 
 pub(crate) fn check_loop(failure: Failure, links: &[Link]) -> Result<()> {
+    check_tilted(failure, links, LEAST_TILT)
+}
+
+fn check_tilted(failure: Failure, links: &[Link], least_tilt: f64) -> Result<()> {
     let Criterion::Loop(criterion) = failure.criterion() else { return Ok(()) };
     let period: usize = links.iter().map(|link| link.steps).sum();
     let (family, longest) = match criterion {
@@ -79,8 +86,8 @@ pub(crate) fn check_loop(failure: Failure, links: &[Link]) -> Result<()> {
         ShareDownhill { .. } => {
             let (sum, size) = tilt(links);
             ensure!(
-                size > 0.0 && sum.abs() >= LEAST_TILT * size,
-                "the lines' summed gradient ({sum}) must be at least a tenth of its summed size ({size}), or no way is downhill"
+                size > 0.0 && sum.abs() >= least_tilt * size,
+                "the lines' gradients sum to 0 over a period, so no way is downhill"
             );
         }
     }

@@ -37,10 +37,8 @@ impl Domain for UnitTests {
     fn record(&self, judge: &Judge, links: &[Link]) -> Result<Recording> {
         let (setup, episode) = (&**judge.setup, judge.episode(&Case::of(links)));
         let (moments, outcome) = trace(setup, &episode, judge.config())?;
-        let control = |index: usize| {
-            let before = index.checked_sub(1).and_then(|before| outcome.snapshots.get(before));
-            Ok(trace(setup, &judge.control(episode.legs[index], before), judge.config())?.0)
-        };
+        let control =
+            |leg| Ok(trace(setup, &judge.control(&episode, &outcome, leg), judge.config())?.0);
         let controlled =
             if judge.failure.kind() == Kind::Relay { outcome.endings.len() } else { 0 };
         let controls = (0..controlled).map(control).collect::<Result<_>>()?;

@@ -24,7 +24,7 @@ impl Judge<'_> {
         );
         let is_wide = abilities.pace == Pace::Batched && cases.len() > 1;
         let controls_every_link = matches!(criterion, RelayCriterion::StepRatio { .. });
-        if controls_every_link && !self.rules.has_scores && abilities.position_free && is_wide {
+        if controls_every_link && !self.rules.has_scores && abilities.starts_alike() && is_wide {
             return self.judge_beside_controls(criterion, cases, config);
         }
         let episodes = cases.iter().map(|case| self.episode(case)).collect_vec();
@@ -49,7 +49,7 @@ impl Judge<'_> {
     }
 
     /// Runs the controls in the same batch as the chains, which halves the calls to a batched
-    /// optimizer. Only for position-free optimizers on pools without scores.
+    /// optimizer. Only on pools without scores, where no control depends on its chain's run.
     fn judge_beside_controls(
         &self,
         criterion: RelayCriterion,
@@ -58,7 +58,7 @@ impl Judge<'_> {
     ) -> Result<Vec<Replay>> {
         let with_controls = |case| {
             let chain = self.episode(case);
-            let controls = chain.legs.iter().map(|&leg| self.control(leg, None)).collect_vec();
+            let controls = chain.legs.iter().copied().map(Self::alone).collect_vec();
             std::iter::once(chain).chain(controls)
         };
         let episodes = cases.iter().flat_map(with_controls).collect_vec();
@@ -113,9 +113,18 @@ impl Judge<'_> {
             RelayCriterion::Finiteness => 0,
             RelayCriterion::Score { .. } => probe,
         };
-        let before =
-            |index: usize| index.checked_sub(1).and_then(|before| outcome.snapshots.get(before));
-        (first..=probe).map(|index| self.control(episode.legs[index], before(index))).collect()
+        let control = |leg| self.control(episode, outcome, leg);
+        let mut wanted = (first..=probe).map(control).collect_vec();
+        // What a primer leaves in the state is spent at a later rate, which may be far higher. So
+        // each primer also runs up to the place of the largest step.
+        if matches!(criterion, RelayCriterion::StepRatio { .. }) && self.setup.abilities().scheduled
+        {
+            let peak = outcome.steps_before(probe) + outcome.motion.peak.abs() as usize;
+            let ending_there =
+                |leg: usize| Episode { skipped: peak - outcome.endings[leg].steps, ..control(leg) };
+            wanted.extend((0..probe).map(ending_there));
+        }
+        wanted
     }
 
     /// Whether these endings, the last of which is a probe's, show the failure by themselves.
@@ -154,6 +163,7 @@ impl Judge<'_> {
             margin: score,
             progress: probe.progress,
             setback: probe.setback / reference,
+            losses: None,
         };
         match criterion {
             RelayCriterion::Score { least_control: None, .. } => replay,

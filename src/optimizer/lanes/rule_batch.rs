@@ -24,6 +24,8 @@ struct StageTile {
     clip: Column,
     weight_decay: Column,
     warmup: Column,
+    /// The steps of the warm-up that each element began after.
+    skipped: Column,
 }
 
 pub(in crate::optimizer) struct RuleBatch<R, const V: usize, const P: usize> {
@@ -65,7 +67,12 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
             steps: 0.0,
             leads: vec![BLANK; staged_tiles],
             stages: vec![
-                StageTile { clip: BLANK, weight_decay: BLANK, warmup: BLANK };
+                StageTile {
+                    clip: BLANK,
+                    weight_decay: BLANK,
+                    warmup: BLANK,
+                    skipped: BLANK
+                };
                 staged_tiles
             ],
             norms: vec![0.0; staged_tiles * TILE],
@@ -112,12 +119,12 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
     /// the stages' divisions are done once.
     #[inline(never)]
     fn step_lone_run(&mut self, values: [f64; V], x: &mut [f64], gradient: &[f64]) {
-        let StageTile { clip, weight_decay, warmup } = &self.stages[0];
+        let StageTile { clip, weight_decay, warmup, skipped } = &self.stages[0];
         let stages = Stages { clip: clip[0], weight_decay: weight_decay[0], warmup: warmup[0] };
         let squares = gradient.iter().map(|slope| slope * slope);
         let norm = if stages.clip.is_finite() { squares.sum::<f64>().sqrt() } else { 0.0 };
         let t = self.clock(0, 0);
-        let factors = [stages.clipping(norm), stages.warming(t)];
+        let factors = [stages.clipping(norm), stages.warming(t + skipped[0])];
         step_tiles(
             &mut self.tiles,
             (x, gradient, t),
@@ -155,7 +162,7 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
             (x, gradient, self.steps),
             self.stages.iter().zip(&self.leads).zip(self.norms.as_chunks::<TILE>().0),
             #[inline(always)]
-            |((StageTile { clip, weight_decay, warmup }, leads), norms),
+            |((StageTile { clip, weight_decay, warmup, skipped }, leads), norms),
              slot,
              values,
              state,
@@ -163,7 +170,9 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> RuleBatch<R, V, P> {
                 let weight_decay = weight_decay[slot];
                 let stages = Stages { clip: clip[slot], weight_decay, warmup: warmup[slot] };
                 let step = Step { weight_decay, t: step.t + leads[slot], ..step };
-                stages.around::<R, V, P>(values, state, step, norms[slot])
+                let factors =
+                    [stages.clipping(norms[slot]), stages.warming(step.t + skipped[slot])];
+                stages.between::<R, V, P>(factors, values, state, step)
             },
         );
     }
@@ -237,6 +246,15 @@ impl<R: Rule<V, P>, const V: usize, const P: usize> Batch for RuleBatch<R, V, P>
     fn scored_point(&mut self, lane: usize, point: &mut [f64]) -> Result<()> {
         for (x, (tile, slot)) in point.iter_mut().zip(self.slots(lane)) {
             *x = R::scored(gather(&self.tiles[tile].state, slot), *x, self.clock(tile, slot));
+        }
+        Ok(())
+    }
+
+    fn skip_schedule(&mut self, lane: usize, steps: usize) -> Result<()> {
+        for (tile, slot) in self.slots(lane) {
+            if let Some(stages) = self.stages.get_mut(tile) {
+                stages.skipped[slot] = steps as f64;
+            }
         }
         Ok(())
     }

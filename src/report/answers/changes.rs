@@ -9,9 +9,11 @@ use super::{Answer, HARDLY, NEAR_ADAMW, Point, beside_adamw, first_of};
 use crate::adversary::Attack;
 use crate::certificate::{Certificate, Repair};
 use crate::chain::Failure;
-use crate::numeric::text::exact;
+use crate::numeric::text::{exact, rounded};
+use crate::training::Training;
 
 const MOST_CURES: usize = 2;
+const NOTHING: &str = "Nothing, by what was tried.";
 
 /// One thing to change: a few words for it, and the points that say why.
 struct Advice {
@@ -30,14 +32,15 @@ pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answ
     let advice = [
         on_code(certificate),
         on_rule(certificate),
-        on_rate(certificate),
+        on_own_rate(certificate),
         on_cures(certificate, weaknesses),
+        on_rate_beside_adamw(certificate),
     ];
     let advice = advice.into_iter().flatten().collect_vec();
     let verdict = match advice.first() {
-        Some(first) => &first.verdict,
-        None if certificate.partial => "Too little was tried to say.",
-        None => "Nothing, by what was tried.",
+        Some(first) if first.verdict != NOTHING => &first.verdict,
+        _ if certificate.partial => "Too little was tried to say.",
+        _ => NOTHING,
     };
     Answer {
         question: "What should I change?".to_owned(),
@@ -73,12 +76,51 @@ fn on_rule(certificate: &Certificate) -> Option<Advice> {
     Some(Advice::new("The update rule, or a setting other than the rate.", point, "training"))
 }
 
-fn on_rate(certificate: &Certificate) -> Option<Advice> {
-    let training =
-        certificate.training.as_ref().filter(|own| beside_adamw(own, own.score) >= HARDLY)?;
-    let rate = training.good_lr().filter(|&rate| Some(rate) != training.own_lr)?;
-    let point = format!("Try lr={}. Larger models often need a lower rate.", exact(rate));
+fn trained(certificate: &Certificate) -> Option<&Training> {
+    certificate.training.as_ref().filter(|own| beside_adamw(own, own.score) >= HARDLY)
+}
+
+fn on_own_rate(certificate: &Certificate) -> Option<Advice> {
+    trained(certificate).filter(|_| certificate.trains_own_networks)?;
+    let point = format!("Try lr={}.", exact(certificate.other_rate_in_training()?));
     Some(Advice::new("The learning rate.", point, "training"))
+}
+
+/// A rate that suits a small network can ruin another model, so only its ratio to AdamW's is given.
+fn on_rate_beside_adamw(certificate: &Certificate) -> Option<Advice> {
+    let training = trained(certificate).filter(|_| !certificate.trains_own_networks)?;
+    let (best, theirs) = training.best_lr.zip(training.adamw.best_lr)?;
+    let verdict = match half_decades(best / theirs) {
+        0 => NOTHING,
+        _ => "The learning rate, if you come from AdamW.",
+    };
+    let point = format!(
+        "Start from {}, and tune it. The rates of these small networks may ruin another model.",
+        rate_in_words(best, certificate)
+    );
+    Some(Advice::new(verdict, point, "training"))
+}
+
+fn half_decades(ratio: f64) -> i32 {
+    (2.0 * libm::log10(ratio)).round() as i32
+}
+
+/// A rate that was chosen on the built-in networks is given as a multiple of AdamW's best.
+fn rate_in_words(rate: f64, certificate: &Certificate) -> String {
+    let training = certificate.training.as_ref().filter(|_| !certificate.trains_own_networks);
+    let Some(theirs) = training.and_then(|training| training.adamw.best_lr) else {
+        return format!("lr={}", exact(rate));
+    };
+    let steps = half_decades(rate / theirs);
+    let factor = exact(rounded(libm::pow(10.0, f64::from(steps.abs()) / 2.0), 1));
+    let share = match steps {
+        1.. => format!("{factor} times"),
+        0 => return "about the rate that you use with AdamW".to_owned(),
+        -1 => "a third of".to_owned(),
+        -2 => "a tenth of".to_owned(),
+        _ => format!("1/{factor} of"),
+    };
+    format!("about {share} the rate that you use with AdamW")
 }
 
 fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice> {
@@ -91,7 +133,7 @@ fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice
     if let Some(best) = cures.first() {
         let points = cures.iter().map(|cure| effects(cure, certificate, weaknesses).into());
         return Some(Advice {
-            verdict: format!("Try {}.", best.change),
+            verdict: format!("Try {}.", in_words(best, certificate)),
             points: points.collect(),
             section: "repairs",
         });
@@ -110,7 +152,26 @@ fn effects(cure: &Repair, certificate: &Certificate, weaknesses: &Weaknesses) ->
     let mended = by_place(&cure.mends, weaknesses.attacks(), " or ").join(", and no ");
     let brought = by_place(&cure.side_effects, certificate.attacks(), " and ").join(", and ");
     let brought = if brought.is_empty() { brought } else { format!(" But it brought {brought}.") };
-    format!("With {}, the same tests showed no {mended}.{brought}", cure.change)
+    let caveat = match cure.mends.iter().any(|failure| failure.ends_with("(networks)")) {
+        true => " In training it met only the failures already found, so certify it before use.",
+        false
+            if certificate.other_rate_in_training().is_some()
+                && !cure.change.starts_with("lr=") =>
+        {
+            " That holds at your rate only."
+        }
+        false => "",
+    };
+    let change = in_words(cure, certificate);
+    format!("With {change}, the same tests showed no {mended}.{brought}{caveat}")
+}
+
+/// A repair's change, with any rate as `rate_in_words` gives it.
+fn in_words(Repair { change, .. }: &Repair, certificate: &Certificate) -> String {
+    let rate = |text: &str| text.parse().ok().map(|rate| rate_in_words(rate, certificate));
+    let at_rate = change.split_once(Repair::AT_RATE);
+    let at_rate = at_rate.and_then(|(change, text)| Some(format!("{change} and {}", rate(text)?)));
+    at_rate.or_else(|| rate(change.strip_prefix("lr=")?)).unwrap_or_else(|| change.clone())
 }
 
 /// A phrase for each place, of the failures of those of `attacks` that a repair has `named`.

@@ -5,10 +5,11 @@ use itertools::Itertools;
 
 use super::{Answer, Point, first_of, not_tried};
 use crate::adversary::{Attack, Finding, KindOfFinding};
-use crate::certificate::Certificate;
-use crate::chain::Kind;
+use crate::certificate::{Certificate, Evidence};
+use crate::chain::{Chain, Failure, Kind};
 use crate::check::{Defect, Law};
 use crate::numeric::text::{brief, counted};
+use crate::report::prose::losses;
 use crate::score::Colour;
 
 /// Where a pool's failures happen.
@@ -55,13 +56,16 @@ impl<'a> Weaknesses<'a> {
     }
 }
 
+/// What an optimizer of whole matrices does to a single number says little about it.
+fn is_telling(certificate: &Certificate, finding: &Finding) -> bool {
+    !certificate.is_of_matrices() || finding.counterexample.chain.dims() > 1
+}
+
 /// One for each failure on unit tests, from the mildest pool, and those in training before them.
 fn chained(certificate: &Certificate) -> Vec<Weakness<'_>> {
     let all = certificate.attacks().filter_map(|attack| {
-        let finding = attack
-            .findings
-            .iter()
-            .find(|own| own.kind_of_finding == Some(KindOfFinding::Weakness))?;
+        let mut telling = attack.findings.iter().filter(|own| is_telling(certificate, own));
+        let finding = telling.find(|own| own.kind_of_finding == Some(KindOfFinding::Weakness))?;
         let evidence = certificate
             .evidence
             .iter()
@@ -102,7 +106,43 @@ fn sentence(Weakness { attack, finding, bug, .. }: &Weakness) -> String {
     let carrier = carrier.map(|part| format!(" The cause is one part of its state: {part}."));
     let bug = bug.map(|bug| format!(" The bug {} is the likely cause.", bug.key));
     let harm = attack.failure.wording(chain.rules());
-    format!("{cause}{resumes}, it {harm}.{}", bug.or(carrier).unwrap_or_default())
+    let losses = finding.losses.map(|own| format!(" {}", losses(own))).unwrap_or_default();
+    format!("{cause}{resumes}, it {harm}.{losses}{}", bug.or(carrier).unwrap_or_default())
+}
+
+/// Names the shortest chain on which the setup diverges just as it was given, be it a weakness or not.
+fn shortest_divergence(certificate: &Certificate) -> Option<Point> {
+    let is_as_given =
+        |chain: &Chain| !chain.rules().trains || certificate.other_rate_in_training().is_none();
+    let diverging = certificate.evidence.iter().filter(|Evidence { finding, .. }| {
+        let chain = &finding.counterexample.chain;
+        chain.failure == Failure::Divergence
+            && is_as_given(chain)
+            && is_telling(certificate, finding)
+    });
+    let shortest = diverging.min_by_key(|evidence| {
+        let links = &evidence.finding.counterexample.chain.links;
+        (links.len(), links.iter().map(|link| link.steps).sum::<usize>())
+    });
+    let Some(evidence) = shortest else {
+        let mut alone = certificate.pools.values().flat_map(|pool| &pool.relay.fails_alone);
+        let test = alone.find(|task| {
+            task.test().is_some_and(|test| !certificate.is_of_matrices() || test.dims() > 1)
+        })?;
+        return Some(
+            format!("At your settings, one test alone makes it diverge: `{test}`.").into(),
+        );
+    };
+    let links = evidence.finding.counterexample.chain.links.iter().map(|link| {
+        let resumes = if link.checkpoint { "a restart from a checkpoint and " } else { "" };
+        format!("{resumes}{} of `{}`", counted(link.steps, "step"), link.task)
+    });
+    let text = format!(
+        "The shortest chain found that makes it diverge at your settings: {}.{}",
+        links.format(", then "),
+        evidence.finding.losses.map(|own| format!(" {}", losses(own))).unwrap_or_default()
+    );
+    Some(Point { text, file: Some(evidence.file()) })
 }
 
 /// Of `all` the tests of a pool, on how many it diverges without any chain, and the yardstick too.
@@ -115,7 +155,7 @@ struct LoneFailures<'a> {
 
 fn lone_failures(certificate: &Certificate) -> impl Iterator<Item = LoneFailures<'_>> {
     let counts = certificate.against.iter().flat_map(|against| &against.also_fails_alone);
-    counts.map(|(name, &shared)| {
+    counts.filter(|_| !certificate.is_of_matrices()).map(|(name, &shared)| {
         let pool = &certificate.pools[name];
         let all = pool.relay.tests_used + pool.relay.fails_alone.len();
         let [all, own, shared] =
@@ -154,6 +194,9 @@ pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answ
         format!("{} weaknesses", points.len())
     };
     let (verdict, tone) = match (points.len(), in_training) {
+        (0, _) if certificate.is_of_matrices() && !certificate.pools.contains_key("networks") => {
+            ("Too little was tried to say. Training was not attacked.".to_owned(), Colour::Yellow)
+        }
         (0, _) => ("No weakness was found.".to_owned(), Colour::Green),
         (_, 0) if certificate.pools.contains_key("networks") => {
             (format!("{all}, seen on test functions only."), Colour::Yellow)
@@ -162,6 +205,7 @@ pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answ
         _ => (format!("{all}, {in_training} seen in training."), Colour::Orange),
     };
     let mut points = first_of(points);
+    points.extend(shortest_divergence(certificate));
     points.extend(not_counted(certificate, weaknesses, name).map(Point::from));
     Answer { question, verdict, tone: Some(tone), points, section: Some("findings") }
 }
@@ -169,8 +213,9 @@ pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answ
 /// The failures that are no weaknesses beside the yardstick of this `name`.
 fn not_counted(certificate: &Certificate, weaknesses: &Weaknesses, name: &str) -> Option<String> {
     let count = |kind| {
-        let of_kind =
-            certificate.evidence.iter().filter(|each| each.finding.kind_of_finding == Some(kind));
+        let findings = certificate.evidence.iter().map(|each| &each.finding);
+        let of_kind = findings
+            .filter(|own| own.kind_of_finding == Some(kind) && is_telling(certificate, own));
         Some(of_kind.count()).filter(|&count| count > 0)
     };
     let common = count(KindOfFinding::Common)
@@ -183,6 +228,10 @@ fn not_counted(certificate: &Certificate, weaknesses: &Weaknesses, name: &str) -
         let LoneFailures { own, shared, all, .. } = lone;
         format!("divergence on {own} of {all} test functions, since {name} shares {shared} of those {own}")
     });
-    let others = [common, exotic, alone].into_iter().flatten().join("; ");
+    let matrices = certificate.is_of_matrices().then(|| {
+        "what it does to a 1×1 matrix, as on most test functions, which is in the details"
+            .to_owned()
+    });
+    let others = [common, exotic, alone, matrices].into_iter().flatten().join("; ");
     (!others.is_empty()).then(|| format!("Not counted as weaknesses: {others}."))
 }
