@@ -1,7 +1,8 @@
 """Prints Adam's training steps a second on one core: ours, a plain torch loop's and compiled JAX's.
 
-All three train the built-in networks in float64, and are timed by CPU time. Only ours is also
-charged for starting up, drawing batches and measuring held-out losses. Linux only.
+All three train `language_model` in float32 and the other built-in networks in float64, and are
+timed by CPU time. Only ours is also charged for starting up, drawing batches and measuring held-out
+losses. Name networks as arguments to time only those. Linux only.
 """
 
 import os
@@ -12,6 +13,7 @@ os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512"
 
 import resource
+import sys
 import time
 from collections.abc import Callable
 from statistics import geometric_mean
@@ -25,7 +27,7 @@ from make_network_fixtures import DATA, RUN, start
 from paper_findings import print_table
 from prediction import optgauntlet
 
-from optgauntlet._scripts.networks import NETWORKS, BuiltIn, Phase
+from optgauntlet._scripts.networks import NETWORKS, BuiltIn, LanguageModel, Phase
 
 RATE = 0.003
 REPEATS = 2
@@ -53,12 +55,17 @@ def batches(network: BuiltIn, steps: int) -> Any:
     return np.array([Phase().draw(network, RUN, 0, step)[0] for step in range(steps)])
 
 
+def made(kind: type[BuiltIn], xp: Any, nn: Any) -> BuiltIn:
+    dtype = xp.float32 if kind is LanguageModel else xp.float64
+    return kind((DATA / kind.file).read_bytes(), xp, nn, dtype)
+
+
 def our_speed(name: str) -> float:
     return speed(lambda: optgauntlet("train", "adam", "--network", name, "--threads", "1")["steps"])
 
 
 def torch_speed(kind: type[BuiltIn]) -> float:
-    network = kind((DATA / kind.file).read_bytes(), torch, torch.nn.functional, torch.float64)
+    network = made(kind, torch, torch.nn.functional)
     tensors, rows = start(network), torch.asarray(batches(network, kind.steps))
     optimizer = torch.optim.Adam(tensors.values(), lr=RATE)
 
@@ -74,11 +81,11 @@ def torch_speed(kind: type[BuiltIn]) -> float:
 
 def jax_speed(kind: type[BuiltIn], width: int) -> float:
     """The runs differ only in their rates, so XLA may do their work on a batch once."""
-    network = kind((DATA / kind.file).read_bytes(), jnp, jax.nn, jnp.float64)
+    network = made(kind, jnp, jax.nn)
     tensors, rows = network.start(RUN), jnp.asarray(batches(network, JAX_STEPS // width))
 
     counts = np.arange(1, len(rows) + 1)
-    corrections = 1 / (1 - 0.9**counts), 1 / np.sqrt(1 - 0.999**counts)
+    corrections = np.array([1 / (1 - 0.9**counts), 1 / np.sqrt(1 - 0.999**counts)], network.dtype)
 
     def train(rate: jax.Array) -> Any:
         # Faster than optax.adam, which divides each coordinate three times.
@@ -93,7 +100,7 @@ def jax_speed(kind: type[BuiltIn], width: int) -> float:
         zeros = jax.tree.map(jnp.zeros_like, tensors)
         return jax.lax.scan(step, (tensors, zeros, zeros), (rows, *corrections))[0][0]
 
-    rates = jnp.geomspace(RATE, RATE / 10, width)
+    rates = jnp.geomspace(RATE, RATE / 10, width, dtype=network.dtype)
     compiled = jax.jit(jax.vmap(train)).lower(rates).compile()
 
     def train_all() -> int:
@@ -107,8 +114,8 @@ def main() -> None:
     torch.set_num_threads(1)
     jax.config.update("jax_enable_x64", True)
     rows, ratios = [], []
-    for name, kind in NETWORKS.items():
-        ours = our_speed(name)
+    for name in sys.argv[1:] or NETWORKS:
+        kind, ours = NETWORKS[name], our_speed(name)
         others = [torch_speed(kind), max(jax_speed(kind, width) for width in WIDTHS)]
         ratios.append([ours / other for other in others])
         speeds = (f"{each:,.0f}" for each in (ours, *others))

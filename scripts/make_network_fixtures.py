@@ -4,6 +4,8 @@ Run from anywhere: python scripts/make_network_fixtures.py
 """
 
 import json
+import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,9 @@ DATA = ROOT / "src" / "network" / "data"
 DESTINATION = ROOT / "tests" / "data" / "networks.json"
 
 RUN = run_key(seed=0, run=0)
+# How far apart the recorded numbers of a gradient lie.
 EVERY = 7
+EVERY_IN_LARGE = 23
 SETUPS = ("adam:lr=0.003", "momentum:lr=0.01", "adamw:lr=0.003")
 
 Link = dict[str, Any]
@@ -32,7 +36,8 @@ def first_gradient(network: BuiltIn) -> dict[str, Any]:
     loss = network.loss(tensors, Phase().draw(network, RUN, stream=0, step=0))
     gradients = torch.autograd.grad(loss, list(tensors.values()))
     numbers = torch.nn.utils.parameters_to_vector(each.contiguous() for each in gradients)
-    return {"loss": loss.item(), "every": EVERY, "numbers": numbers[::EVERY].tolist()}
+    every = EVERY if len(numbers) < 10_000 else EVERY_IN_LARGE
+    return {"loss": loss.item(), "every": every, "numbers": numbers[::every].tolist()}
 
 
 def final_loss(network: BuiltIn, setup: str, links: list[Link]) -> float:
@@ -57,12 +62,54 @@ def final_loss(network: BuiltIn, setup: str, links: list[Link]) -> float:
 
 
 def each_kind_of_phase(name: str, network: BuiltIn) -> list[Link]:
-    layers = list(dict.fromkeys(tensor.rsplit(".", 1)[0] for tensor in network.shapes))
+    layers = list(dict.fromkeys(tensor.partition(".")[0] for tensor in network.shapes))
     options = ["repeat=2", "part=1", "part=2", "batch=2", "batch=37", "wrong_labels"]
     options += [f"frozen={layer}" for layer in dict.fromkeys([layers[0], layers[-1]])]
     options += ["rate=3", "loss_scale=0.01", "loss_scale=10,rate=0"]
     primers = [{"test": f"network/{name}:{option}", "steps": 5} for option in options]
     return [*primers, {"test": f"network/{name}", "steps": 100}]
+
+
+def stressed_loss(
+    network: BuiltIn, run: int, scale: Callable[[int], float], rate: float, warms_up: bool
+) -> float:
+    """After a plain loop of AdamW on the schedule of `margins`."""
+    key, warm_up = run_key(seed=0, run=run), network.steps // 10
+    tensors = {name: tensor.requires_grad_() for name, tensor in network.start(key).items()}
+    optimizer = torch.optim.AdamW(tensors.values(), lr=rate)
+
+    def factor(step: int) -> float:
+        if step < warm_up:
+            return (step + 1) / warm_up if warms_up else 1
+        return (1 + math.cos(math.pi * (step - warm_up) / (network.steps - warm_up))) / 2
+
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+    for step in range(network.steps):
+        optimizer.zero_grad()
+        (scale(step) * network.loss(tensors, Phase().draw(network, key, 0, step))).backward()
+        optimizer.step()
+        scheduler.step()
+    return float(network.held_out_loss(tensors).detach())
+
+
+def shares_kept(network: BuiltIn, rate: float = 0.001) -> dict[str, Any]:
+    """By each of three seeds, at one dose of each stress that needs no search."""
+    steps = network.steps
+    stresses: dict[str, tuple[float, Callable[[int], float], float, bool]] = {
+        "rate": (3, lambda step: 1, 3 * rate, True),
+        "cold_start": (1, lambda step: 1, rate, False),
+        "spike": (10, lambda step: 10 if step == steps // 5 else 1, rate, True),
+        "outliers": (10, lambda step: 10 if step % 20 == 10 else 1, rate, True),
+        "quiet": (10, lambda step: 0.1 if step < 2 * steps // 5 else 1, rate, True),
+    }
+    kept: dict[str, list[float]] = {name: [] for name in stresses}
+    for run in range(3):
+        untrained = network.held_out_loss(network.start(run_key(seed=0, run=run))).item()
+        fall = untrained - stressed_loss(network, run, lambda step: 1, rate, True)
+        for name, stress in stresses.items():
+            kept[name].append((untrained - stressed_loss(network, run, *stress[1:])) / fall)
+    points = {name: {"dose": dose, "kept": kept[name]} for name, (dose, *_) in stresses.items()}
+    return {"optimizer": f"adamw:lr={rate}", "points": points}
 
 
 def fixture(name: str) -> dict[str, Any]:
@@ -77,6 +124,7 @@ def fixture(name: str) -> dict[str, Any]:
         "phases": [
             {"optimizer": SETUPS[0], "links": links, "loss": final_loss(network, SETUPS[0], links)}
         ],
+        **({"margins": shares_kept(network)} if name == "classifier" else {}),
     }
 
 

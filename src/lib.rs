@@ -33,6 +33,8 @@ mod score;
 
 mod training;
 
+mod margins;
+
 mod chain;
 
 mod adversary;
@@ -67,6 +69,9 @@ pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;
 pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
+pub use margins::{
+    ComparedMargins, Margin, MarginOptions, MarginPoint, Margins, Scheduling, Stress, StressPhase,
+};
 pub use network::{Minibatch, Model, Network, Phase};
 pub use numeric::{Rate, Real};
 pub use optimizer::{

@@ -9,6 +9,7 @@ mod common;
 mod compare;
 mod frontier;
 mod list;
+mod margins;
 mod merge;
 mod networks;
 mod output;
@@ -57,6 +58,7 @@ const EXAMPLES: &str = "\
 Examples:
   optgauntlet check adamw               Is its code right?
   optgauntlet train lion                How well does it train, and at which rates?
+  optgauntlet margins adam:clip=1       How much can it take, beside AdamW?
   optgauntlet certify adam:lr=1e-3      Is it safe, what breaks it, and what mends it?
   optgauntlet attack momentum:lr=0.01   Get one counterexample
   optgauntlet bench                     Run the standard benchmark
@@ -70,6 +72,7 @@ Exit status: 0 if the analysis ran, 1 if a gate that you asked for failed, 2 on 
 enum Command {
     Check(check::Arguments),
     Train(train::Arguments),
+    Margins(margins::Arguments),
     Certify(certify::Arguments),
     Attack(attack::Arguments),
     Replay(replay::Arguments),
@@ -100,6 +103,7 @@ impl Command {
             Command::Script(arguments) => arguments.execute(context),
             Command::Check(arguments) => arguments.execute(context),
             Command::Train(arguments) => arguments.execute(context),
+            Command::Margins(arguments) => arguments.execute(context),
             Command::Certify(arguments) => arguments.execute(context),
             Command::Tabulate(arguments) => arguments.execute(),
             Command::Attack(arguments) => arguments.execute(context),

@@ -7,7 +7,7 @@ use crate::{Network, Pace, Pool, Result, Setup, TrainOptions};
 
 #[derive(clap::Args)]
 pub(super) struct NetworkChoice {
-    /// least_squares, classifier, autoencoder, transformer, or in Python the import path of a Network
+    /// least_squares, classifier, autoencoder, transformer, language_model, or in Python the import path of a Network
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     network: Vec<String>,
 }

@@ -6,6 +6,7 @@ use super::data::digits::{self, PIXELS};
 use super::layers::{
     add_row_sums, add_weight_gradient, affine, back, squared_error, tanh, tanh_back,
 };
+use super::model::USUAL_STEPS;
 
 const CODE: usize = 16;
 
@@ -19,6 +20,7 @@ pub(super) const NETWORK: BuiltIn<4> = BuiltIn {
     ],
     split: digits::SPLIT,
     batch: 16,
+    steps: USUAL_STEPS,
     pass,
 };
 

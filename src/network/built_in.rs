@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::data::Split;
 use super::model::{Choice, Minibatch, Model, Network};
-use super::{autoencoder, classifier, least_squares, transformer};
+use super::{autoencoder, classifier, language_model, least_squares, transformer};
 use crate::Result;
 use crate::error::ensure;
 use crate::numeric::sampler::Key;
@@ -22,6 +22,12 @@ pub(super) fn all() -> Vec<Network> {
     ALL.clone()
 }
 
+pub(super) fn language_model() -> Network {
+    static ONE: LazyLock<Network> =
+        LazyLock::new(|| Network::unchecked(Box::new(language_model::NETWORK), true));
+    ONE.clone()
+}
+
 /// The weighted loss on some examples. It adds to the tensors' gradients, if it is given any.
 type Pass<const TENSORS: usize> =
     fn([&[f64]; TENSORS], &Examples, Option<[&mut [f64]; TENSORS]>) -> f64;
@@ -32,16 +38,17 @@ pub(super) struct BuiltIn<const TENSORS: usize> {
     pub split: Split,
     /// The usual size of a batch. Larger ones are taken this many examples at a time.
     pub batch: usize,
+    pub steps: usize,
     pub pass: Pass<TENSORS>,
 }
 
-/// How a tensor starts, as it would in torch.
+/// How a tensor starts.
 #[derive(Clone, Copy)]
 pub(super) enum Initial {
     /// Uniform within 1 over the root of this many inputs.
     FanIn(usize),
-    /// Uniform, with a variance of 1.
-    Embedding,
+    /// Uniform, with this standard deviation.
+    Embedding(f64),
     Ones,
 }
 
@@ -97,6 +104,10 @@ impl<const TENSORS: usize> Model for BuiltIn<TENSORS> {
         self.tensors.map(|(name, shape, _)| (name.to_owned(), shape.to_vec())).into()
     }
 
+    fn steps(&self) -> usize {
+        self.steps
+    }
+
     fn start(&self, seed: u64) -> Result<Vec<f64>> {
         let kinds = self.tensors.iter().zip(self.sizes());
         let kinds = kinds.flat_map(|(&(_, _, initial), size)| std::iter::repeat_n(initial, size));
@@ -104,7 +115,7 @@ impl<const TENSORS: usize> Model for BuiltIn<TENSORS> {
             let centred = 2.0 * Key::new(seed).child(index).uniform() - 1.0;
             match initial {
                 Initial::FanIn(inputs) => centred / (inputs as f64).sqrt(),
-                Initial::Embedding => centred * 3_f64.sqrt(),
+                Initial::Embedding(deviation) => centred * 3_f64.sqrt() * deviation,
                 Initial::Ones => 1.0,
             }
         };
@@ -135,19 +146,41 @@ mod tests {
     use super::*;
     use crate::network::Phase;
 
+    /// The test runs itself again on each narrower instruction set.
+    #[test]
+    fn no_instruction_set_changes_a_bit_of_the_language_model() {
+        let (network, key) = (language_model(), Key::new(0));
+        let (x, mut gradient) = (network.make(key).unwrap().1, vec![0.0; network.size()]);
+        let batch = Phase::ordinary(&network).batch(key, 0);
+        let loss = network.model().gradient(&x, batch, &mut gradient).unwrap();
+        let digest = gradient.iter().chain([&loss]).fold(key, |sum, x| sum.child(x.to_bits()));
+        let line = format!("{digest:?}");
+        if std::env::var_os("OPTGAUNTLET_SIMD").is_some() {
+            return println!("{line}");
+        }
+        for simd in ["avx2", "off"] {
+            let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+            again
+                .args(["a_bit_of_the_language_model", "--nocapture"])
+                .env("OPTGAUNTLET_SIMD", simd);
+            assert!(String::from_utf8(again.output().unwrap().stdout).unwrap().contains(&line));
+        }
+    }
+
     #[test]
     fn gradients_agree_with_torch() {
         let fixtures: Value =
             serde_json::from_str(include_str!("../../tests/data/networks.json")).unwrap();
-        for network in all() {
+        let in_float64 = all().into_iter().map(|network| (network, 1e-13));
+        for (network, tolerance) in in_float64.chain([(language_model(), 2e-7)]) {
             let (torch, run) = (&fixtures[network.name()]["gradient"], Key::new(0).child(0));
             let (x, mut gradient) = (network.make(run).unwrap().1, vec![0.0; network.size()]);
             let batch = Phase::ordinary(&network).batch(run.child(0), 0);
             let loss = network.model().gradient(&x, batch, &mut gradient);
-            assert!((loss.unwrap() - torch["loss"].as_f64().unwrap()).abs() < 1e-13);
+            assert!((loss.unwrap() - torch["loss"].as_f64().unwrap()).abs() < tolerance);
             let ours = gradient.iter().step_by(torch["every"].as_u64().unwrap() as usize);
             for (ours, theirs) in itertools::zip_eq(ours, torch["numbers"].as_array().unwrap()) {
-                assert!((ours - theirs.as_f64().unwrap()).abs() < 1e-13, "{network:?}");
+                assert!((ours - theirs.as_f64().unwrap()).abs() < tolerance, "{network:?}");
             }
         }
     }

@@ -9,6 +9,7 @@ use super::layers::{
     add_row_sums, add_weight_gradient, affine, back, cross_entropy, relu, relu_back,
 };
 use super::matrix::Matrix;
+use super::model::USUAL_STEPS;
 
 const BATCH: usize = 16;
 const FILTERS: usize = 8;
@@ -32,6 +33,7 @@ pub(super) const NETWORK: BuiltIn<6> = BuiltIn {
     ],
     split: digits::SPLIT,
     batch: BATCH,
+    steps: USUAL_STEPS,
     pass,
 };
 

@@ -70,6 +70,8 @@ pub(super) mod tumours {
 
 /// An example is the place where a passage begins.
 pub(super) mod text {
+    use std::ops::Range;
+
     use super::{Split, TEXT};
 
     pub const SPLIT: Split = Split { part: 48_000, held_out: 128, stride: 64 };
@@ -77,7 +79,12 @@ pub(super) mod text {
     const SIGNS: &[u8] = b" ,.'?!";
     pub const TOKENS: usize = 26 + SIGNS.len();
 
-    pub fn token(place: usize) -> usize {
+    /// One for each position and passage.
+    pub fn tokens(passages: &[usize], positions: Range<usize>) -> Vec<usize> {
+        itertools::iproduct!(positions, passages).map(|(at, start)| token(start + at)).collect()
+    }
+
+    fn token(place: usize) -> usize {
         match TEXT[place] {
             letter @ b'a'..=b'z' => (letter - b'a').into(),
             sign => 26 + SIGNS.iter().position(|&known| known == sign).unwrap_or(0),

@@ -3,13 +3,40 @@
 use itertools::izip;
 
 use super::matrix::{Left, Matrix};
+use super::number::Number;
 use crate::numeric::Real;
+use crate::numeric::simd::aligned::LINE;
 use crate::numeric::simd::vectorised;
 
 const NORM_EPSILON: f64 = 1e-6;
 
+/// Each token's row of the first table plus its position's row of the second. There is a line of
+/// tokens for each position.
+pub(super) fn embedded<T: Number>(
+    tables: [&[f64]; 2],
+    tokens: &[usize],
+    width: usize,
+) -> Matrix<T> {
+    let rows =
+        |at: usize| tables[0][tokens[at] * width..].iter().zip(&tables[1][at / LINE * width..]);
+    Matrix::by_rows(tokens.len(), width, rows, |(a, b)| T::of(a + b)).transposed()
+}
+
+pub(super) fn add_embedding_gradient<T: Number>(
+    [of_tokens, of_positions]: [&mut [f64]; 2],
+    tokens: &[usize],
+    slopes: &Matrix<T>,
+) {
+    for (at, slopes) in slopes.transposed().each_row().enumerate() {
+        for (table, row) in [(&mut *of_tokens, tokens[at]), (&mut *of_positions, at / LINE)] {
+            let sums = table[row * slopes.len()..].iter_mut();
+            sums.zip(slopes).for_each(|(sum, &slope)| *sum += slope.into());
+        }
+    }
+}
+
 /// `weights` has a row for each output.
-pub(super) fn linear(weights: &[f64], inputs: &Matrix) -> Matrix {
+pub(super) fn linear<T: Number>(weights: &[T], inputs: &Matrix<T>) -> Matrix<T> {
     inputs.after(Left::Plain(weights))
 }
 
@@ -21,7 +48,7 @@ pub(super) fn affine(weights: &[f64], bias: &[f64], inputs: &Matrix) -> Matrix {
 }
 
 /// The gradient of a linear layer's inputs, from that of its outputs.
-pub(super) fn back(weights: &[f64], slopes: &Matrix) -> Matrix {
+pub(super) fn back<T: Number>(weights: &[T], slopes: &Matrix<T>) -> Matrix<T> {
     slopes.after(Left::Transposed(weights))
 }
 
@@ -30,11 +57,11 @@ pub(super) fn add_weight_gradient(gradient: &mut [f64], slopes: &Matrix, example
     examples.add_after(Left::Plain(slopes), gradient);
 }
 
-pub(super) fn add_row_sums(gradient: &mut [f64], slopes: &Matrix) {
+pub(super) fn add_row_sums<T: Number>(gradient: &mut [f64], slopes: &Matrix<T>) {
     for (sum, row) in gradient.iter_mut().zip(slopes.each_row()) {
         // Four sums, which do not wait on each other.
-        let add = |sums: [f64; 4], four: &[f64; 4]| std::array::from_fn(|at| sums[at] + four[at]);
-        *sum += row.as_chunks().0.iter().fold([0.0; 4], add).iter().sum::<f64>();
+        let add = |sums: [T; 4], four: &[T; 4]| std::array::from_fn(|at| sums[at] + four[at]);
+        *sum += row.as_chunks().0.iter().fold([T::zero(); 4], add).map(T::into).iter().sum::<f64>();
     }
 }
 
@@ -60,22 +87,22 @@ pub(super) fn tanh_back(slopes: Matrix, outputs: &Matrix) -> Matrix {
 }
 
 /// Multiplies each row by its own gain.
-pub(super) fn gained(gains: &[f64], inputs: &Matrix) -> Matrix {
+pub(super) fn gained<T: Number>(gains: &[T], inputs: &Matrix<T>) -> Matrix<T> {
     let row = |row: usize| {
         let gain = gains[row];
-        inputs[row * inputs.columns..].iter().map(move |input| gain * input)
+        inputs[row * inputs.columns..].iter().map(move |&input| gain * input)
     };
     Matrix::by_rows(gains.len(), inputs.columns, row, |number| number)
 }
 
 /// For each column, `function` folded over its pairs of numbers.
-fn fold_columns(
-    [first, second]: [&Matrix; 2],
+fn fold_columns<T: Number>(
+    [first, second]: [&Matrix<T>; 2],
     initial: f64,
-    function: impl Fn(f64, f64, f64) -> f64,
-) -> Matrix {
+    function: impl Fn(T, T, T) -> T,
+) -> Matrix<T> {
     let mut folded = Matrix::unset(1, first.columns);
-    folded.fill(initial);
+    folded.fill(T::of(initial));
     vectorised(
         #[inline(always)]
         || {
@@ -90,7 +117,11 @@ fn fold_columns(
 }
 
 /// Replaces each number by a function of it and of its column's number.
-fn by_column(mut matrix: Matrix, columns: &[f64], function: impl Fn(f64, f64) -> f64) -> Matrix {
+fn by_column<T: Number>(
+    mut matrix: Matrix<T>,
+    columns: &[T],
+    function: impl Fn(T, T) -> T,
+) -> Matrix<T> {
     vectorised(
         #[inline(always)]
         || {
@@ -103,24 +134,24 @@ fn by_column(mut matrix: Matrix, columns: &[f64], function: impl Fn(f64, f64) ->
 }
 
 /// Each column over its root mean square.
-pub(super) struct RmsNorm {
-    pub outputs: Matrix,
-    factors: Matrix,
+pub(super) struct RmsNorm<T> {
+    pub outputs: Matrix<T>,
+    factors: Matrix<T>,
 }
 
-impl RmsNorm {
-    pub fn of(inputs: &Matrix) -> Self {
-        let rows = inputs.rows() as f64;
+impl<T: Number> RmsNorm<T> {
+    pub fn of(inputs: &Matrix<T>) -> Self {
+        let rows = T::of(inputs.rows() as f64);
         let squares = fold_columns([inputs, inputs], 0.0, |sum, a, b| sum + a * b);
-        let factors = squares.map(|sum| 1.0 / (sum / rows + NORM_EPSILON).sqrt());
+        let factors = squares.map(|sum| T::one() / (sum / rows + T::of(NORM_EPSILON)).root());
         Self {
             outputs: by_column(inputs.clone(), &factors, |input, factor| input * factor),
             factors,
         }
     }
 
-    pub fn back(self, slopes: &Matrix) -> Matrix {
-        let rows = slopes.rows() as f64;
+    pub fn back(self, slopes: &Matrix<T>) -> Matrix<T> {
+        let rows = T::of(slopes.rows() as f64);
         let along = fold_columns([slopes, &self.outputs], 0.0, |sum, a, b| sum + a * b);
         let along = by_column(self.outputs, &along.map(|sum| sum / rows), |own, mean| own * mean);
         let across = along.zip(slopes, |along, slope| slope - along);
@@ -129,19 +160,28 @@ impl RmsNorm {
 }
 
 /// The weighted sum of the columns' cross-entropies, and its gradient.
-pub(super) fn cross_entropy(logits: Matrix, labels: &[usize], weights: &[f64]) -> (f64, Matrix) {
+pub(super) fn cross_entropy<T: Number>(
+    logits: Matrix<T>,
+    labels: &[usize],
+    weights: &[T],
+) -> (f64, Matrix<T>) {
     let columns = logits.columns;
     let places = || labels.iter().enumerate().map(|(column, label)| label * columns + column);
-    let highest = fold_columns([&logits; 2], f64::MIN, |most, logit, _| Real::max(logit, most));
+    let highest = fold_columns([&logits; 2], f64::MIN, |most, logit, _| logit.larger(most));
     let shifted = by_column(logits, &highest, |logit, highest| logit - highest);
-    let chosen: f64 = places().zip(weights).map(|(at, weight)| weight * shifted[at]).sum();
-    let odds = shifted.map(Real::exp);
+    let chosen: f64 =
+        places().zip(weights).map(|(at, &weight)| (weight * shifted[at]).into()).sum();
+    let odds = shifted.map(T::exponential);
     let totals = fold_columns([&odds; 2], 0.0, |sum, odds, _| sum + odds);
     let shares = totals.clone().zip(weights, |total, weight| weight / total);
     let mut slopes = by_column(odds, &shares, |odds, share| odds * share);
-    places().zip(weights).for_each(|(at, weight)| slopes[at] -= weight);
-    let logarithms = totals.map(Real::ln).zip(weights, |logarithm, weight| weight * logarithm);
-    (logarithms.iter().sum::<f64>() - chosen, slopes)
+    places().zip(weights).for_each(|(at, &weight)| slopes[at] -= weight);
+    let logarithms = totals.map(
+        #[inline(always)]
+        |total| T::of(Real::ln(total.into())),
+    );
+    let weighted = logarithms.zip(weights, |logarithm, weight| weight * logarithm);
+    (weighted.iter().map(|&term| term.into()).sum::<f64>() - chosen, slopes)
 }
 
 /// The weighted sum of the columns' mean squared errors, and its gradient.

@@ -6,6 +6,7 @@ use super::built_in::{BuiltIn, Examples, Initial};
 use super::data::tumours::{self, EXAMPLES, INPUTS};
 use super::layers::{add_weight_gradient, linear, squared_error};
 use super::matrix::Matrix;
+use super::model::USUAL_STEPS;
 
 const OUTPUTS: usize = 64;
 /// These put the best rates of SGD and of Adam near those of the other networks.
@@ -17,6 +18,7 @@ pub(super) const NETWORK: BuiltIn<1> = BuiltIn {
     tensors: [("weight", &[OUTPUTS, INPUTS], Initial::FanIn(INPUTS))],
     split: tumours::SPLIT,
     batch: 16,
+    steps: USUAL_STEPS,
     pass,
 };
 

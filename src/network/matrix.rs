@@ -4,17 +4,21 @@
 //! multiply-add is rounded alike everywhere, in hardware or not.
 
 use std::cell::RefCell;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
+use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
 
-use crate::numeric::simd::aligned::Aligned;
+use super::number::Number;
+use crate::numeric::simd::aligned::{Aligned, LINE};
 use crate::numeric::simd::{dispatch, vectorised};
 
 /// Numbers row by row. To be the right side of a product, its rows must fill whole cache lines.
-pub(super) struct Matrix {
+pub(super) struct Matrix<T = f64> {
     pub columns: usize,
     numbers: Aligned,
+    format: PhantomData<T>,
 }
 
 thread_local! {
@@ -24,19 +28,21 @@ thread_local! {
 
 /// The left side of a product, row by row.
 #[derive(Clone, Copy)]
-pub(super) enum Left<'a> {
-    Plain(&'a [f64]),
-    Transposed(&'a [f64]),
+pub(super) enum Left<'a, T> {
+    Plain(&'a [T]),
+    Transposed(&'a [T]),
 }
 
-impl Matrix {
+impl<T: Number> Matrix<T> {
     /// Its numbers are left over from earlier matrices, so each must be written before it is read.
     pub fn unset(rows: usize, columns: usize) -> Self {
+        let length = (rows * columns * size_of::<T>()).div_ceil(size_of::<f64>());
         let spare = SPARE.with_borrow_mut(|spare| {
-            let place = spare.iter().rposition(|numbers| numbers.len() == rows * columns)?;
+            let place = spare.iter().rposition(|numbers| numbers.len() == length)?;
             Some(spare.swap_remove(place))
         });
-        Self { columns, numbers: spare.unwrap_or_else(|| Aligned::filled(0.0, rows * columns)) }
+        let numbers = spare.unwrap_or_else(|| Aligned::filled(0.0, length));
+        Self { columns, numbers, format: PhantomData }
     }
 
     /// Each row from the first items of a source of its own.
@@ -44,7 +50,7 @@ impl Matrix {
         rows: usize,
         columns: usize,
         source: impl Fn(usize) -> S,
-        number: impl Fn(S::Item) -> f64,
+        number: impl Fn(S::Item) -> T,
     ) -> Self {
         let mut matrix = Self::unset(rows, columns);
         vectorised(
@@ -58,18 +64,34 @@ impl Matrix {
         matrix
     }
 
+    /// Each number as a function of its counterparts in the sources.
+    pub fn of_each<const N: usize>(sources: [&Self; N], function: impl Fn([T; N]) -> T) -> Self {
+        let mut matrix = Self::unset(sources[0].rows(), sources[0].columns);
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut own = [&[][..]; N];
+                own.iter_mut().zip(sources).for_each(|(own, all)| *own = &all[..matrix.len()]);
+                for (at, number) in matrix.iter_mut().enumerate() {
+                    *number = function(std::array::from_fn(|source| own[source][at]));
+                }
+            },
+        );
+        matrix
+    }
+
     #[inline(always)]
     pub fn rows(&self) -> usize {
         self.len() / self.columns
     }
 
     #[inline(always)]
-    pub fn each_row(&self) -> std::slice::ChunksExact<'_, f64> {
+    pub fn each_row(&self) -> std::slice::ChunksExact<'_, T> {
         self.chunks_exact(self.columns)
     }
 
     #[inline(always)]
-    pub fn each_row_mut(&mut self) -> std::slice::ChunksExactMut<'_, f64> {
+    pub fn each_row_mut(&mut self) -> std::slice::ChunksExactMut<'_, T> {
         let columns = self.columns;
         self.chunks_exact_mut(columns)
     }
@@ -82,9 +104,21 @@ impl Matrix {
 
     /// Both sides must be multiples of 4.
     pub fn transposed(&self) -> Self {
+        self.transposed_to(self.rows())
+    }
+
+    /// With zeros after each row, so that it can be the right side of a product.
+    pub fn transposed_to_whole_lines(&self) -> Self {
+        self.transposed_to(self.rows().next_multiple_of(LINE * size_of::<f64>() / size_of::<T>()))
+    }
+
+    fn transposed_to(&self, rows: usize) -> Self {
         const SIDE: usize = 4;
-        let (rows, columns) = (self.rows(), self.columns);
+        let columns = self.columns;
         let mut result = Self::unset(columns, rows);
+        if rows > self.rows() {
+            result.fill(T::zero());
+        }
         let (from, to) = (self.as_chunks::<SIDE>().0, result.as_chunks_mut::<SIDE>().0);
         let (height, width) = (rows / SIDE, columns / SIDE);
         vectorised(
@@ -110,20 +144,20 @@ impl Matrix {
     }
 
     /// `left` times this matrix.
-    pub fn after(&self, left: Left) -> Self {
+    pub fn after(&self, left: Left<T>) -> Self {
         let (Left::Plain(numbers) | Left::Transposed(numbers)) = left;
         let mut product = Self::unset(numbers.len() / self.rows(), self.columns);
-        dispatch(Product::<false>::of(left, self, &mut product));
+        dispatch(Product::<T, false>::of(left, self, &mut product));
         product
     }
 
     /// Adds `left` times this matrix to `sum`.
-    pub fn add_after(&self, left: Left, sum: &mut [f64]) {
-        dispatch(Product::<true>::of(left, self, sum));
+    pub fn add_after(&self, left: Left<T>, sum: &mut [T]) {
+        dispatch(Product::<T, true>::of(left, self, sum));
     }
 
     /// Replaces each number by a function of it.
-    pub fn map(mut self, function: impl Fn(f64) -> f64) -> Self {
+    pub fn map(mut self, function: impl Fn(T) -> T) -> Self {
         vectorised(
             #[inline(always)]
             || self.iter_mut().for_each(|number| *number = function(*number)),
@@ -132,7 +166,7 @@ impl Matrix {
     }
 
     /// Replaces each number by a function of it and of its counterpart in `other`.
-    pub fn zip(mut self, other: &[f64], function: impl Fn(f64, f64) -> f64) -> Self {
+    pub fn zip(mut self, other: &[T], function: impl Fn(T, T) -> T) -> Self {
         vectorised(
             #[inline(always)]
             || self.iter_mut().zip(other).for_each(|(own, &other)| *own = function(*own, other)),
@@ -141,13 +175,13 @@ impl Matrix {
     }
 }
 
-impl Drop for Matrix {
+impl<T> Drop for Matrix<T> {
     fn drop(&mut self) {
         SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.numbers)));
     }
 }
 
-impl Clone for Matrix {
+impl<T: Number> Clone for Matrix<T> {
     fn clone(&self) -> Self {
         let mut copy = Self::unset(self.rows(), self.columns);
         copy.copy_from_slice(self);
@@ -155,32 +189,32 @@ impl Clone for Matrix {
     }
 }
 
-impl Deref for Matrix {
-    type Target = [f64];
+impl<T: Number> Deref for Matrix<T> {
+    type Target = [T];
 
     #[inline(always)]
-    fn deref(&self) -> &[f64] {
-        &self.numbers
+    fn deref(&self) -> &[T] {
+        cast_slice(&self.numbers)
     }
 }
 
-impl DerefMut for Matrix {
+impl<T: Number> DerefMut for Matrix<T> {
     #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [f64] {
-        &mut self.numbers
+    fn deref_mut(&mut self) -> &mut [T] {
+        cast_slice_mut(&mut self.numbers)
     }
 }
 
 /// Writes a product to `sum`, or adds it.
-struct Product<'a, const ADDS: bool> {
-    left: Left<'a>,
-    right: &'a Matrix,
-    sum: &'a mut [f64],
+struct Product<'a, T, const ADDS: bool> {
+    left: Left<'a, T>,
+    right: &'a Matrix<T>,
+    sum: &'a mut [T],
     rows: usize,
     depth: usize,
 }
 
-impl<const ADDS: bool> WithSimd for Product<'_, ADDS> {
+impl<T: Number, const ADDS: bool> WithSimd for Product<'_, T, ADDS> {
     type Output = ();
 
     #[inline(always)]
@@ -199,14 +233,14 @@ impl<const ADDS: bool> WithSimd for Product<'_, ADDS> {
     }
 }
 
-impl<'a, const ADDS: bool> Product<'a, ADDS> {
-    fn of(left: Left<'a>, right: &'a Matrix, sum: &'a mut [f64]) -> Self {
+impl<'a, T: Number, const ADDS: bool> Product<'a, T, ADDS> {
+    fn of(left: Left<'a, T>, right: &'a Matrix<T>, sum: &'a mut [T]) -> Self {
         Self { left, right, rows: sum.len() / right.columns, depth: right.rows(), sum }
     }
 
     #[inline(always)]
     fn add_rows<S: Simd, const ROWS: usize>(&mut self, simd: S, row: usize) -> usize {
-        let width = self.right.columns / S::F64_LANES;
+        let width = self.right.columns / T::lanes::<S>();
         for pair in 0..width / 2 {
             self.add_block::<S, ROWS, 2>(simd, row, 2 * pair);
         }
@@ -224,13 +258,13 @@ impl<'a, const ADDS: bool> Product<'a, ADDS> {
         row: usize,
         vector: usize,
     ) {
-        let (rows, depth, width) = (self.rows, self.depth, self.right.columns / S::F64_LANES);
-        let right = &S::as_simd_f64s(self.right).0[vector..];
-        let sum = &mut S::as_mut_simd_f64s(self.sum).0[row * width + vector..];
-        let mut block = [[simd.splat_f64s(0.0); WIDE]; ROWS];
+        let (rows, depth, width) = (self.rows, self.depth, self.right.columns / T::lanes::<S>());
+        let right = &T::vectors::<S>(self.right)[vector..];
+        let sum = &mut T::vectors_mut::<S>(self.sum)[row * width + vector..];
+        let mut block = [[T::zero().splat(simd); WIDE]; ROWS];
         if ADDS {
             for (own, sums) in block.iter_mut().enumerate() {
-                sums.copy_from_slice(&sum[own * width..][..WIDE]);
+                copy(&sum[own * width..][..WIDE], sums);
             }
         }
         match self.left {
@@ -257,21 +291,30 @@ impl<'a, const ADDS: bool> Product<'a, ADDS> {
             }
         }
         for (own, sums) in block.iter().enumerate() {
-            sum[own * width..][..WIDE].copy_from_slice(sums);
+            copy(sums, &mut sum[own * width..][..WIDE]);
         }
     }
 }
 
+/// With debug assertions, `copy_from_slice` looks at addresses, which keeps sums out of registers.
 #[inline(always)]
-fn add_multiple<S: Simd, const WIDE: usize>(
+#[allow(clippy::manual_memcpy)]
+fn copy<V: Copy>(from: &[V], to: &mut [V]) {
+    for at in 0..from.len() {
+        to[at] = from[at];
+    }
+}
+
+#[inline(always)]
+fn add_multiple<T: Number, S: Simd, const WIDE: usize>(
     simd: S,
-    factor: f64,
-    line: &[S::f64s],
-    sums: &mut [S::f64s; WIDE],
+    factor: T,
+    line: &[T::Vector<S>],
+    sums: &mut [T::Vector<S>; WIDE],
 ) {
-    let factor = simd.splat_f64s(factor);
+    let factor = factor.splat(simd);
     for (sum, &numbers) in sums.iter_mut().zip(line) {
-        *sum = simd.mul_add_f64s(factor, numbers, *sum);
+        *sum = T::fused(simd, [factor, numbers, *sum]);
     }
 }
 

@@ -5,11 +5,13 @@ mod autoencoder;
 mod built_in;
 mod classifier;
 mod data;
+mod language_model;
 mod layers;
 mod least_squares;
 mod live;
 mod matrix;
 mod model;
+mod number;
 mod phase;
 mod transformer;
 

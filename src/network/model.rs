@@ -13,6 +13,8 @@ use crate::numeric::sampler::Key;
 use crate::optimizer::{Abilities, Dtype, Tensor, Threading};
 use crate::{Error, Result, limits};
 
+pub(super) const USUAL_STEPS: usize = 500;
+
 /// A loss of some tensors, on minibatches. Wrap it in a [`Network`] to train it.
 ///
 /// The numbers of all tensors lie in one slice, tensor after tensor and each row by row. No answer
@@ -26,7 +28,7 @@ pub trait Model: Send + Sync {
 
     /// How many steps a training run takes.
     fn steps(&self) -> usize {
-        500
+        USUAL_STEPS
     }
 
     /// The parameters that a run with this seed begins from.
@@ -140,9 +142,15 @@ impl Network {
         Self(Arc::new(Definition { model, name, tensors, size, is_built_in }))
     }
 
-    /// `least_squares`, `classifier`, `autoencoder` and `transformer`.
+    /// `least_squares`, `classifier`, `autoencoder` and `transformer`, which are trained unless
+    /// others are given.
     pub fn built_in() -> Vec<Self> {
         built_in::all()
+    }
+
+    /// The larger built-in network, on which margins are measured.
+    pub fn language_model() -> Self {
+        built_in::language_model()
     }
 
     /// The built-in network with this name.
@@ -160,7 +168,7 @@ impl Network {
 
     /// The network with this name among `given` and the built-in ones.
     pub(crate) fn among(given: &[Self], name: &str) -> Result<Self> {
-        let known = [given, &Self::built_in()].concat();
+        let known = [given, &Self::built_in(), &[Self::language_model()]].concat();
         let found = known.iter().find(|network| name.trim().eq_ignore_ascii_case(network.name()));
         found.cloned().ok_or_else(|| Error::unknown("network", name, known.iter().map(Self::name)))
     }

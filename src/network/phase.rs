@@ -36,10 +36,14 @@ impl Phase {
         Self { network, repeat: None, choice, loss_scale: 1.0, frozen: None, rate: 1.0 }
     }
 
+    pub(crate) fn scaled(network: &Network, loss_scale: f64, rate: f64) -> Self {
+        Self { loss_scale, rate, ..Self::ordinary(network) }
+    }
+
     /// The phases that the adversary chains. Those that most change the size of gradients come first.
     pub(crate) fn all_of(network: &Network) -> Vec<Self> {
         let plain = || Self::ordinary(network);
-        let scaled = |loss_scale, rate| Self { loss_scale, rate, ..plain() };
+        let scaled = |loss_scale, rate| Self::scaled(network, loss_scale, rate);
         let repeated = |batches| Self { repeat: Some(batches), ..plain() };
         let mut phases = vec![plain(), scaled(1e-2, 1.0), scaled(1e4, 0.0), repeated(4)];
         phases.extend([scaled(100.0, 1.0), scaled(1e3, 0.0), scaled(100.0, 0.0), repeated(1)]);

@@ -1,25 +1,29 @@
 //! One pre-norm transformer block, which predicts the next character of a text.
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 
-use super::attention::{Attention, CONTEXT, WIDTH};
+use super::attention::{Attention, HEAD_WIDTH};
 use super::built_in::Initial::{Embedding, FanIn, Ones};
 use super::built_in::{BuiltIn, Examples};
 use super::data::text::{self, TOKENS};
 use super::layers::{
-    RmsNorm, add_row_sums, add_weight_gradient, back, cross_entropy, gained, linear, relu,
-    relu_back,
+    RmsNorm, add_embedding_gradient, add_row_sums, add_weight_gradient, back, cross_entropy,
+    embedded, gained, linear, relu, relu_back,
 };
-use super::matrix::{Left, Matrix};
+use super::matrix::Left;
+use super::model::USUAL_STEPS;
 use crate::numeric::simd::aligned::LINE;
 
+const CONTEXT: usize = 6;
+const HEADS: usize = 2;
+const WIDTH: usize = HEADS * HEAD_WIDTH;
 const HIDDEN: usize = 2 * WIDTH;
 
 pub(super) const NETWORK: BuiltIn<8> = BuiltIn {
     name: "transformer",
     tensors: [
-        ("embedding.tokens.weight", &[TOKENS, WIDTH], Embedding),
-        ("embedding.positions.weight", &[CONTEXT, WIDTH], Embedding),
+        ("embedding.tokens.weight", &[TOKENS, WIDTH], Embedding(1.0)),
+        ("embedding.positions.weight", &[CONTEXT, WIDTH], Embedding(1.0)),
         ("attention.inputs.weight", &[3 * WIDTH, WIDTH], FanIn(WIDTH)),
         ("attention.outputs.weight", &[WIDTH, WIDTH], FanIn(WIDTH)),
         ("mlp.up.weight", &[HIDDEN, WIDTH], FanIn(WIDTH)),
@@ -29,23 +33,16 @@ pub(super) const NETWORK: BuiltIn<8> = BuiltIn {
     ],
     split: text::SPLIT,
     batch: LINE,
+    steps: USUAL_STEPS,
     pass,
 };
 
-/// One for each position and passage, `shift` characters on.
-fn tokens(passages: &[usize], shift: usize) -> Vec<usize> {
-    let token = |(position, start): (usize, &usize)| text::token(start + position + shift);
-    iproduct!(0..CONTEXT, passages).map(token).collect()
-}
-
 fn pass(tensors: [&[f64]; 8], examples: &Examples, gradients: Option<[&mut [f64]; 8]>) -> f64 {
     let [vocabulary, positions, inputs, outputs, up, down, gain, head] = tensors;
-    let read = tokens(&examples.inputs, 0);
-    let embedded =
-        |at: usize| vocabulary[read[at] * WIDTH..].iter().zip(&positions[at / LINE * WIDTH..]);
-    let mut stream = Matrix::by_rows(read.len(), WIDTH, embedded, |(a, b)| a + b).transposed();
+    let read = text::tokens(&examples.inputs, 0..CONTEXT);
+    let mut stream = embedded::<f64>([vocabulary, positions], &read, WIDTH);
     let first = RmsNorm::of(&stream);
-    let (attention, mixed) = Attention::of(linear(inputs, &first.outputs));
+    let (attention, mixed) = Attention::<_, CONTEXT, HEADS>::of(linear(inputs, &first.outputs));
     mixed.add_after(Left::Plain(outputs), &mut stream);
     let second = RmsNorm::of(&stream);
     let hidden = relu(linear(up, &second.outputs));
@@ -53,7 +50,7 @@ fn pass(tensors: [&[f64]; 8], examples: &Examples, gradients: Option<[&mut [f64]
     let last = RmsNorm::of(&stream);
     let features = gained(gain, &last.outputs);
     let weights = examples.weights.iter().map(|weight| weight / CONTEXT as f64).collect_vec();
-    let labels = tokens(&examples.targets, 1);
+    let labels = text::tokens(&examples.targets, 1..CONTEXT + 1);
     let (loss, slopes) = cross_entropy(linear(head, &features), &labels, &weights.repeat(CONTEXT));
 
     let Some(
@@ -77,10 +74,6 @@ fn pass(tensors: [&[f64]; 8], examples: &Examples, gradients: Option<[&mut [f64]
     add_weight_gradient(of_inputs, &slopes, &first.outputs.transposed());
     let stream = stream.zip(&first.back(&back(inputs, &slopes)), |a, b| a + b);
 
-    for (at, slopes) in stream.transposed().as_chunks::<WIDTH>().0.iter().enumerate() {
-        for (table, row) in [(&mut *of_vocabulary, read[at]), (&mut *of_positions, at / LINE)] {
-            table[row * WIDTH..].iter_mut().zip(slopes).for_each(|(sum, slope)| *sum += slope);
-        }
-    }
+    add_embedding_gradient([of_vocabulary, of_positions], &read, &stream);
     loss
 }

@@ -16,6 +16,7 @@ mod headline;
 mod map_page;
 mod map_png;
 mod map_svg;
+pub(crate) mod margins;
 mod markdown;
 mod markup;
 mod palette;

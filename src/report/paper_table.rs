@@ -24,7 +24,7 @@ pub(super) struct PaperTable {
     pub rows: Vec<(String, Vec<Option<f64>>)>,
 }
 
-fn latex_text(text: &str) -> String {
+pub(super) fn latex_text(text: &str) -> String {
     let escaped = |letter: char| match letter {
         '#' | '$' | '%' | '&' | '_' | '{' | '}' => format!("\\{letter}"),
         '\\' => r"\textbackslash{}".to_owned(),

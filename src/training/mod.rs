@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 pub use result::{AdamwTraining, GoodRates, NetworkTraining, RateLoss, RateScore, Training};
 pub(crate) use run::{History, Run, Start};
+pub(crate) use sweep::{LIKELY_GRID, WIDEST_GRID, grid_rate};
 
 use self::curve::Curve;
 use self::sweep::{Care, Sweep};

@@ -173,6 +173,31 @@ impl<'a> Run<'a> {
             ending.travel += length;
             after_step(self, length)?;
         }
+        self.score(ending, is_within_limits)
+    }
+
+    /// Trains with each step's own phase and factor on the rate, and scores only the end.
+    pub fn follow<'p>(&mut self, steps: impl Iterator<Item = (&'p Phase, f64)>) -> Result<()> {
+        let mut is_within_limits = true;
+        for (step, (phase, factor)) in steps.enumerate() {
+            if !self.advance(phase, step, factor)? {
+                is_within_limits = false;
+                break;
+            }
+        }
+        self.score(Ending::blown_up(), is_within_limits).map(drop)
+    }
+
+    /// One step of such a run, whose batch depends on `step` and not on the phases before it.
+    /// Returns false after a blow-up.
+    pub fn advance(&mut self, phase: &Phase, step: usize, factor: f64) -> Result<bool> {
+        self.workers.check_interrupt()?;
+        let move_factor = self.scale_rate(phase.rate * factor)?;
+        Ok(self.step(phase, phase.batch(self.start.key.child(0), step), move_factor)?.is_some())
+    }
+
+    /// Completes the ending of a phase, and returns false if that blew up.
+    fn score(&mut self, mut ending: Ending, is_within_limits: bool) -> Result<bool> {
         self.start.x = self.scored_point()?;
         ending.corrupt = !(largest(&self.x).is_finite() && self.driver.is_finite()?);
         if is_within_limits && !ending.corrupt {

@@ -16,8 +16,8 @@ use crate::score::Gauntlet;
 
 /// The grid's rates are 10 to the power of half its index.
 const USUAL_GRID: RangeInclusive<i32> = -10..=2;
-const LIKELY_GRID: RangeInclusive<i32> = -6..=-2;
-const WIDEST_GRID: RangeInclusive<i32> = -16..=8;
+pub(crate) const LIKELY_GRID: RangeInclusive<i32> = -6..=-2;
+pub(crate) const WIDEST_GRID: RangeInclusive<i32> = -16..=8;
 const ADAMW_BEGINS_AT: [i32; 2] = [-5, -4];
 /// A rate that reaches this share of the best score may prove good, so it gets more work.
 const PROMISING: f64 = 0.92;
@@ -51,7 +51,7 @@ pub(super) struct Sweep<'a> {
     pub points: Vec<Point>,
 }
 
-fn grid_rate(index: i32) -> f64 {
+pub(crate) fn grid_rate(index: i32) -> f64 {
     rounded(libm::pow(10.0, f64::from(index) / 2.0), 3)
 }
 

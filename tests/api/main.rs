@@ -17,6 +17,7 @@ mod examples;
 mod figures;
 mod landscape;
 mod losses;
+mod margins;
 mod minimize;
 mod names;
 mod networks;

@@ -21,14 +21,17 @@ fn number(value: &Value) -> f64 {
 #[test]
 fn whole_runs_and_every_kind_of_phase_agree_with_torch() {
     let fixtures: Value = serde_json::from_str(&read_data("networks.json")).unwrap();
-    for network in Network::built_in() {
+    let in_float64 = Network::built_in().into_iter().map(|network| (network, [1e-12, 1e-9]));
+    for (network, [at_first, at_last]) in
+        in_float64.chain([(Network::language_model(), [1e-6, 1e-4])])
+    {
         let torch = &fixtures[network.name()];
         for run in torch["runs"].as_array().unwrap() {
             let name = run["optimizer"].as_str().unwrap();
             let rate = name.split_once("lr=").unwrap().1.parse().unwrap();
             let ours = &train(name, &network, &[rate]).networks[0];
-            assert_near(ours.start_loss, number(&torch["start_loss"]), 1e-12);
-            assert_near(ours.loss, number(&run["loss"]), 1e-9);
+            assert_near(ours.start_loss, number(&torch["start_loss"]), at_first);
+            assert_near(ours.loss, number(&run["loss"]), at_last);
         }
         let phases = &torch["phases"][0];
         let file = json!({"format": 1, "failure": "divergence", "links": phases["links"]});
@@ -36,7 +39,7 @@ fn whole_runs_and_every_kind_of_phase_agree_with_torch() {
         let setup = setup(phases["optimizer"].as_str().unwrap());
         let tuned = &train("adamw", &network, &[]).networks[0];
         let fall = GAUNTLET.replay(&setup, &chain).unwrap().score * (tuned.start_loss - tuned.loss);
-        assert_near(tuned.start_loss - fall, number(&phases["loss"]), 1e-9);
+        assert_near(tuned.start_loss - fall, number(&phases["loss"]), at_last);
     }
 }
 

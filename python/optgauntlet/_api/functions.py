@@ -8,7 +8,7 @@ from typing import Any, Unpack, overload
 
 from .. import _native
 from .._commands import sweeps
-from .._commands.call import call, distinct, operand, split
+from .._commands.call import Operand, call, distinct, operand, split
 from .._commands.executors import Job, baseline_file, input_files, outcomes
 from .._errors import InputError, aborts_as_input_errors
 from .._subject.subject import Subject
@@ -23,6 +23,7 @@ from .options import (
     OfCompare,
     OfGatedAttack,
     OfHunt,
+    OfMargins,
     OfProve,
     OfQuery,
     OfReplay,
@@ -78,12 +79,7 @@ def certify(
     """
     of_setup, flags = split(options)
     many = isinstance(optimizer, list)
-    operands = [operand(each, of_setup) for each in _listed(optimizer)]
-    if (against := flags.get("against")) is None:
-        operands = distinct(operands)
-    else:
-        other = operand(against, _shared_with(against, of_setup))
-        *operands, flags["against"] = distinct([*operands, other])
+    operands, flags = _with_against(flags, optimizer, of_setup)
     inputs, baseline = input_files(flags), baseline_file(flags)
     jobs = [Job("certify", each, flags, inputs) for each in operands]
     side_by_side = list(map(str, operands)) if many else None
@@ -111,6 +107,18 @@ def train(optimizers: object, **options: Unpack[OfTrain]) -> Result:
     operands = distinct([operand(each, of_setup) for each in _listed(optimizers)])
     output = call("train", operands, flags)
     return Result(output.json, output.text, "optimizers" if len(operands) > 1 else "rates")
+
+
+@aborts_as_input_errors()
+def margins(optimizers: object, **options: Unpack[OfMargins]) -> Result:
+    """Measures how hard training must be disturbed before an optimizer loses by it.
+
+    `optimizers` is one optimizer or a list. `against` is any other optimizer, which strengths and
+    weaknesses are judged against in place of AdamW. `network` is a name or a `Network`.
+    """
+    of_setup, flags = split(options)
+    output = call("margins", *_with_against(flags, optimizers, of_setup))
+    return Result(output.json, output.text)
 
 
 @aborts_as_input_errors()
@@ -264,6 +272,17 @@ def _with_like(
     if isinstance(optimizer, Subject):
         optimizer, like = distinct([optimizer, like])
     return optimizer, {**flags, "like": like}
+
+
+def _with_against(
+    flags: Mapping[str, Any], optimizers: object, of_setup: Mapping[str, Any]
+) -> tuple[list[Operand], dict[str, Any]]:
+    """The optimizers' operands and the flags, with names that differ from that of `against`."""
+    operands = [operand(each, of_setup) for each in _listed(optimizers)]
+    if (given := flags.get("against")) is None:
+        return distinct(operands), dict(flags)
+    *operands, against = distinct([*operands, operand(given, _shared_with(given, of_setup))])
+    return operands, {**flags, "against": against}
 
 
 def _shared_with(other: object, of_setup: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ FilePath = str | os.PathLike[str]
 Patterns = str | list[str]
 Pool = Literal["mild", "noisy", "full", "extreme", "networks"]
 Failure = Literal["divergence", "blowup", "nonfinite", "stall", "spike", "resonance", "wrong-way"]
+Stress = Literal["rate", "cold_start", "spike", "outliers", "quiet", "adversary"]
 
 
 class Common(TypedDict, total=False):
@@ -67,6 +68,13 @@ class OfGatedAttack(OfAttack, total=False):
 
 class OfTrain(OfSetup, OfNetworks, total=False):
     rates: Iterable[float]
+    seeds: int
+    out: FilePath
+
+
+class OfMargins(OfSetup, OfNetworks, total=False):
+    stress: Stress | list[Stress]
+    against: object
     seeds: int
     out: FilePath
 

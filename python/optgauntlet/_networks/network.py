@@ -8,7 +8,7 @@ from typing import Any
 from .._errors import InputError
 from .batches import Batches, gather
 
-BUILT_IN = ("least_squares", "classifier", "autoencoder", "transformer")
+BUILT_IN = ("least_squares", "classifier", "autoencoder", "transformer", "language_model")
 
 
 class Network:

@@ -52,7 +52,7 @@ def held_out_loss(x):
 
 
 def built_in(name: str, in_jax: bool) -> tuple[set[str], str]:
-    """The imports and the code. The network computes in float64, as the engine's does."""
+    """The imports and the code. The network computes in float64, as most of the engine's do."""
     kind = networks.NETWORKS[name]
     precision = "with jax.enable_x64(True):\n    " * in_jax
     code = _BUILT_IN.format(

@@ -54,6 +54,7 @@ class BuiltIn:
     stride = 1
     batch_size = 16
     steps = 500
+    embedding_deviation = 1.0
     # A run of `train` is this many equal links, whose streams count from 0.
     stretches = 10
 
@@ -81,8 +82,8 @@ class BuiltIn:
         }
 
     def _initial(self, name: str, centred: Any) -> Any:
-        if name.startswith("embedding."):
-            return centred * math.sqrt(3)
+        if name.startswith("embed"):
+            return centred * math.sqrt(3) * self.embedding_deviation
         if name.endswith("norm.weight"):
             return np.ones_like(centred)
         return centred / math.sqrt(math.prod(self.shapes[name.replace(".bias", ".weight")][1:]))
@@ -181,15 +182,16 @@ class Transformer(BuiltIn):
         return passages[:, :-1].copy(), passages[:, 1:].copy()
 
     def outputs(self, tensors: Tensors, inputs: Any) -> Any:
-        def normed(x: Any) -> Any:
-            return x / self.xp.sqrt((x * x).mean(-1)[..., None] + 1e-6)
-
+        normed = self._normed
         stream = tensors["embedding.tokens.weight"][inputs] + tensors["embedding.positions.weight"]
         mixed = self._attend(normed(stream) @ tensors["attention.inputs.weight"].T)
         stream = stream + mixed @ tensors["attention.outputs.weight"].T
         hidden = self.nn.relu(normed(stream) @ tensors["mlp.up.weight"].T)
         stream = stream + hidden @ tensors["mlp.down.weight"].T
         return (normed(stream) * tensors["head.norm.weight"]) @ tensors["head.weight"].T
+
+    def _normed(self, x: Any) -> Any:
+        return x / self.xp.sqrt((x * x).mean(-1)[..., None] + 1e-6)
 
     def _attend(self, inputs: Any) -> Any:
         by_head = inputs.reshape(len(inputs), self.context, 3, self.heads, -1)
@@ -200,11 +202,51 @@ class Transformer(BuiltIn):
         return mixed.swapaxes(1, 2).reshape(len(inputs), self.context, -1)
 
 
+class LanguageModel(Transformer):
+    context, heads, steps, embedding_deviation = 16, 3, 400, 0.1
+    shapes: ClassVar = {
+        "embed.weight": (32, 24),
+        "embed.positions.weight": (context, 24),
+        **{
+            f"blocks.{block}.{layer}.weight": shape
+            for block in range(3)
+            for layer, shape in [
+                ("norm", (24,)),
+                ("attention.inputs", (72, 24)),
+                ("attention.outputs", (24, 24)),
+                ("mlp.norm", (24,)),
+                ("mlp.gate", (56, 24)),
+                ("mlp.up", (56, 24)),
+                ("mlp.down", (24, 56)),
+            ]
+        },
+        "norm.weight": (24,),
+        "head.weight": (32, 24),
+    }
+
+    def outputs(self, tensors: Tensors, inputs: Any) -> Any:
+        def linear(layer: str, x: Any) -> Any:
+            return x @ tensors[f"{layer}.weight"].T
+
+        def normed(layer: str, x: Any) -> Any:
+            return self._normed(x) * tensors[f"{layer}.weight"]
+
+        stream = tensors["embed.weight"][inputs] + tensors["embed.positions.weight"]
+        for block in ("blocks.0", "blocks.1", "blocks.2"):
+            x = linear(f"{block}.attention.inputs", normed(f"{block}.norm", stream))
+            stream = stream + linear(f"{block}.attention.outputs", self._attend(x))
+            x = normed(f"{block}.mlp.norm", stream)
+            hidden = self.nn.silu(linear(f"{block}.mlp.gate", x)) * linear(f"{block}.mlp.up", x)
+            stream = stream + linear(f"{block}.mlp.down", hidden)
+        return linear("head", normed("norm", stream))
+
+
 NETWORKS: dict[str, type[BuiltIn]] = {
     "least_squares": LeastSquares,
     "classifier": Classifier,
     "autoencoder": Autoencoder,
     "transformer": Transformer,
+    "language_model": LanguageModel,
 }
 
 

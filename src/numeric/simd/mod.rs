@@ -37,3 +37,14 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 pub(crate) fn dispatch<W: WithSimd>(work: W) -> W::Output {
     ARCH.dispatch(work)
 }
+
+/// The same with vectors of at most so many bytes, which must be 32 or more.
+#[inline(always)]
+pub(crate) fn dispatch_within<W: WithSimd>(bytes: usize, work: W) -> W::Output {
+    match (*ARCH, bytes) {
+        #[cfg(target_arch = "x86_64")]
+        (Arch::V4(wide), ..64) => Arch::V3(*wide),
+        (widest, _) => widest,
+    }
+    .dispatch(work)
+}

@@ -30,6 +30,8 @@ pub enum FolderKind {
     Check,
     /// Of `train`.
     Training,
+    /// Of `margins`.
+    Margins,
     /// Of `bench`, apart from its database.
     Benchmark,
     /// Of `tabulate`, or of `certify` with several optimizers.
@@ -66,6 +68,15 @@ impl FolderKind {
                 "score-by-rate.svg",
                 "networks.csv",
                 "networks.tex",
+            ],
+            Self::Margins => &[
+                "margins.html",
+                "margins.json",
+                "margins.svg",
+                "margins.csv",
+                "margins.tex",
+                "curves.csv",
+                "curves.tex",
             ],
             Self::Benchmark => &[
                 "index.html",

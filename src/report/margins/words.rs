@@ -1,0 +1,133 @@
+//! Margins in words.
+
+use itertools::Itertools;
+
+use crate::margins::LEAST_KEPT;
+use crate::numeric::text::{brief, counted, exact, percent, rounded};
+use crate::{ComparedMargins, Margin, Margins, Scheduling, Stress, StressPhase};
+
+/// The name, without a rate that tuning replaced.
+pub(super) fn label(margins: &Margins) -> String {
+    let (name, values) = margins.optimizer.split_once(':').unwrap_or((&margins.optimizer, ""));
+    let is_replaced = |value: &str| {
+        margins.is_tuned && ["lr=", "learning_rate="].iter().any(|key| value.starts_with(key))
+    };
+    let values = values.split(',').filter(|value| !is_replaced(value)).join(",");
+    if values.is_empty() { name.to_owned() } else { format!("{name}:{values}") }
+}
+
+/// To two digits, which is more than seeds agree on.
+pub(super) fn size(dose: f64) -> String {
+    match rounded(dose, 2) {
+        dose @ 1e3..1e6 => indicatif::HumanCount(dose as u64).to_string(),
+        dose => exact(dose),
+    }
+}
+
+pub(super) fn dose(margin: &Margin) -> String {
+    let bound = match margin {
+        Margin { at_least: true, .. } => "at least ",
+        Margin { at_most: true, .. } => "at most ",
+        _ => "",
+    };
+    format!("{bound}{}", size(margin.dose))
+}
+
+/// None if all seeds gave one bound.
+pub(super) fn interval(margin: &Margin) -> Option<[String; 2]> {
+    (margin.low < margin.high).then(|| [margin.low, margin.high].map(size))
+}
+
+/// The interval in brackets, after a space.
+pub(super) fn over_seeds(margin: &Margin) -> String {
+    interval(margin).map(|[low, high]| format!(" ({low} to {high})")).unwrap_or_default()
+}
+
+pub(super) fn meaning(stress: Stress) -> &'static str {
+    match stress {
+        Stress::Rate => "the rate times d",
+        Stress::ColdStart => "the rate times d, with no warm-up",
+        Stress::Spike => "the loss of one step times d",
+        Stress::Outliers => "the loss of one step in 20 times d",
+        Stress::Quiet => "the loss over d for the first two fifths",
+        Stress::Adversary => "the loss times 1/d to d in a few phases",
+    }
+}
+
+/// What the numbers are, and how they were measured.
+pub(crate) fn setting(margins: &Margins) -> String {
+    format!(
+        "A margin is the dose at which a run first keeps less than {} of its undisturbed fall in held-out loss.\n\
+         Each is the median of {} (the worst to the best), in {} on {}.",
+        percent(LEAST_KEPT),
+        counted(margins.seeds, "seed"),
+        counted(margins.steps, "step"),
+        margins.network
+    )
+}
+
+fn phase(phase: &StressPhase) -> String {
+    match phase.loss_scale {
+        1.0 => counted(phase.steps, "ordinary step"),
+        scale => format!("{} with the loss times {}", counted(phase.steps, "step"), exact(scale)),
+    }
+}
+
+fn headline(own: &Margins) -> String {
+    let name = label(own);
+    let losses = format!("from {} to {}", brief(own.start_loss), brief(own.loss));
+    match own.margins.get(&Stress::Spike) {
+        Some(spike) => format!(
+            "{name} survives one gradient of {}{} times the usual size{}.",
+            if spike.at_least || spike.at_most { "" } else { "about " },
+            dose(spike),
+            over_seeds(spike)
+        ),
+        None if own.trains => format!("{name} takes the held-out loss {losses} when undisturbed."),
+        None => format!(
+            "{name} does not train {}, so it has no margins: undisturbed, the held-out loss goes {losses}{}.",
+            own.network,
+            if own.is_tuned { " at its best rate" } else { "" }
+        ),
+    }
+}
+
+/// What it survives, and where it stands against the yardstick.
+pub(crate) fn sentences(compared: &ComparedMargins) -> Vec<String> {
+    let ComparedMargins { own, strengths, weaknesses, against } = compared;
+    let (mut lines, yardstick) = (vec![headline(own)], label(against));
+    let beside = |stress: &Stress| {
+        format!(
+            "{stress} ({} against {})",
+            dose(&own.margins[stress]),
+            dose(&against.margins[stress])
+        )
+    };
+    for (kind, stresses) in [("Strengths", strengths), ("Weaknesses", weaknesses)] {
+        if !stresses.is_empty() {
+            let stresses = stresses.iter().map(beside).format(", ");
+            lines.push(format!("{kind} against {yardstick}: {stresses}."));
+        }
+    }
+    if own.trains && !against.trains {
+        lines.push(format!("{yardstick} does not train this network, so nothing is compared."));
+    } else if own.trains && lines.len() == 1 {
+        lines
+            .push(format!("It has no strength or weakness against {yardstick} in these stresses."));
+    }
+    if let Some(found) = own.margins.get(&Stress::Adversary).filter(|found| !found.at_least) {
+        let chain = found.phases.iter().map(phase).format(", then ");
+        lines.push(format!("The adversary's best chain: {chain}."));
+    }
+    if own.schedule == Scheduling::Own {
+        lines.push(match against.schedule {
+            Scheduling::Borrowed => format!("It runs on its own schedule, and so does {yardstick}."),
+            Scheduling::Own => format!("It runs on its own schedule, and {yardstick} on another."),
+            _ => format!(
+                "It runs on its own schedule, which cannot be read, so {yardstick} has the usual one."
+            ),
+        });
+    }
+    lines.extend(own.raised.iter().map(|error| format!("Some runs raised {error}")));
+    lines
+}

@@ -1,0 +1,172 @@
+//! Margins, against plain loops of torch and against closed forms.
+
+use optgauntlet::{
+    ComparedMargins, MarginOptions, Minibatch, Model, Network, Result, Scheduling, Stress, to_json,
+};
+use serde_json::Value;
+
+use crate::support::*;
+
+fn options(network: Network, stresses: &[Stress]) -> MarginOptions {
+    let mut options = MarginOptions::default();
+    (options.network, options.stresses) = (Some(network), stresses.to_vec());
+    options
+}
+
+/// The loss `x² / 2`, on which SGD multiplies `x` by 1 less the rate times the loss's scale.
+struct Bowl {
+    steps: usize,
+}
+
+impl Model for Bowl {
+    fn name(&self) -> String {
+        "bowl".to_owned()
+    }
+
+    fn tensors(&self) -> Vec<(String, Vec<usize>)> {
+        vec![("weight".to_owned(), vec![1])]
+    }
+
+    fn steps(&self) -> usize {
+        self.steps
+    }
+
+    fn start(&self, _: u64) -> Result<Vec<f64>> {
+        Ok(vec![1.0])
+    }
+
+    fn gradient(&self, x: &[f64], _: Minibatch, gradient: &mut [f64]) -> Result<f64> {
+        gradient[0] = x[0];
+        self.held_out_loss(x)
+    }
+
+    fn held_out_loss(&self, x: &[f64]) -> Result<f64> {
+        Ok(x[0] * x[0] / 2.0)
+    }
+}
+
+fn on_a_bowl(name: &str, stresses: &[Stress]) -> ComparedMargins {
+    let mut options = options(Network::new(Bowl { steps: 100 }).unwrap(), stresses);
+    options.keeps_rate = true;
+    GAUNTLET.margins(&setup(name), &options).unwrap()
+}
+
+#[test]
+fn each_stress_keeps_what_a_plain_loop_of_torch_keeps() {
+    let fixtures: Value = serde_json::from_str(&read_data("networks.json")).unwrap();
+    let torch = &fixtures["classifier"]["margins"];
+    let stresses =
+        [Stress::Rate, Stress::ColdStart, Stress::Spike, Stress::Outliers, Stress::Quiet];
+    let mut options = options(Network::named("classifier").unwrap(), &stresses);
+    options.keeps_rate = true;
+    let ours =
+        GAUNTLET.margins_alone(&setup(torch["optimizer"].as_str().unwrap()), &options).unwrap();
+    for stress in stresses {
+        let (theirs, point) = (&torch["points"][stress.to_string()], {
+            let dose = torch["points"][stress.to_string()]["dose"].as_f64();
+            ours.margins[&stress].curve.iter().find(|point| Some(point.dose) == dose).unwrap()
+        });
+        let mut kept: Vec<f64> = serde_json::from_value(theirs["kept"].clone()).unwrap();
+        kept.sort_by(f64::total_cmp);
+        for (ours, theirs) in [point.low, point.kept, point.high].into_iter().zip(kept) {
+            assert_near(ours, theirs, 1e-9);
+        }
+    }
+}
+
+#[test]
+fn the_spike_margin_of_sgd_follows_the_closed_form() {
+    // With its own warm-up of two steps, it takes one at half the rate and 99 at the rate.
+    let (compared, rate) = (on_a_bowl("sgd:lr=0.02,warmup=2", &[Stress::Spike]), 0.02_f64);
+    let others = (1.0 - rate / 2.0) * (1.0 - rate).powi(98);
+    let fall = |dose: f64| 1.0 - (others * (1.0 - dose * rate)).powi(2);
+    let margin = &compared.own.margins[&Stress::Spike];
+    for point in &margin.curve {
+        assert_near(point.kept, (fall(point.dose) / fall(1.0)).max(0.0), 1e-12);
+    }
+    let exact = (1.0 + (1.0 - 0.9 * fall(1.0)).sqrt() / others) / rate;
+    assert_near(margin.dose / exact, 1.0, 0.05);
+    assert_eq!(margin.phases.iter().map(|phase| phase.steps).collect::<Vec<_>>(), [20, 1, 79]);
+    assert!(margin.phases[1].loss_scale > exact);
+}
+
+#[test]
+fn the_yardstick_gets_the_setups_own_schedule() {
+    let mut options = options(Network::named("least_squares").unwrap(), &[Stress::ColdStart]);
+    (options.keeps_rate, options.against_keeps_rate) = (true, true);
+    options.against = Some(setup("adam:lr=0.01"));
+    let both = GAUNTLET.margins(&setup("adam:lr=0.01,warmup=400"), &options).unwrap();
+    assert_eq!((both.own.schedule, both.against.schedule), (Scheduling::Own, Scheduling::Borrowed));
+    assert_near(both.own.loss, both.against.loss, 1e-9);
+    let [own, theirs] = [both.own, both.against].map(|each| each.margins[0].curve[0].kept);
+    assert!(own != 1.0 && (own - theirs).abs() < 1e-9);
+}
+
+#[test]
+fn what_nothing_breaks_is_a_bound_and_what_does_not_train_has_no_margins() {
+    let clipped = on_a_bowl("sgd:lr=0.1,clip=1", &[Stress::Spike]);
+    let margin = &clipped.own.margins[&Stress::Spike];
+    assert!(margin.at_least && margin.dose == 1e6 && margin.phases.is_empty());
+    let idle = on_a_bowl("sgd:lr=1e-9", &[]);
+    assert!(!idle.own.trains && idle.own.margins.is_empty() && idle.strengths.is_empty());
+}
+
+#[test]
+fn the_adversary_stays_within_its_dose_and_beats_its_openings() {
+    let all = on_a_bowl("sgd:lr=0.05", &[]).own.margins;
+    let found = &all[&Stress::Adversary];
+    assert!(found.dose < all[&Stress::Spike].dose.min(all[&Stress::Quiet].dose));
+    let dose = found.curve.iter().find(|point| point.dose >= found.dose).unwrap().dose;
+    assert!(found.phases.iter().all(|phase| phase.loss_scale.ln().abs() < dose.ln() + 0.01));
+    assert!(found.phases.last().is_some_and(|last| last.loss_scale == 1.0 && last.steps >= 50));
+    assert_eq!(on_a_bowl("sgd:lr=0.05", &[Stress::Adversary]).own.margins[0], *found);
+}
+
+#[test]
+fn a_short_memory_is_a_strength_on_the_language_model_and_the_files_show_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let result =
+        json(&["margins", "adamw:beta2=0.95", "--stress=spike", "--out", text_of(folder.path())]);
+    let (own, against) = (&result["optimizers"][0], &result["against"]);
+    assert_eq!(own["strengths"], to_json(&[Stress::Spike]));
+    let dose = |each: &Value| each["margins"]["spike"]["dose"].as_f64().unwrap();
+    assert!((20.0..180.0).contains(&dose(against)) && (330.0..3e3).contains(&dose(own)));
+
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    assert!(read("margins.html").contains("survives one gradient of about"));
+    assert!(
+        read("margins.svg").contains("adamw (yardstick)") && !read("margins.svg").contains("var(")
+    );
+    assert!(read("margins.csv").contains(&format!("adamw:beta2=0.95,spike,{},", dose(own))));
+    assert!(read("margins.tex").contains("optimizer & spike"));
+    let points = |each: &Value| each["margins"]["spike"]["curve"].as_array().unwrap().len();
+    assert_eq!(read("curves.csv").lines().count(), 1 + points(own) + points(against));
+}
+
+#[test]
+fn neither_threads_nor_a_given_rate_change_a_margin_on_a_built_in_network() {
+    let margins = |name: &str, threads: &str| {
+        let small = ["--network=least_squares", "--stress=adversary", "--against", name];
+        let mut result = json(&[&["margins", name, "--threads", threads], &small[..]].concat());
+        assert_eq!(result["optimizers"][0]["weaknesses"], to_json(&[0; 0]));
+        ["margins", "best_lr"].map(|field| result["optimizers"][0][field].take())
+    };
+    assert_eq!(margins("adam", "1"), margins("adam:lr=0.3", "3"));
+}
+
+#[test]
+fn bad_requests_name_their_cause() {
+    for (flag, cause) in [
+        ("--stress=spikes", "cold_start"),
+        ("--seeds=2", "at least 3"),
+        ("--network=classifier,autoencoder", "one network"),
+        ("--network=langauge_model", "`language_model`"),
+        ("--against=adamv", "adamv"),
+    ] {
+        let message = refusal(&["margins", "adam", flag]);
+        assert!(message.contains(cause), "{flag}: {message}");
+    }
+    let brief = options(Network::new(Bowl { steps: 19 }).unwrap(), &[]);
+    let error = GAUNTLET.margins(&setup("sgd"), &brief).unwrap_err().to_string();
+    assert!(error.contains("at least 20 steps"), "{error}");
+}
