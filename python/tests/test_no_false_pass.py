@@ -146,8 +146,10 @@ def test_a_hang_on_large_tensors_alone_is_a_defect(monkeypatch):
 
 def test_a_shape_a_value_or_a_generator_that_is_turned_down_at_once_is_shown_and_passes():
     def picky(self, p, group):
-        if p.ndim == 0 or group["foreach"]:
-            raise ValueError("not this")
+        if p.ndim == 0:
+            raise ValueError("no scalars")
+        if group["foreach"]:
+            raise ValueError("no foreach")
 
     class Picky(optimizer(picky)):
         def __init__(self, params, foreach=None):
