@@ -139,3 +139,8 @@ macro_rules! ensure {
     };
 }
 pub(crate) use ensure;
+
+/// What an optimizer raised, without the traceback before it.
+pub(crate) fn last_line(error: &str) -> &str {
+    error.trim().lines().last().unwrap_or_default()
+}

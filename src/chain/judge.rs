@@ -7,6 +7,7 @@ use super::domain::Recording;
 use super::explanation::Explanation;
 use super::{Chain, Failure, Link, PoolRules, Tactics};
 use crate::Result;
+use crate::error::last_line;
 use crate::optimizer::{Pace, Setup};
 use crate::score::Gauntlet;
 
@@ -125,7 +126,7 @@ impl<'a> Judge<'a> {
         let Some(error) = &replay.raised else {
             return self.rules.domain.explain(self, &links[..replay.links_run], replay);
         };
-        let last_line = error.trim().lines().last().unwrap_or_default();
+        let last_line = last_line(error);
         let text = format!("In link {} the optimizer raises {last_line}", replay.links_run);
         Ok(Explanation::plain("raises an error", text))
     }

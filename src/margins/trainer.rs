@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::schedule::Schedule;
 use super::stress::{Course, Disturbance};
+use crate::error::last_line;
 use crate::network::Network;
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
@@ -126,8 +127,4 @@ impl<'a> Trainer<'a> {
             Err(Error::Invalid(format!("{name} raises in every run: {error}")))
         })
     }
-}
-
-fn last_line(error: &str) -> &str {
-    error.trim().lines().last().unwrap_or_default()
 }

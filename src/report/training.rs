@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::chart::{Axis, Chart, Ink, for_print};
 use super::paper_table::{Column, PaperTable};
+use crate::error::last_line;
 use crate::numeric::text::{brief, exact};
 use crate::training::{GoodRates, NetworkTraining, RateScore, Training};
 use crate::{Error, Result, json, to_json};
@@ -71,9 +72,9 @@ pub(crate) fn sentences(training: &Training) -> Vec<String> {
     lines.extend(own.map(|(rate, score)| {
         format!("At its own lr={} it scores {}.", exact(rate), two_places(score))
     }));
-    lines.extend(training.raised.iter().map(|error| {
-        format!("Some runs raised {}", error.trim().lines().last().unwrap_or_default())
-    }));
+    lines.extend(
+        training.raised.iter().map(|error| format!("Some runs raised {}", last_line(error))),
+    );
     lines
 }
 

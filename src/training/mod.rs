@@ -13,7 +13,7 @@ pub(crate) use sweep::{LIKELY_GRID, WIDEST_GRID, grid_rate};
 
 use self::curve::Curve;
 use self::sweep::{Care, Sweep};
-use crate::error::ensure;
+use crate::error::{ensure, last_line};
 use crate::network::Network;
 use crate::optimizer::Setup;
 use crate::score::Gauntlet;
@@ -78,7 +78,7 @@ impl Gauntlet {
             )?,
         }
         if let Some(error) = sweep.error_of_every_run() {
-            let error = error.trim().lines().last().unwrap_or_default();
+            let error = last_line(error);
             return Err(Error::Invalid(format!("{} raises in every run: {error}", setup.name())));
         }
         Ok(Training::of(setup, &sweep, &yardstick))
