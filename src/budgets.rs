@@ -1,5 +1,6 @@
 //! How much work each analysis does by default, by how costly the optimizer's steps are.
 
+use crate::Stress::{self, ColdStart, Outliers, Quiet, Rate, Spike};
 use crate::network::Network;
 use crate::optimizer::Pace;
 
@@ -65,6 +66,7 @@ pub(crate) struct Runs {
 pub(crate) struct CertificateBudget {
     /// The suite that is scored, and the one for a brief certificate.
     pub suites: [&'static str; 2],
+    pub stresses: &'static [Stress],
     /// Loops use one in this many of the first pool's tests, each of which they run often.
     pub thinning: usize,
     /// About how many calls of the optimizer's step may go to shrinking one chain.
@@ -105,6 +107,7 @@ const NATIVE: Budgets = Budgets {
     },
     certificate: CertificateBudget {
         suites: ["paper"; 2],
+        stresses: &[Rate, ColdStart, Spike, Outliers, Quiet],
         thinning: 1,
         shrinking_calls: usize::MAX,
         first_pool: 0.6,
@@ -151,6 +154,7 @@ const BATCHED: Budgets = Budgets {
     },
     certificate: CertificateBudget {
         suites: ["paper"; 2],
+        stresses: NATIVE.certificate.stresses,
         thinning: 1,
         shrinking_calls: 8_000,
         first_pool: 0.8,
@@ -196,6 +200,7 @@ const ONE_BY_ONE: Budgets = Budgets {
     },
     certificate: CertificateBudget {
         suites: ["predictive", "tiny"],
+        stresses: NATIVE.certificate.stresses,
         thinning: 8,
         shrinking_calls: 10_000,
         first_pool: 0.1,
@@ -210,7 +215,7 @@ const ONE_BY_ONE: Budgets = Budgets {
         note: Some(
             "This optimizer needs an instance for each run, which is slow, so by default it gets fewer tests and far smaller searches. \
              Finding nothing means less here. Searches with very large or small gradients ran for at most 400 steps, those for loops \
-             used an eighth of the tests, and cures were tried only in training.",
+             used an eighth of the tests, and repairs were tried only for its margins.",
         ),
     },
     networks: NetworkBudget { certified_seeds: 1, ..BATCHED.networks },
@@ -223,15 +228,16 @@ const HEAVY: Budgets = Budgets {
     attractors: ONE_BY_ONE.attractors,
     certificate: CertificateBudget {
         suites: ["tiny"; 2],
+        stresses: &[Spike],
         shrinking_calls: 2_000,
         first_pool: 0.2,
         later_pools: 0.04,
         long_chain_size: Some((2, 100)),
         long_run: Runs { count: 2, length: 16 },
         note: Some(
-            "This optimizer's steps are very costly, so by default it gets the tiny suite and a few dozen tries in each search. \
+            "This optimizer's steps are very costly, so by default it gets one margin, the tiny suite and a few dozen tries in each search. \
              Finding nothing means little here. Noisy and hard test functions were not searched, and searches with very large or small \
-             gradients ran for at most 200 steps. On test functions, stalls, loops and cures were left out; `attack` \
+             gradients ran for at most 200 steps. On test functions, stalls, loops and repairs were left out; `attack` \
              looks for the first two.",
         ),
         ..ONE_BY_ONE.certificate

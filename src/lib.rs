@@ -58,11 +58,9 @@ pub mod bindings;
 
 pub use adversary::{
     Attack, AttackOptions, Confirmation, Counterexample, Finding, Frontier, FrontierOptions,
-    FrontierPoint, KindOfFinding, SafeRange, Scope, Standing, Strategy, TriedRepair,
+    FrontierPoint, SafeRange, Scope, Standing, Strategy, TriedRepair,
 };
-pub use certificate::{
-    Against, Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate,
-};
+pub use certificate::{Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate};
 pub use chain::{Chain, Failure, Kind, Link, Losses, Pool, Replay, Task};
 pub use check::{Check, CheckOptions, Defect, DefectFile, Law, NearestRule, ScaleRange, Traits};
 pub use engine::{Minimum, Moment, minimize, stop};

@@ -26,12 +26,20 @@ def test_a_saved_certificate_has_scripts_that_show_its_failures():
     assert "The failure is reproduced." in shown.stdout
 
 
-def test_a_weakness_after_a_checkpoint_is_traced_to_the_bug_in_resuming():
-    optgauntlet.certify(Restarts, no_attractors=True, out="report", **SMALL)
+def test_a_bug_in_resuming_leads_the_advice():
+    brief = {**SMALL, "suite": "tiny", "budget": 4, "no_attractors": True}
+    optgauntlet.certify(Restarts, out="report", **brief)
     summary = Path("report/summary.md").read_text()
-    assert "is the likely cause" in summary
+    assert "Fix the code first" in summary
     assert "Look for state that a checkpoint leaves out" in summary
-    assert "No cure was found" not in summary
+
+
+def test_least_margins_are_given_as_a_dict():
+    brief = {**SMALL, "budget": 20, "no_check": True, "network": "classifier"}
+    certificate = optgauntlet.certify("adamw", at_least={"spike": 1e5, "rate": 1}, **brief)
+    assert list(certificate["margins"]) == ["rate", "spike"]
+    (fault,) = certificate["gate"]["faults"]
+    assert "spike" in fault and certificate.gate_failed
 
 
 def test_the_first_screen_leaves_out_what_a_matrix_optimizer_does_to_one_number():

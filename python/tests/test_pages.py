@@ -32,7 +32,8 @@ PAGES = {
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
-    command("certify", "adam", "sgd:lr=0.01", "--out=compared", folder=folder)
+    brief = ["--budget=20000", "--network=classifier", "--at-least=spike=1"]
+    command("certify", "adam", "sgd:lr=0.01", *brief, "--out=compared", folder=folder)
     command("train", "adam", "lion", "--seeds=2", "--out=trained", folder=folder)
     command("attractors", "momentum", "--on=quad_bowl", "--vary=lr", "--out=bowl", folder=folder)
     brief = ["--pool=mild,extreme", "--suite=tiny", "--budget=100", "--max-steps=100"]
@@ -54,14 +55,15 @@ def test_a_page_fits_its_screen_in_legible_colours(visit, name, view):
     assert_fits_in_legible_colours(visit(name, view), name, view)
 
 
-def test_the_first_screen_answers_four_questions_beside_a_picture(visit):
+def test_the_first_screen_answers_five_questions_beside_a_picture(visit):
     page = visit("report")
     expect(page.locator(".first svg.chart")).to_be_in_viewport(ratio=1)
     for question, words in [
         ("Is the code right?", "No bug"),
         ("How well does it train", "As well as AdamW"),
-        ("What breaks it", "No weakness"),
-        ("What should I change?", "that you use with AdamW"),
+        ("How much can it take?", "About as much as AdamW"),
+        ("What breaks it", "makes it diverge at your settings"),
+        ("What should I change?", "clip"),
     ]:
         card = page.locator("section", has_text=question)
         expect(card).to_be_in_viewport(ratio=1)
@@ -70,7 +72,6 @@ def test_the_first_screen_answers_four_questions_beside_a_picture(visit):
 
 def test_a_finding_opens_to_plots(visit):
     page = visit("report")
-    page.get_by_text("Failures that are common").click()
     finding = page.locator(".finding", has_text="spike").first
     expect(finding.locator("svg").first).to_be_hidden()
     finding.locator("summary").first.click()

@@ -9,9 +9,7 @@ use super::sample::Sample;
 use super::search::Search;
 use super::shrink::with_few_links;
 use super::space::SearchSpace;
-use super::{
-    AttackOptions, Counterexample, Finding, KindOfFinding, Scope, Standing, Strategy, verdict,
-};
+use super::{AttackOptions, Counterexample, Finding, Scope, Standing, Strategy, verdict};
 use crate::Result;
 use crate::chain::{Chain, Failure, Judge, Pool, Task};
 use crate::numeric::Rate;
@@ -84,12 +82,6 @@ impl Attack {
         if let Some(first) = attacks.iter().position(|attack| attack.standing.fails()) {
             attacks[..=first].rotate_right(1);
         }
-    }
-
-    /// Whether it has findings, and all are common or exotic.
-    pub(crate) fn is_excused(&self) -> bool {
-        let is_excused = |finding: &Finding| finding.kind_of_finding >= Some(KindOfFinding::Common);
-        !self.findings.is_empty() && self.findings.iter().all(is_excused)
     }
 
     /// The shrunk ones, and then the worst.
@@ -193,7 +185,7 @@ impl Attack {
     fn search(&mut self, space: &SearchSpace, options: &AttackOptions) -> Result<()> {
         let (judge, mut search) = (&space.judge, Search::new(space, options, self.budget));
         search.run()?;
-        let has_answer = !options.explains || options.stop_at_first && search.tried < search.budget;
+        let has_answer = options.stop_at_first && search.tried < search.budget;
         let mut sample =
             if has_answer { Sample::default() } else { Sample::draw(space, options, self.budget)? };
         let entries = search.counterexamples.entries.iter();
@@ -205,7 +197,7 @@ impl Attack {
         }
         if let Some((rank, worst)) = worst {
             self.worst = Some(Counterexample::new(judge, worst.chain.clone(), &worst.replay));
-            if options.explains && !options.stop_at_first {
+            if !options.stop_at_first {
                 judge.gauntlet.report("Shrinking and explaining", search.tried, search.tried);
                 self.worst_steps_to_recover =
                     finding::recovery(judge, &worst.chain, &worst.replay)?.0;

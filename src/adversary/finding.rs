@@ -8,7 +8,6 @@ use super::confirm::{Confirmation, confirm};
 use super::repairs::{TriedRepair, try_repairs};
 use super::shrink::shrink;
 use super::space::SearchSpace;
-use super::triage::{KindOfFinding, is_exotic};
 use super::{AttackOptions, Counterexample};
 use crate::Result;
 use crate::chain::{Case, Chain, Controls, Judge, Link, Losses, Replay};
@@ -24,8 +23,6 @@ const MILDEST: usize = 3;
 pub struct Finding {
     /// A few words for the cause. No two findings of a search share them.
     pub mechanism: String,
-    /// Whether it matters. Only a certificate tells weaknesses from common findings.
-    pub kind_of_finding: Option<KindOfFinding>,
     /// The size of the largest gradient that its run met.
     pub largest_gradient: f64,
     /// What happens and why, computed from the run.
@@ -120,7 +117,7 @@ pub(super) fn distinct(
             finding.as_mut().filter(|_| judge.tactics().tries_repairs && options.repairs)
         {
             let chains = [&finding.counterexample.chain, chain];
-            finding.repairs = try_repairs(judge, chains, options.lower_rate)?;
+            finding.repairs = try_repairs(judge, chains)?;
         }
         findings.extend(
             finding.filter(|new| findings.iter().all(|old| old.mechanism != new.mechanism)),
@@ -152,7 +149,6 @@ fn weigh(
         Counterexample::new(judge, chain.clone(), &replay).explained(&explanation_text);
     Ok(Finding {
         mechanism: explanation.mechanism,
-        kind_of_finding: is_exotic(&chain).then_some(KindOfFinding::Exotic),
         largest_gradient: judge.rules.domain.largest_gradient(judge, &chain.links)?,
         explanation: explanation_text,
         carriers: explanation.carriers,

@@ -60,13 +60,10 @@ pub struct AttackOptions {
     pub(crate) effort: f64,
     /// About how many calls of the optimizer's step may go to shrinking one chain.
     pub(crate) shrinking_calls: usize,
-    /// Whether a counterexample is shrunk and explained, and random chains are counted.
-    pub(crate) explains: bool,
     /// Whether a spike in training counts only if it did harm.
     pub(crate) needs_harm: bool,
-    /// Whether repairs are tried on the findings on networks, and the rate that one of them sets.
+    /// Whether repairs are tried on the findings on networks.
     pub(crate) repairs: bool,
-    pub(crate) lower_rate: Option<f64>,
 }
 
 impl Default for AttackOptions {
@@ -82,10 +79,8 @@ impl Default for AttackOptions {
             mirrors_full_search: false,
             effort: 1.0,
             shrinking_calls: usize::MAX,
-            explains: true,
             needs_harm: false,
             repairs: true,
-            lower_rate: None,
         }
     }
 }

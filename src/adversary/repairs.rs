@@ -23,12 +23,8 @@ pub struct TriedRepair {
 
 /// A shrunk chain only just fails, so nearly any change ends that. `chains` has the one that was
 /// found too.
-pub(super) fn try_repairs(
-    judge: &Judge,
-    chains: [&Chain; 2],
-    lower_rate: Option<f64>,
-) -> Result<Vec<TriedRepair>> {
-    let mut changes = usual_changes(judge.setup, lower_rate);
+pub(super) fn try_repairs(judge: &Judge, chains: [&Chain; 2]) -> Result<Vec<TriedRepair>> {
+    let mut changes = usual_changes(judge.setup, None);
     if judge.setup.value("clip").is_none() {
         changes
             .push((format!("clipping the gradient's norm to {CLIP}"), clipped(judge.setup, CLIP)));

@@ -1,13 +1,13 @@
 //! Runs the analyses in turn.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::campaign::{Campaign, Verdicts};
 
 use super::settling::Settling;
 use super::{
-    Certificate, Draft, Stage, StoredCertificate, against, evidence, gate, networks, repairs,
-    settling,
+    Certificate, Draft, Stage, StoredCertificate, evidence, gate, networks, repairs, settling,
 };
 
 use crate::adversary::AttackOptions;
@@ -19,7 +19,7 @@ use crate::network::Network;
 use crate::numeric::statistics::median_of;
 use crate::optimizer::{Pace, Setup};
 use crate::score::{Gauntlet, Score};
-use crate::{Error, Result};
+use crate::{Error, Result, Stress};
 
 /// What to certify on, and what to require.
 #[derive(Clone, Debug)]
@@ -27,18 +27,18 @@ use crate::{Error, Result};
 pub struct CertifyOptions {
     /// The tests to score and to draw pools from. By default `paper`, or less for a slow optimizer.
     pub suite: Option<Suite>,
-    /// The pools to attack. If none is named, all five are, or three for a very slow optimizer.
+    /// The pools to attack. If none is named, all five are, or fewer for a slow optimizer.
     /// Loops and repairs use the first.
     pub pools: Vec<String>,
     /// The size of every search. A small budget also shrinks the other analyses. Its `failure` is not used.
     pub attack: AttackOptions,
     /// The largest gradient on the extreme pool, if less than 1e30.
     pub max_scale: Option<f64>,
-    /// A finding is a weakness if this optimizer does not share it. By default AdamW.
+    /// The yardstick of its margins. By default AdamW.
     pub against: Option<Setup>,
-    /// Whether to train networks. If not, they are attacked only where `pools` or `require` says so.
+    /// Whether to train networks and measure margins. If not, only `pools` and the gate ask for them.
     pub training: bool,
-    /// The networks to train and to attack. If empty, built-in ones.
+    /// The networks to train and to attack, of which the first has the margins. If empty, built-in ones.
     pub networks: Vec<Network>,
     /// Whether to try repairs.
     pub repairs: bool,
@@ -54,8 +54,12 @@ pub struct CertifyOptions {
     pub require: Vec<String>,
     /// The least median score on each required pool.
     pub min_score: f64,
+    /// The least margins, for the gate to pass.
+    pub at_least: IndexMap<Stress, f64>,
     /// An earlier certificate. The gate fails if anything is worse than in it.
     pub baseline: Option<StoredCertificate>,
+    /// The identities of the setups whose rates the user chose, which margins keep on their network.
+    pub(crate) given_rates: Vec<String>,
 }
 
 impl Default for CertifyOptions {
@@ -75,7 +79,9 @@ impl Default for CertifyOptions {
             proof_budget: 20_000_000,
             require: Vec::new(),
             min_score: 0.1,
+            at_least: IndexMap::new(),
             baseline: None,
+            given_rates: Vec::new(),
         }
     }
 }
@@ -102,7 +108,7 @@ impl CertifyOptions {
     }
 
     pub(super) fn has_gate(&self) -> bool {
-        !self.require.is_empty() || self.baseline.is_some()
+        !self.require.is_empty() || !self.at_least.is_empty() || self.baseline.is_some()
     }
 
     pub(super) fn requires(&self, pool: &str) -> bool {
@@ -112,6 +118,12 @@ impl CertifyOptions {
     /// The pools to attack, the required ones included, from the mildest.
     pub(crate) fn checked_pools(&self, pace: Pace) -> Result<Vec<&'static StandardPool>> {
         gate::check_min_score(self.min_score)?;
+        for (stress, dose) in &self.at_least {
+            ensure!(
+                (1.0..f64::INFINITY).contains(dose),
+                "--at-least needs a finite dose of 1 or more for {stress}, not {dose}"
+            );
+        }
         ensure!(
             self.baseline.as_ref().is_none_or(|baseline| !baseline.partial),
             "the baseline is a partial certificate; make it again, without interrupting it"
@@ -165,7 +177,7 @@ impl Gauntlet {
         let mut notes = Vec::from_iter(campaign.budget.note.map(String::from));
 
         if options.is_brief(pace) {
-            let cut = "The budget is small, so the check of the code, the training and the study of attractors were cut short.";
+            let cut = "The budget is small, so the check of the code, the training and the study of attractors were cut short, and only margins that a gate needs were measured.";
             notes.push(cut.to_owned());
         }
 
@@ -192,6 +204,7 @@ impl Gauntlet {
         let stages = itertools::chain!(
             options.check.then_some(Stage::Check),
             options.training.then_some(Stage::Training),
+            (!options.stresses(setup).is_empty()).then_some(Stage::Margins),
             [Stage::Scores],
             campaign.stages(&pools),
             on_networks.map(|&failure| Stage::Search("networks".to_owned(), failure)),
@@ -233,15 +246,13 @@ impl Gauntlet {
         certificate.notes.extend(on_networks.note);
         (certificate.pools, certificate.loops) = (verdicts, loops);
         (certificate.training, certificate.stability) = (on_networks.training, stability);
-
-        certificate.against = Some(against::compare(&campaign, &pools, &mut certificate)?);
+        certificate.margins = on_networks.margins;
         draft.update(&certificate);
 
         let repair = || -> Result<_> {
             let tried =
                 options.repairs.then(|| repairs::try_repairs(&campaign, &pools, &certificate));
-            let repairs =
-                repairs::with_networks(tried.transpose()?.unwrap_or_default(), &certificate);
+            let repairs = tried.transpose()?.unwrap_or_default();
             draft.record(Stage::Repairs, |so_far| so_far.repairs.clone_from(&repairs));
             Ok(repairs)
         };
@@ -277,7 +288,7 @@ impl Certificate {
             notes,
             check: None,
             training: None,
-            against: None,
+            margins: None,
             colours: Default::default(),
             median_score: None,
             pools: Default::default(),

@@ -15,6 +15,7 @@ use crate::chain::{Failure, Kind, StandardPool};
 pub(crate) enum Stage {
     Check,
     Training,
+    Margins,
     Scores,
     /// By pool and failure.
     Search(String, Failure),
@@ -26,6 +27,7 @@ impl Stage {
     /// Its rough share of the time, for an optimizer in Python.
     fn weight(&self) -> f64 {
         match self {
+            Self::Margins => 40.0,
             Self::Check | Self::Training | Self::Repairs => 10.0,
             Self::Scores | Self::Attractors | Self::Search(_, Failure::Divergence) => 3.0,
             Self::Search(..) => 1.5,
@@ -38,6 +40,7 @@ impl fmt::Display for Stage {
         out.write_str(match self {
             Self::Check => "check",
             Self::Training => "training",
+            Self::Margins => "margins",
             Self::Scores => "scores",
             Self::Search(pool, _) => return write!(out, "{pool} pool"),
             Self::Repairs => "repairs",

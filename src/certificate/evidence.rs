@@ -1,7 +1,7 @@
 //! Each finding's run beside its control's, step by step, for the report to draw.
 
 use super::Certificate;
-use crate::adversary::{Finding, KindOfFinding};
+use crate::adversary::Finding;
 use crate::chain::{Judge, Kind};
 use crate::engine::Moment;
 use crate::optimizer::{Part, Setup};
@@ -21,7 +21,7 @@ pub(crate) struct Evidence {
     pub parts: Vec<Part>,
 }
 
-/// Each finding without its runs, the weaknesses in training first. A chain that several pools find is given once.
+/// Each finding without its runs, those in training first. A chain that several pools find is given once.
 pub(super) fn untraced(certificate: &Certificate) -> Vec<Evidence> {
     let mut gathered: Vec<Evidence> = Vec::new();
     for attack in certificate.attacks() {
@@ -41,12 +41,7 @@ pub(super) fn untraced(certificate: &Certificate) -> Vec<Evidence> {
             });
         }
     }
-    gathered.sort_by_key(|Evidence { finding, .. }| {
-        (
-            finding.kind_of_finding.unwrap_or(KindOfFinding::Weakness),
-            !finding.counterexample.chain.rules().trains,
-        )
-    });
+    gathered.sort_by_key(|each| !each.finding.counterexample.chain.rules().trains);
     gathered
 }
 

@@ -1,11 +1,11 @@
 //! Gathers the analyses of one setup into a certificate, and gates releases on it.
 
-mod against;
 mod campaign;
 mod certify;
 mod draft;
 mod evidence;
 mod gate;
+mod margins;
 mod networks;
 mod place;
 mod proofs;
@@ -17,7 +17,6 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use against::Against;
 pub use certify::CertifyOptions;
 pub(crate) use draft::{Draft, Stage};
 pub(crate) use evidence::Evidence;
@@ -32,6 +31,7 @@ use crate::attractor::{Basins, Bifurcation, LongRun, Rarity};
 use crate::chain::{Failure, Task};
 use crate::check::Check;
 use crate::landscape::Test;
+use crate::margins::ComparedMargins;
 use crate::proof::ProofAttempt;
 use crate::score::{ColourCounts, Score, Settings};
 use crate::training::Training;
@@ -64,8 +64,10 @@ pub struct Certificate {
     pub check: Option<Check>,
     /// How it trains networks, unless that was left out.
     pub training: Option<Training>,
-    /// What tells its weaknesses from common findings. None until all searches have ended.
-    pub against: Option<Against>,
+    /// How much it can take beside the yardstick, unless that was left out.
+    #[serde(flatten, serialize_with = "margins::write")]
+    #[schemars(with = "margins::Written")]
+    pub margins: Option<ComparedMargins>,
     /// How many of the suite's tests have each colour.
     #[schemars(with = "IndexMap<crate::Colour, usize>")]
     pub colours: ColourCounts,
@@ -83,7 +85,7 @@ pub struct Certificate {
     pub basins: Option<Basins>,
     /// How that changes with the learning rate, for a compiled optimizer that has one.
     pub bifurcation: Option<Bifurcation>,
-    /// The usual repairs, each attacked afresh.
+    /// The usual repairs of its failures on unit tests, each attacked afresh.
     pub repairs: Vec<Repair>,
     /// Whether the requirements and the baseline were met, if any were given.
     pub gate: Option<Gate>,

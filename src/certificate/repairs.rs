@@ -9,18 +9,16 @@ use serde::Serialize;
 use super::Certificate;
 use super::campaign::Campaign;
 use crate::Result;
-use crate::adversary::{Attack, AttackOptions, Counterexample, TriedRepair, usual_changes};
+use crate::adversary::{Attack, AttackOptions, Counterexample, usual_changes};
 use crate::chain::{Failure, Pool};
-use crate::numeric::text::{exact, rounded};
+use crate::numeric::text::rounded;
 use crate::optimizer::{Pace, Setup};
 
 /// One changed value, attacked afresh for every failure. Failures are named as in "stall (mild)".
-/// On networks, it meets only the chains that were found. All of it holds for the one setup named.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Repair {
-    /// The change, as `key=value`. One that was tried on networks at another rate than the setup's
-    /// own ends in ` at lr=RATE`.
+    /// The change, as `key=value`.
     pub change: String,
     /// The changed setup's name.
     pub optimizer: String,
@@ -43,9 +41,6 @@ pub struct Repair {
 }
 
 impl Repair {
-    /// What comes between a change and the rate that it was tried at.
-    pub(crate) const AT_RATE: &str = " at lr=";
-
     /// What its lists call the failure of a search.
     pub(crate) fn name_of(attack: &Attack) -> String {
         format!("{} ({})", attack.failure, attack.pool)
@@ -94,10 +89,6 @@ pub(super) fn try_repairs(
     certificate: &Certificate,
 ) -> Result<Vec<Repair>> {
     let is_native = campaign.setup.abilities().pace == Pace::Native;
-    // Long links are dear in Python, so there they are run only for a failure that matters.
-    let is_worth_long_links = |attack: &Attack| {
-        attack.standing.fails() && (!attack.is_excused() || campaign.options.requires(&attack.pool))
-    };
     let chosen = pools
         .iter()
         .enumerate()
@@ -108,8 +99,9 @@ pub(super) fn try_repairs(
             certificate
                 .attacks()
                 .filter(|attack| attack.pool == pool.name())
+                // Long links are dear in Python, so there they are run only for the gate.
                 .filter(|attack| {
-                    is_native || pool.rules().has_scores || is_worth_long_links(attack)
+                    is_native || pool.rules().has_scores || campaign.options.requires(&attack.pool)
                 })
                 .map(move |attack| (pool, attack))
         })
@@ -157,31 +149,6 @@ pub(super) fn try_repairs(
     let repairs = candidates.into_iter().zip(attacks.chunks(checks.len()));
     Ok(repairs
         .map(|((change, repaired), attacks)| Repair::new(change, &repaired, &originals, attacks))
+        .sorted_by_key(|repair| (!repair.survives, repair.mends.is_empty()))
         .collect())
-}
-
-/// Adds what each change does to the findings on networks, and puts the most useful changes first.
-pub(super) fn with_networks(mut repairs: Vec<Repair>, certificate: &Certificate) -> Vec<Repair> {
-    let rate = certificate.other_rate_in_training();
-    for attack in certificate.attacks() {
-        let tried = || attack.findings.iter().flat_map(|finding| &finding.repairs);
-        for TriedRepair { change, optimizer, .. } in tried().unique_by(|tried| &tried.change) {
-            let mends = tried().all(|other| other.change != *change || other.mends);
-            let change = match rate.filter(|_| !change.starts_with("lr=")) {
-                Some(rate) => format!("{change}{}{}", Repair::AT_RATE, exact(rate)),
-                None => change.clone(),
-            };
-            let known = repairs.iter().position(|repair| repair.change == change);
-            let place = known.unwrap_or_else(|| {
-                repairs.push(Repair { change, optimizer: optimizer.clone(), ..Repair::default() });
-                repairs.len() - 1
-            });
-            let repair = &mut repairs[place];
-            if mends { &mut repair.mends } else { &mut repair.remains }
-                .push(Repair::name_of(attack));
-            repair.survives = !repair.mends.is_empty() && repair.side_effects.is_empty();
-        }
-    }
-    repairs.sort_by_key(|repair| (!repair.survives, repair.mends.is_empty()));
-    repairs
 }

@@ -10,7 +10,7 @@ use crate::adversary::{Scope, Standing, verdict};
 use crate::chain::{Failure, StandardPool};
 use crate::json::{self, optional_number};
 use crate::score::{Colour, Settings};
-use crate::{Result, files, limits};
+use crate::{Margin, Result, Stress, files, limits};
 
 /// A certificate as it was saved, to use as a baseline or to set beside others.
 #[derive(Clone, Debug, Deserialize)]
@@ -30,6 +30,9 @@ pub struct StoredCertificate {
     pub(crate) partial: bool,
     pub(crate) check: Option<StoredCheck>,
     pub(crate) training: Option<StoredTraining>,
+    #[serde(default)]
+    pub(crate) margins: IndexMap<Stress, Margin>,
+    pub(crate) under_stress: Option<StoredRun>,
     pub(crate) colours: IndexMap<Colour, usize>,
     /// The rates at which no chain diverged, which only older files have.
     pub(crate) rates: Option<StoredRates>,
@@ -49,6 +52,13 @@ pub(crate) struct StoredTraining {
     pub score: f64,
     pub best_lr: Option<f64>,
     pub good_rates: Option<crate::GoodRates>,
+}
+
+/// What the margins were measured on.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct StoredRun {
+    pub network: String,
+    pub steps: usize,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -15,7 +15,6 @@ use super::laws::{self, resumes, runs};
 use super::reference::Reference;
 use super::scenario::Scenario;
 use super::subject::Subject;
-use crate::adversary::KindOfFinding;
 use crate::error::ensure;
 use crate::optimizer::{Event, Setup};
 use crate::score::Gauntlet;
@@ -34,8 +33,6 @@ pub struct Defect {
     pub law: Law,
     /// The law and what the defect needs, which stays the same from run to run.
     pub key: String,
-    /// Always `defect`.
-    pub kind_of_finding: KindOfFinding,
     /// What was done, what was expected and what happened.
     pub summary: String,
     /// Whether it occurs at the user's own values, or only at others.
@@ -133,8 +130,7 @@ impl Defect {
         // An option that is ignored is ignored at the user's value too.
         let at_own_values =
             subject.interface().are_own(&scenario.values) || assertion.relation.is_whole();
-        let kind_of_finding = KindOfFinding::Defect;
-        Self { law, key, kind_of_finding, summary, at_own_values, expected: false, counterexample }
+        Self { law, key, summary, at_own_values, expected: false, counterexample }
     }
 
     /// Its file's name, within a report's folder.

@@ -1,29 +1,32 @@
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::networks::NetworkChoice;
+use super::networks::{NetworkChoice, names_rate};
 use super::output::table;
 use super::partial::certify_each;
 use super::search::SearchSize;
 use super::{Context, Output};
 use crate::certificate::{folders_within, place_of_report};
+use crate::numeric::text;
 use crate::report::{FolderKind, Links, SideBySide, Summary, answers, prose};
 use crate::{
-    Certificate, CertifyOptions, Error, ProofOptions, Result, Setup, StoredCertificate, files,
-    to_json,
+    Certificate, CertifyOptions, Error, ProofOptions, Result, Setup, StoredCertificate, Stress,
+    files, to_json,
 };
 
 const EXAMPLES: &str = "\
 Examples:
   optgauntlet certify adam:lr=1e-3,beta2=0.95
   optgauntlet certify sgd:lr=0.01 --pool mild --require mild    A gate for CI
+  optgauntlet certify adam:beta2=0.95 --at-least spike=300      A gate on a margin
   optgauntlet certify adam --baseline old/certificate.json      Fail if anything got worse
   optgauntlet certify adam:lr=1e-4,beta2=0.95 --prove           Try harder for a proof
   optgauntlet certify adam lion rmsprop --out compared          Side by side";
 
-/// Score an optimizer, attack it in every way, try repairs, and write a report
+/// Check an optimizer, measure its margins, attack it in every way, and write a report
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
@@ -33,7 +36,7 @@ pub(super) struct Arguments {
     /// Where to write the report [default: optgauntlet-NAME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Attack only these pools [default: mild, noisy, full, extreme and networks; fewer for a very slow optimizer]
+    /// Attack only these pools [default: mild, noisy, full, extreme and networks; fewer for a slow optimizer]
     #[arg(long, value_delimiter = ',')]
     pool: Vec<String>,
     /// Use only tests that match, with * and ? as wildcards
@@ -46,10 +49,10 @@ pub(super) struct Arguments {
     /// The largest gradient on the extreme pool [default: 1e30]
     #[arg(long, value_name = "X")]
     max_scale: Option<f64>,
-    /// A finding is a weakness if this optimizer does not share it [default: adamw]
+    /// The yardstick for strengths and weaknesses [default: adamw]
     #[arg(long, value_name = "OPT")]
     against: Option<String>,
-    /// Do not train networks, nor attack them unless --pool or --require says so
+    /// Leave out training, margins and shocks, unless --pool, --require or --at-least asks for them
     #[arg(long)]
     no_training: bool,
     /// Do not check its code
@@ -76,16 +79,32 @@ pub(super) struct Arguments {
     /// The least median score that --require accepts
     #[arg(long, default_value_t = CertifyOptions::default().min_score, allow_hyphen_values = true, requires = "require", value_name = "SCORE")]
     min_score: f64,
+    /// Exit 1 if the margin for this stress is under this dose
+    #[arg(long, value_delimiter = ',', value_name = "STRESS=DOSE", value_parser = least_margin)]
+    at_least: Vec<(Stress, f64)>,
     /// Exit 1 if anything is worse than in this earlier certificate
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
+}
+
+fn least_margin(text: &str) -> Result<(Stress, f64)> {
+    let (name, dose) =
+        text.split_once('=').ok_or_else(|| Error::Invalid("write it like spike=100".to_owned()))?;
+    let known = Stress::value_variants().iter().map(Stress::to_string);
+    let stress = Stress::from_str(&name.trim().replace('-', "_"), true)
+        .map_err(|_| Error::unknown("stress", name.trim(), known))?;
+    Ok((stress, text::parse("the dose", dose.trim())?))
 }
 
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
         let setups: Vec<Setup> =
             self.optimizers.iter().map(|name| context.registry.setup(name)).try_collect()?;
+        let against = self.against.as_ref().map(|name| context.registry.setup(name)).transpose()?;
+        let named = self.optimizers.iter().zip(&setups).chain(self.against.iter().zip(&against));
+        let with_rates = named.filter(|(text, setup)| names_rate(text, setup));
         let options = CertifyOptions {
+            given_rates: with_rates.map(|(_, setup)| setup.identity()).collect(),
             suite: match &self.tests[..] {
                 [] => context.chosen_suite.clone(),
                 patterns => Some(context.suite()?.filtered(patterns)?),
@@ -95,7 +114,7 @@ impl Arguments {
             check: !self.no_check,
             training: !self.no_training,
             max_scale: self.max_scale,
-            against: self.against.map(|name| context.registry.setup(&name)).transpose()?,
+            against,
             networks: self.networks.given(context)?,
             expect: self.expect,
             repairs: !self.no_repairs,
@@ -107,8 +126,9 @@ impl Arguments {
             attractors: !self.no_attractors,
             require: self.require,
             min_score: self.min_score,
+            // Of two doses for one stress, both must be met.
+            at_least: self.at_least.into_iter().sorted_by(|a, b| a.1.total_cmp(&b.1)).collect(),
             baseline: self.baseline.map(StoredCertificate::load).transpose()?,
-            ..CertifyOptions::default()
         };
         setups
             .iter()

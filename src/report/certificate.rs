@@ -3,20 +3,21 @@
 use std::path::Path;
 
 use askama::Template;
+use itertools::Itertools;
 
 use super::answers::{Answer, anchor, answers};
 use super::attractors::{GRAPH_FILE, Section, dot};
 use super::markdown::markdown;
 use super::markup::with_code;
 use super::summary::Summary;
-use super::{Files, Folder, FolderKind, check, proof, prose, training};
-use crate::adversary::{Attack, KindOfFinding};
+use super::{Files, Folder, FolderKind, check, margins, proof, prose, training};
+use crate::adversary::Attack;
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::Failure;
 use crate::numeric::text::brief;
 use crate::optimizer::Registry;
 use crate::score::{Colour, Property, column_groups};
-use crate::{Error, Result, json};
+use crate::{ComparedMargins, Error, Result, Stress, json};
 
 /// What a report may point to, besides its own files.
 #[derive(Clone, Copy, Default)]
@@ -32,10 +33,12 @@ pub(crate) struct Links<'a> {
 struct Page<'a> {
     certificate: &'a Certificate,
     summary: &'a Summary,
-    answers: [Answer; 4],
+    answers: [Answer; 5],
     comparison: Option<&'a str>,
     has_scripts: bool,
     training_chart: Option<String>,
+    /// The one for the first screen comes first.
+    margin_charts: Vec<String>,
     sections: Vec<Section>,
     groups: Vec<Group>,
     unscorable: Vec<&'a str>,
@@ -53,6 +56,15 @@ fn number(number: &Option<f64>) -> String {
     number.map_or("none".to_owned(), |score| brief(if score.abs() < 1e-12 { 0.0 } else { score }))
 }
 
+fn margin_charts(measured: &ComparedMargins) -> Vec<String> {
+    let first =
+        measured.weaknesses.first().or(measured.strengths.first()).unwrap_or(&Stress::Spike);
+    let charts = margins::charts(std::slice::from_ref(measured)).into_iter();
+    let charts =
+        charts.zip(measured.own.margins.keys()).sorted_by_key(|(_, stress)| *stress != first);
+    charts.map(|(chart, _)| chart.sized(336.0, 300.0).to_string()).collect()
+}
+
 pub(super) fn counterexample_file(name: &str) -> String {
     format!("counterexamples/{name}.json")
 }
@@ -67,17 +79,9 @@ impl Evidence {
     pub(super) fn file(&self) -> String {
         counterexample_file(&self.name)
     }
-
-    fn is_set_aside(&self) -> bool {
-        self.finding.kind_of_finding > Some(KindOfFinding::Weakness)
-    }
 }
 
 impl Page<'_> {
-    fn findings(&self, set_aside: bool) -> Vec<&Evidence> {
-        self.certificate.evidence.iter().filter(|each| each.is_set_aside() == set_aside).collect()
-    }
-
     /// How to see the failure in `file` again, with any command in backticks.
     fn replay(&self, file: &str, needs_network: bool) -> String {
         let is_built_in = Registry::default().registered(&self.certificate.optimizer).is_ok();
@@ -119,6 +123,7 @@ impl Certificate {
             training_chart: self.training.as_ref().map(|own| {
                 training::score_chart(std::slice::from_ref(own)).sized(336.0, 300.0).to_string()
             }),
+            margin_charts: self.margins.iter().flat_map(margin_charts).collect(),
             sections: Section::all_of(self),
             groups: groups
                 .into_iter()

@@ -5,6 +5,7 @@ use std::path::Path;
 use askama::Template;
 use itertools::Itertools;
 
+use super::margins::{dose, meaning};
 use super::standing::narrowed;
 use super::training::two_places;
 use super::{Folder, FolderKind, markdown};
@@ -13,7 +14,7 @@ use crate::certificate::StoredCertificate;
 use crate::chain::{Failure, Kind, StandardPool};
 use crate::numeric::text::{brief, counted, exact};
 use crate::score::Colour;
-use crate::{Error, Result};
+use crate::{Error, Network, Result, Stress};
 
 #[derive(Template)]
 #[template(path = "comparison.html")]
@@ -22,6 +23,8 @@ pub(crate) struct SideBySide {
     rows: Vec<Row>,
     /// Whether any certificate is old enough to have the rates at which no chain diverged.
     has_rates: bool,
+    /// Those that any certificate has a margin for.
+    stresses: Vec<Stress>,
 }
 
 struct Column {
@@ -30,7 +33,8 @@ struct Column {
     title: String,
 }
 
-/// The columns that pages begin with and the JSON ends with, so that no other moves there.
+/// With the margins, the columns that pages begin with and the JSON ends with, so that no other
+/// moves there.
 const LEADING: [&str; 4] = ["bugs", "training score", "best lr", "good rates"];
 
 struct Row {
@@ -109,6 +113,10 @@ impl SideBySide {
             [renamed("safe rates", "rates at which no chain diverged"), named("best score there")];
         let of_search = renamed("top safe rate survived", "the top of those rates survived");
 
+        let stresses = certificates.iter().flat_map(|(certificate, _)| certificate.margins.keys());
+        let stresses =
+            stresses.copied().unique().sorted_by_key(|&stress| stress as usize).collect_vec();
+
         let row = |(certificate, link): &(StoredCertificate, Option<String>)| {
             let ranges = certificate
                 .rates
@@ -149,6 +157,13 @@ impl SideBySide {
                     Cell::figure(text, good.high / good.low)
                 }),
             ];
+            let of_margins = stresses.iter().map(|stress| {
+                let (margin, run) =
+                    certificate.margins.get(stress).zip(certificate.under_stress.as_ref())?;
+                let is_usual = run.network == Network::language_model().name();
+                let place = if is_usual { String::new() } else { format!(" on {}", run.network) };
+                Some(Cell::figure(dose(margin) + &place, margin.dose))
+            });
             let of_rates = [
                 ranges.map(|range| {
                     range.map_or(Cell::figure("none".to_owned(), 0.0), |range| {
@@ -194,6 +209,7 @@ impl SideBySide {
                 link: link.clone(),
                 colours: certificate.colours.clone().into_iter().collect(),
                 cells: (figures.into_iter())
+                    .chain(of_margins)
                     .chain(of_rates.into_iter().filter(|_| has_rates))
                     .chain(of_unit_tests)
                     .map(Option::unwrap_or_default)
@@ -204,6 +220,7 @@ impl SideBySide {
         };
         Self {
             columns: (LEADING.map(named).into_iter())
+                .chain(stresses.iter().map(|stress| named(&format!("{stress} margin"))))
                 .chain(of_rates.into_iter().filter(|_| has_rates))
                 .chain(["own score", "diverge alone"].map(named))
                 .chain(checks.iter().map(|check| named(&title(check))))
@@ -211,6 +228,7 @@ impl SideBySide {
                 .collect(),
             rows: certificates.iter().map(row).collect(),
             has_rates,
+            stresses,
         }
     }
 
@@ -240,7 +258,9 @@ impl SideBySide {
                 text.clone_from(cell.word.as_ref().unwrap_or(&cell.text));
             }
         }
-        lines.iter_mut().for_each(|line| line[1..].rotate_left(LEADING.len()));
+        lines
+            .iter_mut()
+            .for_each(|line| line[1..].rotate_left(LEADING.len() + self.stresses.len()));
         serde_json::json!({ "columns": lines[0], "rows": lines[1..] })
     }
 

@@ -6,7 +6,7 @@ use super::attractors::long_run_summary;
 use super::headline::{Headline, lone_failures};
 use super::prose::{NOT_TRIED, percent, some_of, telling_score};
 use super::standing::narrowed;
-use super::{check, proof, training};
+use super::{check, margins, proof, training};
 use crate::adversary::{Attack, Standing};
 use crate::certificate::{Certificate, Repair, Stage};
 use crate::chain::{Failure, Kind};
@@ -61,6 +61,7 @@ pub(crate) fn news(certificate: &Certificate, stage: &Stage) -> String {
     let result = match stage {
         Stage::Check => certificate.check.as_ref().map(check::verdict),
         Stage::Training => certificate.training.iter().flat_map(training::sentences).next(),
+        Stage::Margins => certificate.margins.iter().flat_map(margins::sentences).next(),
         Stage::Scores => Some(scores(certificate)),
         Stage::Search(pool, failure) => certificate
             .attacks()

@@ -1,6 +1,6 @@
-//! The triage of findings, and the four answers that rest on it.
+//! The answers on the first screen of a certificate.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -20,23 +20,21 @@ fn certify(arguments: &[&str]) -> (String, Value) {
     (first_screen, serde_json::from_slice(&saved).unwrap())
 }
 
-fn kinds(certificate: &Value, pool: &str) -> Vec<String> {
-    let pool = &certificate["pools"][pool];
-    let searches = pool["others"].as_object().unwrap().values().chain([&pool["relay"]]);
-    let findings = searches.flat_map(|search| search["findings"].as_array().unwrap());
-    findings.map(|finding| finding["kind_of_finding"].as_str().unwrap().to_owned()).collect()
-}
+/// Margins on a network that takes a moment.
+const SPIKE: [&str; 4] =
+    ["--pool=mild", "--network=classifier", "--at-least=spike=1", "--no-check"];
 
 #[test]
-fn the_yardstick_has_no_weakness_against_itself() {
-    let (text, certificate) = certify(&["adamw", "--pool=mild,networks", "--no-repairs"]);
-    assert_eq!(certificate["against"]["optimizer"], "adamw:lr=0.001");
-    let kinds = [kinds(&certificate, "mild"), kinds(&certificate, "networks")].concat();
-    assert!(!kinds.is_empty() && kinds.iter().all(|kind| kind == "common"), "{kinds:?}");
-    for answer in ["No bug was found", "As well as AdamW", "No weakness was found"] {
+fn the_yardstick_is_level_with_itself_and_its_shortest_divergence_is_named() {
+    let (text, certificate) = certify(&[&["adamw", "--no-repairs"], &SPIKE[..3]].concat());
+    assert_eq!(certificate["margins"], certificate["under_stress"]["against"]["margins"]);
+    assert!(certificate["margins"]["spike"]["dose"].as_f64().unwrap() > 1.0);
+    assert_eq!([&certificate["strengths"], &certificate["weaknesses"]], [&json!([]); 2]);
+    let answers = ["No bug was found", "As well as AdamW", "About as much as AdamW"];
+    for answer in [&answers[..], &["The shortest chain found that makes it diverge"]].concat() {
         assert!(text.contains(answer), "{answer} in {text}");
     }
-    let advice = text.split("What should I change? Nothing").nth(1).unwrap();
+    let advice = text.split("What should I change?").nth(1).unwrap();
     assert!(advice.contains("about the rate that you use with AdamW") && !advice.contains("lr="));
     let own = text.split("At your lr=0.001 it reaches ").nth(1).unwrap();
     let (share, rest) = own.split_once(' ').unwrap();
@@ -48,47 +46,46 @@ fn each_answer_links_to_its_evidence_when_nothing_is_wrong_too() {
     let folder = tempfile::tempdir().unwrap();
     let mut certify = command();
     certify.args(["certify", "adamw", "--pool=mild", "--budget=200", "--no-repairs"]);
-    certify.args(["--no-attractors", "--out"]).arg(folder.path()).assert().success();
+    certify
+        .args(&SPIKE[1..3])
+        .args(["--no-attractors", "--out"])
+        .arg(folder.path())
+        .assert()
+        .success();
     let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
     let (summary, page) = (read("summary.md"), read("report.html"));
     let links = summary.split("[Details](report.html#").skip(1);
     let sections: Vec<_> = links.map(|rest| rest.split(')').next().unwrap()).collect();
-    assert_eq!(sections, ["checks", "training", "findings", "training"]);
+    assert_eq!(sections, ["checks", "training", "margins", "findings", "training"]);
     assert!(sections.iter().all(|id| page.contains(&format!("<h2 id=\"{id}\">"))));
     assert!(page.contains("Nothing raises, and nothing turns non-finite.</td><td>passed"));
     assert!(page.contains("it has no option <code>maximize</code>"));
 }
 
 #[test]
-fn what_only_momentum_suffers_is_a_weakness_with_a_cure() {
-    let (text, certificate) = certify(&["momentum:lr=0.03", "--pool=networks"]);
-    assert!(kinds(&certificate, "networks").contains(&"weakness".to_owned()));
-    assert!(
-        text.contains("In training, after")
-            && text.contains("With clip=1, the same tests showed no"),
-        "{text}"
-    );
+fn strengths_and_weaknesses_come_from_margins() {
+    let (text, certificate) = certify(&[&["adamw:clip=1", "--no-repairs"], &SPIKE[..]].concat());
+    assert_eq!(certificate["strengths"], json!(["spike"]));
+    assert!(text.contains("More than AdamW: spike."), "{text}");
 
-    let (text, certificate) =
-        certify(&["momentum", "--pool=mild", "--against=momentum:lr=1e-4", "--no-training"]);
-    assert!(kinds(&certificate, "mild").iter().all(|kind| kind == "common"), "{text}");
+    let (text, certificate) = certify(&[&["adamw", "--against=adamw:clip=1"], &SPIKE[..]].concat());
+    assert_eq!(certificate["weaknesses"], json!(["spike"]));
+    assert!(text.contains("Less than adamw:clip=1: spike."), "{text}");
 }
 
 #[test]
 fn a_bug_and_bad_training_each_lead_the_advice() {
-    let (text, certificate) = certify(&["adam:eps=0", "--pool=mild", "--no-training"]);
+    let (text, _) = certify(&["adam:eps=0", "--pool=mild", "--no-training"]);
     assert!(text.contains("right? No.") && text.contains("Fix the code first"), "{text}");
-    assert_eq!(certificate["check"]["defects"][0]["kind_of_finding"], "defect");
 
     let (text, _) = certify(&["adamw:warmup=1e12", "--pool=mild", "--no-repairs"]);
     assert!(text.contains("hardly trains") || text.contains("Much worse"), "{text}");
 }
 
 #[test]
-fn a_failure_that_needs_huge_gradients_is_exotic_and_a_largest_scale_leaves_it_out() {
+fn a_largest_scale_leaves_out_a_failure_that_needs_huge_gradients() {
     let arguments = ["attack", "sgd:lr=1e-9", "--pool=extreme", "--find=blowup", "--budget=200"];
     let finding = &json(&arguments)["findings"][0];
-    assert_eq!(finding["kind_of_finding"], "exotic");
     assert!(finding["largest_gradient"].as_f64().unwrap() > 1e6);
     assert_eq!(json(&[&arguments[..], &["--max-scale=1e6"]].concat())["verdict"], "unrefuted");
     assert!(refusal(&["attack", "sgd", "--max-scale=10"]).contains("--pool extreme"));
@@ -101,31 +98,19 @@ fn adams_first_finding_has_few_links_and_is_not_ground_down_to_the_threshold() {
 }
 
 #[test]
-fn a_weakness_without_a_cure_is_not_followed_by_nothing_to_change() {
+fn a_divergence_without_a_repair_is_not_followed_by_nothing_to_change() {
     let (text, _) = certify(&["momentum", "--pool=mild", "--no-training", "--no-repairs"]);
-    for claim in ["Training was not attacked", "No cure was found", "were not tried on every"] {
+    for claim in ["can it take? Not tried", "No repair was found", "were not tried, so"] {
         assert!(text.contains(claim), "{claim} in {text}");
     }
 }
 
 #[test]
-fn advice_on_the_rate_is_a_ratio_and_each_repair_is_of_one_setup() {
-    let (text, certificate) = certify(&["lion", "--pool=mild,networks", "--no-check"]);
+fn advice_on_the_rate_is_a_ratio() {
+    let (text, certificate) = certify(&["lion", "--pool=mild", "--no-repairs", "--no-check"]);
     let training = &certificate["training"];
     assert!(training["best_lr"] == 0.001 && training["adamw"]["best_lr"] == 0.01, "{text}");
     let advice = text.split("What should I change?").nth(1).unwrap();
     assert!(advice.contains("about a tenth of the rate that you use with AdamW"), "{text}");
     assert!(!advice.contains("lr="), "{text}");
-
-    let mut in_training = 0;
-    for repair in certificate["repairs"].as_array().unwrap() {
-        let said = format!("{}{}", repair["mends"], repair["remains"]);
-        let name = repair["optimizer"].as_str().unwrap();
-        if said.contains("(networks)") && name.contains("lr=0.001") {
-            assert!(!said.contains("(mild)"), "{repair:#}");
-            in_training += 1;
-        }
-        assert!(!(said.contains("(networks)") && name.contains("lr=0.0001")), "{repair:#}");
-    }
-    assert!(in_training > 0, "{text}");
 }

@@ -32,6 +32,7 @@ fn certify_writes_a_report_whose_counterexamples_replay() {
     assert_eq!(printed["pools"]["mild"]["relay"]["verdict"], "refuted");
     assert_eq!(printed["pools"]["extreme"]["verdict"], "refuted");
     assert_eq!(printed["training"]["best_lr"], 0.01);
+    assert_eq!(printed["margins"].as_object().unwrap().len(), 5);
     // Its spike in training does no harm.
     assert_eq!(printed["pools"]["networks"]["standing"], "passed");
     assert_eq!(printed["long_run"]["attractors"][0]["kind"], "stationary");
@@ -50,6 +51,38 @@ fn certify_writes_a_report_whose_counterexamples_replay() {
     for replay in json(&["replay", text_of(folder.path())])["replays"].as_array().unwrap() {
         assert!(replay["failed"] == true && replay["same_as_recorded"] == true, "{replay}");
     }
+}
+
+#[test]
+fn the_gate_holds_a_margin_to_a_dose_and_to_its_baseline() {
+    let folder = tempfile::tempdir().unwrap();
+    let gate = |name: &str, flags: &[&str]| {
+        let mut certify = command();
+        certify.args(["certify", name, "--suite=tiny", "--pool=mild", "--budget=20", "--json"]);
+        certify.args(["--network=classifier", "--no-check", "--no-repairs", "--no-attractors"]);
+        let ran = certify.args(flags).arg("--out").arg(folder.path().join(name)).output().unwrap();
+        let gate = serde_json::from_slice::<Value>(&ran.stdout).unwrap()["gate"].clone();
+        assert_eq!(ran.status.code(), Some(i32::from(gate["passed"] == false)));
+        [&gate["faults"], &gate["remarks"]].map(Value::to_string)
+    };
+    let [faults, remarks] = gate("adamw:clip=1", &["--at-least=spike=1e4"]);
+    assert!(faults == "[]" && remarks.contains("at least 1e6, which meets"), "{faults}{remarks}");
+    for (name, least, fault) in [
+        ("adamw", "--at-least=spike=1e4,spike=2", "under the 10000"),
+        ("adamw:clip=2", "--at-least=spike=1e7", "does not show"),
+        ("adamw:warmup=1e30", "--at-least=spike=1", "does not train"),
+    ] {
+        let [faults, _] = gate(name, &[least]);
+        assert!(faults.contains(fault), "{faults}");
+    }
+
+    let baseline = |name: &str| format!("--baseline={}", text_of(&folder.path().join(name)));
+    let [faults, _] = gate("adam", &[&baseline("adamw:clip=1")]);
+    assert!(faults.contains("spike margin fell from at least 1e6"), "{faults}");
+    let [faults, remarks] = gate("adam", &[&baseline("adamw")]);
+    assert!(!faults.contains("margin") && remarks.contains("Compared: margins for spike"));
+    let [_, remarks] = gate("adam", &[&baseline("adamw"), "--no-training"]);
+    assert!(remarks.contains("Not compared: margins"), "{remarks}");
 }
 
 #[test]

@@ -19,9 +19,11 @@ fn allow_spelt_numbers(schema: &mut Schema) {
 
 /// Files of format 1 from before these fields were added must fit the schemas too.
 fn allow_older_files(schema: &mut Schema) {
-    const ADDED: [&str; 11] = [
-        "against",
-        "kind_of_finding",
+    const ADDED: [&str; 13] = [
+        "margins",
+        "strengths",
+        "weaknesses",
+        "under_stress",
         "largest_gradient",
         "partial",
         "unfinished",

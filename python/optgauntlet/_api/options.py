@@ -90,6 +90,7 @@ class OfCertify(OfSetup, OfSize, OfNetworks, total=False):
     no_attractors: bool
     require: Pool | list[Pool]
     min_score: float
+    at_least: Mapping[Stress, float] | Patterns
     baseline: FilePath
     no_check: bool
     no_training: bool

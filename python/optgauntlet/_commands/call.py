@@ -105,6 +105,8 @@ def _typed(value: Any) -> "_native.Given":
     """An optimizer or a network goes by its name, which the host knows."""
     if isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, Mapping):
+        return [f"{key}={_typed(each)}" for key, each in value.items()]
     if getattr(value, "shape", None) == ():
         item: _native.Given = value.item()
         # As it prints, so that a float32 0.001 is 0.001.

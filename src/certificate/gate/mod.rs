@@ -1,6 +1,7 @@
 //! Decides whether a result is good enough to release on.
 
 mod baseline;
+mod margins;
 
 use std::path::PathBuf;
 
@@ -57,9 +58,17 @@ pub(super) fn judge(
             gate.require(&pool.relay, &others.collect_vec(), median, options.min_score);
         }
     }
-    gate.judge_defects(certificate, options);
+    if let Some(measured) = &certificate.margins {
+        gate.require_margins(measured, &options.at_least);
+    }
+    if options.require.is_empty() && options.baseline.is_none() {
+        gate.remarks.push("Not covered: defects and pools, which --require gates on.".to_owned());
+    } else {
+        gate.judge_defects(certificate, options);
+    }
     if let Some(old) = &options.baseline {
         gate.baseline = old.source.clone();
+        gate.compare_margins(certificate, old, options);
         baseline::compare(&mut gate, gauntlet, setup, suite, certificate, old)?;
     }
     gate.passed = gate.faults.is_empty();

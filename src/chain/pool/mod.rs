@@ -76,7 +76,7 @@ impl StandardPool {
             source: Source::Networks,
             size: 82,
             rules: &PoolRules::NETWORKS,
-            certified_up_to: Pace::Heavy,
+            certified_up_to: Pace::Native,
             is_small: false,
         },
     ];
@@ -149,7 +149,7 @@ impl Pool {
         Ok(self)
     }
 
-    pub(crate) fn retaining(&self, keeps: impl Fn(&Test) -> bool) -> Self {
+    fn retaining(&self, keeps: impl Fn(&Test) -> bool) -> Self {
         Self {
             tests: self.tests.iter().filter(|test| keeps(test)).cloned().collect(),
             ..self.clone()

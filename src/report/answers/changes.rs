@@ -1,18 +1,12 @@
 //! What should I change?
 
-use std::cmp::Reverse;
-
 use itertools::Itertools;
 
-use super::weaknesses::{Weaknesses, place};
 use super::{Answer, HARDLY, NEAR_ADAMW, Point, beside_adamw, first_of};
-use crate::adversary::Attack;
 use crate::certificate::{Certificate, Repair};
-use crate::chain::Failure;
 use crate::numeric::text::{exact, rounded};
 use crate::training::Training;
 
-const MOST_CURES: usize = 2;
 const NOTHING: &str = "Nothing, by what was tried.";
 
 /// One thing to change: a few words for it, and the points that say why.
@@ -28,12 +22,12 @@ impl Advice {
     }
 }
 
-pub(super) fn answer(certificate: &Certificate, weaknesses: &Weaknesses) -> Answer {
+pub(super) fn answer(certificate: &Certificate) -> Answer {
     let advice = [
         on_code(certificate),
         on_rule(certificate),
         on_own_rate(certificate),
-        on_cures(certificate, weaknesses),
+        on_divergence(certificate),
         on_rate_beside_adamw(certificate),
     ];
     let advice = advice.into_iter().flatten().collect_vec();
@@ -123,79 +117,32 @@ fn rate_in_words(rate: f64, certificate: &Certificate) -> String {
     format!("about {share} the rate that you use with AdamW")
 }
 
-fn on_cures(certificate: &Certificate, weaknesses: &Weaknesses) -> Option<Advice> {
-    let failures = weaknesses.attacks_without_bug().map(Repair::name_of).collect_vec();
-    let mended =
-        |repair: &Repair| failures.iter().map(|own| repair.mends.contains(own)).collect_vec();
-    let cures = certificate.repairs.iter().filter(|repair| mended(repair).contains(&true));
-    let cures = cures.sorted_by_key(|repair| Reverse((mended(repair), repair.survives)));
-    let cures = cures.take(MOST_CURES).collect_vec();
-    if let Some(best) = cures.first() {
-        let points = cures.iter().map(|cure| effects(cure, certificate, weaknesses).into());
-        return Some(Advice {
-            verdict: format!("Try {}.", in_words(best, certificate)),
-            points: points.collect(),
-            section: "repairs",
-        });
+/// A repair of a divergence on the first pool, if no margins say what matters in training.
+fn on_divergence(certificate: &Certificate) -> Option<Advice> {
+    let (_, pool) = certificate.pools.first().filter(|_| !certificate.is_of_matrices())?;
+    let failure = Repair::name_of(&pool.relay);
+    if certificate.margins.is_some() || !pool.standing.fails() {
+        return None;
     }
-    let remains = |own| certificate.repairs.iter().any(|repair| repair.remains.contains(own));
-    let why = match weaknesses.alone.is_none() && failures.iter().all(remains) {
-        true => "None of the usual cures, such as clipping, ends its weaknesses.",
-        false => "Cures such as clipping were not tried on every weakness, so one may yet help.",
-    };
-    let needs_cure = !failures.is_empty() || weaknesses.alone.is_some();
-    let section = if certificate.repairs.is_empty() { "findings" } else { "repairs" };
-    needs_cure.then(|| Advice::new("No cure was found.", why.to_owned(), section))
-}
-
-fn effects(cure: &Repair, certificate: &Certificate, weaknesses: &Weaknesses) -> String {
-    let mended = by_place(&cure.mends, weaknesses.attacks(), " or ").join(", and no ");
-    let brought = by_place(&cure.side_effects, certificate.attacks(), " and ").join(", and ");
-    let brought = if brought.is_empty() { brought } else { format!(" But it brought {brought}.") };
-    let caveat = match cure.mends.iter().any(|failure| failure.ends_with("(networks)")) {
-        true => " In training it met only the failures already found, so certify it before use.",
-        false
-            if certificate.other_rate_in_training().is_some()
-                && !cure.change.starts_with("lr=") =>
+    let mut repairs = certificate.repairs.iter();
+    let Some(repair) = repairs.find(|repair| repair.survives && repair.mends.contains(&failure))
+    else {
+        let why = match certificate
+            .repairs
+            .iter()
+            .any(|own| own.remains.contains(&failure) || own.mends.contains(&failure))
         {
-            " That holds at your rate only."
-        }
-        false => "",
+            true => {
+                "None of the usual repairs, such as clipping, ends its failures without bringing another."
+            }
+            false => "Repairs such as clipping were not tried, so one may yet help.",
+        };
+        return Some(Advice::new("No repair was found.", why.to_owned(), "findings"));
     };
-    let change = in_words(cure, certificate);
-    format!("With {change}, the same tests showed no {mended}.{brought}{caveat}")
-}
-
-/// A repair's change, with any rate as `rate_in_words` gives it.
-fn in_words(Repair { change, .. }: &Repair, certificate: &Certificate) -> String {
-    let rate = |text: &str| text.parse().ok().map(|rate| rate_in_words(rate, certificate));
-    let at_rate = change.split_once(Repair::AT_RATE);
-    let at_rate = at_rate.and_then(|(change, text)| Some(format!("{change} and {}", rate(text)?)));
-    at_rate.or_else(|| rate(change.strip_prefix("lr=")?)).unwrap_or_else(|| change.clone())
-}
-
-/// A phrase for each place, of the failures of those of `attacks` that a repair has `named`.
-fn by_place<'a>(
-    named: &[String],
-    attacks: impl Iterator<Item = &'a Attack>,
-    link: &str,
-) -> Vec<String> {
-    let attacks = attacks.filter(|attack| named.contains(&Repair::name_of(attack)));
-    let by_place = attacks.chunk_by(|attack| place(&attack.pool));
-    let phrases = by_place.into_iter().map(|(place, attacks)| {
-        format!("{} {place}", attacks.map(|attack| noun(attack.failure)).join(link))
-    });
-    phrases.collect()
-}
-
-fn noun(failure: Failure) -> &'static str {
-    match failure {
-        Failure::Divergence => "divergence",
-        Failure::Blowup => "blow-ups",
-        Failure::Nonfinite => "non-finite numbers",
-        Failure::Stall => "stalls",
-        Failure::Spike => "huge steps",
-        Failure::Resonance => "growing swings",
-        Failure::WrongWay => "drift uphill",
-    }
+    let rate = repair.change.strip_prefix("lr=").and_then(|rate| rate.parse().ok());
+    let change = rate.map_or(repair.change.clone(), |rate| rate_in_words(rate, certificate));
+    let point = format!(
+        "With {change}, the same search on test functions found no divergence. It was not tried in training."
+    );
+    Some(Advice::new(&format!("Try {change}."), point, "repairs"))
 }

@@ -1,7 +1,8 @@
-//! The four questions that a report answers first, in words that need no manual.
+//! The five questions that a report answers first, in words that need no manual.
 
+mod breaks;
 mod changes;
-mod weaknesses;
+mod margins;
 
 use itertools::Itertools;
 
@@ -50,13 +51,13 @@ pub(super) fn anchor(file: &str) -> String {
     file.trim_end_matches(".json").replace(|c: char| !c.is_ascii_alphanumeric(), "-")
 }
 
-pub(crate) fn answers(certificate: &Certificate) -> [Answer; 4] {
-    let weaknesses = weaknesses::Weaknesses::of(certificate);
+pub(crate) fn answers(certificate: &Certificate) -> [Answer; 5] {
     [
         code(certificate),
         training(certificate),
-        weaknesses::answer(certificate, &weaknesses),
-        changes::answer(certificate, &weaknesses),
+        margins::answer(certificate),
+        breaks::answer(certificate),
+        changes::answer(certificate),
     ]
 }
 

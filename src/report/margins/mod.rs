@@ -8,8 +8,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 pub(crate) use self::tables::rows;
-use self::words::{dose, label, meaning};
-pub(crate) use self::words::{sentences, setting};
+pub(crate) use self::words::{dose, label, less_to_lose, meaning, over_seeds, sentences, setting};
 use super::chart::{Axis, Chart, Ink, for_print};
 use crate::margins::LEAST_KEPT;
 use crate::{ComparedMargins, Error, Margin, Margins, Result, Scheduling, Stress, json, to_json};
@@ -79,6 +78,11 @@ fn chart(entries: &[Entry], stress: Stress) -> Chart {
     })
 }
 
+/// One for each stress.
+pub(crate) fn charts(all: &[ComparedMargins]) -> Vec<Chart> {
+    stresses(all).into_iter().map(|stress| chart(&entries(all), stress)).collect()
+}
+
 /// What `--json` prints. An optimizer has an `against` of its own only if that is not the first's.
 pub(crate) fn document(all: &[ComparedMargins]) -> Value {
     let fields = |each: &ComparedMargins| {
@@ -94,7 +98,7 @@ pub(crate) fn document(all: &[ComparedMargins]) -> Value {
 /// The page, the figure, the tables and the JSON.
 pub(crate) fn files(all: &[ComparedMargins]) -> Result<super::Files> {
     let (entries, stresses) = (entries(all), stresses(all));
-    let charts = &stresses.iter().map(|&stress| chart(&entries, stress)).collect_vec();
+    let charts = &charts(all);
     let page = Page { all, title: all.iter().map(|each| label(&each.own)).join(", "), charts }
         .render()
         .map_err(|error| Error::Invalid(format!("cannot lay out the page: {error}")))?;

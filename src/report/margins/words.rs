@@ -7,7 +7,7 @@ use crate::numeric::text::{brief, counted, exact, percent, rounded};
 use crate::{ComparedMargins, Margin, Margins, Scheduling, Stress, StressPhase};
 
 /// The name, without a rate that tuning replaced.
-pub(super) fn label(margins: &Margins) -> String {
+pub(crate) fn label(margins: &Margins) -> String {
     let (name, values) = margins.optimizer.split_once(':').unwrap_or((&margins.optimizer, ""));
     let is_replaced = |value: &str| {
         margins.is_tuned && ["lr=", "learning_rate="].iter().any(|key| value.starts_with(key))
@@ -24,7 +24,7 @@ pub(super) fn size(dose: f64) -> String {
     }
 }
 
-pub(super) fn dose(margin: &Margin) -> String {
+pub(crate) fn dose(margin: &Margin) -> String {
     let bound = match margin {
         Margin { at_least: true, .. } => "at least ",
         Margin { at_most: true, .. } => "at most ",
@@ -39,11 +39,11 @@ pub(super) fn interval(margin: &Margin) -> Option<[String; 2]> {
 }
 
 /// The interval in brackets, after a space.
-pub(super) fn over_seeds(margin: &Margin) -> String {
+pub(crate) fn over_seeds(margin: &Margin) -> String {
     interval(margin).map(|[low, high]| format!(" ({low} to {high})")).unwrap_or_default()
 }
 
-pub(super) fn meaning(stress: Stress) -> &'static str {
+pub(crate) fn meaning(stress: Stress) -> &'static str {
     match stress {
         Stress::Rate => "the rate times d",
         Stress::ColdStart => "the rate times d, with no warm-up",
@@ -90,6 +90,17 @@ fn headline(own: &Margins) -> String {
             if own.is_tuned { " at its best rate" } else { "" }
         ),
     }
+}
+
+/// Margins are shares of its own fall in loss, so they flatter an optimizer that learns little.
+pub(crate) fn less_to_lose(
+    ComparedMargins { own, against, .. }: &ComparedMargins,
+) -> Option<String> {
+    let share = (own.start_loss - own.loss) / (against.start_loss - against.loss);
+    (own.trains && against.trains && share < LEAST_KEPT).then(|| {
+        let (share, name) = (percent(share), label(against));
+        format!("Undisturbed, its loss falls only {share} as far as with {name}, so it has less to lose.")
+    })
 }
 
 /// What it survives, and where it stands against the yardstick.

@@ -1,0 +1,150 @@
+//! What breaks it?
+
+use indicatif::HumanCount;
+use itertools::{Itertools, chain};
+
+use super::{Answer, Point, first_of, not_tried};
+use crate::adversary::Finding;
+use crate::certificate::{Certificate, Evidence};
+use crate::chain::{Chain, Failure, Link};
+use crate::numeric::text::counted;
+use crate::report::prose::losses;
+
+/// A few words for a way to break it, and the points that say more.
+struct Break {
+    verdict: String,
+    points: Vec<Point>,
+}
+
+impl Break {
+    fn new(verdict: &str, text: String, file: Option<String>) -> Self {
+        Self { verdict: verdict.to_owned(), points: vec![Point { text, file }] }
+    }
+}
+
+pub(super) fn answer(certificate: &Certificate) -> Answer {
+    let question = "What breaks it?".to_owned();
+    let found = chain!(
+        in_training(certificate),
+        shortest_divergence(certificate),
+        lone_divergence(certificate),
+        other_failures(certificate)
+    )
+    .collect_vec();
+    let verdict = match found.first() {
+        Some(first) => first.verdict.clone(),
+        None if certificate.attacks().all(|attack| !attack.tried_chains()) => {
+            return not_tried(question);
+        }
+        None if certificate.partial || certificate.is_of_matrices() => {
+            "Too little was tried to say.".to_owned()
+        }
+        None => "Nothing that was tried.".to_owned(),
+    };
+    let matrices = certificate.is_of_matrices().then(|| {
+        "Left out: what it does to a 1×1 matrix, as on most test functions. The details have that."
+            .to_owned()
+            .into()
+    });
+    let points = found.into_iter().flat_map(|each| each.points).chain(matrices).collect();
+    Answer { question, verdict, tone: None, points, section: Some("findings") }
+}
+
+fn chain_of(evidence: &Evidence) -> &Chain {
+    &evidence.finding.counterexample.chain
+}
+
+/// What an optimizer of whole matrices does to a single number says little about it.
+fn telling(certificate: &Certificate) -> impl Iterator<Item = &Evidence> {
+    certificate
+        .evidence
+        .iter()
+        .filter(|each| !certificate.is_of_matrices() || chain_of(each).dims() > 1)
+}
+
+fn beside_control(finding: &Finding) -> String {
+    finding.losses.map(|own| format!(" {}", losses(own))).unwrap_or_default()
+}
+
+fn in_training(certificate: &Certificate) -> Option<Break> {
+    let shocks = telling(certificate).filter(|each| chain_of(each).rules().trains);
+    let points = shocks.unique_by(|each| chain_of(each).failure).map(|evidence| {
+        let chain = chain_of(evidence);
+        let earlier = &chain.links[..chain.links.len() - 1];
+        let phases =
+            earlier.iter().filter_map(|link| Some(link.task.phase()?.describe(link.steps)));
+        let text = format!(
+            "On {}, after {}, it {}.{}",
+            chain.links[0].network().map_or("", |network| network.name()),
+            phases.format(" and then "),
+            chain.failure.wording(chain.rules()),
+            beside_control(&evidence.finding)
+        );
+        Point { text, file: Some(evidence.file()) }
+    });
+    let points = first_of(points.collect());
+    (!points.is_empty()).then(|| Break { verdict: "A shock in training.".to_owned(), points })
+}
+
+/// The shortest chain on which the setup diverges just as it was given, whoever else does.
+fn shortest_divergence(certificate: &Certificate) -> Option<Break> {
+    let is_as_given =
+        |chain: &Chain| !chain.rules().trains || certificate.other_rate_in_training().is_none();
+    let diverging = telling(certificate).filter(|each| {
+        chain_of(each).failure == Failure::Divergence && is_as_given(chain_of(each))
+    });
+    let evidence = diverging.min_by_key(|each| {
+        let links = &chain_of(each).links;
+        (links.len(), links.iter().map(|link| link.steps).sum::<usize>())
+    })?;
+    let (links, describe) = (&chain_of(evidence).links, |link: &Link| {
+        let resumes = if link.checkpoint { "a restart from a checkpoint and " } else { "" };
+        format!("{resumes}{} of `{}`", counted(link.steps, "step"), link.task)
+    });
+    let text = format!(
+        "The shortest chain found that makes it diverge at your settings: {}.{}",
+        links.iter().map(describe).format(", then "),
+        beside_control(&evidence.finding)
+    );
+    let verdict = format!("A chain of {}.", counted(links.len(), "test function"));
+    Some(Break::new(&verdict, text, Some(evidence.file())))
+}
+
+/// On the mildest pool that shows it.
+fn lone_divergence(certificate: &Certificate) -> Option<Break> {
+    certificate.pools.values().find_map(|pool| {
+        let relay = &pool.relay;
+        let mut tests = relay.fails_alone.iter().filter_map(|task| task.test());
+        let test = tests.find(|test| !certificate.is_of_matrices() || test.dims() > 1)?;
+        let [own, all] = [relay.fails_alone.len(), relay.tests_used + relay.fails_alone.len()]
+            .map(|count| HumanCount(count as u64));
+        let text = format!(
+            "At your settings and with empty state, it diverges on {own} of {all} test functions, such as `{test}`."
+        );
+        Some(Break::new("Some test functions alone.", text, None))
+    })
+}
+
+fn other_failures(certificate: &Certificate) -> Option<Break> {
+    let chains = telling(certificate).map(chain_of).filter(|chain| !chain.rules().trains);
+    let others = chains.filter(|chain| chain.failure != Failure::Divergence);
+    let (extreme, usual): (Vec<_>, Vec<_>) = others.partition(|chain| chain.extreme);
+    let places = [(usual, "on simple test functions"), (extreme, "at extreme gradients")];
+    let found = places.iter().filter(|(chains, _)| !chains.is_empty()).map(|(chains, place)| {
+        format!("{} {place}", chains.iter().map(|chain| noun(chain.failure)).unique().format(", "))
+    });
+    let found = Some(found.format("; ").to_string()).filter(|text| !text.is_empty())?;
+    Some(Break::new("Chains of test functions.", format!("The searches found {found}."), None))
+}
+
+fn noun(failure: Failure) -> &'static str {
+    match failure {
+        Failure::Divergence => "divergence",
+        Failure::Blowup => "blow-ups",
+        Failure::Nonfinite => "non-finite numbers",
+        Failure::Stall => "stalls",
+        Failure::Spike => "huge steps",
+        Failure::Resonance => "growing swings",
+        Failure::WrongWay => "drift uphill",
+    }
+}

@@ -1,0 +1,49 @@
+//! How much can it take, beside the yardstick?
+
+use itertools::{Itertools, chain};
+
+use super::{Answer, Point, not_tried};
+use crate::certificate::Certificate;
+use crate::report::margins::{dose, label, less_to_lose, meaning, over_seeds};
+use crate::score::Colour;
+use crate::{ComparedMargins, Margins, Stress};
+
+/// What the report calls the yardstick.
+pub(super) fn name_of(yardstick: &Margins) -> String {
+    Some(label(yardstick)).filter(|name| name != "adamw").unwrap_or("AdamW".to_owned())
+}
+
+pub(super) fn answer(certificate: &Certificate) -> Answer {
+    let question = "How much can it take?".to_owned();
+    let Some(measured) = &certificate.margins else { return not_tried(question) };
+    let ComparedMargins { own, strengths, weaknesses, against, .. } = measured;
+    let name = name_of(against);
+    let [more, less] = [strengths, weaknesses].map(|stresses| stresses.iter().join(", "));
+    let (verdict, tone) = match (strengths.len(), weaknesses.len()) {
+        _ if !own.trains => (format!("Nothing: it does not train {}.", own.network), Colour::Red),
+        _ if !against.trains => (
+            format!("{name} does not train {}, so these stand alone.", own.network),
+            Colour::Yellow,
+        ),
+        (0, 0) => (format!("About as much as {name}."), Colour::Green),
+        (_, 0) => (format!("More than {name}: {more}."), Colour::Blue),
+        (0, _) => (format!("Less than {name}: {less}."), Colour::Orange),
+        _ => (format!("More than {name}: {more}. Less: {less}."), Colour::Yellow),
+    };
+    let shown = chain!(weaknesses, strengths, [&Stress::Spike, &Stress::Rate], own.margins.keys());
+    let shown = shown.unique().filter_map(|stress| Some((stress, own.margins.get(stress)?)));
+    let points =
+        shown.take((strengths.len() + weaknesses.len()).max(2)).map(|(&stress, margin)| {
+            let theirs = against.margins.get(&stress).map(|own| format!("; {name}: {}", dose(own)));
+            let (own, seeds) = (dose(margin), over_seeds(margin));
+            format!(
+                "{stress}: it takes {}, up to a d of {own}{seeds}{}.",
+                meaning(stress),
+                theirs.unwrap_or_default()
+            )
+        });
+    let caveat = less_to_lose(measured);
+    let tone = if caveat.is_some() && weaknesses.is_empty() { Colour::Yellow } else { tone };
+    let points = chain!(points, caveat).map(Point::from).collect();
+    Answer { question, verdict, tone: Some(tone), points, section: Some("margins") }
+}
