@@ -68,7 +68,8 @@ pub use error::{Error, Result};
 pub use json::to_json;
 pub use landscape::{Draws, Landscape, Suite, Test, gradient_error};
 pub use margins::{
-    ComparedMargins, Margin, MarginOptions, MarginPoint, Margins, Scheduling, Stress, StressPhase,
+    Carrier, ComparedMargins, Margin, MarginOptions, MarginPoint, MarginRepair, Margins,
+    Scheduling, Stress, Weakest,
 };
 pub use network::{Minibatch, Model, Network, Phase};
 pub use numeric::{Rate, Real};

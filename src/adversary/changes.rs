@@ -3,7 +3,7 @@
 use crate::numeric::text::exact;
 use crate::optimizer::Setup;
 
-pub(super) const CLIP: f64 = 1.0;
+pub(crate) const CLIP: f64 = 1.0;
 /// A value, and what it is lowered to if it is higher.
 const LOWERED: [(&str, f64); 6] = [
     ("clip", CLIP),
@@ -14,6 +14,11 @@ const LOWERED: [(&str, f64); 6] = [
     ("momentum", 0.5),
 ];
 const WARMUP_STEPS: f64 = 100.0;
+
+/// The change that a training loop makes for an optimizer without a value `clip`.
+pub(crate) fn clipping() -> String {
+    format!("clipping the gradient's norm to {CLIP}")
+}
 
 /// Each change as `key=value`, with the changed setup. The rate is changed only to `lower_rate`.
 pub(crate) fn usual_changes(setup: &Setup, lower_rate: Option<f64>) -> Vec<(String, Setup)> {

@@ -38,7 +38,7 @@ pub struct Counterexample {
     pub facts: IndexMap<String, String>,
 }
 
-/// A relay or a loop on which an optimizer fails.
+/// A relay, a loop or a course on which an optimizer fails.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Counterexample")]
@@ -92,7 +92,8 @@ struct FileLink {
     /// By default, 100.
     #[serde(default, deserialize_with = "json::optional_count")]
     steps: Option<usize>,
-    /// Keys the link's noise. By default its position, from 0.
+    /// Keys the link's noise. By default its position, from 0. In a course, only the first link's
+    /// counts, and picks the initial weights and all batches.
     stream: Option<u64>,
     /// Whether it begins by saving the optimizer and loading it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -100,7 +101,7 @@ struct FileLink {
 }
 
 impl Counterexample {
-    pub(super) fn new(judge: &Judge, chain: Chain, replay: &Replay) -> Self {
+    pub(crate) fn new(judge: &Judge, chain: Chain, replay: &Replay) -> Self {
         let rate = judge.setup.value("lr").filter(|_| chain.network().is_some());
         let rate = rate.map(|rate| (RATE.to_owned(), text::exact(rate)));
         Self {
@@ -114,7 +115,7 @@ impl Counterexample {
         }
     }
 
-    pub(super) fn explained(self, explanation: &str) -> Self {
+    pub(crate) fn explained(self, explanation: &str) -> Self {
         Self { explanation: Some(explanation.to_owned()), ..self }
     }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::changes::{CLIP, usual_changes};
+use super::changes::{CLIP, clipping, usual_changes};
 use crate::Result;
 use crate::chain::{Chain, Controls, Judge, Replay, Seeds};
 use crate::optimizer::{Setup, clipped};
@@ -26,8 +26,7 @@ pub struct TriedRepair {
 pub(super) fn try_repairs(judge: &Judge, chains: [&Chain; 2]) -> Result<Vec<TriedRepair>> {
     let mut changes = usual_changes(judge.setup, None);
     if judge.setup.value("clip").is_none() {
-        changes
-            .push((format!("clipping the gradient's norm to {CLIP}"), clipped(judge.setup, CLIP)));
+        changes.push((clipping(), clipped(judge.setup, CLIP)));
     }
     let is_harmed =
         |replay: &Replay| replay.failed || judge.fails_at(replay.score) || replay.raised.is_some();

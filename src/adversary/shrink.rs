@@ -105,7 +105,7 @@ impl Shrinking<'_> {
     fn affords<'c>(&self, chains: impl Iterator<Item = &'c Chain>, runs: usize) -> bool {
         let steps = chains.map(|chain| match chain.failure.kind() {
             Kind::Loop => LOOP_STEPS,
-            Kind::Relay => chain.links.iter().map(|link| link.steps).sum(),
+            Kind::Relay | Kind::Course => chain.links.iter().map(|link| link.steps).sum(),
         });
         let calls = match self.space.judge.pace() {
             Pace::Batched => steps.max().unwrap_or(0),

@@ -56,7 +56,9 @@ impl Campaign<'_> {
             match failure.kind() {
                 _ if !pool.rules().has_scores => unscored.push(attack),
                 Kind::Loop => drop(verdicts.loops.insert(failure, attack)),
-                Kind::Relay => drop(verdicts.pools[pool.name()].others.insert(failure, attack)),
+                Kind::Relay | Kind::Course => {
+                    drop(verdicts.pools[pool.name()].others.insert(failure, attack))
+                }
             }
         }
         if !unscored.is_empty() {
@@ -89,7 +91,9 @@ impl Campaign<'_> {
     fn searches<'p>(&self, pools: &'p [Pool]) -> Vec<(&'p Pool, Failure, f64)> {
         let pace = self.setup.abilities().pace;
         let on_first_pool = Failure::VARIANTS.iter().filter(|&&failure| {
-            failure != Failure::Divergence && pace <= failure.description().certified_up_to
+            failure != Failure::Divergence
+                && failure.kind() != Kind::Course
+                && pace <= failure.description().certified_up_to
         });
         let mut searches = Vec::new();
         for (index, pool) in pools.iter().enumerate() {
@@ -99,7 +103,7 @@ impl Campaign<'_> {
                 );
             } else if index == 0 {
                 searches.extend(on_first_pool.clone().map(|&failure| match failure.kind() {
-                    Kind::Relay => (pool, failure, self.budget.other_failures),
+                    Kind::Relay | Kind::Course => (pool, failure, self.budget.other_failures),
                     Kind::Loop => (pool, failure, self.budget.loops),
                 }));
             }

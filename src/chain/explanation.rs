@@ -11,17 +11,20 @@ pub(crate) struct Explanation {
     pub mechanism: String,
     /// The parts whose reset ends the failure, the most telling first.
     pub carriers: Vec<String>,
+    /// For a course, the share of the harm that each of them carries.
+    pub shares: Vec<f64>,
     pub text: String,
 }
 
 impl Explanation {
     pub(super) fn plain(mechanism: &str, text: String) -> Self {
-        Self { mechanism: mechanism.to_owned(), carriers: Vec::new(), text }
+        Self { mechanism: mechanism.to_owned(), carriers: Vec::new(), shares: Vec::new(), text }
     }
 
     pub(super) fn carried(behaviour: &str, cured: &[(&Suspect, Replay)], text: String) -> Self {
         let carriers = cured.iter().map(|(suspect, _)| suspect.name.clone()).collect_vec();
-        Self { mechanism: format!("{behaviour}, carried by the {}", carriers[0]), carriers, text }
+        let mechanism = format!("{behaviour}, carried by the {}", carriers[0]);
+        Self { mechanism, carriers, shares: Vec::new(), text }
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::domain::Recording;
 use super::explanation::Explanation;
-use super::{Chain, Failure, Link, PoolRules, Tactics};
+use super::{Chain, Failure, Kind, Link, PoolRules, Tactics};
 use crate::Result;
 use crate::error::last_line;
 use crate::optimizer::{Pace, Setup};
@@ -17,10 +17,10 @@ use crate::score::Gauntlet;
 pub struct Replay {
     /// Whether the chain shows its failure.
     pub failed: bool,
-    /// The probe's score, or its progress if it has no reference. For a spike or a loop, the
-    /// failure's own measure.
+    /// The probe's score, or its progress if it has no reference. For a spike, a loop or a
+    /// course, the failure's own measure.
     pub score: f64,
-    /// The same for a fresh optimizer on the probe. None for a spike, a loop or a lone link.
+    /// The same for a fresh optimizer on the probe. None for those, and for a lone link.
     pub control_score: Option<f64>,
     /// Whether the failure needs no chain, because a fresh optimizer fails from the same place.
     pub control_failed: bool,
@@ -52,7 +52,8 @@ pub struct Losses {
     pub chain: f64,
     /// The control's.
     pub control: f64,
-    /// Whether the chain's training score is over 0.05 below the control's.
+    /// Whether the chain's training score, or the share that a course keeps, is over 0.05 below the
+    /// control's.
     pub did_harm: bool,
 }
 
@@ -124,7 +125,10 @@ impl<'a> Judge<'a> {
     /// `replay` is the chain's own.
     pub fn explain(&self, links: &[Link], replay: &Replay) -> Result<Explanation> {
         let Some(error) = &replay.raised else {
-            return self.rules.domain.explain(self, &links[..replay.links_run], replay);
+            // A course's schedule depends on its whole length.
+            let is_whole = self.failure.kind() == Kind::Course;
+            let links = if is_whole { links } else { &links[..replay.links_run] };
+            return self.rules.domain.explain(self, links, replay);
         };
         let last_line = last_line(error);
         let text = format!("In link {} the optimizer raises {last_line}", replay.links_run);

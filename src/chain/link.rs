@@ -6,7 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Failure, Kind, PoolRules, Task, unit_tests};
+use super::{Failure, Kind, PoolRules, Task, course, unit_tests};
 use crate::error::ensure;
 use crate::landscape::Test;
 use crate::network::Network;
@@ -22,7 +22,8 @@ pub struct Link {
     pub task: Task,
     /// How many steps it runs.
     pub steps: usize,
-    /// Keys its noise, which therefore stays as it is when other links come and go.
+    /// Keys its noise, which therefore stays as it is when other links come and go. In a
+    /// course, the first link's picks the initial weights and all batches.
     pub stream: u64,
     /// Whether it begins by saving the optimizer and loading it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -123,7 +124,10 @@ impl Chain {
                 links[0].task.dims()
             );
         }
-        self.rules().check_serves(*failure)?;
+        course::check(*failure, links)?;
+        if failure.kind() != Kind::Course {
+            self.rules().check_serves(*failure)?;
+        }
         let probe_steps = links[links.len() - 1].steps;
         ensure!(
             !failure.is_scored() || probe_steps == STANDARD_STEPS,

@@ -17,6 +17,7 @@ pub use failure::{Failure, Kind};
 pub(crate) use judge::{Case, Controls, Judge};
 pub use judge::{Losses, Replay};
 pub use link::{Chain, Link};
+pub(crate) use phases::course;
 pub use pool::Pool;
 pub(crate) use pool::{PoolRules, StandardPool};
 pub use task::Task;

@@ -6,7 +6,9 @@ use super::networks::{NetworkChoice, names_rate};
 use super::output::table;
 use super::{Context, Output};
 use crate::error::ensure;
-use crate::report::margins::{document, files, rows, sentences, setting};
+use crate::report::margins::{
+    advice, document, explanation, files, less_to_lose, repair_rows, rows, sentences, setting,
+};
 use crate::report::{Folder, FolderKind};
 use crate::{ComparedMargins, MarginOptions, Result, Setup, Stress};
 
@@ -59,6 +61,9 @@ impl Arguments {
             against_keeps_rate: (self.against.zip(against.as_ref()))
                 .is_some_and(|(text, setup)| keeps_rate(&text, setup)),
             against,
+            explains: true,
+            explains_all: self.out.is_some(),
+            repairs: true,
         };
         let gauntlet = context.gauntlet.remembering_runs();
         let measure = |(text, setup): (&String, &Setup)| {
@@ -68,12 +73,21 @@ impl Arguments {
         let all: Vec<ComparedMargins> =
             self.optimizers.iter().zip(&setups).map(measure).try_collect()?;
 
-        let findings = all.iter().map(|own| sentences(own).join("\n")).join("\n\n");
-        let text = format!("{findings}\n\n{}\n{}\n", table(rows(&all)), setting(&all[0].own));
+        let findings = all
+            .iter()
+            .map(|own| sentences(own).into_iter().chain(less_to_lose(own)).join("\n"))
+            .join("\n\n");
+        let mut text = format!("{findings}\n\n{}\n{}\n", table(rows(&all)), setting(&all[0].own));
+        for each in &all {
+            let lines = explanation(each).into_iter().chain(advice(each)).join("\n");
+            if !lines.is_empty() {
+                text += &format!("\n{lines}\n{}", table(repair_rows(each)));
+            }
+        }
         let mut output = Output { json: document(&all), text, ..Output::default() };
         if let Some(folder) = self.out {
             output.folders.push(Folder::new(FolderKind::Margins, &folder, files(&all)?));
-            output.text += &format!("Wrote {}", folder.join("margins.html").display());
+            output.text += &format!("\nWrote {}", folder.join("margins.html").display());
         }
         Ok(output)
     }

@@ -91,9 +91,10 @@ impl Arguments {
 
 /// The files in a result's subfolders, or else in the folder itself.
 fn findings_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let result = [("certificate.json", "report"), ("check.json", "check")]
-        .into_iter()
-        .find_map(|(file, result)| folder.join(file).is_file().then_some(result));
+    let result =
+        [("certificate.json", "report"), ("check.json", "check"), ("margins.json", "result")]
+            .into_iter()
+            .find_map(|(file, result)| folder.join(file).is_file().then_some(result));
     let inner = ["counterexamples", DEFECTS_FOLDER].map(|name| folder.join(name));
     let mut folders = inner.into_iter().filter(|inner| inner.is_dir()).collect_vec();
     if folders.is_empty() && result.is_none() {
@@ -116,6 +117,9 @@ fn other_kind(fields: &Value) -> Option<&'static str> {
         _ if has("links") || has("scenario") => None,
         _ if has("laws") => Some("the result of a check; give its folder"),
         _ if has("pools") => Some("a certificate; give its folder"),
+        _ if has("optimizers") && has("against") => {
+            Some("the result of `margins`; give its folder")
+        }
         _ if has("moves") => Some("a snapshot; give it to `check --snapshot`"),
         _ if has("checksum") => Some("a proof; give it to `verify`"),
         _ => None,

@@ -4,11 +4,12 @@ use itertools::Itertools;
 use rand::RngExt;
 use rand_pcg::Pcg64Mcg;
 
-use super::doses::{self, LEAST_KEPT};
-use super::result::Margin;
+use super::Stressed;
+use super::doses;
 use super::stress::{Disturbance, Span, Stress};
 use super::trainer::Trainer;
 use crate::Result;
+use crate::chain::course::LEAST_KEPT;
 use crate::numeric::sampler::{Key, below};
 use crate::numeric::text::rounded;
 
@@ -23,11 +24,12 @@ const LEAST_DOSE: f64 = 2.0;
 /// Chains are ranked on one seed, and the best is then measured on all.
 const SEED: usize = 0;
 
-pub(super) fn margin(trainer: &Trainer, [spike, quiet]: [&Margin; 2]) -> Result<Margin> {
-    let opening = if quiet.dose < spike.dose { quiet } else { spike };
-    let spans = search(trainer, rounded(opening.dose / AMBITION, 3).max(LEAST_DOSE))?;
-    let found = doses::margin(trainer, &Disturbance::Loss(spans))?;
-    Ok(if found.dose < opening.dose { found } else { opening.clone() })
+pub(super) fn margin(trainer: &Trainer, [spike, quiet]: [&Stressed; 2]) -> Result<Stressed> {
+    let opening = if quiet.1.dose < spike.1.dose { quiet } else { spike };
+    let dose = rounded(opening.1.dose / AMBITION, 3).max(LEAST_DOSE);
+    let found = Disturbance::Loss(search(trainer, dose)?);
+    let margin = doses::margin(trainer, &found)?;
+    Ok(if margin.dose < opening.1.dose { (found, margin) } else { opening.clone() })
 }
 
 fn search(trainer: &Trainer, mut dose: f64) -> Result<Vec<Span>> {

@@ -3,17 +3,16 @@
 //! Doses climb from the least, since an optimizer that sees through a huge one may still fall to a
 //! smaller. Every dose is run on all seeds, which gives the curve its band.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
-use super::result::{Margin, MarginPoint, StressPhase};
+use super::result::{Margin, MarginPoint};
 use super::stress::Disturbance;
 use super::trainer::Trainer;
 use crate::Result;
+use crate::chain::course::LEAST_KEPT;
 use crate::numeric::statistics::median_of;
 use crate::numeric::text::rounded;
 
-/// A run that keeps less than this share of its fall in loss is past its margin.
-pub(crate) const LEAST_KEPT: f64 = 0.9;
 const RATE_DOSES: [f64; 6] = [3.0, 10.0, 30.0, 100.0, 300.0, 1e3];
 const LOSS_DOSES: [f64; 6] = [10.0, 100.0, 1e3, 1e4, 1e5, 1e6];
 /// The gap in which the share drops is halved until its doses are at most this far apart.
@@ -24,6 +23,8 @@ const NARROWEST_RATIO: f64 = 1.4;
 
 /// A dose, and the share that each seed keeps.
 type Rung = (f64, Vec<f64>);
+/// The doses below where a climb begins, and those from there on.
+type Ladder<'a> = (&'a [f64], &'a [f64]);
 
 /// One seed's margin.
 #[derive(Clone, Copy)]
@@ -34,17 +35,36 @@ struct Crossing {
 }
 
 pub(super) fn margin(trainer: &Trainer, disturbance: &Disturbance) -> Result<Margin> {
+    margin_on(trainer, disturbance, (&[], ladder(disturbance)))
+}
+
+/// Begins at the dose just past another setup's margin, and tries lower ones only if that does harm.
+pub(super) fn margin_near(
+    trainer: &Trainer,
+    disturbance: &Disturbance,
+    other: &Margin,
+) -> Result<Margin> {
+    let first = other.dose_past().unwrap_or(other.dose);
+    let lower = other.curve.iter().map(|point| point.dose).filter(|&dose| dose < first);
+    let higher = ladder(disturbance).iter().copied().filter(|&dose| dose > first);
+    let [lower, higher] = [lower.collect_vec(), chain!([first], higher).collect()]
+        .map(|doses| doses.into_iter().filter(|&dose| dose > 1.0).collect_vec());
+    margin_on(trainer, disturbance, (&lower, &higher))
+}
+
+fn ladder(disturbance: &Disturbance) -> &'static [f64] {
+    if let Disturbance::Rate { .. } = disturbance { &RATE_DOSES } else { &LOSS_DOSES }
+}
+
+fn margin_on(trainer: &Trainer, disturbance: &Disturbance, ladder: Ladder) -> Result<Margin> {
     let rung = |dose| Ok((dose, trainer.each_seed(|seed| trainer.kept(disturbance, dose, seed))?));
-    let ladder = if let Disturbance::Rate { .. } = disturbance { RATE_DOSES } else { LOSS_DOSES };
-    let mut rungs = climbed(&ladder, rung)?;
+    let mut rungs = climbed(ladder, rung)?;
     // At a dose of 1, only a cold start differs from the undisturbed run.
     rungs.drain(..usize::from(!disturbance.is_cold()));
 
     let crossings = (0..trainer.seeds).map(|seed| crossing(&rungs, seed));
     let crossings = crossings.sorted_by(|a, b| a.dose.total_cmp(&b.dose)).collect_vec();
     let Crossing { dose, at_least, at_most } = crossings[(crossings.len() - 1) / 2];
-    let past = rungs.iter().map(|rung| rung.0).find(|&own| own >= dose).unwrap_or(dose);
-    let phases = disturbance.at(&trainer.network, past).phases.into_iter().filter(|_| !at_least);
     Ok(Margin {
         dose,
         low: crossings[0].dose,
@@ -52,17 +72,21 @@ pub(super) fn margin(trainer: &Trainer, disturbance: &Disturbance) -> Result<Mar
         at_least,
         at_most,
         curve: rungs.iter().map(point).collect(),
-        phases: phases.map(|(phase, steps)| StressPhase::of(&phase, steps)).collect(),
     })
 }
 
 /// From a dose of 1 until every seed has dropped, and then between the doses where each did.
-fn climbed(ladder: &[f64], rung: impl Fn(f64) -> Result<Rung>) -> Result<Vec<Rung>> {
+fn climbed((lower, higher): Ladder, rung: impl Fn(f64) -> Result<Rung>) -> Result<Vec<Rung>> {
     let mut rungs = vec![rung(1.0)?];
     let seeds = 0..rungs[0].1.len();
-    for &dose in ladder {
+    for &dose in higher {
         if seeds.clone().any(|seed| first_drop(&rungs, seed).is_none()) {
             rungs.push(rung(dose)?);
+        }
+    }
+    for &dose in lower.iter().rev() {
+        if seeds.clone().any(|seed| first_drop(&rungs, seed) == Some(1)) {
+            rungs.insert(1, rung(dose)?);
         }
     }
     while let Some(at) = seeds.clone().find_map(|seed| coarse_gap(&rungs, seed)) {
@@ -107,7 +131,7 @@ mod tests {
     use super::*;
 
     fn found(kept: impl Fn(f64) -> f64) -> Crossing {
-        let rungs = climbed(&LOSS_DOSES, |dose| Ok((dose, vec![kept(dose)]))).unwrap();
+        let rungs = climbed((&[], &LOSS_DOSES), |dose| Ok((dose, vec![kept(dose)]))).unwrap();
         crossing(&rungs[1..], 0)
     }
 
@@ -122,6 +146,17 @@ mod tests {
     fn the_first_drop_counts_though_larger_doses_do_no_harm() {
         let gap = found(|dose| f64::from(!(50.0..500.0).contains(&dose)));
         assert!(gap.dose < 50.0 && !gap.at_least);
+    }
+
+    #[test]
+    fn a_climb_that_begins_too_high_goes_down_until_a_dose_holds() {
+        let tried = |limit: f64| {
+            let rung = |dose| Ok((dose, vec![if dose < limit { 0.95 } else { 0.85 }]));
+            let rungs = climbed((&[3.0, 9.0, 27.0], &[81.0, 243.0]), rung).unwrap();
+            rungs.into_iter().map(|rung| rung.0).collect_vec()
+        };
+        assert_eq!(tried(100.0), [1.0, 81.0, 243.0]);
+        assert_eq!(tried(10.0), [1.0, 9.0, 27.0, 81.0]);
     }
 
     #[test]

@@ -2,23 +2,25 @@
 
 mod adversary;
 mod doses;
+mod repairs;
 mod result;
-mod schedule;
 mod stress;
 mod trainer;
 mod tuning;
+mod weakest;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use strum::VariantArray;
 
-pub(crate) use doses::LEAST_KEPT;
-pub use result::{ComparedMargins, Margin, MarginPoint, Margins, Scheduling, StressPhase};
+pub use result::{
+    Carrier, ComparedMargins, Margin, MarginPoint, MarginRepair, Margins, Scheduling, Weakest,
+};
 pub use stress::Stress;
 
-use self::schedule::Schedule;
 use self::stress::Disturbance;
 use self::trainer::Trainer;
+use crate::chain::course::{Schedule, clearly_falls};
 use crate::error::ensure;
 use crate::network::Network;
 use crate::numeric::statistics::mean;
@@ -49,33 +51,51 @@ pub struct MarginOptions {
     pub against: Option<Setup>,
     /// Whether the yardstick runs at its own rate.
     pub against_keeps_rate: bool,
+    /// Whether to find the parts of the state that carry the harm of the weakest stress.
+    pub explains: bool,
+    /// Whether to do so for the other stresses too.
+    pub(crate) explains_all: bool,
+    /// Whether to try clipping and the betas under the weakest stress.
+    pub repairs: bool,
+}
+
+/// A stress as it was applied, and its margin.
+type Stressed = (Disturbance, Margin);
+
+/// A setup's margins, with what is needed to make their runs again.
+struct Measured<'a> {
+    margins: Margins,
+    /// At the rate that was used.
+    trainer: Trainer<'a>,
+    disturbances: IndexMap<Stress, Disturbance>,
 }
 
 impl Gauntlet {
     /// Measures the margins of a setup and of the yardstick, on the same seeds and batches.
     pub fn margins(&self, setup: &Setup, options: &MarginOptions) -> Result<ComparedMargins> {
         let gauntlet = &self.remembering_runs();
-        let (own, trainer) = measure(gauntlet, setup, None, options)?;
+        let own = measure(gauntlet, setup, None, options)?;
+        let Trainer { setup, network, schedule, .. } = &own.trainer;
+        let lent = schedule.lent(gauntlet, setup, network)?;
         let yardstick =
             options.against.clone().map_or_else(|| Registry::default().setup("adamw"), Ok)?;
         let options = MarginOptions { keeps_rate: options.against_keeps_rate, ..options.clone() };
-        let (against, _) = measure(gauntlet, &yardstick, Schedule::lent_by(&trainer)?, &options)?;
-        Ok(ComparedMargins::of(own, against))
+        let against = measure(gauntlet, &yardstick, lent, &options)?.margins;
+        weakest::examined(ComparedMargins::of(own.margins.clone(), against), &own, &options)
     }
 
     /// The same without a yardstick.
     pub fn margins_alone(&self, setup: &Setup, options: &MarginOptions) -> Result<Margins> {
-        Ok(measure(&self.remembering_runs(), setup, None, options)?.0)
+        Ok(measure(&self.remembering_runs(), setup, None, options)?.margins)
     }
 }
 
-/// Also gives the trainer, at the rate that was used.
 fn measure<'a>(
     gauntlet: &'a Gauntlet,
     setup: &Setup,
     lent: Option<Schedule>,
     options: &MarginOptions,
-) -> Result<(Margins, Trainer<'a>)> {
+) -> Result<Measured<'a>> {
     let network = options.network.clone().unwrap_or_else(Network::language_model);
     let seeds = options.seeds.unwrap_or(FEWEST_SEEDS);
     ensure!(seeds >= FEWEST_SEEDS, "--seeds must be at least {FEWEST_SEEDS} for a margin");
@@ -88,11 +108,9 @@ fn measure<'a>(
     );
     let schedule = Schedule::of(setup, lent)?;
     let applies = |stress: &Stress| *stress != Stress::ColdStart || schedule.can_start_cold();
-    ensure!(
-        options.stresses.iter().all(applies),
-        "{} has a scheduler, whose warm-up cannot be taken out for `cold_start`; give it without one",
-        setup.name()
-    );
+    if options.stresses.contains(&Stress::ColdStart) {
+        schedule.without_warm_up(setup)?;
+    }
     let is_wanted =
         |stress: &Stress| options.stresses.is_empty() || options.stresses.contains(stress);
     let stresses = Stress::VARIANTS.iter().copied().filter(applies).filter(is_wanted).collect_vec();
@@ -105,15 +123,18 @@ fn measure<'a>(
     let trainer = trainer.with(at_rate(setup, best_lr.filter(|_| is_tuned))?);
     let undisturbed = trainer.undisturbed()?;
     trainer.ensure_some_run_ended()?;
-    let trains = undisturbed.iter().all(tuning::clearly_falls);
-    let margins = if trains { under(&trainer, &stresses)? } else { IndexMap::new() };
+    let trains = undisturbed.iter().all(clearly_falls);
+    let stressed = if trains { under(&trainer, &stresses)? } else { IndexMap::new() };
+    let (disturbances, margins) = (stressed.into_iter())
+        .map(|(stress, (disturbance, margin))| ((stress, disturbance), (stress, margin)))
+        .unzip();
     let margins = Margins {
         optimizer: setup.name(),
         facts: setup.facts().into_iter().collect(),
         network: trainer.network.name().to_owned(),
         steps: trainer.network.steps(),
         seeds,
-        schedule: trainer.schedule.kind(),
+        schedule: Scheduling::of(&trainer.schedule),
         best_lr,
         is_tuned,
         start_loss: mean(undisturbed.iter().map(|run| run.untrained_loss)),
@@ -122,7 +143,7 @@ fn measure<'a>(
         margins,
         raised: trainer.raised(),
     };
-    Ok((margins, trainer))
+    Ok(Measured { margins, trainer, disturbances })
 }
 
 fn with_prerequisites(stresses: &[Stress]) -> Vec<Stress> {
@@ -130,12 +151,12 @@ fn with_prerequisites(stresses: &[Stress]) -> Vec<Stress> {
     stresses.iter().chain(openings).copied().unique().collect()
 }
 
-fn under(trainer: &Trainer, stresses: &[Stress]) -> Result<IndexMap<Stress, Margin>> {
+fn under(trainer: &Trainer, stresses: &[Stress]) -> Result<IndexMap<Stress, Stressed>> {
     let fixed = with_prerequisites(stresses)
         .into_iter()
         .filter_map(|stress| Some((stress, Disturbance::of(stress, trainer.network.steps())?)));
     let measured = trainer.each(&fixed.collect_vec(), |(stress, disturbance)| {
-        Ok((*stress, doses::margin(trainer, disturbance)?))
+        Ok((*stress, (disturbance.clone(), doses::margin(trainer, disturbance)?)))
     })?;
     let mut margins = IndexMap::<_, _>::from_iter(measured);
     if stresses.contains(&Stress::Adversary) {

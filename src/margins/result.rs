@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Stress;
-use crate::network::Phase;
+use crate::adversary::Counterexample;
+use crate::chain::Losses;
+use crate::chain::course::{LEAST_KEPT, Schedule};
 
 /// A strength is a margin over this many times the yardstick's.
 const CLEAR_RATIO: f64 = 3.0;
@@ -21,12 +23,67 @@ pub struct ComparedMargins {
     pub strengths: Vec<Stress>,
     /// Where it is clearly below.
     pub weaknesses: Vec<Stress>,
+    /// Where it stands worst. None if it does not train.
+    pub weakest: Option<Weakest>,
+    /// For each stress that did harm, the run just past its margin.
+    pub counterexamples: IndexMap<Stress, Counterexample>,
     /// The yardstick's.
     pub against: Margins,
 }
 
-/// How much one setup can take on one network.
+/// The stress on which a setup stands worst against the yardstick, or `spike` if they are level.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Weakest {
+    /// One that did harm, if any did.
+    pub stress: Stress,
+    /// The first dose tried past the margin, or the largest if none did harm.
+    pub dose: f64,
+    /// Where that run ends, beside the undisturbed one. None if no dose did harm.
+    pub losses: Option<Losses>,
+    /// The parts of the state that were found to carry the harm, the most first.
+    pub carriers: Vec<Carrier>,
+    /// What happens and why.
+    pub explanation: String,
+    /// The setup's own, to compare with those of its repairs.
+    pub training_score: f64,
+    /// Clipping and the betas, the best first.
+    pub repairs: Vec<MarginRepair>,
+    /// That run, on the seed that suffers most.
+    pub counterexample: Option<Counterexample>,
+}
+
+/// A part of the state that carries harm.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Carrier {
+    /// Its name.
+    pub part: String,
+    /// The share of the harm that goes when it is replaced by the undisturbed run's, once the
+    /// disturbance is over.
+    pub share: f64,
+}
+
+/// One changed setup at one rate, under the weakest stress.
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct MarginRepair {
+    /// The change, mostly as `key=value`.
+    pub change: String,
+    /// The changed setup's name.
+    pub optimizer: String,
+    /// The original's rate, or its own best if it trains clearly worse at that.
+    pub best_lr: Option<f64>,
+    /// None if it does not train.
+    pub margin: Option<Margin>,
+    /// Its undisturbed fall in loss over the yardstick's. NaN if the yardstick does not train.
+    pub training_score: f64,
+    /// Whether its margin is clearly above the original's, and it keeps 0.95 of the original's fall.
+    pub helps: bool,
+}
+
+/// How much one setup can take on one network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Margins {
     /// The setup's name.
@@ -86,8 +143,6 @@ pub struct Margin {
     pub at_most: bool,
     /// Every dose tried, from the least.
     pub curve: Vec<MarginPoint>,
-    /// The run at the first dose tried past the margin. Empty if there is none.
-    pub phases: Vec<StressPhase>,
 }
 
 /// The share of the undisturbed fall that is kept at one dose. It is 0 if the loss does not fall.
@@ -104,21 +159,13 @@ pub struct MarginPoint {
     pub high: f64,
 }
 
-/// A stretch of a stressed run.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct StressPhase {
-    /// Its length.
-    pub steps: usize,
-    /// What the loss is multiplied by.
-    pub loss_scale: f64,
-    /// What the scheduled rate is multiplied by.
-    pub rate: f64,
-}
-
-impl StressPhase {
-    pub(super) fn of(phase: &Phase, steps: usize) -> Self {
-        Self { steps, loss_scale: phase.loss_scale(), rate: phase.rate }
+impl Scheduling {
+    pub(super) fn of(schedule: &Schedule) -> Self {
+        match schedule {
+            Schedule::Standard => Self::Standard,
+            Schedule::OwnWarmUp(_) | Schedule::OwnScheduler => Self::Own,
+            Schedule::Lent(_) => Self::Borrowed,
+        }
     }
 }
 
@@ -129,9 +176,25 @@ impl Margin {
         let is_known = !self.at_most && !other.at_least;
         is_known && self.dose > CLEAR_RATIO * other.dose && self.low > other.high
     }
+
+    /// The first dose tried past it, if any was.
+    pub(super) fn dose_past(&self) -> Option<f64> {
+        let past = self.curve.iter().find(|at| at.dose >= self.dose && at.low < LEAST_KEPT);
+        past.filter(|_| !self.at_least).map(|at| at.dose)
+    }
 }
 
 impl Margins {
+    /// How far undisturbed runs lower the held-out loss.
+    pub(crate) fn fall(&self) -> f64 {
+        self.start_loss - self.loss
+    }
+
+    /// The training score of a fall in loss, with these as the yardstick's.
+    pub(crate) fn score_of(&self, fall: f64) -> f64 {
+        if self.trains { fall / self.fall() } else { f64::NAN }
+    }
+
     fn clearly_above(&self, other: &Self) -> Vec<Stress> {
         let above = self.margins.iter().filter(|(stress, own)| {
             other.margins.get(*stress).is_some_and(|theirs| own.is_clearly_above(theirs))
@@ -143,7 +206,14 @@ impl Margins {
 impl ComparedMargins {
     pub(super) fn of(own: Margins, against: Margins) -> Self {
         let (strengths, weaknesses) = (own.clearly_above(&against), against.clearly_above(&own));
-        Self { own, strengths, weaknesses, against }
+        Self {
+            own,
+            strengths,
+            weaknesses,
+            weakest: None,
+            counterexamples: IndexMap::new(),
+            against,
+        }
     }
 }
 
@@ -153,9 +223,13 @@ mod tests {
 
     #[test]
     fn a_strength_needs_a_threefold_margin_and_intervals_apart() {
-        let margin = |[low, dose, high]: [f64; 3]| {
-            let (curve, phases) = (Vec::new(), Vec::new());
-            Margin { dose, low, high, at_least: false, at_most: false, curve, phases }
+        let margin = |[low, dose, high]: [f64; 3]| Margin {
+            dose,
+            low,
+            high,
+            at_least: false,
+            at_most: false,
+            curve: Vec::new(),
         };
         let (usual, large) = (margin([40.0, 60.0, 90.0]), margin([100.0, 190.0, 300.0]));
         assert!(large.is_clearly_above(&usual) && !usual.is_clearly_above(&large));

@@ -6,6 +6,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::chain::Link;
+use crate::chain::course::course;
 use crate::network::{Network, Phase};
 use crate::numeric::text::rounded;
 
@@ -62,13 +64,6 @@ pub(super) enum Disturbance {
     Loss(Vec<Span>),
 }
 
-/// A whole run's phases with their steps.
-pub(super) struct Course {
-    pub phases: Vec<(Phase, usize)>,
-    /// Whether the warm-up is left out.
-    pub is_cold: bool,
-}
-
 impl Span {
     pub fn loud_step(step: usize) -> Self {
         Self { steps: step..step + 1, power: 1.0 }
@@ -101,9 +96,14 @@ impl Disturbance {
         matches!(self, Self::Rate { is_cold: true })
     }
 
-    pub fn at(&self, network: &Network, dose: f64) -> Course {
+    /// The course at this dose, on this seed.
+    pub fn at(&self, network: &Network, dose: f64, seed: usize) -> Vec<Link> {
         let phases = match self {
-            Self::Rate { .. } => vec![(Phase::scaled(network, 1.0, dose), network.steps())],
+            Self::Rate { is_cold } => {
+                let mut phase = Phase::scaled(network, 1.0, dose);
+                phase.is_cold = *is_cold;
+                vec![(phase, network.steps())]
+            }
             Self::Loss(spans) => {
                 let mut scales = vec![1.0; network.steps()];
                 for Span { steps, power } in spans {
@@ -115,12 +115,6 @@ impl Disturbance {
                     .collect()
             }
         };
-        Course { phases, is_cold: self.is_cold() }
-    }
-}
-
-impl Course {
-    pub fn undisturbed(network: &Network) -> Self {
-        Self { phases: vec![(Phase::ordinary(network), network.steps())], is_cold: false }
+        course(phases, seed as u64)
     }
 }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use parking_lot::Mutex;
 
-use super::schedule::Schedule;
-use super::stress::{Course, Disturbance};
+use super::stress::Disturbance;
+use crate::chain::Link;
+use crate::chain::course::{CourseRunner, Schedule, course, share_kept};
 use crate::error::last_line;
-use crate::network::Network;
-use crate::optimizer::Setup;
+use crate::network::{Network, Phase};
+use crate::optimizer::{Setup, clipped};
 use crate::score::Gauntlet;
-use crate::training::{History, Start};
+use crate::training::History;
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -21,6 +21,8 @@ pub(super) struct Trainer<'a> {
     pub network: Network,
     pub schedule: Schedule,
     pub seeds: usize,
+    /// The norm to which the training loop clips gradients, if it does.
+    clip: Option<f64>,
     tally: Arc<Mutex<Tally>>,
 }
 
@@ -44,12 +46,21 @@ impl<'a> Trainer<'a> {
         let task = format!("Measuring the margins of {}", setup.name());
         let tally = Tally { task, expected: expected_runs, done: 0, errors: Vec::new() };
         let (setup, tally) = (setup.clone(), Arc::new(Mutex::new(tally)));
-        Self { gauntlet, setup, network, schedule, seeds, tally }
+        Self { gauntlet, setup, network, schedule, seeds, clip: None, tally }
     }
 
     /// For the same optimizer at another rate.
     pub fn with(&self, setup: Setup) -> Self {
         Self { setup, ..self.clone() }
+    }
+
+    pub fn clipping_to(&self, norm: f64) -> Self {
+        Self { clip: Some(norm), ..self.clone() }
+    }
+
+    /// The setup's, with any clipping.
+    pub fn name(&self) -> String {
+        self.clip.map_or_else(|| self.setup.name(), |norm| clipped(&self.setup, norm).name())
     }
 
     /// Does every job, in parallel if the optimizer and the network allow it.
@@ -77,33 +88,25 @@ impl<'a> Trainer<'a> {
     }
 
     pub fn undisturbed_on(&self, seed: usize) -> Result<History> {
-        self.run(&Course::undisturbed(&self.network), seed)
+        self.run(&course([(Phase::ordinary(&self.network), self.network.steps())], seed as u64))
     }
 
     /// The share of the undisturbed fall in loss that a disturbed run keeps, or 0 if the loss rises.
     pub fn kept(&self, disturbance: &Disturbance, dose: f64, seed: usize) -> Result<f64> {
-        let disturbed = self.run(&disturbance.at(&self.network, dose), seed)?;
-        Ok((disturbed.last().fall / self.undisturbed_on(seed)?.last().fall).max(0.0))
+        let disturbed = self.run(&disturbance.at(&self.network, dose, seed))?;
+        Ok(share_kept(&disturbed, &self.undisturbed_on(seed)?))
     }
 
-    /// Remembered, so that asking again costs nothing.
-    fn run(&self, Course { phases, is_cold }: &Course, seed: usize) -> Result<History> {
-        let Self { gauntlet, network, schedule, .. } = self;
-        let setup = match schedule {
-            Schedule::OwnWarmUp(_) if *is_cold => &self.setup.with_value("warmup", 0.0)?,
-            _ => &self.setup,
+    fn run(&self, links: &[Link]) -> Result<History> {
+        let Self { gauntlet, setup, schedule, .. } = self;
+        let runner = CourseRunner {
+            gauntlet,
+            setup,
+            schedule,
+            clip: self.clip,
+            after_run: &|| self.count(),
         };
-        let chain = phases.iter().map(|(phase, steps)| format!("{phase} x{steps}")).join(" > ");
-        let key =
-            format!("{} meets {chain} in run {seed}: {schedule:?} {is_cold}", setup.identity());
-        let history = gauntlet.remembered(key, || {
-            let steps = phases.iter().flat_map(|(phase, steps)| std::iter::repeat_n(phase, *steps));
-            let factors = schedule.factors(network.steps(), *is_cold);
-            let start = Start::new(gauntlet, network, seed as u64)?;
-            let history = start.run(gauntlet, setup, |run| run.follow(steps.zip(factors)))?;
-            self.count();
-            Ok(history)
-        })?;
+        let (history, _) = runner.history(links)?;
         self.tally.lock().errors.extend(history.raised.clone());
         Ok(history)
     }

@@ -5,19 +5,14 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::trainer::Trainer;
+use crate::chain::course::clearly_falls;
 use crate::numeric::statistics::mean;
 use crate::numeric::text::rounded;
 use crate::training::{History, LIKELY_GRID, WIDEST_GRID, grid_rate};
 use crate::{Error, Result};
 
-/// The share of the untrained loss by which a run must lower it.
-const CLEAR_FALL: f64 = 0.01;
 /// An interpolated rate that reaches less than this share of the best fall lies past an edge.
 const NEARLY: f64 = 0.98;
-
-pub(super) fn clearly_falls(run: &History) -> bool {
-    run.last().fall > CLEAR_FALL * run.untrained_loss.abs()
-}
 
 /// Climbs the grid of rates on one seed and then on all, and interpolates around the top.
 pub(super) fn best_rate(trainer: &Trainer) -> Result<Option<f64>> {

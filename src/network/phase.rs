@@ -12,8 +12,8 @@ use crate::numeric::text::{self, counted, exact};
 use crate::{Error, Result, limits};
 
 const PREFIX: &str = "network/";
-const OPTIONS: [&str; 7] =
-    ["repeat", "part", "batch", "wrong_labels", "loss_scale", "frozen", "rate"];
+const OPTIONS: [&str; 8] =
+    ["repeat", "part", "batch", "wrong_labels", "loss_scale", "frozen", "rate", "cold"];
 const LOSS_SCALES: [f64; 6] = [1e-4, 1e-2, 10.0, 100.0, 1e3, 1e4];
 
 /// How a network is trained for a while.
@@ -28,12 +28,22 @@ pub struct Phase {
     frozen: Option<(String, Range<usize>)>,
     /// What the rate is multiplied by. At 0, the gradient reaches only the state.
     pub(crate) rate: f64,
+    /// Whether the course that it begins has no warm-up.
+    pub(crate) is_cold: bool,
 }
 
 impl Phase {
     pub(crate) fn ordinary(network: &Network) -> Self {
         let (network, choice) = (network.clone(), Choice::default());
-        Self { network, repeat: None, choice, loss_scale: 1.0, frozen: None, rate: 1.0 }
+        Self {
+            network,
+            repeat: None,
+            choice,
+            loss_scale: 1.0,
+            frozen: None,
+            rate: 1.0,
+            is_cold: false,
+        }
     }
 
     pub(crate) fn scaled(network: &Network, loss_scale: f64, rate: f64) -> Self {
@@ -112,6 +122,7 @@ impl Phase {
             "wrong_labels" => self.choice.wrong_labels = text::parse_switch(key, value)?,
             "loss_scale" => self.loss_scale = factor()?,
             "rate" => self.rate = factor()?,
+            "cold" => self.is_cold = text::parse_switch(key, value)?,
             "frozen" => {
                 let layers = self.network.layers();
                 let layer = layers.iter().find(|(name, _)| name == value).cloned();
@@ -178,6 +189,7 @@ impl Phase {
                 0.0 => "that only updated its state".to_owned(),
                 factor => format!("at {} times the rate", exact(factor)),
             }),
+            self.is_cold.then(|| "with no warm-up".to_owned()),
         ];
         match self.is_ordinary() {
             true => counted(steps, "ordinary step"),
@@ -197,6 +209,7 @@ impl fmt::Display for Phase {
             factor("loss_scale", self.loss_scale),
             self.frozen.as_ref().map(|(layer, _)| format!("frozen={layer}")),
             factor("rate", self.rate),
+            self.is_cold.then(|| "cold".to_owned()),
         ];
         let options = options.into_iter().flatten().join(",");
         let colon = if options.is_empty() { "" } else { ":" };

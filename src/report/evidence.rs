@@ -47,7 +47,7 @@ impl Evidence {
         }
         let failure = self.finding.counterexample.chain.failure;
         let mut charts = vec![match failure.kind() {
-            Kind::Relay => self.chart("Loss", |moment| moment.loss),
+            Kind::Relay | Kind::Course => self.chart("Loss", |moment| moment.loss),
             Kind::Loop => self.chart("Position", |moment| moment.x[0]),
         }];
         charts.push(self.chart("Step size", |moment| moment.step_size));

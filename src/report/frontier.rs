@@ -21,7 +21,8 @@ pub(crate) fn frontier_chart(frontier: &Frontier) -> String {
         Criterion::Loop(LoopCriterion::ShareDownhill { below }) => {
             (Axis::linear(measure), Some(below), [-1.0, 1.0])
         }
-        Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness) => {
+        Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness)
+        | Criterion::Course(_) => {
             (Axis::linear("median score (tuned SGD is 1)"), None, [-0.25, f64::INFINITY])
         }
     };

@@ -31,7 +31,9 @@ pub(super) fn telling_score(attack: &Attack) -> Option<f64> {
     attack.worst_score.filter(|_| match attack.failure.criterion() {
         Criterion::Relay(RelayCriterion::Finiteness) => false,
         Criterion::Relay(RelayCriterion::Score { .. }) => has_scores,
-        Criterion::Relay(RelayCriterion::StepRatio { .. }) | Criterion::Loop(_) => true,
+        Criterion::Relay(RelayCriterion::StepRatio { .. })
+        | Criterion::Loop(_)
+        | Criterion::Course(_) => true,
     })
 }
 
@@ -126,8 +128,8 @@ pub(super) fn links(chain: &Chain) -> String {
         let role = match chain.failure.kind() {
             Kind::Loop => "in turn",
             Kind::Relay if number == chain.links.len() => "judged",
-            Kind::Relay if number == 1 => "first",
-            Kind::Relay => "then",
+            Kind::Relay | Kind::Course if number == 1 => "first",
+            Kind::Relay | Kind::Course => "then",
         };
         let checkpoint = if link.checkpoint { ", after a save and load" } else { "" };
         format!("  {role:<7} {:>11} of {}{checkpoint}", counted(link.steps, "step"), link.name())
@@ -192,8 +194,10 @@ pub(crate) fn attack(attack: &Attack) -> String {
 }
 
 pub(crate) fn replay(optimizer: &str, chain: &Chain, replay: &Replay) -> String {
+    let is_course = chain.failure.kind() == Kind::Course;
     let outcome = match (replay.failed, replay.control_failed) {
         (true, false) => format!("fails: it {}", chain.failure.wording(chain.rules())),
+        (true, true) if is_course => "does not train, even undisturbed".to_owned(),
         (true, true) => {
             "fails, but a fresh optimizer does too, so the chain is not to blame".to_owned()
         }
@@ -204,6 +208,7 @@ pub(crate) fn replay(optimizer: &str, chain: &Chain, replay: &Replay) -> String 
     let early = (replay.links_run < chain.links.len())
         .then(|| format!("\nLink {} blew up and ended the chain.", replay.links_run));
     let raised = replay.raised.as_ref().map(|error| format!("\n{error}"));
+    let losses = if is_course { super::margins::losses } else { losses };
     let losses = replay.losses.map(|own| format!("\n{}", losses(own)));
     let ending = [losses, early, raised].into_iter().flatten().join("");
     format!(

@@ -177,9 +177,14 @@ impl<'a> Run<'a> {
     }
 
     /// Trains with each step's own phase and factor on the rate, and scores only the end.
-    pub fn follow<'p>(&mut self, steps: impl Iterator<Item = (&'p Phase, f64)>) -> Result<()> {
+    pub fn follow<'p>(
+        &mut self,
+        steps: impl Iterator<Item = (&'p Phase, f64)>,
+        mut before_step: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<()> {
         let mut is_within_limits = true;
         for (step, (phase, factor)) in steps.enumerate() {
+            before_step(self, step)?;
             if !self.advance(phase, step, factor)? {
                 is_within_limits = false;
                 break;

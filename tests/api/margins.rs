@@ -51,6 +51,14 @@ fn on_a_bowl(name: &str, stresses: &[Stress]) -> ComparedMargins {
     GAUNTLET.margins(&setup(name), &options).unwrap()
 }
 
+/// The steps and the loss's scale in each link of a stress's counterexample.
+fn stretches(compared: &ComparedMargins, stress: Stress) -> Vec<(usize, f64)> {
+    let links = compared.counterexamples[&stress].chain.links.iter();
+    let scale =
+        |name: String| name.split_once("loss_scale=").map_or(1.0, |own| own.1.parse().unwrap());
+    links.map(|link| (link.steps, scale(link.task.to_string()))).collect()
+}
+
 #[test]
 fn each_stress_keeps_what_a_plain_loop_of_torch_keeps() {
     let fixtures: Value = serde_json::from_str(&read_data("networks.json")).unwrap();
@@ -84,10 +92,12 @@ fn the_spike_margin_of_sgd_follows_the_closed_form() {
     for point in &margin.curve {
         assert_near(point.kept, (fall(point.dose) / fall(1.0)).max(0.0), 1e-12);
     }
+    let weakest = compared.weakest.as_ref().unwrap();
+    assert_near(weakest.losses.unwrap().chain, (1.0 - fall(weakest.dose)) / 2.0, 1e-12);
     let exact = (1.0 + (1.0 - 0.9 * fall(1.0)).sqrt() / others) / rate;
     assert_near(margin.dose / exact, 1.0, 0.05);
-    assert_eq!(margin.phases.iter().map(|phase| phase.steps).collect::<Vec<_>>(), [20, 1, 79]);
-    assert!(margin.phases[1].loss_scale > exact);
+    assert_eq!(stretches(&compared, Stress::Spike), [(20, 1.0), (1, weakest.dose), (79, 1.0)]);
+    assert!(weakest.dose > exact);
 }
 
 #[test]
@@ -106,19 +116,20 @@ fn the_yardstick_gets_the_setups_own_schedule() {
 fn what_nothing_breaks_is_a_bound_and_what_does_not_train_has_no_margins() {
     let clipped = on_a_bowl("sgd:lr=0.1,clip=1", &[Stress::Spike]);
     let margin = &clipped.own.margins[&Stress::Spike];
-    assert!(margin.at_least && margin.dose == 1e6 && margin.phases.is_empty());
+    assert!(margin.at_least && margin.dose == 1e6 && clipped.counterexamples.is_empty());
     let idle = on_a_bowl("sgd:lr=1e-9", &[]);
     assert!(!idle.own.trains && idle.own.margins.is_empty() && idle.strengths.is_empty());
 }
 
 #[test]
 fn the_adversary_stays_within_its_dose_and_beats_its_openings() {
-    let all = on_a_bowl("sgd:lr=0.05", &[]).own.margins;
+    let compared = on_a_bowl("sgd:lr=0.05", &[]);
+    let (all, phases) = (&compared.own.margins, stretches(&compared, Stress::Adversary));
     let found = &all[&Stress::Adversary];
     assert!(found.dose < all[&Stress::Spike].dose.min(all[&Stress::Quiet].dose));
     let dose = found.curve.iter().find(|point| point.dose >= found.dose).unwrap().dose;
-    assert!(found.phases.iter().all(|phase| phase.loss_scale.ln().abs() < dose.ln() + 0.01));
-    assert!(found.phases.last().is_some_and(|last| last.loss_scale == 1.0 && last.steps >= 50));
+    assert!(phases.iter().all(|(_, scale)| scale.ln().abs() < dose.ln() + 0.01));
+    assert!(phases.last().is_some_and(|&(steps, scale)| scale == 1.0 && steps >= 50));
     assert_eq!(on_a_bowl("sgd:lr=0.05", &[Stress::Adversary]).own.margins[0], *found);
 }
 

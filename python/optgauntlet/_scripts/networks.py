@@ -36,6 +36,14 @@ def run_key(seed: int, run: int) -> int:
     return int(child(child(0, seed), run))
 
 
+def warm_up_and_decay(steps: int, cold: bool) -> list[float]:
+    """What the rate is multiplied by at each step of a course."""
+    warm_up = steps // 10
+    rising = [1 if cold else (step + 1) / warm_up for step in range(warm_up)]
+    decay = steps - warm_up
+    return rising + [(1 + math.cos(math.pi * step / decay)) / 2 for step in range(decay)]
+
+
 def uniforms(seed: Any, count: int) -> Any:
     return ((child(child(0, seed), np.arange(count)) >> np.uint64(12)) + 0.5) / 2**52
 
@@ -261,11 +269,12 @@ class Phase:
     loss_scale: float = 1
     frozen: str | None = None
     rate: float = 1
+    cold: bool = False
 
     @classmethod
     def parse(cls, name: str) -> "Phase":
         """Reads a name as results spell it: `network/NAME[:option,...]`."""
-        kinds = {"wrong_labels": bool, "loss_scale": float, "frozen": str, "rate": float}
+        kinds = dict(wrong_labels=bool, cold=bool, loss_scale=float, frozen=str, rate=float)
         options = (option.partition("=") for option in name.partition(":")[2].split(",") if option)
         return cls(**{key: kinds.get(key, int)(value or True) for key, _, value in options})
 

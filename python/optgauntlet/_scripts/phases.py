@@ -10,6 +10,7 @@ from typing import Any
 from .._commands.call import call
 from .._commands.resolver import imported_network
 from .._drivers.driver import Tensor
+from .._errors import InputError
 from .._networks.network import Network, Networks, listed
 from .._recipes.parameters import Parameters
 from .._subject.fingerprint import behaviour
@@ -69,6 +70,47 @@ print("at its end:", carried.loss)
 print("the same for a fresh optimizer that takes over for the last phase:", fresh.loss)
 '''
 
+_COURSE = '''
+PHASES = [  # phase, steps
+{phases}]
+
+
+def train(phases):
+    """One training run through the phases. Gives its held-out loss, or inf after a blow-up."""
+    driver, x = started(START), START
+    by_step = [phase for phase, steps in phases for _ in range(steps)]
+    schedule = {schedule}
+
+    def oracle(point):
+        loss, gradient = loss_and_gradient(point, phase, 0, step)
+        return phase.loss_scale * loss, np.where(frozen, 0, phase.loss_scale * gradient)
+
+    for step, phase in enumerate(by_step):
+        frozen = np.repeat(list(map(phase.is_frozen, SIZES)), list(SIZES.values()))
+        {factor} = phase.rate * schedule[step]
+        loss, gradient = oracle(x)
+        if not loss < 1e10 * max(phase.loss_scale, 1):
+            return math.inf
+        try:
+            driver.step(gradient, oracle)
+        except Exception:
+            traceback.print_exc()
+            return math.inf
+        x = np.where(frozen, x, {moved})
+        driver.move_to(x)
+    return held_out_loss({scored})
+
+
+untrained, disturbed = held_out_loss(START), train(PHASES)
+undisturbed = train([(Phase(), sum(steps for _, steps in PHASES))])
+kept = (untrained - disturbed) / (untrained - undisturbed) if undisturbed < untrained else 0
+print("held-out loss before any training:", untrained)
+print("at the end of the run:", disturbed)
+print("at the end of the same run, undisturbed:", undisturbed)
+print("share of the fall in loss that is kept:", kept)
+failed = not kept >= {below}
+'''
+
 _VERDICTS = {
     "score": """ADAMW_FALL = {reference!r}  # How far tuned AdamW lowers the loss, which scores 1.
 failed = {condition}
@@ -122,7 +164,9 @@ class PhaseScript:
         self, file: dict[str, Any], replay: dict[str, Any], given: Networks | None
     ) -> None:
         self._file, self._replay, self._seed = file, replay, int(file.get("seed", 0))
-        self._links = file["links"][: replay["links_run"]]
+        self._is_course = replay["criterion"]["measure"] == "share_kept"
+        self._links = file["links"][: None if self._is_course else replay["links_run"]]
+        self._run = int(self._links[0].get("stream") or 0) if self._is_course else 0
         name = self._links[0]["test"].strip().removeprefix(_PREFIX).partition(":")[0].strip()
         self._network: Network | str = name
         self._path = None
@@ -136,7 +180,7 @@ class PhaseScript:
             return self._on_own_network(self._network, subject, expression)
         shapes = networks.NETWORKS[self._network].shapes
         tensors = tuple(Tensor(name, shape, "float64") for name, shape in shapes.items())
-        seed = int(networks.named(networks.run_key(self._seed, 0), "optimizer")) >> 33
+        seed = int(networks.named(networks.run_key(self._seed, self._run), "optimizer")) >> 33
         with subject.bare.session():
             fit = replace(subject.fit(Parameters(tensors, "training")), traces_rate=False)
         recipe, parameters = fit.applied_to(
@@ -146,11 +190,11 @@ class PhaseScript:
         imports, code = network_source.built_in(self._network, "optax" in recipe.packages)
         source.imports |= imports
 
-        checkpoints = subject.has_checkpoints and any(
-            link.get("checkpoint") for link in self._links
-        )
-        code = f"RUN = run_key({self._seed}, 0)\n{code}\n"
-        code += self._training(subject, fit.scales_rate, checkpoints) + self._verdict(subject)
+        code = f"RUN = run_key({self._seed}, {self._run})\n{code}\n"
+        if self._is_course:
+            code += self._course(subject, fit.scales_rate)
+        else:
+            code += self._relay(subject, fit.scales_rate) + self._verdict(subject)
         code = _ONE_THREAD * ("import torch" in imports) + code
         helpers = definitions_in(networks) | _IMPORTS
         return with_driver(code, recipe, parameters, source, helpers)
@@ -173,11 +217,33 @@ class PhaseScript:
         verbatim = {"optimizer": source.expression, "network": written, "params": "params"}
         return assembled(code, _IMPORTS, source, {f"_verbatim_{k}": v for k, v in verbatim.items()})
 
-    def _training(self, subject: Subject, scales_rate: bool, checkpoints: bool) -> str:
+    def _course(self, subject: Subject, scales_rate: bool) -> str:
+        warms_up = subject.values.get("warmup", 0) > 1
+        if warms_up and "cold" in _written(self._links[0]["test"]):
+            raise InputError(
+                "a script cannot take the optimizer's own warm-up out for a cold start; "
+                "`replay` can"
+            )
+        schedule = "warm_up_and_decay(len(by_step), phases[0][0].cold)"
+        if warms_up or subject.is_scheduled:
+            schedule = "[1] * len(by_step)  # The optimizer brings its own."
+        return _COURSE.format(
+            phases="".join(f"    ({_written(k['test'])}, {_steps(k)}),\n" for k in self._links),
+            schedule=schedule,
+            factor="driver.rate_factor" if scales_rate else "factor",
+            moved="driver.position()" if scales_rate else "x + factor * (driver.position() - x)",
+            scored=_scored(subject),
+            **self._replay["criterion"],
+        )
+
+    def _relay(self, subject: Subject, scales_rate: bool) -> str:
+        checkpoints = subject.has_checkpoints and any(
+            link.get("checkpoint") for link in self._links
+        )
         rows = ""
         for position, link in enumerate(self._links):
             stream = position if link.get("stream") is None else link["stream"]
-            row = [_written(link["test"]), int(float(link.get("steps") or 100))]
+            row = [_written(link["test"]), _steps(link)]
             row += [stream, *[bool(link.get("checkpoint"))] * checkpoints]
             rows += f"    ({', '.join(map(str, row))}),\n"
         resume = "        if checkpoint and lengths:\n            driver = driver.resumed()\n"
@@ -193,7 +259,7 @@ class PhaseScript:
             checkpoint_flag=", checkpoint" * checkpoints,
             prepare=resume * checkpoints
             + "        driver.rate_factor = phase.rate\n" * scales_rate,
-            scored="driver.eval_point()" if subject.traits.has_eval_point else "x",
+            scored=_scored(subject),
             moved="driver.position()" if scales_rate else scaled,
         )
 
@@ -220,7 +286,15 @@ class PhaseScript:
         )
 
 
+def _scored(subject: Subject) -> str:
+    return "driver.eval_point()" if subject.traits.has_eval_point else "x"
+
+
+def _steps(link: dict[str, Any]) -> int:
+    return int(float(link.get("steps") or 100))
+
+
 def _written(name: str) -> str:
-    name = re.sub(r",?wrong_labels=(false|no|off|0)", "", name.replace(" ", ""))
+    name = re.sub(r",?(wrong_labels|cold)=(false|no|off|0)", "", name.replace(" ", ""))
     usual, own = asdict(Phase()), asdict(Phase.parse(name))
     return f"Phase({', '.join(f'{k}={v!r}' for k, v in own.items() if v != usual[k])})"

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::Failure;
 use crate::chain::PoolRules;
+use crate::chain::course::LEAST_KEPT;
 use crate::optimizer::Pace;
 use crate::score::Settings;
 
@@ -30,6 +31,7 @@ pub(crate) struct FailureDescription {
 pub(crate) enum Criterion {
     Relay(RelayCriterion),
     Loop(LoopCriterion),
+    Course(CourseCriterion),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -50,6 +52,13 @@ pub(crate) enum LoopCriterion {
     DistanceRatio { above: f64 },
     /// On lines: the net travel downhill in the last half of the periods, over all travel.
     ShareDownhill { below: f64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(tag = "measure", rename_all = "snake_case")]
+pub(crate) enum CourseCriterion {
+    /// The fall in held-out loss, over that of the undisturbed run.
+    ShareKept { below: f64 },
 }
 
 impl Failure {
@@ -123,6 +132,15 @@ impl Failure {
                 implies_divergence: false,
                 certified_up_to: Pace::OneByOne,
             },
+            Self::Shortfall => FailureDescription {
+                criterion: Criterion::Course(CourseCriterion::ShareKept { below: LEAST_KEPT }),
+                wording: "keeps under 90% of its undisturbed fall in loss",
+                wording_in_training: None,
+                has_degrees: true,
+                includes_lone_divergence: false,
+                implies_divergence: false,
+                certified_up_to: Pace::Heavy,
+            },
         }
     }
 
@@ -143,6 +161,7 @@ impl Failure {
             Criterion::Relay(RelayCriterion::StepRatio { .. }) => "step ratio",
             Criterion::Loop(LoopCriterion::DistanceRatio { .. }) => "distance ratio",
             Criterion::Loop(LoopCriterion::ShareDownhill { .. }) => "share of travel downhill",
+            Criterion::Course(CourseCriterion::ShareKept { .. }) => "share kept",
         }
     }
 
@@ -150,7 +169,8 @@ impl Failure {
     pub(crate) fn margin(self, score: f64) -> f64 {
         match self.criterion() {
             Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness)
-            | Criterion::Loop(LoopCriterion::ShareDownhill { .. }) => score,
+            | Criterion::Loop(LoopCriterion::ShareDownhill { .. })
+            | Criterion::Course(_) => score,
             Criterion::Relay(RelayCriterion::StepRatio { .. })
             | Criterion::Loop(LoopCriterion::DistanceRatio { .. }) => -score,
         }
@@ -168,6 +188,7 @@ impl Failure {
             Criterion::Relay(RelayCriterion::StepRatio { above })
             | Criterion::Loop(LoopCriterion::DistanceRatio { above }) => (-above, above),
             Criterion::Loop(LoopCriterion::ShareDownhill { below }) => (below, 0.4),
+            Criterion::Course(CourseCriterion::ShareKept { below }) => (below, below),
         };
         threshold.is_finite().then_some((threshold, threshold - width))
     }
@@ -179,7 +200,8 @@ impl Failure {
                 Some((below, least_control))
             }
             Criterion::Relay(RelayCriterion::Finiteness | RelayCriterion::StepRatio { .. })
-            | Criterion::Loop(_) => None,
+            | Criterion::Loop(_)
+            | Criterion::Course(_) => None,
         }
     }
 

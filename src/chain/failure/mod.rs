@@ -36,6 +36,8 @@ pub enum Failure {
     Resonance,
     /// A loop of lines drives the run uphill.
     WrongWay,
+    /// A disturbed training run keeps under 0.9 of its undisturbed fall in held-out loss.
+    Shortfall,
 }
 
 /// How a chain's links are joined.
@@ -49,6 +51,8 @@ pub enum Kind {
     Relay,
     /// The links repeat in shared coordinates.
     Loop,
+    /// The links are the stretches of one training run, on one schedule.
+    Course,
 }
 
 impl Failure {
@@ -57,6 +61,7 @@ impl Failure {
         match self.description().criterion {
             Criterion::Relay(_) => Kind::Relay,
             Criterion::Loop(_) => Kind::Loop,
+            Criterion::Course(_) => Kind::Course,
         }
     }
 }

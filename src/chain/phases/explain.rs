@@ -6,9 +6,9 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::as_part;
 use super::judge::judge_mended;
 use super::runs::{At, run_chain, run_control};
+use super::{as_part, course};
 use crate::Result;
 use crate::chain::explanation::{Explanation, Suspect, carriers};
 use crate::chain::{Case, Criterion, Judge, Link, RelayCriterion, Replay};
@@ -22,6 +22,7 @@ pub(super) fn explain(judge: &Judge, links: &[Link], replay: &Replay) -> Result<
         "it scores {score}, where a fresh optimizer from the same parameters scores {control}"
     );
     let (behaviour, what_happens) = match judge.failure.criterion() {
+        Criterion::Course(_) => return course::explain(judge, links, replay),
         Criterion::Relay(RelayCriterion::StepRatio { .. }) => {
             ("spikes", format!("take a step {score} times too long"))
         }

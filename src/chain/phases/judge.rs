@@ -9,7 +9,7 @@ use crate::training::{History, Run};
 use crate::{Error, Result};
 
 /// How far below its control's a chain's score must end to have done harm.
-const LEAST_HARM: f64 = 0.05;
+pub(super) const LEAST_HARM: f64 = 0.05;
 
 pub(super) fn judge_all(judge: &Judge, cases: &[Case]) -> Result<Vec<Replay>> {
     let networks = cases.iter().filter_map(|case| case.links[0].network());

@@ -1,8 +1,10 @@
 //! Chains of phases of training, through which the model and the optimizer's state both carry on.
 //!
-//! The control is a fresh optimizer that takes over the model as the probe begins, and meets the
-//! same batches at the same place in the schedule.
+//! A relay's control is a fresh optimizer that takes over the model as the probe begins, and meets
+//! the same batches at the same place in the schedule. Searches make only relays, so a [`course`]
+//! is only judged and explained.
 
+pub(crate) mod course;
 mod explain;
 mod judge;
 mod recording;
@@ -14,7 +16,7 @@ use itertools::Itertools;
 
 use super::domain::{Domain, Recording, Screening};
 use super::explanation::Explanation;
-use super::{Case, Controls, Judge, Link, Pool, Replay, Seeds, Tactics, Task, Usable};
+use super::{Case, Controls, Judge, Kind, Link, Pool, Replay, Seeds, Tactics, Task, Usable};
 use crate::Result;
 use crate::network::Phase;
 use crate::numeric::Real;
@@ -33,7 +35,10 @@ pub(super) struct Phases;
 
 impl Domain for Phases {
     fn judge(&self, judge: &Judge, cases: &[Case], _: Controls) -> Result<Vec<Replay>> {
-        judge::judge_all(judge, cases)
+        match judge.failure.kind() {
+            Kind::Course => course::judge_all(judge, cases),
+            Kind::Relay | Kind::Loop => judge::judge_all(judge, cases),
+        }
     }
 
     fn record(&self, judge: &Judge, links: &[Link]) -> Result<Recording> {

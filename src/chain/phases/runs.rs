@@ -22,7 +22,7 @@ pub(super) enum At {
 /// Reads or changes a run as it goes.
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&mut Run, At) -> Result<()>;
 
-fn phase_of(link: &Link) -> Result<&Phase> {
+pub(super) fn phase_of(link: &Link) -> Result<&Phase> {
     link.task.phase().ok_or_else(|| Error::Invalid(format!("`{}` is not a phase", link.task)))
 }
 

@@ -97,7 +97,7 @@ impl PoolRules {
     }
 
     pub fn serves(&self, failure: Failure) -> bool {
-        self.failures.is_none_or(|failures| failures.contains(&failure))
+        failure.kind() != Kind::Course && self.failures.is_none_or(|own| own.contains(&failure))
     }
 
     /// `analysis` is too costly, or has no meaning, on a whole network.
@@ -107,6 +107,7 @@ impl PoolRules {
     }
 
     pub fn check_serves(&self, failure: Failure) -> Result<()> {
+        ensure!(failure.kind() != Kind::Course, "no pool serves {failure}; `margins` finds it");
         ensure!(
             self.serves(failure),
             "the {} pool serves {}, not {failure}",

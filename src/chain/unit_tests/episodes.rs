@@ -15,7 +15,7 @@ impl<'a> Judge<'a> {
                 watch_setback: below.is_none(),
                 ..usual
             },
-            Criterion::Relay(RelayCriterion::Finiteness) => usual,
+            Criterion::Relay(RelayCriterion::Finiteness) | Criterion::Course(_) => usual,
             Criterion::Relay(RelayCriterion::StepRatio { .. })
             | Criterion::Loop(LoopCriterion::DistanceRatio { .. }) => {
                 RunConfig { watch_motion: true, ..usual }
@@ -49,7 +49,7 @@ impl<'a> Judge<'a> {
         let mut legs = Vec::with_capacity(case.links.len());
         legs.extend(case.links.iter().filter_map(leg));
         match self.failure.criterion() {
-            Criterion::Relay(_) => {
+            Criterion::Relay(_) | Criterion::Course(_) => {
                 legs[case.links.len() - 1].overwrite = case.overwrite;
                 Episode::fresh(legs)
             }

@@ -57,7 +57,7 @@ pub(super) fn explain(judge: &Judge, links: &[Link], replay: &Replay) -> Result<
     };
 
     let (entry, when, reset) = match judge.failure.kind() {
-        Kind::Relay => (
+        Kind::Relay | Kind::Course => (
             moments.iter().rfind(|moment| moment.link + 1 < links.len()),
             "enters the probe",
             "there",
@@ -132,7 +132,8 @@ fn behaviour(
                 format!("scores {score} on the probe, where a fresh optimizer scores {control}"),
             )
         }
-        Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness) => {
+        Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness)
+        | Criterion::Course(_) => {
             let end = &moments[moments.len() - 1].x;
             let uphill = probe.test().map_or(Ok(0.0), |test| ascent(test, end))?;
             let (label, words) = if uphill > 0.0 {
@@ -173,5 +174,6 @@ fn first_non_finite(suspects: &[Suspect], moments: &[Moment], links: &[Link]) ->
         counted(steps, "step"),
         links[moment.link].task
     );
-    Explanation { mechanism: format!("{what} {name}"), carriers: vec![name], text }
+    let explanation = Explanation::plain(&format!("{what} {name}"), text);
+    Explanation { carriers: vec![name], ..explanation }
 }

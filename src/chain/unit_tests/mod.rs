@@ -18,10 +18,10 @@ pub(crate) use loops::{LOOP_STEPS, fits_loop, is_loop_family};
 use super::domain::{Domain, Recording, Screening};
 use super::explanation::Explanation;
 use super::{Case, Controls, Criterion, Judge, Kind, Link, Pool, Replay, Seeds, Tactics};
-use crate::Result;
 use crate::engine::{run_episodes, trace};
 use crate::landscape::Test;
 use crate::optimizer::{Pace, filtered};
+use crate::{Error, Result};
 
 #[derive(Debug)]
 pub(super) struct UnitTests;
@@ -31,6 +31,7 @@ impl Domain for UnitTests {
         match judge.failure.criterion() {
             Criterion::Relay(criterion) => judge.judge_relays(criterion, cases, controls),
             Criterion::Loop(criterion) => judge.judge_loops(criterion, cases),
+            Criterion::Course(_) => Err(Error::Invalid("a course needs a network".to_owned())),
         }
     }
 

@@ -146,5 +146,6 @@ fn noun(failure: Failure) -> &'static str {
         Failure::Spike => "huge steps",
         Failure::Resonance => "growing swings",
         Failure::WrongWay => "drift uphill",
+        Failure::Shortfall => "lasting harm",
     }
 }

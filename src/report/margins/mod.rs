@@ -7,10 +7,13 @@ use askama::Template;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-pub(crate) use self::tables::rows;
-pub(crate) use self::words::{dose, label, less_to_lose, meaning, over_seeds, sentences, setting};
+pub(crate) use self::tables::{repair_rows, rows};
+pub(crate) use self::words::{
+    advice, dose, explanation, label, less_to_lose, losses, meaning, over_seeds, sentences, setting,
+};
+use super::certificate::counterexample_file;
 use super::chart::{Axis, Chart, Ink, for_print};
-use crate::margins::LEAST_KEPT;
+use crate::chain::course::LEAST_KEPT;
 use crate::{ComparedMargins, Error, Margin, Margins, Result, Scheduling, Stress, json, to_json};
 
 #[derive(Template)]
@@ -95,7 +98,17 @@ pub(crate) fn document(all: &[ComparedMargins]) -> Value {
     json!({ "optimizers": all.iter().map(fields).collect_vec(), "against": to_json(&all[0].against) })
 }
 
-/// The page, the figure, the tables and the JSON.
+/// Each counterexample's file. Those of several optimizers begin with the optimizer's place.
+fn counterexample_files(all: &[ComparedMargins]) -> impl Iterator<Item = (String, Vec<u8>)> {
+    (1..).zip(all).flat_map(move |(place, each)| {
+        let prefix = if all.len() > 1 { format!("{place}-") } else { String::new() };
+        each.counterexamples.iter().map(move |(stress, found)| {
+            (counterexample_file(&format!("{prefix}{stress}")), json::to_text(found).into_bytes())
+        })
+    })
+}
+
+/// The page, the figure, the tables, the JSON and the counterexamples.
 pub(crate) fn files(all: &[ComparedMargins]) -> Result<super::Files> {
     let (entries, stresses) = (entries(all), stresses(all));
     let charts = &charts(all);
@@ -106,5 +119,8 @@ pub(crate) fn files(all: &[ComparedMargins]) -> Result<super::Files> {
     let files = [("margins.html", page), ("margins.json", json::to_text(&document(all)))];
     let files = files.into_iter().chain(figure).map(|(name, text)| (name, text.into_bytes()));
     let files = files.chain(tables::files(&entries, &stresses)?);
-    Ok(files.map(|(name, contents)| (name.to_owned(), contents)).collect())
+    Ok(files
+        .map(|(name, contents)| (name.to_owned(), contents))
+        .chain(counterexample_files(all))
+        .collect())
 }

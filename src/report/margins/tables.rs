@@ -2,12 +2,12 @@
 
 use itertools::{Itertools, chain, iproduct};
 
-use super::words::{dose, interval, over_seeds, size};
+use super::words::{dose, interval, over_seeds, score, size};
 use super::{Entry, entries, stresses};
 use crate::numeric::text::{brief, exact};
 use crate::report::paper_table::latex_text;
 use crate::report::rows_csv::{as_text, csv_failure};
-use crate::{ComparedMargins, Margin, MarginPoint, Result, Stress};
+use crate::{ComparedMargins, Margin, MarginPoint, Result, Stress, Weakest};
 
 type Rows = Vec<Vec<String>>;
 
@@ -29,6 +29,27 @@ pub(crate) fn rows(all: &[ComparedMargins]) -> Rows {
         row("final loss", &|entry| Some(brief(entry.margins.loss))),
     ];
     chain!(undisturbed, stresses(all).into_iter().map(of_stress)).collect()
+}
+
+/// The setup as it is and then each repair, under the weakest stress. Empty if none was tried.
+pub(crate) fn repair_rows(ComparedMargins { own, weakest, .. }: &ComparedMargins) -> Rows {
+    let Some(Weakest { stress, training_score, repairs, .. }) =
+        weakest.as_ref().filter(|weakest| !weakest.repairs.is_empty())
+    else {
+        return Vec::new();
+    };
+    let row = |change: &str, rate: Option<f64>, margin: Option<&Margin>, trained, helps: &str| {
+        let margin = margin.map_or("does not train".to_owned(), |own| dose(own) + &over_seeds(own));
+        let rate = rate.map_or("-".to_owned(), exact);
+        vec![change.to_owned(), rate, margin, score(trained), helps.to_owned()]
+    };
+    let header = ["change", "lr", &format!("{stress} margin"), "training score", "helps"];
+    let unchanged = row("none", own.best_lr, own.margins.get(stress), *training_score, "");
+    let changed = repairs.iter().map(|repair| {
+        let helps = if repair.helps { "yes" } else { "no" };
+        row(&repair.change, repair.best_lr, repair.margin.as_ref(), repair.training_score, helps)
+    });
+    chain!([header.map(String::from).into(), unchanged], changed).collect()
 }
 
 pub(super) fn files(

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::margins::LEAST_KEPT;
+use crate::chain::course::{LEAST_KEPT, describe};
 use crate::numeric::text::{brief, counted, exact, percent, rounded};
-use crate::{ComparedMargins, Margin, Margins, Scheduling, Stress, StressPhase};
+use crate::{ComparedMargins, Losses, Margin, Margins, Scheduling, Stress, Weakest};
 
 /// The name, without a rate that tuning replaced.
 pub(crate) fn label(margins: &Margins) -> String {
@@ -66,13 +66,6 @@ pub(crate) fn setting(margins: &Margins) -> String {
     )
 }
 
-fn phase(phase: &StressPhase) -> String {
-    match phase.loss_scale {
-        1.0 => counted(phase.steps, "ordinary step"),
-        scale => format!("{} with the loss times {}", counted(phase.steps, "step"), exact(scale)),
-    }
-}
-
 fn headline(own: &Margins) -> String {
     let name = label(own);
     let losses = format!("from {} to {}", brief(own.start_loss), brief(own.loss));
@@ -96,8 +89,8 @@ fn headline(own: &Margins) -> String {
 pub(crate) fn less_to_lose(
     ComparedMargins { own, against, .. }: &ComparedMargins,
 ) -> Option<String> {
-    let share = (own.start_loss - own.loss) / (against.start_loss - against.loss);
-    (own.trains && against.trains && share < LEAST_KEPT).then(|| {
+    let share = against.score_of(own.fall());
+    (own.trains && share < LEAST_KEPT).then(|| {
         let (share, name) = (percent(share), label(against));
         format!("Undisturbed, its loss falls only {share} as far as with {name}, so it has less to lose.")
     })
@@ -105,7 +98,7 @@ pub(crate) fn less_to_lose(
 
 /// What it survives, and where it stands against the yardstick.
 pub(crate) fn sentences(compared: &ComparedMargins) -> Vec<String> {
-    let ComparedMargins { own, strengths, weaknesses, against } = compared;
+    let ComparedMargins { own, strengths, weaknesses, against, .. } = compared;
     let (mut lines, yardstick) = (vec![headline(own)], label(against));
     let beside = |stress: &Stress| {
         format!(
@@ -126,9 +119,8 @@ pub(crate) fn sentences(compared: &ComparedMargins) -> Vec<String> {
         lines
             .push(format!("It has no strength or weakness against {yardstick} in these stresses."));
     }
-    if let Some(found) = own.margins.get(&Stress::Adversary).filter(|found| !found.at_least) {
-        let chain = found.phases.iter().map(phase).format(", then ");
-        lines.push(format!("The adversary's best chain: {chain}."));
+    if let Some(found) = compared.counterexamples.get(&Stress::Adversary) {
+        lines.push(format!("The adversary's best chain: {}.", describe(&found.chain.links)));
     }
     if own.schedule == Scheduling::Own {
         lines.push(match against.schedule {
@@ -141,4 +133,63 @@ pub(crate) fn sentences(compared: &ComparedMargins) -> Vec<String> {
     }
     lines.extend(own.raised.iter().map(|error| format!("Some runs raised {error}")));
     lines
+}
+
+/// Where a disturbed run ends.
+pub(crate) fn losses(Losses { untrained, chain, control, .. }: Losses) -> String {
+    format!(
+        "Its held-out loss ends at {}, and undisturbed at {} (untrained: {}).",
+        brief(chain),
+        brief(control),
+        brief(untrained)
+    )
+}
+
+/// Where it stands worst, what that costs and why. Empty if it does not train, or nothing broke it.
+pub(crate) fn explanation(compared: &ComparedMargins) -> Vec<String> {
+    let ComparedMargins { own, weakest, against, .. } = compared;
+    let Some(weakest @ Weakest { stress, losses: Some(ending), .. }) = weakest else {
+        return Vec::new();
+    };
+    let theirs = against.margins.get(stress);
+    let beside = theirs.map(|theirs| format!(", and that of {} {}", label(against), dose(theirs)));
+    let opening = format!(
+        "Under {stress}, the margin of {} is {}{}.",
+        label(own),
+        dose(&own.margins[stress]),
+        beside.unwrap_or_default()
+    );
+    vec![opening, weakest.explanation.clone(), losses(*ending)]
+}
+
+/// The best repair, or that none helps. None if none was tried.
+pub(crate) fn advice(compared: &ComparedMargins) -> Option<String> {
+    let Weakest { stress, repairs, training_score, .. } = compared.weakest.as_ref()?;
+    let best = repairs.first()?;
+    let Some(margin) = best.margin.as_ref().filter(|_| best.helps) else {
+        return Some(format!(
+            "No change that was tried clearly raises its {stress} margin without training worse: {}.",
+            repairs.iter().map(|repair| &repair.change).format("; ")
+        ));
+    };
+    let ratio = best.best_lr.zip(compared.own.best_lr).map_or(1.0, |(new, old)| new / old);
+    let rate = match ratio {
+        1.0 => String::new(),
+        _ => format!(", at {} times the rate", size(ratio)),
+    };
+    let scores = (!training_score.is_nan()).then(|| {
+        let [old, new] = [*training_score, best.training_score].map(score);
+        format!(", and its training score from {old} to {new}")
+    });
+    Some(format!(
+        "Try {}{rate}: it takes its {stress} margin from {} to {}{}.",
+        best.change,
+        dose(&compared.own.margins[stress]),
+        dose(margin),
+        scores.unwrap_or_default()
+    ))
+}
+
+pub(super) fn score(training_score: f64) -> String {
+    if training_score.is_finite() { format!("{training_score:.2}") } else { "-".to_owned() }
 }

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::result::Scheduling;
-use super::trainer::Trainer;
 use crate::Result;
-use crate::network::Phase;
+use crate::error::ensure;
+use crate::network::{Network, Phase};
 use crate::optimizer::Setup;
 use crate::optimizer::schedule::{Schedule as _, cosine};
+use crate::score::Gauntlet;
 use crate::training::Start;
 
 #[derive(Clone, Debug)]
-pub(super) enum Schedule {
+pub(crate) enum Schedule {
     /// A warm-up over the first tenth, and then a cosine decay to 0.
     Standard,
     /// The setup warms up for so many steps, by its value `warmup`.
@@ -32,12 +32,17 @@ impl Schedule {
         Ok(own.or(lent).unwrap_or(Self::Standard))
     }
 
-    /// The schedule that the trainer's setup brings, if it does and its rates can be read.
-    pub fn lent_by(trainer: &Trainer) -> Result<Option<Self>> {
-        let steps = trainer.network.steps();
-        let rates = match trainer.schedule {
+    /// For another setup to follow, if `setup` brings this schedule and its rates can be read.
+    pub fn lent(
+        &self,
+        gauntlet: &Gauntlet,
+        setup: &Setup,
+        network: &Network,
+    ) -> Result<Option<Self>> {
+        let steps = network.steps();
+        let rates = match *self {
             Self::OwnWarmUp(length) => (1..=steps).map(|t| (t as f64).min(length)).collect(),
-            Self::OwnScheduler => scheduled_rates(trainer)?,
+            Self::OwnScheduler => scheduled_rates(gauntlet, setup, network)?,
             Self::Standard | Self::Lent(_) => return Ok(None),
         };
         let peak = rates.iter().copied().fold(0.0, f64::max);
@@ -45,16 +50,21 @@ impl Schedule {
         Ok(is_known.then(|| Self::Lent(rates.iter().map(|rate| rate / peak).collect())))
     }
 
-    pub fn kind(&self) -> Scheduling {
-        match self {
-            Self::Standard => Scheduling::Standard,
-            Self::OwnWarmUp(_) | Self::OwnScheduler => Scheduling::Own,
-            Self::Lent(_) => Scheduling::Borrowed,
-        }
-    }
-
     pub fn can_start_cold(&self) -> bool {
         !matches!(self, Self::OwnScheduler)
+    }
+
+    /// The setup for a cold start.
+    pub fn without_warm_up(&self, setup: &Setup) -> Result<Setup> {
+        ensure!(
+            self.can_start_cold(),
+            "{} has a scheduler, whose warm-up cannot be taken out for `cold_start`; give it without one",
+            setup.name()
+        );
+        match self {
+            Self::OwnWarmUp(_) => setup.with_value("warmup", 0.0),
+            _ => Ok(setup.clone()),
+        }
     }
 
     /// One for each step. A cold start is at the peak until the peak would have come.
@@ -77,7 +87,7 @@ impl Schedule {
 }
 
 /// The first group's rate before each step of one run, for as long as the state shows it.
-fn scheduled_rates(Trainer { gauntlet, setup, network, .. }: &Trainer) -> Result<Vec<f64>> {
+fn scheduled_rates(gauntlet: &Gauntlet, setup: &Setup, network: &Network) -> Result<Vec<f64>> {
     let (phase, mut rates) = (Phase::ordinary(network), Vec::new());
     Start::new(gauntlet, network, 0)?.run(gauntlet, setup, |run| {
         for step in 0..network.steps() {
