@@ -237,7 +237,7 @@ const HEAVY: Budgets = Budgets {
         note: Some(
             "This optimizer's steps are very costly, so by default it gets one margin, the tiny suite and a few dozen tries in each search. \
              Finding nothing means little here. Noisy and hard test functions were not searched, and searches with very large or small \
-             gradients ran for at most 200 steps. On test functions, stalls, loops and repairs were left out; `attack` \
+             gradients ran for at most 200 steps. Stalls, loops and repairs were left out; `attack` \
              looks for the first two.",
         ),
         ..ONE_BY_ONE.certificate

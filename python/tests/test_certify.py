@@ -39,7 +39,8 @@ def test_least_margins_are_given_as_a_dict():
     certificate = optgauntlet.certify("adamw", at_least={"spike": 1e5, "rate": 1}, **brief)
     assert list(certificate["margins"]) == ["rate", "spike"]
     (fault,) = certificate["gate"]["faults"]
-    assert "spike" in fault and certificate.gate_failed
+    assert "spike" in fault
+    assert certificate.gate_failed
 
 
 def test_the_first_screen_leaves_out_what_a_matrix_optimizer_does_to_one_number():

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::CertifyOptions;
-use crate::optimizer::Setup;
+use crate::optimizer::{Pace, Setup};
 use crate::score::Gauntlet;
 use crate::{ComparedMargins, Margin, MarginOptions, Result, Stress, to_json};
 
@@ -34,12 +34,15 @@ pub(super) fn measure(
     setup: &Setup,
     options: &CertifyOptions,
 ) -> Result<Option<ComparedMargins>> {
+    let is_heavy = setup.abilities().pace == Pace::Heavy;
     let options = MarginOptions {
         stresses: options.stresses(setup),
         network: options.networks.first().cloned(),
         keeps_rate: options.keeps_rate_of(setup),
         against: options.against.clone(),
         against_keeps_rate: options.against.as_ref().is_some_and(|own| options.keeps_rate_of(own)),
+        explains: true,
+        repairs: options.repairs && !is_heavy,
         ..MarginOptions::default()
     };
     (!options.stresses.is_empty()).then(|| gauntlet.margins(setup, &options)).transpose()

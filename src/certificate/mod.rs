@@ -26,7 +26,7 @@ pub use place::{folders_within, place_of_report};
 pub use repairs::Repair;
 pub use stored::StoredCertificate;
 
-use crate::adversary::{Attack, Standing, verdict};
+use crate::adversary::{Attack, Counterexample, Standing, verdict};
 use crate::attractor::{Basins, Bifurcation, LongRun, Rarity};
 use crate::chain::{Failure, Task};
 use crate::check::Check;
@@ -160,6 +160,12 @@ impl Certificate {
         let relays =
             self.pools.iter().filter_map(|(name, pool)| Some((&name[..], pool.proof.as_ref()?)));
         relays.chain(self.stability.iter().map(|attempt| ("stability", attempt)))
+    }
+
+    /// The run just past its weakest margin, and the name of its file.
+    pub(crate) fn weakest_run(&self) -> Option<(String, &Counterexample)> {
+        let weakest = self.margins.as_ref()?.weakest.as_ref()?;
+        Some((format!("margin-{}", weakest.stress), weakest.counterexample.as_ref()?))
     }
 
     pub(crate) fn is_in_python(&self) -> bool {

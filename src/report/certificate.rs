@@ -11,13 +11,13 @@ use super::markdown::markdown;
 use super::markup::with_code;
 use super::summary::Summary;
 use super::{Files, Folder, FolderKind, check, margins, proof, prose, training};
-use crate::adversary::Attack;
+use crate::adversary::{Attack, Counterexample};
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::Failure;
 use crate::numeric::text::brief;
 use crate::optimizer::Registry;
 use crate::score::{Colour, Property, column_groups};
-use crate::{ComparedMargins, Error, Result, Stress, json};
+use crate::{ComparedMargins, Error, Result, json};
 
 /// What a report may point to, besides its own files.
 #[derive(Clone, Copy, Default)]
@@ -57,11 +57,11 @@ fn number(number: &Option<f64>) -> String {
 }
 
 fn margin_charts(measured: &ComparedMargins) -> Vec<String> {
-    let first =
-        measured.weaknesses.first().or(measured.strengths.first()).unwrap_or(&Stress::Spike);
+    let weakest = measured.weakest.as_ref().map(|weakest| &weakest.stress);
+    let first = measured.weaknesses.first().or(measured.strengths.first()).or(weakest);
     let charts = margins::charts(std::slice::from_ref(measured)).into_iter();
     let charts =
-        charts.zip(measured.own.margins.keys()).sorted_by_key(|(_, stress)| *stress != first);
+        charts.zip(measured.own.margins.keys()).sorted_by_key(|(_, stress)| Some(*stress) != first);
     charts.map(|(chart, _)| chart.sized(336.0, 300.0).to_string()).collect()
 }
 
@@ -97,9 +97,12 @@ impl Page<'_> {
         format!("To see it again, run `{command}` in this report's folder.")
     }
 
-    fn replay_finding(&self, evidence: &Evidence) -> String {
-        let network = evidence.finding.counterexample.chain.links[0].network();
-        self.replay(&evidence.file(), network.is_some_and(|network| !network.is_built_in()))
+    fn replay_chain(&self, name: &str, found: &Counterexample) -> String {
+        let network = found.chain.links[0].network();
+        self.replay(
+            &counterexample_file(name),
+            network.is_some_and(|network| !network.is_built_in()),
+        )
     }
 }
 
@@ -160,6 +163,7 @@ impl Certificate {
             self.attacks().filter_map(|attack| worst_name(attack).zip(attack.worst.as_ref()));
         let counterexamples = shrunk
             .chain(worst)
+            .chain(self.weakest_run())
             .map(|(name, found)| (counterexample_file(&name), json::to_text(found)));
         let proofs = self.proofs().filter_map(|(name, attempt)| {
             Some((proof::file_name(name), attempt.proof.as_ref()?.to_json()))

@@ -33,6 +33,9 @@ fn certify_writes_a_report_whose_counterexamples_replay() {
     assert_eq!(printed["pools"]["extreme"]["verdict"], "refuted");
     assert_eq!(printed["training"]["best_lr"], 0.01);
     assert_eq!(printed["margins"].as_object().unwrap().len(), 5);
+    let weakest = &printed["under_stress"]["weakest"];
+    assert!(weakest["stress"] == "spike" && weakest["repairs"][0]["helps"] == true, "{weakest:#}");
+    assert!(folder.path().join("counterexamples/margin-spike.json").is_file());
     // Its spike in training does no harm.
     assert_eq!(printed["pools"]["networks"]["standing"], "passed");
     assert_eq!(printed["long_run"]["attractors"][0]["kind"], "stationary");

@@ -4,10 +4,13 @@ use indicatif::HumanCount;
 use itertools::{Itertools, chain};
 
 use super::{Answer, Point, first_of, not_tried};
+use crate::Stress;
 use crate::adversary::Finding;
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::{Chain, Failure, Link};
-use crate::numeric::text::counted;
+use crate::numeric::text::{counted, exact};
+use crate::report::certificate::counterexample_file;
+use crate::report::margins;
 use crate::report::prose::losses;
 
 /// A few words for a way to break it, and the points that say more.
@@ -25,6 +28,7 @@ impl Break {
 pub(super) fn answer(certificate: &Certificate) -> Answer {
     let question = "What breaks it?".to_owned();
     let found = chain!(
+        weakest_margin(certificate),
         in_training(certificate),
         shortest_divergence(certificate),
         lone_divergence(certificate),
@@ -64,6 +68,22 @@ fn telling(certificate: &Certificate) -> impl Iterator<Item = &Evidence> {
 
 fn beside_control(finding: &Finding) -> String {
     finding.losses.map(|own| format!(" {}", losses(own))).unwrap_or_default()
+}
+
+fn weakest_margin(certificate: &Certificate) -> Option<Break> {
+    let weakest = certificate.margins.as_ref()?.weakest.as_ref()?;
+    let text = format!("{} {}", weakest.explanation, margins::losses(weakest.losses?));
+    let dose = exact(weakest.dose);
+    let verdict = match weakest.stress {
+        Stress::Rate => format!("{dose} times its rate."),
+        Stress::ColdStart => format!("{dose} times its rate, with no warm-up."),
+        Stress::Spike => format!("One gradient of {dose} times the usual size."),
+        Stress::Outliers => format!("Repeated gradients of {dose} times the usual size."),
+        Stress::Quiet => format!("A start on gradients of 1/{dose} of the usual size."),
+        Stress::Adversary => format!("Gradients that change in size by a factor of {dose}."),
+    };
+    let file = certificate.weakest_run().map(|(name, _)| counterexample_file(&name));
+    Some(Break::new(&verdict, text, file))
 }
 
 fn in_training(certificate: &Certificate) -> Option<Break> {

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{Answer, HARDLY, NEAR_ADAMW, Point, beside_adamw, first_of};
 use crate::certificate::{Certificate, Repair};
 use crate::numeric::text::{exact, rounded};
+use crate::report::margins;
 use crate::training::Training;
 
 const NOTHING: &str = "Nothing, by what was tried.";
@@ -27,12 +28,13 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         on_code(certificate),
         on_rule(certificate),
         on_own_rate(certificate),
+        on_margin(certificate),
         on_divergence(certificate),
         on_rate_beside_adamw(certificate),
     ];
     let advice = advice.into_iter().flatten().collect_vec();
-    let verdict = match advice.first() {
-        Some(first) if first.verdict != NOTHING => &first.verdict,
+    let verdict = match advice.iter().find(|each| each.verdict != NOTHING) {
+        Some(first) => &first.verdict,
         _ if certificate.partial => "Too little was tried to say.",
         _ => NOTHING,
     };
@@ -115,6 +117,20 @@ fn rate_in_words(rate: f64, certificate: &Certificate) -> String {
         _ => format!("1/{factor} of"),
     };
     format!("about {share} the rate that you use with AdamW")
+}
+
+fn on_margin(certificate: &Certificate) -> Option<Advice> {
+    let measured = certificate.margins.as_ref()?;
+    let weakest = measured.weakest.as_ref()?;
+    let verdict = match weakest.repairs.first().filter(|best| best.helps) {
+        Some(best) => format!("To take more, try {}.", best.change),
+        None if measured.weaknesses.is_empty() => NOTHING.to_owned(),
+        None => "No repair was found.".to_owned(),
+    };
+    let untried = "Repairs such as clipping were not tried, so one may yet help.".to_owned();
+    let point =
+        margins::advice(measured).or((!measured.weaknesses.is_empty()).then_some(untried))?;
+    Some(Advice::new(&verdict, point, "margins"))
 }
 
 /// A repair of a divergence on the first pool, if no margins say what matters in training.

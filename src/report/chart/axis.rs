@@ -113,6 +113,11 @@ impl Ruler<'_> {
         let decades = |from: i32| (from..=308).filter(move |power| power % stride == 0);
         let (mut ticks, unwarped) = match self.axis.scale {
             Scale::Linear => return evenly(self.ends, most),
+            Scale::Log if 3.0 * (high - low) <= most => {
+                let within = |ten: f64| [1.0, 2.0, 5.0].map(|factor| rounded(factor * ten, 1));
+                let ticks = decades(-323).map(power_of_ten).flat_map(within);
+                (ticks.collect_vec(), self.ends.map(libm::exp10))
+            }
             Scale::Log => {
                 (decades(-323).map(power_of_ten).collect_vec(), self.ends.map(libm::exp10))
             }

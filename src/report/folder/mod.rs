@@ -15,7 +15,7 @@ use super::proof;
 use crate::chain::{Failure, StandardPool};
 use crate::check::{DEFECTS_FOLDER, Law};
 use crate::error::ensure;
-use crate::{Result, files};
+use crate::{Result, Stress, files};
 
 /// Contents, by path within a folder.
 pub type Files = Vec<(String, Vec<u8>)>;
@@ -102,7 +102,15 @@ impl FolderKind {
             names.extend(with_scripts(found.map(|(place, failure, which)| {
                 counterexample_file(&format!("{place}-{failure}-{which}"))
             })));
+            let of_margins = Stress::VARIANTS.iter().map(|stress| format!("margin-{stress}"));
+            names.extend(with_scripts(of_margins.map(|name| counterexample_file(&name))));
             names.extend(StandardPool::names().chain(["stability"]).map(proof::file_name));
+        }
+        if self == Self::Margins {
+            let found = iproduct!(["", "1-", "2-"], Stress::VARIANTS);
+            names.extend(
+                found.map(|(place, stress)| counterexample_file(&format!("{place}{stress}"))),
+            );
         }
         if matches!(self, Self::Report | Self::Check) {
             let is_of_a_law = |name: &String| {
