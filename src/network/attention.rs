@@ -31,12 +31,13 @@ impl<T: Number, const CONTEXT: usize, const HEADS: usize> Attention<T, CONTEXT, 
         let [queries, keys, values] = Self::PARTS.map(|first| (&inputs, first));
         let mut weights = Self::overlaps(queries, keys).map(|overlap| overlap * scale());
         Self::each_position(&mut weights, |_, lines| {
-            let highest = combined(lines, T::larger);
+            let highest = combined(lines.iter().copied(), T::larger);
             update(lines, highest, |score, highest| score - highest);
         });
         let mut weights = weights.map(T::exponential);
         Self::each_position(&mut weights, |_, lines| {
-            let share = combined(lines, |a, b| a + b).map(|total| T::one() / total);
+            let total = combined(lines.iter().copied(), |a, b| a + b);
+            let share = zipped([T::one(); LINE], total, |one, total| one / total);
             update(lines, share, |odds, share| odds * share);
         });
         let mut mixed = Matrix::unset(Self::WIDTH, inputs.columns);
@@ -48,9 +49,10 @@ impl<T: Number, const CONTEXT: usize, const HEADS: usize> Attention<T, CONTEXT, 
     pub fn back(self, slopes: &Matrix<T>) -> Matrix<T> {
         let (Self { inputs, weights }, [query, key, value]) = (self, Self::PARTS);
         let mut scores = Self::overlaps((slopes, 0), (&inputs, value));
-        let weighted = Matrix::of_each([&scores, &weights], |[slope, weight]| slope * weight);
         Self::each_position(&mut scores, |first, lines| {
-            let mean = combined(&weighted.as_chunks().0[first..][..lines.len()], |a, b| a + b);
+            let own = lines.iter().zip(&weights.as_chunks::<LINE>().0[first..]);
+            let weighted = own.map(|(&slopes, &weights)| zipped(slopes, weights, |a, b| a * b));
+            let mean = combined(weighted, |a, b| a + b);
             update(lines, mean, |slope, mean| slope - mean);
         });
         let pairs = &scores.zip(&weights, |slope, weight| slope * weight * scale());
@@ -94,15 +96,20 @@ fn pair<const CONTEXT: usize>(head: usize, late: usize, early: usize) -> usize {
     head * (CONTEXT * (CONTEXT + 1) / 2) + late * (late + 1) / 2 + early
 }
 
-fn combined<T: Number>(lines: &[Line<T>], function: impl Fn(T, T) -> T) -> Line<T> {
-    let step = |a: Line<T>, b: &Line<T>| std::array::from_fn(|at| function(a[at], b[at]));
-    lines[1..].iter().fold(lines[0], step)
+#[inline(always)]
+fn zipped<T: Number>(a: Line<T>, b: Line<T>, function: impl Fn(T, T) -> T) -> Line<T> {
+    std::array::from_fn(|at| function(a[at], b[at]))
+}
+
+fn combined<T: Number>(
+    lines: impl Iterator<Item = Line<T>>,
+    function: impl Fn(T, T) -> T,
+) -> Line<T> {
+    lines.reduce(|a, b| zipped(a, b, &function)).unwrap_or([T::zero(); LINE])
 }
 
 fn update<T: Number>(lines: &mut [Line<T>], by: Line<T>, function: impl Fn(T, T) -> T) {
-    for line in lines {
-        *line = std::array::from_fn(|at| function(line[at], by[at]));
-    }
+    lines.iter_mut().for_each(|line| *line = zipped(*line, by, &function));
 }
 
 /// The vectors of one head's rows, of those that begin at row `first`.

@@ -1,14 +1,12 @@
 //! Three pre-norm blocks with gated MLPs, which predict the next character of a text in float32.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::attention::{Attention, HEAD_WIDTH};
 use super::built_in::Initial::{Embedding, FanIn, Ones};
 use super::built_in::{BuiltIn, Examples};
 use super::data::text::{self, TOKENS};
-use super::layers::{
-    RmsNorm, add_embedding_gradient, add_row_sums, back, cross_entropy, embedded, gained, linear,
-};
+use super::layers::{RmsNorm, add_embedding_gradient, back, cross_entropy, embedded, linear};
 use super::matrix::Left;
 use super::number::Number;
 use crate::numeric::simd::aligned::LINE;
@@ -50,134 +48,175 @@ pub(super) const NETWORK: BuiltIn<TENSORS> = BuiltIn {
     pass,
 };
 
+type Weights<'a> = &'a [f64];
+type Gradient<'a> = &'a mut [f64];
+
 fn pass(
-    tensors: [&[f64]; TENSORS],
+    tensors: [Weights; TENSORS],
     examples: &Examples,
-    gradients: Option<[&mut [f64]; TENSORS]>,
+    gradients: Option<[Gradient; TENSORS]>,
 ) -> f64 {
-    let [vocabulary, positions, rest @ ..] = tensors;
-    let [blocks @ .., gain, head] =
-        &rest.map(|numbers| Matrix::by_rows(1, numbers.len(), |_| numbers, |&x| x as f32));
-    let blocks = blocks.as_chunks().0;
+    let [vocabulary, positions, blocks @ .., gain, head] = tensors;
     let read = text::tokens(&examples.inputs, 0..CONTEXT);
     let mut stream = embedded([vocabulary, positions], &read, WIDTH);
-    let passes = blocks.iter().map(|weights| Block::of(weights, &mut stream)).collect_vec();
-    let last = Normed::of(gain, &stream);
+    let blocks = blocks.as_chunks().0.iter().map(|own| Block::of(*own, &mut stream)).collect_vec();
+    let (last, [logits]) = NormedLinear::of(gain, [head], &stream);
     let weights = examples.weights.iter().map(|weight| (weight / CONTEXT as f64) as f32);
-    let (loss, slopes) = cross_entropy(
-        linear(head, &last.outputs),
-        &text::tokens(&examples.targets, 1..CONTEXT + 1),
-        &weights.collect_vec().repeat(CONTEXT),
-    );
+    let labels = text::tokens(&examples.targets, 1..CONTEXT + 1);
+    let (loss, slopes) = cross_entropy(logits, &labels, &weights.collect_vec().repeat(CONTEXT));
 
     let Some([of_vocabulary, of_positions, mut of_blocks @ .., of_gain, of_head]) = gradients
     else {
         return loss;
     };
-    add_weight_gradients(&last.outputs, [(of_head, &slopes)]);
-    let mut stream = last.back(gain, of_gain, back(head, &slopes));
-    for (block, (weights, gradients)) in
-        passes.into_iter().zip(blocks.iter().zip(of_blocks.as_chunks_mut().0)).rev()
-    {
-        stream = block.back(weights, gradients, stream);
+    let mut stream = last.back(of_gain, [(of_head, slopes)]);
+    for (block, gradients) in blocks.into_iter().zip(of_blocks.as_chunks_mut().0).rev() {
+        stream = block.back(gradients, stream);
     }
     add_embedding_gradient([of_vocabulary, of_positions], &read, &stream);
     loss
 }
 
-/// For the linear layers that read `inputs`, from the gradient of each one's outputs.
-fn add_weight_gradients<const N: usize>(inputs: &Matrix, layers: [(&mut [f64], &Matrix); N]) {
-    let (width, examples) = (inputs.rows(), inputs.transposed_to_whole_lines());
-    for (gradient, slopes) in layers {
-        let product = examples.after(Left::Plain(slopes));
-        vectorised(
-            #[inline(always)]
-            || {
-                for (sums, row) in gradient.chunks_exact_mut(width).zip(product.each_row()) {
-                    let lines = sums.as_chunks_mut::<LINE>().0.iter_mut();
-                    for (sums, line) in lines.zip(row.as_chunks::<LINE>().0) {
-                        *sums = std::array::from_fn(|at| sums[at] + f64::from(line[at]));
-                    }
-                }
-            },
-        );
-    }
+#[inline(always)]
+fn rows<T>(numbers: &[T]) -> &[[T; WIDTH]] {
+    numbers.as_chunks().0
 }
 
-/// An RMS norm with a gain for each row.
-struct Normed {
+#[inline(always)]
+fn rows_mut<T>(numbers: &mut [T]) -> &mut [[T; WIDTH]] {
+    numbers.as_chunks_mut().0
+}
+
+/// An RMS norm, and the linear layers that read it. Its gains are put into their weights, which
+/// are fewer than the activations.
+struct NormedLinear<'a, const LAYERS: usize> {
     norm: RmsNorm<f32>,
-    outputs: Matrix,
+    gains: Weights<'a>,
+    /// Each one's weights, without the gains and with them.
+    layers: [(Weights<'a>, Matrix); LAYERS],
 }
 
-impl Normed {
-    fn of(gain: &[f32], inputs: &Matrix) -> Self {
+impl<'a, const LAYERS: usize> NormedLinear<'a, LAYERS> {
+    fn of(
+        gains: Weights<'a>,
+        layers: [Weights<'a>; LAYERS],
+        inputs: &Matrix,
+    ) -> (Self, [Matrix; LAYERS]) {
+        let layers = layers.map(|weights| {
+            let mut gained = Matrix::unset(weights.len() / WIDTH, WIDTH);
+            vectorised(
+                #[inline(always)]
+                || {
+                    let gains = rows(gains)[0];
+                    for (to, &row) in rows_mut(&mut gained).iter_mut().zip(rows(weights)) {
+                        for at in 0..WIDTH {
+                            to[at] = (row[at] * gains[at]) as f32;
+                        }
+                    }
+                },
+            );
+            (weights, gained)
+        });
         let norm = RmsNorm::of(inputs);
-        Self { outputs: gained(gain, &norm.outputs), norm }
+        let outputs = layers.each_ref().map(|(_, gained)| linear(gained, &norm.outputs));
+        (Self { norm, gains, layers }, outputs)
     }
 
-    fn back(self, gain: &[f32], of_gain: &mut [f64], slopes: Matrix) -> Matrix {
-        let of_norm = gained(gain, &slopes);
-        add_row_sums(of_gain, &slopes.zip(&self.norm.outputs, |slope, output| slope * output));
+    /// The gradient of the inputs, from that of each layer's outputs.
+    fn back(self, of_gains: Gradient, layers: [(Gradient, Matrix); LAYERS]) -> Matrix {
+        let examples = self.norm.outputs.transposed();
+        let mut of_norm = back(&self.layers[0].1, &layers[0].1);
+        for ((_, gained), (_, slopes)) in self.layers.iter().zip(&layers).skip(1) {
+            slopes.add_after(Left::Transposed(gained), &mut of_norm);
+        }
+        for ((weights, _), (gradient, slopes)) in self.layers.iter().zip(layers) {
+            let of_gained = examples.after(Left::Plain(&slopes));
+            vectorised(
+                #[inline(always)]
+                || {
+                    let (gains, mut total) = (rows(self.gains)[0], rows(of_gains)[0]);
+                    for (sums, &weights, &slopes) in
+                        izip!(rows_mut(gradient), rows(weights), rows(&of_gained))
+                    {
+                        for at in 0..WIDTH {
+                            total[at] += f64::from(slopes[at]) * weights[at];
+                            sums[at] += f64::from(slopes[at]) * gains[at];
+                        }
+                    }
+                    of_gains.copy_from_slice(&total);
+                },
+            );
+        }
         self.norm.back(&of_norm)
     }
 }
 
-/// What a block's forward pass leaves for its backward one.
-struct Block {
-    first: Normed,
-    attention: Attention<f32, CONTEXT, HEADS>,
-    mixed: Matrix,
-    second: Normed,
-    gates: Matrix,
-    sigmoids: Matrix,
-    values: Matrix,
-    hidden: Matrix,
+/// A linear layer that adds to the stream.
+struct Residual {
+    weights: Matrix,
+    inputs: Matrix,
 }
 
-impl Block {
-    fn of(weights: &[Matrix; OF_A_BLOCK], stream: &mut Matrix) -> Self {
-        let [gain, inputs, outputs, mlp_gain, gate, up, down] = weights;
-        let first = Normed::of(gain, stream);
-        let (attention, mixed) = Attention::of(linear(inputs, &first.outputs));
-        mixed.add_after(Left::Plain(outputs), stream);
-        let second = Normed::of(mlp_gain, stream);
-        let (gates, values) = (linear(gate, &second.outputs), linear(up, &second.outputs));
-        let sigmoids = Matrix::of_each(
-            [&gates],
+impl Residual {
+    fn of(weights: Weights, inputs: Matrix, stream: &mut Matrix) -> Self {
+        let weights = Matrix::by_rows(1, weights.len(), |_| weights, |&weight| weight as f32);
+        inputs.add_after(Left::Plain(&weights), stream);
+        Self { weights, inputs }
+    }
+
+    fn back(self, gradient: Gradient, stream: &Matrix) -> Matrix {
+        let own = self.inputs.transposed().after(Left::Plain(stream));
+        vectorised(
             #[inline(always)]
-            |[gate]| 1.0 / (1.0 + (-gate).exponential()),
+            || gradient.iter_mut().zip(&*own).for_each(|(sum, &own)| *sum += f64::from(own)),
         );
-        let hidden = Matrix::of_each([&gates, &sigmoids, &values], |[a, b, c]| a * b * c);
-        hidden.add_after(Left::Plain(down), stream);
-        Self { first, attention, mixed, second, gates, sigmoids, values, hidden }
+        drop(self.inputs);
+        back(&self.weights, stream)
+    }
+}
+
+/// What a block's forward pass leaves for its backward one.
+struct Block<'a> {
+    inputs: NormedLinear<'a, 1>,
+    attention: Attention<f32, CONTEXT, HEADS>,
+    outputs: Residual,
+    mlp: NormedLinear<'a, 2>,
+    /// The derivatives of the hidden units by their gates, and by their values.
+    derivatives: [Matrix; 2],
+    down: Residual,
+}
+
+impl<'a> Block<'a> {
+    fn of(tensors: [Weights<'a>; OF_A_BLOCK], stream: &mut Matrix) -> Self {
+        let [gains, inputs, outputs, mlp_gains, gate, up, down] = tensors;
+        let (inputs, [attended]) = NormedLinear::of(gains, [inputs], stream);
+        let (attention, mixed) = Attention::of(attended);
+        let outputs = Residual::of(outputs, mixed, stream);
+        let (mlp, [mut gates, mut values]) = NormedLinear::of(mlp_gains, [gate, up], stream);
+        let mut hidden = Matrix::unset(HIDDEN, stream.columns);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (hidden, gate, value) in izip!(&mut *hidden, &mut *gates, &mut *values) {
+                    let sigmoid = 1.0 / (1.0 + (-*gate).exponential());
+                    let silu = *gate * sigmoid;
+                    *hidden = silu * *value;
+                    (*gate, *value) = (*value * silu.mul_add(1.0 - sigmoid, sigmoid), silu);
+                }
+            },
+        );
+        let down = Residual::of(down, hidden, stream);
+        Self { inputs, attention, outputs, mlp, derivatives: [gates, values], down }
     }
 
     /// The gradient of the stream before it, from that of the stream after it.
-    fn back(
-        self,
-        weights: &[Matrix; OF_A_BLOCK],
-        gradients: &mut [&mut [f64]; OF_A_BLOCK],
-        stream: Matrix,
-    ) -> Matrix {
-        let Self { first, attention, mixed, second, gates, sigmoids, values, hidden } = self;
-        let [gain, inputs, outputs, mlp_gain, gate, up, down] = weights;
-        let [of_gain, of_inputs, of_outputs, of_mlp_gain, of_gate, of_up, of_down] = gradients;
-        add_weight_gradients(&hidden, [(of_down, &stream)]);
-        let slopes = back(down, &stream);
-        let of_values = Matrix::of_each([&slopes, &gates, &sigmoids], |[a, b, c]| a * b * c);
-        let of_gates = Matrix::of_each([&slopes, &gates, &sigmoids, &values], |numbers| {
-            let [slope, gate, sigmoid, value] = numbers;
-            slope * value * sigmoid * (1.0 + gate * (1.0 - sigmoid))
-        });
-        add_weight_gradients(&second.outputs, [(of_gate, &of_gates), (of_up, &of_values)]);
-        let mut slopes = back(gate, &of_gates);
-        of_values.add_after(Left::Transposed(up), &mut slopes);
-        let stream = stream.zip(&second.back(mlp_gain, of_mlp_gain, slopes), |a, b| a + b);
-
-        add_weight_gradients(&mixed, [(of_outputs, &stream)]);
-        let slopes = attention.back(&back(outputs, &stream));
-        add_weight_gradients(&first.outputs, [(of_inputs, &slopes)]);
-        stream.zip(&first.back(gain, of_gain, back(inputs, &slopes)), |a, b| a + b)
+    fn back(self, gradients: &mut [Gradient; OF_A_BLOCK], stream: Matrix) -> Matrix {
+        let [of_gains, of_inputs, of_outputs, of_mlp_gains, of_gate, of_up, of_down] = gradients;
+        let slopes = self.down.back(of_down, &stream);
+        let [gates, values] = self.derivatives.map(|own| own.zip(&slopes, |a, b| a * b));
+        let through_mlp = self.mlp.back(of_mlp_gains, [(of_gate, gates), (of_up, values)]);
+        let stream = stream.zip(&through_mlp, |a, b| a + b);
+        let slopes = self.attention.back(&self.outputs.back(of_outputs, &stream));
+        stream.zip(&self.inputs.back(of_gains, [(of_inputs, slopes)]), |a, b| a + b)
     }
 }

@@ -57,11 +57,11 @@ pub(super) fn add_weight_gradient(gradient: &mut [f64], slopes: &Matrix, example
     examples.add_after(Left::Plain(slopes), gradient);
 }
 
-pub(super) fn add_row_sums<T: Number>(gradient: &mut [f64], slopes: &Matrix<T>) {
+pub(super) fn add_row_sums(gradient: &mut [f64], slopes: &Matrix) {
     for (sum, row) in gradient.iter_mut().zip(slopes.each_row()) {
         // Four sums, which do not wait on each other.
-        let add = |sums: [T; 4], four: &[T; 4]| std::array::from_fn(|at| sums[at] + four[at]);
-        *sum += row.as_chunks().0.iter().fold([T::zero(); 4], add).map(T::into).iter().sum::<f64>();
+        let add = |sums: [f64; 4], four: &[f64; 4]| std::array::from_fn(|at| sums[at] + four[at]);
+        *sum += row.as_chunks().0.iter().fold([0.0; 4], add).iter().sum::<f64>();
     }
 }
 
@@ -87,7 +87,7 @@ pub(super) fn tanh_back(slopes: Matrix, outputs: &Matrix) -> Matrix {
 }
 
 /// Multiplies each row by its own gain.
-pub(super) fn gained<T: Number>(gains: &[T], inputs: &Matrix<T>) -> Matrix<T> {
+pub(super) fn gained(gains: &[f64], inputs: &Matrix) -> Matrix {
     let row = |row: usize| {
         let gain = gains[row];
         inputs[row * inputs.columns..].iter().map(move |&input| gain * input)
@@ -151,11 +151,20 @@ impl<T: Number> RmsNorm<T> {
     }
 
     pub fn back(self, slopes: &Matrix<T>) -> Matrix<T> {
-        let rows = T::of(slopes.rows() as f64);
-        let along = fold_columns([slopes, &self.outputs], 0.0, |sum, a, b| sum + a * b);
-        let along = by_column(self.outputs, &along.map(|sum| sum / rows), |own, mean| own * mean);
-        let across = along.zip(slopes, |along, slope| slope - along);
-        by_column(across, &self.factors, |slope, factor| slope * factor)
+        let (Self { mut outputs, factors }, rows) = (self, T::of(slopes.rows() as f64));
+        let means = fold_columns([slopes, &outputs], 0.0, |sum, a, b| sum + a * b);
+        let means = means.map(|sum| sum / rows);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (row, slopes) in outputs.each_row_mut().zip(slopes.each_row()) {
+                    for (own, &slope, &mean, &factor) in izip!(row, slopes, &*means, &*factors) {
+                        *own = (slope - *own * mean) * factor;
+                    }
+                }
+            },
+        );
+        outputs
     }
 }
 

@@ -7,14 +7,15 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
+use itertools::izip;
 use pulp::bytemuck::{cast_slice, cast_slice_mut};
 use pulp::{Simd, WithSimd};
 
 use super::number::Number;
-use crate::numeric::simd::aligned::{Aligned, LINE};
-use crate::numeric::simd::{dispatch, vectorised};
+use crate::numeric::simd::aligned::Aligned;
+use crate::numeric::simd::{dispatch_within, vectorised};
 
-/// Numbers row by row. To be the right side of a product, its rows must fill whole cache lines.
+/// Numbers row by row. To be the right side of a product, its columns must come in eights.
 pub(super) struct Matrix<T = f64> {
     pub columns: usize,
     numbers: Aligned,
@@ -64,22 +65,6 @@ impl<T: Number> Matrix<T> {
         matrix
     }
 
-    /// Each number as a function of its counterparts in the sources.
-    pub fn of_each<const N: usize>(sources: [&Self; N], function: impl Fn([T; N]) -> T) -> Self {
-        let mut matrix = Self::unset(sources[0].rows(), sources[0].columns);
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut own = [&[][..]; N];
-                own.iter_mut().zip(sources).for_each(|(own, all)| *own = &all[..matrix.len()]);
-                for (at, number) in matrix.iter_mut().enumerate() {
-                    *number = function(std::array::from_fn(|source| own[source][at]));
-                }
-            },
-        );
-        matrix
-    }
-
     #[inline(always)]
     pub fn rows(&self) -> usize {
         self.len() / self.columns
@@ -104,35 +89,18 @@ impl<T: Number> Matrix<T> {
 
     /// Both sides must be multiples of 4.
     pub fn transposed(&self) -> Self {
-        self.transposed_to(self.rows())
-    }
-
-    /// With zeros after each row, so that it can be the right side of a product.
-    pub fn transposed_to_whole_lines(&self) -> Self {
-        self.transposed_to(self.rows().next_multiple_of(LINE * size_of::<f64>() / size_of::<T>()))
-    }
-
-    fn transposed_to(&self, rows: usize) -> Self {
         const SIDE: usize = 4;
-        let columns = self.columns;
+        let (rows, columns) = (self.rows(), self.columns);
         let mut result = Self::unset(columns, rows);
-        if rows > self.rows() {
-            result.fill(T::zero());
-        }
         let (from, to) = (self.as_chunks::<SIDE>().0, result.as_chunks_mut::<SIDE>().0);
         let (height, width) = (rows / SIDE, columns / SIDE);
         vectorised(
             #[inline(always)]
             || {
                 for (down, four_rows) in from.chunks_exact(columns).enumerate() {
-                    for (across, four_columns) in to.chunks_exact_mut(rows).enumerate() {
-                        let [a, b, c, d] = [0, width, 2 * width, 3 * width];
-                        let [a, b, c, d] = [
-                            four_rows[a + across],
-                            four_rows[b + across],
-                            four_rows[c + across],
-                            four_rows[d + across],
-                        ];
+                    let row = |at: usize| &four_rows[at * width..][..width];
+                    let blocks = izip!(row(0), row(1), row(2), row(3));
+                    for (four_columns, (&a, &b, &c, &d)) in to.chunks_exact_mut(rows).zip(blocks) {
                         for at in 0..SIDE {
                             four_columns[at * height + down] = [a[at], b[at], c[at], d[at]];
                         }
@@ -147,13 +115,13 @@ impl<T: Number> Matrix<T> {
     pub fn after(&self, left: Left<T>) -> Self {
         let (Left::Plain(numbers) | Left::Transposed(numbers)) = left;
         let mut product = Self::unset(numbers.len() / self.rows(), self.columns);
-        dispatch(Product::<T, false>::of(left, self, &mut product));
+        Product::<T, false>::compute(left, self, &mut product);
         product
     }
 
     /// Adds `left` times this matrix to `sum`.
     pub fn add_after(&self, left: Left<T>, sum: &mut [T]) {
-        dispatch(Product::<T, true>::of(left, self, sum));
+        Product::<T, true>::compute(left, self, sum);
     }
 
     /// Replaces each number by a function of it.
@@ -220,10 +188,12 @@ impl<T: Number, const ADDS: bool> WithSimd for Product<'_, T, ADDS> {
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
         let (rows, mut row) = (self.rows, 0);
+        let is_odd = (self.right.columns / T::lanes::<S>()) % 2 == 1;
         while row < rows {
             // As many rows at once as leave their sums in registers.
             row += match rows - row {
                 8.. if S::REGISTER_COUNT >= 32 => self.add_rows::<S, 8>(simd, row),
+                3.. if is_odd => self.add_rows::<S, 3>(simd, row),
                 6 | 10.. => self.add_rows::<S, 6>(simd, row),
                 4.. => self.add_rows::<S, 4>(simd, row),
                 2.. => self.add_rows::<S, 2>(simd, row),
@@ -234,18 +204,21 @@ impl<T: Number, const ADDS: bool> WithSimd for Product<'_, T, ADDS> {
 }
 
 impl<'a, T: Number, const ADDS: bool> Product<'a, T, ADDS> {
-    fn of(left: Left<'a, T>, right: &'a Matrix<T>, sum: &'a mut [T]) -> Self {
-        Self { left, right, rows: sum.len() / right.columns, depth: right.rows(), sum }
+    fn compute(left: Left<'a, T>, right: &'a Matrix<T>, sum: &'a mut [T]) {
+        let widest_that_fits = size_of::<T>() << right.columns.trailing_zeros();
+        let (rows, depth) = (sum.len() / right.columns, right.rows());
+        dispatch_within(widest_that_fits, Self { left, right, rows, depth, sum });
     }
 
     #[inline(always)]
     fn add_rows<S: Simd, const ROWS: usize>(&mut self, simd: S, row: usize) -> usize {
-        let width = self.right.columns / T::lanes::<S>();
-        for pair in 0..width / 2 {
-            self.add_block::<S, ROWS, 2>(simd, row, 2 * pair);
-        }
-        if width % 2 == 1 {
-            self.add_block::<S, ROWS, 1>(simd, row, width - 1);
+        let (width, mut vector) = (self.right.columns / T::lanes::<S>(), 0);
+        while vector < width {
+            vector += match width - vector {
+                3.. if ROWS <= 3 => self.add_block::<S, ROWS, 3>(simd, row, vector),
+                2.. => self.add_block::<S, ROWS, 2>(simd, row, vector),
+                _ => self.add_block::<S, ROWS, 1>(simd, row, vector),
+            };
         }
         ROWS
     }
@@ -257,42 +230,43 @@ impl<'a, T: Number, const ADDS: bool> Product<'a, T, ADDS> {
         simd: S,
         row: usize,
         vector: usize,
-    ) {
+    ) -> usize {
         let (rows, depth, width) = (self.rows, self.depth, self.right.columns / T::lanes::<S>());
-        let right = &T::vectors::<S>(self.right)[vector..];
-        let sum = &mut T::vectors_mut::<S>(self.sum)[row * width + vector..];
+        let own = vector..vector + WIDE;
+        // Checked here, so that the loops need not.
+        assert!(own.start < own.end && own.end <= width && row < row + ROWS && row + ROWS <= rows);
+        let lines = T::vectors::<S>(self.right).chunks_exact(width);
+        let sum = &mut T::vectors_mut::<S>(self.sum)[row * width..][..ROWS * width];
         let mut block = [[T::zero().splat(simd); WIDE]; ROWS];
         if ADDS {
-            for (own, sums) in block.iter_mut().enumerate() {
-                copy(&sum[own * width..][..WIDE], sums);
+            for (at, sums) in block.iter_mut().enumerate() {
+                copy(&sum[at * width + vector..][..WIDE], sums);
             }
         }
         match self.left {
             Left::Plain(left) => {
                 let mut own_rows = [left; ROWS];
-                for (own, numbers) in own_rows.iter_mut().enumerate() {
-                    *numbers = &left[(row + own) * depth..][..depth];
+                for (at, numbers) in own_rows.iter_mut().enumerate() {
+                    *numbers = &left[(row + at) * depth..][..depth];
                 }
-                for inner in 0..depth {
-                    let line = &right[inner * width..inner * width + WIDE];
+                for (inner, line) in (0..depth).zip(lines) {
                     for (sums, numbers) in block.iter_mut().zip(own_rows) {
-                        add_multiple(simd, numbers[inner], line, sums);
+                        add_multiple(simd, numbers[inner], &line[own.clone()], sums);
                     }
                 }
             }
             Left::Transposed(left) => {
-                for inner in 0..depth {
-                    let line = &right[inner * width..inner * width + WIDE];
-                    let first = inner * rows + row;
-                    for (sums, &factor) in block.iter_mut().zip(&left[first..first + ROWS]) {
-                        add_multiple(simd, factor, line, sums);
+                for (factors, line) in left.chunks_exact(rows).zip(lines) {
+                    for (sums, &factor) in block.iter_mut().zip(&factors[row..row + ROWS]) {
+                        add_multiple(simd, factor, &line[own.clone()], sums);
                     }
                 }
             }
         }
-        for (own, sums) in block.iter().enumerate() {
-            copy(sums, &mut sum[own * width..][..WIDE]);
+        for (at, sums) in block.iter().enumerate() {
+            copy(sums, &mut sum[at * width + vector..][..WIDE]);
         }
+        WIDE
     }
 }
 

@@ -92,13 +92,14 @@ fn short_exp(x: f32) -> f32 {
     // In two parts, the first of which times a small integer is exact.
     const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     let x = x.clamp(-LARGEST_EXPONENT, LARGEST_EXPONENT);
-    let rounded = x * LOG2_E + ROUNDER;
-    let twos = rounded - ROUNDER;
-    let r = (x - twos * LN_2[0]) - twos * LN_2[1];
-    let r2 = r * r;
-    let higher =
-        (0.5 + r * (1.0 / 6.0)) + r2 * ((1.0 / 24.0 + r * (1.0 / 120.0)) + r2 * (1.0 / 720.0));
-    (1.0 + (r + r2 * higher)) * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+    let rounded = x.mul_add(LOG2_E, ROUNDER);
+    let twos = ROUNDER - rounded;
+    let r = twos.mul_add(LN_2[1], twos.mul_add(LN_2[0], x));
+    let mut series = 1.0 / 720.0;
+    for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = r.mul_add(series, coefficient);
+    }
+    series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
 }
 
 #[cfg(test)]

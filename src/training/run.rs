@@ -240,7 +240,11 @@ impl<'a> Run<'a> {
         *largest_gradient = largest_gradient.max(closure.loss.largest_gradient);
         closure.error.map_or(stepped, Err)?;
         if move_factor != 1.0 {
-            x.iter_mut().zip(&*before).for_each(|(x, from)| *x = from + move_factor * (*x - from));
+            let pairs = x.iter_mut().zip(&*before);
+            vectorised(
+                #[inline(always)]
+                move || pairs.for_each(|(x, from)| *x = from + move_factor * (*x - from)),
+            );
         }
         x[frozen.clone()].copy_from_slice(&before[frozen]);
 
