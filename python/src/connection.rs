@@ -64,7 +64,7 @@ impl Connection {
 
     /// Sends one pickle, and waits for another while the worker is never silent for `limit` seconds.
     fn request(&self, py: Python, pickle: &[u8], limit: f64) -> PyResult<Option<Vec<u8>>> {
-        let reply = py.detach(|| self.exchange(PICKLE, (0, limit), "", pickle, &mut |_| vec![]));
+        let reply = py.detach(|| self.exchange(PICKLE, (0, limit), "", &[pickle], &mut |_| vec![]));
         reply.err().unwrap_or(Other::Died).for_python()
     }
 
@@ -79,7 +79,7 @@ impl Connection {
         &self,
         (run, limit): (i64, f64),
         text: &str,
-        body: &[u8],
+        body: &[&[u8]],
         evaluate: Evaluate,
     ) -> Result<Reply, Other> {
         let reply = self.exchange(NUMBERS, (run, limit), text, body, evaluate);
@@ -96,7 +96,7 @@ impl Connection {
         tag: u8,
         (run, limit): (i64, f64),
         text: &str,
-        body: &[u8],
+        body: &[&[u8]],
         evaluate: Evaluate,
     ) -> Result<Reply, Other> {
         let reader = &mut *self.reader.lock();
@@ -108,17 +108,18 @@ impl Connection {
             let body = read(reader, length(17) as usize, limit)?;
             match header[0] {
                 NUMBERS => return Ok((String::from_utf8_lossy(&text).into_owned(), body)),
-                EVALUATE => self.send(NUMBERS, run, "", &evaluate(&body))?,
+                EVALUATE => self.send(NUMBERS, run, "", &[&evaluate(&body)])?,
                 BEAT => {}
                 _ => return Err(Other::Pickle(body)),
             }
         }
     }
 
-    fn send(&self, tag: u8, run: i64, text: &str, body: &[u8]) -> Result<(), Other> {
-        let [words, size] = [text.len(), body.len()].map(|length| (length as u64).to_le_bytes());
-        let message = [&[tag][..], &run.to_le_bytes(), &words, &size, text.as_bytes(), body];
-        (&self.stream).write_all(&message.concat()).map_err(|_| Other::Died)
+    fn send(&self, tag: u8, run: i64, text: &str, body: &[&[u8]]) -> Result<(), Other> {
+        let size = body.iter().map(|part| part.len()).sum();
+        let [words, size] = [text.len(), size].map(|length| (length as u64).to_le_bytes());
+        let head = [&[tag][..], &run.to_le_bytes(), &words, &size, text.as_bytes()];
+        (&self.stream).write_all(&[&head, body].concat().concat()).map_err(|_| Other::Died)
     }
 }
 

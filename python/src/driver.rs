@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::cast_slice;
 use optgauntlet::{Driver, Event, Oracle, Parameters, Result, bindings, to_json};
 
 use crate::run::PythonRun;
@@ -11,18 +12,21 @@ pub struct PythonDriver {
     ranges: Vec<Range<usize>>,
     /// Where Python has the parameters. They are sent only if the caller has moved them since.
     x: Vec<f64>,
+    /// Sent with each step, since a schedule changes it at each. None if the rate cannot be scaled.
+    rate_factor: Option<f64>,
 }
 
 impl PythonDriver {
     pub fn build(run: PythonRun, parameters: &Parameters, x: &mut [f64]) -> Result<Self> {
-        let built = run.ask("build", &[x])?.1;
-        let mut driver = Self { run, ranges: parameters.ranges(), x: Vec::new() };
+        let (ability, built) = run.ask("build", &[x])?;
+        let rate_factor = (ability == "scales_rate").then_some(1.0);
+        let mut driver = Self { run, ranges: parameters.ranges(), x: Vec::new(), rate_factor };
         driver.arrive(built, x);
         Ok(driver)
     }
 
     fn if_moved<'a>(&self, x: &'a [f64]) -> &'a [f64] {
-        if x == self.x { &[] } else { x }
+        if cast_slice::<_, u8>(x) == cast_slice::<_, u8>(&self.x) { &[] } else { x }
     }
 
     fn arrive(&mut self, position: Vec<f64>, x: &mut [f64]) {
@@ -38,7 +42,8 @@ impl Driver for PythonDriver {
         gradients: &[Option<&[f64]>],
         oracle: &mut dyn Oracle,
     ) -> Result<()> {
-        let (mut request, mut gradient) = ("step".to_owned(), vec![0.0; x.len()]);
+        let mut request = format!("step {:e}", self.rate_factor.unwrap_or(1.0));
+        let mut gradient = vec![0.0; x.len()];
         for (index, (own, range)) in gradients.iter().zip(&self.ranges).enumerate() {
             match own {
                 Some(own) => gradient[range.clone()].copy_from_slice(own),
@@ -56,6 +61,9 @@ impl Driver for PythonDriver {
     }
 
     fn apply(&mut self, x: &mut [f64], event: &Event) -> Result<bool> {
+        if let Event::ScaleRate { factor } = *event {
+            return Ok(self.rate_factor.as_mut().map(|own| *own = factor).is_some());
+        }
         let (refusal, position) =
             self.run.ask(&format!("apply {}", to_json(event)), &[self.if_moved(x)])?;
         self.arrive(position, x);

@@ -1,5 +1,6 @@
 //! Reaches a run in Python, whether it is in this process or in a worker.
 
+use bytemuck::cast_slice;
 use optgauntlet::{Error, Result};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -79,15 +80,17 @@ impl PythonRun {
         numbers: &[&[f64]],
         mut evaluate: impl FnMut(&[f64]) -> Vec<f64>,
     ) -> Result<(String, Vec<f64>)> {
-        let evaluate = &mut |points: &[u8]| to_bytes(&[&evaluate(&from_bytes(points))]);
-        let (text, body) = self.call(request, &to_bytes(numbers), evaluate)?;
+        let evaluate = &mut |points: &[u8]| cast_slice(&evaluate(&from_bytes(points))).to_vec();
+        let body: Vec<&[u8]> = numbers.iter().map(|part| cast_slice(part)).collect();
+        let (text, body) = self.call(request, &body, evaluate)?;
         Ok((text, from_bytes(&body)))
     }
 
-    fn call(&self, request: &str, body: &[u8], evaluate: Evaluate) -> Result<Reply> {
+    fn call(&self, request: &str, body: &[&[u8]], evaluate: Evaluate) -> Result<Reply> {
         match &self.place {
             Place::Here([answer, oracle]) => self.stop.calling(|py| {
-                let arguments = (&self.object, request, PyByteArray::new(py, body), oracle);
+                let arguments =
+                    (&self.object, request, PyByteArray::new(py, &body.concat()), oracle);
                 let reply = STEP.set(Step(evaluate), || answer.bind(py).call1(arguments))?;
                 let (text, body): (String, Bound<PyBytes>) = reply.extract()?;
                 Ok((text, body.as_bytes().to_vec()))
@@ -112,11 +115,6 @@ impl Drop for PythonRun {
             let _ = self.stop.calling(|py| self.object.call_method0(py, "close"));
         }
     }
-}
-
-fn to_bytes(parts: &[&[f64]]) -> Vec<u8> {
-    let numbers: Vec<[u8; 8]> = parts.concat().into_iter().map(f64::to_ne_bytes).collect();
-    numbers.into_flattened()
 }
 
 fn from_bytes(bytes: &[u8]) -> Vec<f64> {

@@ -44,13 +44,13 @@ class Run:
         ]
         fields = {"tensors": tensors, "groups": [], "usage": {"is_scenario": False}}
         self.run = subject.run(json.dumps(fields))
-        self.x = self.ask("build", START)
+        self.ability, self.x = self.ask("build", START)
 
     def ask(self, method, numbers=(), argument=""):
         return self.run.answer(method, argument, np.array(numbers, float), None)
 
-    def step(self):
-        self.x = self.ask("step", self.x)
+    def step(self, rate_factor=1):
+        self.x = self.ask("step", self.x, str(rate_factor))
         return self.x
 
     def takes(self, event, **fields):
@@ -144,7 +144,7 @@ def no_kernels(params):
     ],
 )
 def test_only_the_tensors_that_an_optimizer_refuses_are_reshaped(optimizer, given):
-    run = Run(Subject(Setup(optimizer)))
+    run = Run(Subject(Setup(optimizer, batched=False)))
     assert tuple(tensor.shape for tensor in run.run._driver.tensors) == given
     assert (run.step() != START).all()
 
@@ -172,24 +172,23 @@ def test_a_part_spans_all_tensors_and_can_be_replaced(optimizer, part):
     assert np.isnan(run.step()).tolist() == [False] * (SIZE - 1) + [True]
 
 
-def test_a_rate_factor_lasts_through_a_checkpoint_and_is_hidden_from_schedulers():
+def test_a_rate_factor_is_hidden_from_schedulers_and_checkpoints():
     def scheduled(params, lr=0.1):
         optimizer = torch.optim.SGD(params, lr=lr)
         return optimizer, torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
 
     run = Run(Subject(Setup(scheduled, dtype="float64")))
-    for event, fields in [("scale_rate", {"factor": 3}), ("checkpoint", {})]:
-        assert run.takes(event, **fields)
-        run.step()
-    for factor in (0, 1):
-        assert run.takes("scale_rate", factor=factor)
-        run.step()
+    assert run.ability == "scales_rate"
+    run.step(3)
+    assert run.takes("checkpoint")
+    for factor in (3, 0, 1):
+        run.step(factor)
     assert run.x == pytest.approx(START * 0.7 * 0.85 * (1 - 0.0125))
 
 
 @pytest.mark.parametrize("optimizer", [torch.optim.Rprop, heavy_ball])
 def test_an_optimizer_that_would_ignore_a_rate_factor_declines_it(optimizer):
-    assert not Run(Subject(Setup(optimizer))).takes("scale_rate", factor=0.5)
+    assert not Run(Subject(Setup(optimizer))).ability
 
 
 def test_a_rate_that_cannot_be_traced_is_compiled_in():

@@ -32,6 +32,8 @@ class Driver:
 
     has_eval_point = False
     has_checkpoints = True
+    # Multiplies the rate of the next steps, in a framework that has groups.
+    rate_factor = 1.0
 
     def __init__(self, tensors: Sequence[Tensor], x: Array) -> None:
         self.tensors, self.shape = tensors, x.shape

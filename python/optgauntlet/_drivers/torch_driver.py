@@ -22,8 +22,6 @@ class TorchDriver(Driver):
     A `closure` calls `backward()`, unless it is "loss": that only tells the step's own loss.
     """
 
-    # Multiplies the rate of the next steps.
-    rate_factor = 1.0
     # Whether gradients are written into the last one's memory, as after `zero_grad(False)`.
     reuses_gradients = False
     # Makes each group that was added after the optimizer was built.
@@ -65,7 +63,7 @@ class TorchDriver(Driver):
                 optimizer.train()
 
     def position(self) -> Array:
-        return self.joined([p.data.to("cpu", torch.float64).numpy() for p in self.parameters])
+        return self.joined([_as_array(p.data) for p in self.parameters])
 
     def move_to(self, x: Array) -> None:
         for parameter, piece in zip(self.parameters, self.split(x), strict=True):
@@ -178,6 +176,12 @@ class TorchDriver(Driver):
         own: Any = getattr(self.optimizers[0], "state", {}).get(self.parameters[0])
         is_enough = len(self.parameters) == 1 and isinstance(own, dict) and own.keys() >= {*names}
         return own if is_enough else self.state()
+
+
+def _as_array(tensor: torch.Tensor) -> Any:
+    """NumPy widens the formats that it has faster than torch does."""
+    is_plain = tensor.is_cpu and tensor.dtype is torch.float32
+    return (tensor if is_plain else tensor.to("cpu", torch.float64)).numpy()
 
 
 def members(made: object) -> list[Any]:

@@ -170,6 +170,11 @@ class Recipe(ABC):
         """What `work` returns, and how many tensor operations it did, or 0 if that is unknown."""
         return work(), 0
 
+    def is_pointwise(self, work: Callable[[], object]) -> bool:
+        """Does `work`, and tells whether each operation was seen to keep coordinates apart."""
+        work()
+        return False
+
     def width(self, lanes: int) -> int:
         """Whole SIMD blocks only: a loop's scalar tail may round differently from its body."""
         return 1 if lanes == 1 else -(-lanes // 64) * 64

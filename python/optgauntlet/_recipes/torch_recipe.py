@@ -2,14 +2,13 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import torch
 import torch._dynamo
-from torch.overrides import TorchFunctionMode
 
 from .._drivers.torch_driver import TorchDriver, members
 from .._drivers.torch_giving import Named, as_module, as_muon_groups, with_rest_of_model
@@ -26,6 +25,7 @@ from .class_source import read_classes
 from .parameters import Parameters
 from .recipe import Built, Member, Recipe, T, Way
 from .torch_configuration import configuration
+from .torch_operations import OperationCounter, PointwiseWatcher
 from .torch_tensor_values import CallersTensors, copied
 from .values import spread
 
@@ -165,9 +165,15 @@ class TorchRecipe(Recipe):
         return configuration(driver.members, stepped(driver.groups()))
 
     def counting_operations(self, work: Callable[[], T]) -> tuple[T, int]:
-        counter = _OperationCounter()
-        with counter:
-            return work(), counter.count
+        with OperationCounter() as counter:
+            result = work()
+        return result, counter.count
+
+    def is_pointwise(self, work: Callable[[], object]) -> bool:
+        watcher = PointwiseWatcher()
+        with watcher:
+            work()
+        return watcher.are_all_pointwise
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -186,13 +192,3 @@ def _plain_values(group: Group) -> dict[str, object]:
     if "initial_lr" in values:
         values["lr"] = values["initial_lr"]
     return {k: v for k, v in spread(values).items() if isinstance(v, int | float | None)}
-
-
-class _OperationCounter(TorchFunctionMode):
-    count = 0
-
-    def __torch_function__(
-        self, func: Callable[..., T], types: object, args: Iterable[object] = (), kwargs: Any = None
-    ) -> T:
-        self.count += 1
-        return func(*args, **(kwargs or {}))

@@ -27,6 +27,7 @@ from .fingerprint import Fingerprint
 from .fit import Fit, find_fit
 from .interface import REST_OF_MODEL, interface
 from .loading import bare_recipe, base_name, imported, is_anonymous, spelt_name
+from .merging import can_merge, merged
 from .probe import Driving, Trial, cannot_drive, find_driving, find_passed_on
 from .setup import Setup
 from .tensor_run import TensorRun
@@ -71,12 +72,14 @@ class Findings:
     # By the number of dimensions.
     parts: dict[int, list[Part]] = field(default_factory=dict)
     fits: dict[object, Fit] = field(default_factory=dict)
+    merges: dict[object, bool] = field(default_factory=dict)
 
     def learn(self, other: "Findings") -> None:
         self.fingerprint = self.fingerprint or other.fingerprint
         self.traits, self.profile = self.traits or other.traits, self.profile or other.profile
         self.parts.update(other.parts)
         self.fits.update(other.fits)
+        self.merges.update(other.merges)
 
 
 def _where_it_runs(method: Method) -> Method:
@@ -343,8 +346,21 @@ class Subject:
     @_where_it_runs
     def training(self, parameters: Parameters) -> TensorRun:
         fit = self.fit(parameters)
-        fitted = fit.applied_to(self._driven, parameters)
-        return TensorRun(*fitted, self.driving.sentinels, fit.scales_rate)
+        recipe, fitted = fit.applied_to(self._driven, parameters)
+        # The user's model may leave a tensor without a gradient.
+        if not parameters.owner and self.max_lanes > 1 and self._merges(parameters):
+            fitted = merged(fitted)
+        return TensorRun(recipe, fitted, self.driving.sentinels, fit.scales_rate)
+
+    def _merges(self, parameters: Parameters) -> bool:
+        if self._at_another_rate:
+            return self._at_another_rate._merges(parameters)
+        known = self._findings.merges
+        if parameters.tensors not in known:
+            fit = self.fit(parameters)
+            fitted = fit.applied_to(self._driven, parameters)
+            known[parameters.tensors] = can_merge(*fitted, fit.scales_rate)
+        return known[parameters.tensors]
 
     def fit(self, parameters: Parameters) -> Fit:
         recipe = self._driven
@@ -352,8 +368,8 @@ class Subject:
         if not (is_asked_format and recipe.can_train_in_place(parameters.owner)):
             parameters = replace(parameters, owner=None)
         key = parameters.tensors, parameters.owner is None
-        if self._made_from and self._made_from[1] and self._made_from[1][0] == "lr":
-            return self._made_from[0].fit(parameters)
+        if self._at_another_rate:
+            return self._at_another_rate.fit(parameters)
         if key not in self._findings.fits:
             ways = [recipe.way]
             if self.driving.errors and not parameters.owner:
@@ -363,6 +379,12 @@ class Subject:
                 ways = [replace(way, closure=each) for way in recipe.ways() for each in closures]
             self._findings.fits[key] = find_fit(recipe, parameters, ways)
         return self._findings.fits[key]
+
+    @property
+    def _at_another_rate(self) -> "Subject | None":
+        """The subject that this one was made from, if only the rate was changed."""
+        source, change = self._made_from or (None, None)
+        return source if change and change[0] == "lr" else None
 
     def with_value(self, key: str, value: float) -> "Subject":
         return self.variant((key, value))

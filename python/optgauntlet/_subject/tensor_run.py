@@ -38,7 +38,7 @@ class TensorRun:
         if method == "build":
             self._seed(0)
             self._driver = self._recipe.build(self._parameters, numbers)
-            return self._driver.position()
+            return "scales_rate" * self._scales_rate, self._driver.position()
         if method == "replace":
             self._replace(argument, numbers)
             return None
@@ -50,7 +50,9 @@ class TensorRun:
                 self._steps += 1
                 if self._parameters.purpose == "scenario":
                     self._seed(self._steps)
-                self._driver.step(gradient, oracle, set(map(int, argument.split())))
+                factor, *absent = argument.split()
+                self._driver.rate_factor = float(factor)
+                self._driver.step(gradient, oracle, set(map(int, absent)))
             case "apply" if not self._apply(json.loads(argument)):
                 return "declined", np.empty(0)
             case "skip_schedule":
@@ -84,8 +86,6 @@ class TensorRun:
                 driver.set_values(recipe.entries(values, in_group="groups" in recipe.abilities))
             case "add_group":
                 driver.add_group(partial(recipe.group, given, -1))
-            case "scale_rate" if self._scales_rate:
-                driver.rate_factor = event["factor"]
             case _:
                 return False
         return True

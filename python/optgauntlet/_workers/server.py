@@ -137,4 +137,7 @@ class _Server:
 
     def _receive(self) -> tuple[bytes, int, str, bytearray]:
         tag, number, words, size = _HEADER.unpack(self._reader.read(_HEADER.size))
-        return tag, number, self._reader.read(words).decode(), bytearray(self._reader.read(size))
+        text, body = self._reader.read(words).decode(), bytearray(size)
+        if self._reader.readinto(body) < size:
+            raise EOFError
+        return tag, number, text, body
