@@ -28,7 +28,7 @@ class PointwiseWatcher(TorchDispatchMode):
     """Any operation may be done on single numbers, such as step counts."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.are_all_pointwise = True
 
     def __torch_dispatch__(
