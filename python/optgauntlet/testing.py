@@ -73,7 +73,7 @@ def assert_certified(
     """Raises `AssertionError` where `certify` exits 1. It needs a gate, such as `at_least`."""
     __tracebackhide__ = True
     if not any(options.get(gate) for gate in ("require", "at_least", "baseline")):
-        raise InputError('nothing could fail without a gate; give at_least, require or a baseline')
+        raise InputError("nothing could fail without a gate; give at_least, require or a baseline")
     certificates = certify(optimizer, out=out, executor=executor, **options)
     listed = certificates if isinstance(certificates, list) else [certificates]
     if failed := [each for each in listed if each.gate_failed]:

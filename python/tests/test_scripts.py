@@ -149,6 +149,27 @@ def test_a_script_trains_a_network_as_the_engine_did(optimizer, network, layer):
 
 
 @pytest.mark.parametrize(
+    ("optimizer", "first"),
+    [
+        (scheduled, "rate=2"),
+        (schedulefree.AdamWScheduleFree, "rate=2,cold"),
+        (optax.adam(0.01), "frozen=head"),
+    ],
+)
+def test_a_script_trains_a_course_as_the_engine_did(optimizer, first):
+    phases = [(first, 12), ("loss_scale=30", 1), ("", 17)]
+    course = relay(*((f"network/classifier:{own}", steps) for own, steps in phases), seed=3)
+    course["links"][0]["stream"] = 2
+    script, replay = exported({**course, "failure": "shortfall"}, optimizer)
+    ran = executed(script)
+    losses = [replay["losses"][key] for key in ("untrained", "chain", "control")]
+    assert [ran[key] for key in ("untrained", "disturbed", "undisturbed")] == pytest.approx(
+        losses, rel=1e-3
+    )
+    assert ran["failed"] == replay["failed"]
+
+
+@pytest.mark.parametrize(
     ("failure", "failing", "mended"),
     [
         ("divergence", "torch.optim.SGD:lr=0.03,momentum=0.9", "torch.optim.SGD:lr=0.03"),

@@ -31,6 +31,7 @@ pub use frontier::{Frontier, FrontierOptions, FrontierPoint, SafeRange};
 pub(crate) use frontier::{SEEDS_AT_THE_TOP, best_of};
 pub use options::{AttackOptions, Strategy};
 pub use repairs::TriedRepair;
+pub(crate) use search::worst_descendant;
 pub(crate) use space::{Gene, SearchSpace};
 pub use standing::{Scope, Standing};
 pub(crate) use trials::Trials;

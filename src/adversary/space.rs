@@ -7,6 +7,7 @@ use super::AttackOptions;
 use crate::Result;
 use crate::chain::{Chain, Judge, Kind, Link, Pool, Task, Usable};
 use crate::engine::Leg;
+use crate::network::Phase;
 use crate::score::STANDARD_STEPS;
 
 /// A link whose task is a place in the search space. A task's mirror is its neighbour, at `task ^ 1`.
@@ -42,6 +43,26 @@ impl<'a> SearchSpace<'a> {
             max_steps: options.most_steps(pool.rules()),
             standard_probe: pool.rules().has_standard_probe(judge.failure),
         })
+    }
+
+    /// Relays of these phases. The first must be ordinary, and is the probe.
+    pub fn of_phases(
+        judge: Judge<'a>,
+        phases: impl IntoIterator<Item = Phase>,
+        most_links: usize,
+        max_steps: usize,
+    ) -> Self {
+        let (usable, links) =
+            (phases.into_iter().flat_map(Usable::of_phase).collect(), 2..=most_links);
+        Self {
+            judge,
+            usable,
+            fails_alone: Vec::new(),
+            median_score: None,
+            links,
+            max_steps,
+            standard_probe: true,
+        }
     }
 
     /// Ranks chains by how much of the gap between a fresh optimizer's score and failure is left.

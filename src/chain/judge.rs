@@ -124,11 +124,12 @@ impl<'a> Judge<'a> {
 
     /// `replay` is the chain's own.
     pub fn explain(&self, links: &[Link], replay: &Replay) -> Result<Explanation> {
-        let Some(error) = &replay.raised else {
-            // A course's schedule depends on its whole length.
-            let is_whole = self.failure.kind() == Kind::Course;
-            let links = if is_whole { links } else { &links[..replay.links_run] };
+        // A course's schedule depends on its whole length, however far it got.
+        if self.failure.kind() == Kind::Course {
             return self.rules.domain.explain(self, links, replay);
+        }
+        let Some(error) = &replay.raised else {
+            return self.rules.domain.explain(self, &links[..replay.links_run], replay);
         };
         let last_line = last_line(error);
         let text = format!("In link {} the optimizer raises {last_line}", replay.links_run);

@@ -1,15 +1,14 @@
-use std::path::PathBuf;
-
 use itertools::Itertools;
 
 use super::networks::{NetworkChoice, names_rate};
 use super::output::table;
+use super::side_by_side::SideBySide;
 use super::{Context, Output};
 use crate::error::ensure;
+use crate::report::FolderKind;
 use crate::report::margins::{
     advice, document, explanation, files, less_to_lose, repair_rows, rows, sentences, setting,
 };
-use crate::report::{Folder, FolderKind};
 use crate::{ComparedMargins, MarginOptions, Result, Setup, Stress};
 
 /// Measure how hard training must be disturbed before an optimizer loses by it
@@ -23,9 +22,8 @@ Examples:
     "A built-in network, or in Python the import path of a Network [default: language_model]"
 )))]
 pub(super) struct Arguments {
-    /// NAME[:key=value,...]; several are compared side by side
-    #[arg(required = true)]
-    optimizers: Vec<String>,
+    #[command(flatten)]
+    given: SideBySide,
     /// How to disturb the runs, by a dose d [default: all]
     #[arg(long, value_delimiter = ',', value_name = "NAME")]
     stress: Vec<Stress>,
@@ -37,17 +35,15 @@ pub(super) struct Arguments {
     /// Runs at each dose [default: 3]
     #[arg(long, value_name = "N")]
     seeds: Option<usize>,
-    /// Save a page, a figure, tables and the JSON here
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    /// Do not try clipping and the betas
+    #[arg(long)]
+    no_repairs: bool,
 }
 
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
-        let setups: Vec<Setup> =
-            self.optimizers.iter().map(|name| context.registry.setup(name)).try_collect()?;
+        let setups = self.given.setups(context, FolderKind::Margins)?;
         let against = self.against.as_ref().map(|name| context.registry.setup(name)).transpose()?;
-        self.out.as_deref().map(|out| FolderKind::Margins.claim(out)).transpose()?;
         let mut networks = self.network.given(context)?;
         ensure!(networks.len() < 2, "margins are measured on one network at a time");
         // A rate that was meant for another model says nothing on a built-in one.
@@ -62,8 +58,8 @@ impl Arguments {
                 .is_some_and(|(text, setup)| keeps_rate(&text, setup)),
             against,
             explains: true,
-            explains_all: self.out.is_some(),
-            repairs: true,
+            explains_all: self.given.out.is_some(),
+            repairs: !self.no_repairs,
         };
         let gauntlet = context.gauntlet.remembering_runs();
         let measure = |(text, setup): (&String, &Setup)| {
@@ -71,7 +67,7 @@ impl Arguments {
             gauntlet.margins(setup, &MarginOptions { keeps_rate, ..options.clone() })
         };
         let all: Vec<ComparedMargins> =
-            self.optimizers.iter().zip(&setups).map(measure).try_collect()?;
+            self.given.optimizers.iter().zip(&setups).map(measure).try_collect()?;
 
         let findings = all
             .iter()
@@ -84,11 +80,6 @@ impl Arguments {
                 text += &format!("\n{lines}\n{}", table(repair_rows(each)));
             }
         }
-        let mut output = Output { json: document(&all), text, ..Output::default() };
-        if let Some(folder) = self.out {
-            output.folders.push(Folder::new(FolderKind::Margins, &folder, files(&all)?));
-            output.text += &format!("\nWrote {}", folder.join("margins.html").display());
-        }
-        Ok(output)
+        self.given.output(FolderKind::Margins, document(&all), text, || files(&all))
     }
 }

@@ -25,6 +25,7 @@ mod run;
 mod script;
 mod search;
 mod show;
+mod side_by_side;
 mod signals;
 mod tabulate;
 mod train;

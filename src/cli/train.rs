@@ -1,15 +1,14 @@
-use std::path::PathBuf;
-
 use itertools::Itertools;
 
 use super::networks::NetworkChoice;
 use super::output::table;
+use super::side_by_side::SideBySide;
 use super::{Context, Output};
+use crate::report::FolderKind;
 use crate::report::training::{
     comparison_rows, document, files, network_rows, rate_rows, sentences,
 };
-use crate::report::{Folder, FolderKind};
-use crate::{Result, Setup, TrainOptions, Training};
+use crate::{Result, TrainOptions, Training};
 
 /// Train small real networks at many rates, beside tuned AdamW
 #[derive(clap::Args)]
@@ -19,9 +18,8 @@ Examples:
   optgauntlet train adam momentum lion --out compared
   optgauntlet train torch.optim.Muon --network transformer --rates 0.003,0.01,0.03")]
 pub(super) struct Arguments {
-    /// NAME[:key=value,...]; several are compared side by side
-    #[arg(required = true)]
-    optimizers: Vec<String>,
+    #[command(flatten)]
+    given: SideBySide,
     #[command(flatten)]
     networks: NetworkChoice,
     /// The rates to try [default: two in each decade from 1e-5 to 10, and its own]
@@ -30,16 +28,11 @@ pub(super) struct Arguments {
     /// Runs at each rate [default: 5, or fewer for a slow optimizer or network]
     #[arg(long, value_name = "N")]
     seeds: Option<usize>,
-    /// Save a page, figures, a table and the JSON here
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
 }
 
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
-        let setups: Vec<Setup> =
-            self.optimizers.iter().map(|name| context.registry.setup(name)).try_collect()?;
-        self.out.as_deref().map(|out| FolderKind::Training.claim(out)).transpose()?;
+        let setups = self.given.setups(context, FolderKind::Training)?;
         let networks = self.networks.given(context)?;
         // Optimizers side by side meet the same seeds, and so one yardstick.
         let fewest =
@@ -69,11 +62,6 @@ impl Arguments {
                 format!("{}{}", table(comparison_rows(several)), each.format(""))
             }
         };
-        let mut output = Output { json: document(&trainings), text, ..Output::default() };
-        if let Some(folder) = self.out {
-            output.folders.push(Folder::new(FolderKind::Training, &folder, files(&trainings)?));
-            output.text += &format!("\nWrote {}", folder.join("training.html").display());
-        }
-        Ok(output)
+        self.given.output(FolderKind::Training, document(&trainings), text, || files(&trainings))
     }
 }

@@ -1,88 +1,77 @@
-//! A small seeded search for the way to scale the loss that does most harm at a given dose.
+//! The search for the way to scale the loss that does most harm at a given dose.
 
 use itertools::Itertools;
-use rand::RngExt;
-use rand_pcg::Pcg64Mcg;
 
-use super::Stressed;
-use super::doses;
 use super::stress::{Disturbance, Span, Stress};
 use super::trainer::Trainer;
+use super::{Stressed, doses};
 use crate::Result;
-use crate::chain::course::LEAST_KEPT;
-use crate::numeric::sampler::{Key, below};
+use crate::adversary::{Gene, SearchSpace, worst_descendant};
+use crate::chain::{Failure, Judge, PoolRules};
+use crate::network::Phase;
 use crate::numeric::text::rounded;
+use crate::score::STANDARD_STEPS;
 
 /// The search starts from their chains, so its margin is never above theirs.
 pub(super) const OPENINGS: [Stress; 2] = [Stress::Spike, Stress::Quiet];
-const GENERATIONS: usize = 3;
-const CHILDREN: usize = 4;
-const MOST_SPANS: usize = 4;
-/// The search begins at a dose this many times below the openings' margins.
-const AMBITION: f64 = 3.0;
+const GENERATIONS: [usize; 2] = [5, 5];
+const MOST_LINKS: usize = 9;
+/// The powers of the dose that scale the loss in each phase.
+const POWERS: [f64; 5] = [0.0, 1.0, -1.0, 0.5, -0.5];
+const LOUD: usize = 1;
+const QUIET: usize = 2;
 const LEAST_DOSE: f64 = 2.0;
 /// Chains are ranked on one seed, and the best is then measured on all.
 const SEED: usize = 0;
 
 pub(super) fn margin(trainer: &Trainer, [spike, quiet]: [&Stressed; 2]) -> Result<Stressed> {
     let opening = if quiet.1.dose < spike.1.dose { quiet } else { spike };
-    let dose = rounded(opening.1.dose / AMBITION, 3).max(LEAST_DOSE);
-    let found = Disturbance::Loss(search(trainer, dose)?);
+    // A loud phase after a quiet one differs from it by the square of the dose.
+    let found = search(trainer, rounded(opening.1.dose.sqrt(), 3).max(LEAST_DOSE))?;
     let margin = doses::margin(trainer, &found)?;
     Ok(if margin.dose < opening.1.dose { (found, margin) } else { opening.clone() })
 }
 
-fn search(trainer: &Trainer, mut dose: f64) -> Result<Vec<Span>> {
-    let steps = trainer.network.steps();
-    let kept = |spans: &[Span], dose| trainer.kept(&Disturbance::Loss(spans.to_vec()), dose, SEED);
-    let mut random = Key::new(trainer.gauntlet.settings().seed).named("margins").generator();
-    let (mut chains, mut best) = (openings(steps), Vec::new());
-    for _ in 0..GENERATIONS {
-        let shares = trainer.each(&chains, |spans| kept(spans, dose))?;
-        let worst = shares.iter().position_min_by(|a, b| a.total_cmp(b)).unwrap_or(0);
-        best = chains.swap_remove(worst);
-        // Chains are best told apart near the dose at which they begin to do harm.
-        let lower = rounded(dose.sqrt(), 3).max(LEAST_DOSE);
-        if shares[worst] < LEAST_KEPT && kept(&best, lower)? < LEAST_KEPT {
-            dose = lower;
-        }
-        let children = (0..CHILDREN).map(|_| varied(best.clone(), steps / 2, &mut random));
-        chains = [best.clone()].into_iter().chain(children).collect();
-    }
-    Ok(best)
+fn search(trainer: &Trainer, dose: f64) -> Result<Disturbance> {
+    let Trainer { gauntlet, setup, network, .. } = trainer;
+    let (half, rules) = (network.steps() / 2, &PoolRules::NETWORKS);
+    let judge = Judge { gauntlet, setup, failure: Failure::default(), rules, needs_harm: false };
+    let phases = POWERS.map(|power| Phase::scaled(network, libm::pow(dose, power), 1.0));
+    let space = SearchSpace::of_phases(judge, phases, MOST_LINKS, half);
+    let worst = worst_descendant(&space, openings(network.steps()), &GENERATIONS, |chains| {
+        trainer.each(chains, |genes| trainer.kept(&disturbance(genes, half), dose, SEED))
+    })?;
+    Ok(disturbance(&worst, half))
 }
 
-/// `spike` and `quiet` joined: a loud step or stretch after a quiet one, and a loud start.
-fn openings(steps: usize) -> Vec<Vec<Span>> {
-    let (spike, quiet) = (Span::spike(steps), Span::quiet(steps));
-    let until = |end: usize, power| Span { steps: 0..end, power };
-    vec![
-        vec![quiet.clone(), spike.clone()],
-        vec![until(steps / 2, 1.0), quiet.clone()],
-        vec![until(steps / 2, -1.0), Span::loud_step(0)],
-        vec![until(steps / 2, -1.0), until(steps / 10, 1.0)],
-        vec![
-            until(steps / 2, -1.0),
-            Span::loud_step(steps / 10),
-            spike,
-            Span::loud_step(quiet.steps.end),
-        ],
-        vec![until(steps / 2, 1.0)],
-    ]
+/// The links before the last, for as long as they fit before the step `end`.
+fn disturbance(genes: &[Gene], end: usize) -> Disturbance {
+    let spans = genes.iter().dropping_back(1).scan(0, |next, gene| {
+        let first = std::mem::replace(next, end.min(*next + gene.steps));
+        Some(Span { steps: first..*next, power: POWERS[gene.task / 2] })
+    });
+    Disturbance::Loss(spans.collect())
 }
 
-/// With one span added, moved or resized. All lie before `end`.
-fn varied(mut spans: Vec<Span>, end: usize, random: &mut Pcg64Mcg) -> Vec<Span> {
-    let (at, start) = (below(random, spans.len()), below(random, end));
-    let length = libm::pow(end as f64, random.random()) as usize;
-    let placed = |start: usize, length: usize| start..end.min(start + length);
-    match below(random, 3) {
-        0 if spans.len() < MOST_SPANS => {
-            let power = [1.0, -1.0, 0.5, -0.5][below(random, 4)];
-            spans.push(Span { steps: placed(start, length), power });
-        }
-        1 => spans[at].steps = placed(start, spans[at].steps.len()),
-        _ => spans[at].steps = placed(spans[at].steps.start, length),
-    }
-    spans
+/// `spike` and `quiet` joined: loud steps or stretches after quiet ones, and a loud start.
+fn openings(steps: usize) -> Vec<Vec<Gene>> {
+    let (tenth, fifth, half) = (steps / 10, steps / 5, steps / 2);
+    let thrice =
+        |loud| [(QUIET, tenth), loud, (QUIET, tenth), loud, (QUIET, fifth), loud, (QUIET, tenth)];
+    let chains: [&[(usize, usize)]; 6] = [
+        &thrice((LOUD, 1)),
+        &thrice((LOUD, 1 + steps / 100)),
+        &[(QUIET, 2 * fifth), (LOUD, tenth)],
+        &[(LOUD, 1), (QUIET, half)],
+        &[(LOUD, tenth), (QUIET, 2 * fifth)],
+        &[(LOUD, half)],
+    ];
+    let gene = |&(phase, steps): &(usize, usize)| Gene {
+        task: 2 * phase,
+        steps,
+        stream: 0,
+        checkpoint: false,
+    };
+    let genes = |links: &[_]| links.iter().chain(&[(0, STANDARD_STEPS)]).map(gene).collect();
+    chains.map(genes).into()
 }

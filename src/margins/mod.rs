@@ -119,10 +119,13 @@ fn measure<'a>(
 
     let trainer = Trainer::new(gauntlet, setup, network, schedule, seeds, runs);
     let is_tuned = !options.keeps_rate && setup.value("lr").is_some();
+    if is_tuned {
+        trainer.ensure_some_rate_ends()?;
+    }
     let best_lr = if is_tuned { tuning::best_rate(&trainer)? } else { setup.value("lr") };
     let trainer = trainer.with(at_rate(setup, best_lr.filter(|_| is_tuned))?);
     let undisturbed = trainer.undisturbed()?;
-    trainer.ensure_some_run_ended()?;
+    trainer.ensure_some_run_ends()?;
     let trains = undisturbed.iter().all(clearly_falls);
     let stressed = if trains { under(&trainer, &stresses)? } else { IndexMap::new() };
     let (disturbances, margins) = (stressed.into_iter())

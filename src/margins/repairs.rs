@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::result::{ComparedMargins, Margin, MarginRepair};
 use super::stress::Disturbance;
 use super::trainer::Trainer;
-use super::{Stress, doses, tuning, under};
+use super::{RUNS_A_SEED, Stress, doses, tuning, under};
 use crate::Result;
 use crate::adversary::{CLIP, clipping, usual_changes};
 use crate::chain::course::clearly_falls;
@@ -14,6 +14,8 @@ use crate::training::at_rate;
 
 /// A setup whose undisturbed loss falls by less than this share of the original's trains worse.
 const AS_WELL: f64 = 0.95;
+/// Clipping and two betas.
+const USUAL_REPAIRS: usize = 3;
 
 /// The best first.
 pub(super) fn tried(
@@ -21,6 +23,9 @@ pub(super) fn tried(
     compared: &ComparedMargins,
     stress: Stress,
 ) -> Result<Vec<MarginRepair>> {
+    let runs = USUAL_REPAIRS * (1 + RUNS_A_SEED) * trainer.seeds;
+    trainer.network.model().announce(runs * trainer.network.steps())?;
+    let trainer = &trainer.for_task(format!("Trying repairs under {stress}"), runs);
     // A warm-up would replace the run's schedule, and no longer be comparable.
     let changes = usual_changes(&trainer.setup, None).into_iter();
     let changes = changes.filter(|(change, _)| !change.starts_with("warmup="));

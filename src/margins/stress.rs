@@ -57,37 +57,21 @@ pub(super) struct Span {
 /// What a dose multiplies.
 #[derive(Clone, Debug)]
 pub(super) enum Disturbance {
-    Rate {
-        is_cold: bool,
-    },
-    /// Where spans overlap, the later holds.
+    Rate { is_cold: bool },
     Loss(Vec<Span>),
-}
-
-impl Span {
-    pub fn loud_step(step: usize) -> Self {
-        Self { steps: step..step + 1, power: 1.0 }
-    }
-
-    pub fn spike(steps: usize) -> Self {
-        Self::loud_step(steps / 5)
-    }
-
-    pub fn quiet(steps: usize) -> Self {
-        Self { steps: 0..2 * steps / 5, power: -1.0 }
-    }
 }
 
 impl Disturbance {
     /// None for a stress that has to be searched for.
     pub fn of(stress: Stress, steps: usize) -> Option<Self> {
+        let loud = |step: usize| Span { steps: step..step + 1, power: 1.0 };
         let outliers = (OUTLIER_PERIOD / 2..steps).step_by(OUTLIER_PERIOD);
         Some(match stress {
             Stress::Rate => Self::Rate { is_cold: false },
             Stress::ColdStart => Self::Rate { is_cold: true },
-            Stress::Spike => Self::Loss(vec![Span::spike(steps)]),
-            Stress::Outliers => Self::Loss(outliers.map(Span::loud_step).collect()),
-            Stress::Quiet => Self::Loss(vec![Span::quiet(steps)]),
+            Stress::Spike => Self::Loss(vec![loud(steps / 5)]),
+            Stress::Outliers => Self::Loss(outliers.map(loud).collect()),
+            Stress::Quiet => Self::Loss(vec![Span { steps: 0..2 * steps / 5, power: -1.0 }]),
             Stress::Adversary => return None,
         })
     }

@@ -11,7 +11,7 @@ use crate::error::last_line;
 use crate::network::{Network, Phase};
 use crate::optimizer::{Setup, clipped};
 use crate::score::Gauntlet;
-use crate::training::History;
+use crate::training::{History, LIKELY_GRID, WIDEST_GRID, grid_rate};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -52,6 +52,12 @@ impl<'a> Trainer<'a> {
     /// For the same optimizer at another rate.
     pub fn with(&self, setup: Setup) -> Self {
         Self { setup, ..self.clone() }
+    }
+
+    /// Reports its runs as another task.
+    pub fn for_task(&self, task: String, expected: usize) -> Self {
+        let tally = Tally { task, expected, done: 0, errors: Vec::new() };
+        Self { tally: Arc::new(Mutex::new(tally)), ..self.clone() }
     }
 
     pub fn clipping_to(&self, norm: f64) -> Self {
@@ -122,12 +128,26 @@ impl<'a> Trainer<'a> {
         self.tally.lock().errors.iter().map(|error| last_line(error).to_owned()).min()
     }
 
-    pub fn ensure_some_run_ended(&self) -> Result<()> {
-        let errors: Option<Vec<_>> =
-            self.undisturbed()?.into_iter().map(|run| run.raised).collect();
-        errors.map_or(Ok(()), |errors| {
-            let (name, error) = (self.setup.name(), last_line(&errors[0]));
-            Err(Error::Invalid(format!("{name} raises in every run: {error}")))
-        })
+    /// Refuses a setup that raises on every seed.
+    pub fn ensure_some_run_ends(&self) -> Result<()> {
+        self.ensure_some_ends(self.undisturbed()?.into_iter().map(Ok))
+    }
+
+    /// Refuses one that raises at a usual rate, a tiny one and its own, before many more are tried.
+    pub fn ensure_some_rate_ends(&self) -> Result<()> {
+        let at = |place| self.setup.with_value("lr", grid_rate(place)).ok();
+        let setups = [*LIKELY_GRID.start(), *WIDEST_GRID.start()].into_iter().filter_map(at);
+        let setups = setups.chain([self.setup.clone()]);
+        self.ensure_some_ends(setups.map(|setup| self.with(setup).undisturbed_on(0)))
+    }
+
+    fn ensure_some_ends(&self, runs: impl Iterator<Item = Result<History>>) -> Result<()> {
+        let mut error = String::new();
+        for run in runs {
+            let Some(raised) = run?.raised else { return Ok(()) };
+            error = raised;
+        }
+        let (name, error) = (self.setup.name(), last_line(&error));
+        Err(Error::Invalid(format!("{name} raises in every run: {error}")))
     }
 }

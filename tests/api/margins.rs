@@ -1,7 +1,8 @@
 //! Margins, against plain loops of torch and against closed forms.
 
 use optgauntlet::{
-    ComparedMargins, MarginOptions, Minibatch, Model, Network, Result, Scheduling, Stress, to_json,
+    ComparedMargins, Counterexample, MarginOptions, Margins, Minibatch, Model, Network, Real,
+    Registry, Result, Rule, Scheduling, State, Step, Stress, to_json,
 };
 use serde_json::Value;
 
@@ -136,8 +137,14 @@ fn the_adversary_stays_within_its_dose_and_beats_its_openings() {
 #[test]
 fn a_short_memory_is_a_strength_on_the_language_model_and_the_files_show_it() {
     let folder = tempfile::tempdir().unwrap();
-    let result =
-        json(&["margins", "adamw:beta2=0.95", "--stress=spike", "--out", text_of(folder.path())]);
+    let result = json(&[
+        "margins",
+        "adamw:beta2=0.95",
+        "--stress=spike",
+        "--no-repairs",
+        "--out",
+        text_of(folder.path()),
+    ]);
     let (own, against) = (&result["optimizers"][0], &result["against"]);
     assert_eq!(own["strengths"], to_json(&[Stress::Spike]));
     let dose = |each: &Value| each["margins"]["spike"]["dose"].as_f64().unwrap();
@@ -157,7 +164,8 @@ fn a_short_memory_is_a_strength_on_the_language_model_and_the_files_show_it() {
 #[test]
 fn neither_threads_nor_a_given_rate_change_a_margin_on_a_built_in_network() {
     let margins = |name: &str, threads: &str| {
-        let small = ["--network=least_squares", "--stress=adversary", "--against", name];
+        let small =
+            ["--network=least_squares", "--stress=adversary", "--no-repairs", "--against", name];
         let mut result = json(&[&["margins", name, "--threads", threads], &small[..]].concat());
         assert_eq!(result["optimizers"][0]["weaknesses"], to_json(&[0; 0]));
         ["margins", "best_lr"].map(|field| result["optimizers"][0][field].take())
@@ -180,4 +188,131 @@ fn bad_requests_name_their_cause() {
     let brief = options(Network::new(Bowl { steps: 19 }).unwrap(), &[]);
     let error = GAUNTLET.margins(&setup("sgd"), &brief).unwrap_err().to_string();
     assert!(error.contains("at least 20 steps"), "{error}");
+}
+
+fn examined(name: &str, network: Network, stresses: &[Stress]) -> ComparedMargins {
+    let mut options = options(network, stresses);
+    (options.explains, options.repairs) = (true, true);
+    options.keeps_rate = options.network.as_ref().unwrap().name() == "bowl";
+    let mut registry = Registry::default();
+    registry.add(Diarist);
+    GAUNTLET.margins(&registry.setup(name).unwrap(), &options).unwrap()
+}
+
+/// Heavy-ball momentum, beside a record of the gradients that no step uses.
+struct Diarist;
+
+impl Rule<1, 2> for Diarist {
+    const NAME: &'static str = "diarist";
+    const SUMMARY: &'static str = "";
+    const VALUES: [optgauntlet::Value; 1] = [optgauntlet::Value::non_negative("lr", 1e-3)];
+    const STATE: [State; 2] = [State::memory("diary"), State::memory("velocity")];
+
+    fn step<T: Real>([lr]: [T; 1], [diary, velocity]: &mut [T; 2], step: Step<T>) -> T {
+        *diary = *diary + step.gradient.square();
+        *velocity = T::from(0.9) * *velocity + step.gradient;
+        -lr * *velocity
+    }
+}
+
+#[test]
+fn the_part_that_carries_the_harm_has_the_share_that_a_plain_loop_gives() {
+    let bowl = Network::new(Bowl { steps: 100 }).unwrap();
+    let weakest = examined("diarist:lr=0.001,warmup=2", bowl, &[Stress::Spike]).weakest.unwrap();
+    // The fall in loss, and the velocity just after the spike.
+    let run = |dose: f64, mended: Option<f64>| {
+        let (mut x, mut velocity, mut after) = (1.0, 0.0, 0.0);
+        for step in 0..100 {
+            if step == 21 {
+                (after, velocity) = (velocity, mended.unwrap_or(velocity));
+            }
+            velocity = 0.9 * velocity + x * if step == 20 { dose } else { 1.0 };
+            x -= velocity * if step == 0 { 0.0005 } else { 0.001 };
+        }
+        (1.0 - x * x, after)
+    };
+    let (whole, healthy) = run(1.0, None);
+    let [harmed, mended] = [None, Some(healthy)].map(|own| run(weakest.dose, own).0.max(0.0));
+    let [carrier] = &weakest.carriers[..] else { panic!("{:?}", weakest.carriers) };
+    assert_eq!(carrier.part, "velocity");
+    assert_near(carrier.share, ((mended - harmed) / (whole - harmed)).min(1.0), 1e-9);
+}
+
+#[test]
+fn no_part_is_named_without_state_or_while_the_disturbance_lasts() {
+    for (name, stress, reason) in [
+        ("sgd:lr=0.05", Stress::Spike, "No state"),
+        ("momentum:lr=0.05", Stress::Rate, "disturbed to the end"),
+    ] {
+        let bowl = Network::new(Bowl { steps: 100 }).unwrap();
+        let weakest = examined(name, bowl, &[stress]).weakest.unwrap();
+        assert!(weakest.carriers.is_empty() && weakest.explanation.contains(reason), "{weakest:?}");
+    }
+}
+
+#[test]
+fn all_that_is_said_of_a_repair_holds_for_its_one_setup() {
+    let network = Network::named("classifier").unwrap();
+    let compared = examined("momentum", network.clone(), &[Stress::Rate, Stress::Spike]);
+    let weakest = compared.weakest.unwrap();
+    let (clipped, slowed) = (&weakest.repairs[0], &weakest.repairs[1]);
+    assert_eq!(
+        (weakest.stress, &clipped.change[..], clipped.helps),
+        (Stress::Spike, "clip=1", true)
+    );
+    assert!(slowed.change == "momentum=0.5" && !slowed.helps);
+    assert!(clipped.best_lr == compared.own.best_lr && slowed.best_lr > clipped.best_lr);
+
+    let mut options = options(network, &[Stress::Spike]);
+    options.keeps_rate = true;
+    let fall = |margins: &Margins| margins.start_loss - margins.loss;
+    for repair in &weakest.repairs {
+        let alone = GAUNTLET.margins_alone(&setup(&repair.optimizer), &options).unwrap();
+        assert_eq!(alone.best_lr, repair.best_lr);
+        assert_near(repair.training_score, fall(&alone) / fall(&compared.against), 1e-9);
+        assert_near(repair.margin.as_ref().unwrap().dose / alone.margins[0].dose, 1.0, 0.2);
+    }
+}
+
+#[test]
+fn level_margins_are_explained_by_spike_and_each_stress_replays_from_its_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, small) = (text_of(folder.path()), "--network=least_squares");
+    let result = json(&["margins", "adam", "--against=adam", small, "--no-repairs", "--out", path]);
+    let own = &result["optimizers"][0];
+    assert_eq!(own["weakest"]["stress"], "spike");
+    let replays = json(&["replay", path])["replays"].take();
+    let replays = replays.as_array().unwrap();
+    assert!(
+        replays.len() >= 5 && replays.len() == own["counterexamples"].as_object().unwrap().len()
+    );
+    assert!(replays.iter().all(|each| each["failed"] == true && each["same_as_recorded"] == true));
+}
+
+#[test]
+fn a_stored_shortfall_fails_and_its_repair_passes() {
+    let file = data("format-1-shortfall.json");
+    let replay = |optimizer| json(&["replay", text_of(&file), "--optimizer", optimizer]);
+    assert_eq!(json(&["replay", text_of(&file)])["same_as_recorded"], true);
+    assert_eq!(
+        [&replay("momentum")["failed"], &replay("momentum:clip=1")["failed"]],
+        [true, false]
+    );
+    // What does not train has nothing to lose, and does not pass for that.
+    assert_eq!(replay("momentum:lr=1e-9")["failed"], true);
+}
+
+#[test]
+fn a_faulty_course_and_a_search_for_one_are_refused() {
+    let clean = read_data("format-1-shortfall.json").replace("\"kind\": \"course\",", "");
+    for (right, wrong, cause) in [
+        ("network/classifier:loss_scale", "network/classifier:cold,loss_scale", "first link"),
+        ("\"steps\": 1,", "\"steps\": 1, \"checkpoint\": true,", "without checkpoints"),
+        (&clean[..], r#"{"failure": "shortfall", "links": [{"test": "line"}]}"#, "phases"),
+        (&clean[..], r#"{"links": [{"test": "network/classifier:cold"}]}"#, "shortfall"),
+    ] {
+        let read = Counterexample::from_json(&clean.replace(right, wrong), &PAPER);
+        assert!(read.unwrap_err().to_string().contains(cause), "{wrong}");
+    }
+    assert!(refusal(&["attack", "adam", "--find=shortfall"]).contains("`margins` finds it"));
 }

@@ -76,6 +76,7 @@ class OfMargins(OfSetup, OfNetworks, total=False):
     stress: Stress | list[Stress]
     against: object
     seeds: int
+    no_repairs: bool
     out: FilePath
 
 

@@ -84,7 +84,7 @@ impl Search<'_> {
     }
 
     /// Also remembers the chain.
-    fn is_new(&mut self, genes: &[Gene]) -> bool {
+    pub(super) fn is_new(&mut self, genes: &[Gene]) -> bool {
         self.seen.insert(prefix_keys(genes).last().unwrap_or_default())
     }
 
@@ -116,7 +116,7 @@ impl Search<'_> {
     }
 
     /// Varies a chain that ranks high and has not been varied much yet.
-    fn offspring(&mut self) -> Option<Vec<Gene>> {
+    pub(super) fn offspring(&mut self) -> Option<Vec<Gene>> {
         // Scaled so that the best chain meets new probes at one rate, whatever share is cut at peaks.
         let next_probes = 0.45 / (1.0 - self.share_at_peaks());
         let by_setback = !self.setbacks.entries.is_empty() && self.breeder.chance(0.7);

@@ -2,9 +2,12 @@
 
 mod generations;
 mod ranking;
+mod short;
 
 use itertools::{Itertools, iproduct};
 use rustc_hash::FxHashSet;
+
+pub(crate) use short::worst_descendant;
 
 use super::archive::{Archive, Entry};
 use super::breeder::Breeder;

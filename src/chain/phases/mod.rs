@@ -67,20 +67,7 @@ impl Domain for Phases {
                 screening.fails_alone.push(Phase::ordinary(network).into());
                 continue;
             }
-            // A phase has no mirror, so it stands in both places.
-            for (phase, direction) in
-                Phase::all_of(network).into_iter().cartesian_product([1.0, -1.0])
-            {
-                screening.usable.push(Usable {
-                    reference: 1.0,
-                    fresh_score: None,
-                    may_probe: phase.is_ordinary(),
-                    direction,
-                    loudness: [Real::ln(phase.loss_scale()); 3],
-                    fragility: 0.0,
-                    task: phase.into(),
-                });
-            }
+            screening.usable.extend(Phase::all_of(network).into_iter().flat_map(Usable::of_phase));
         }
         Ok(screening)
     }
@@ -136,6 +123,21 @@ impl Domain for Phases {
             round_lengths: Some(&[1, 5, 20, 100, 500, 1_000, 1_500]),
             tries_repairs: true,
         }
+    }
+}
+
+impl Usable {
+    /// A phase has no mirror, so it stands in both places.
+    pub fn of_phase(phase: Phase) -> [Self; 2] {
+        [1.0, -1.0].map(|direction| Self {
+            reference: 1.0,
+            fresh_score: None,
+            may_probe: phase.is_ordinary(),
+            direction,
+            loudness: [Real::ln(phase.loss_scale()); 3],
+            fragility: 0.0,
+            task: phase.clone().into(),
+        })
     }
 }
 

@@ -14,6 +14,7 @@ pub(crate) use self::words::{
 use super::certificate::counterexample_file;
 use super::chart::{Axis, Chart, Ink, for_print};
 use crate::chain::course::LEAST_KEPT;
+use crate::numeric::text::counted;
 use crate::{ComparedMargins, Error, Margin, Margins, Result, Scheduling, Stress, json, to_json};
 
 #[derive(Template)]
@@ -21,6 +22,7 @@ use crate::{ComparedMargins, Error, Margin, Margins, Result, Scheduling, Stress,
 struct Page<'a> {
     all: &'a [ComparedMargins],
     title: String,
+    stresses: &'a [Stress],
     charts: &'a [Chart],
 }
 
@@ -54,12 +56,9 @@ fn stresses(all: &[ComparedMargins]) -> Vec<Stress> {
     measured.unique().sorted_by_key(|&stress| stress as usize).collect()
 }
 
-fn chart(entries: &[Entry], stress: Stress) -> Chart {
-    let chart = Chart::new(
-        stress.to_string(),
-        Axis::log(format!("dose d: {}", meaning(stress))),
-        Axis::linear("share of the fall in loss that is kept"),
-    );
+fn chart(entries: &[Entry], stress: Stress, shares: Axis) -> Chart {
+    let chart =
+        Chart::new(stress.to_string(), Axis::log(format!("dose d: {}", meaning(stress))), shares);
     let chart = chart.horizontal("", Ink::Text, LEAST_KEPT);
     entries.iter().enumerate().fold(chart, |chart, (index, entry)| {
         let Some(margin @ Margin { curve, .. }) = entry.margins.margins.get(&stress) else {
@@ -68,7 +67,7 @@ fn chart(entries: &[Entry], stress: Stress) -> Chart {
         let undisturbed = (stress != Stress::ColdStart).then_some((Some(1.0), [1.0; 3]));
         let disturbed = curve.iter().map(|at| (Some(at.dose), [at.kept, at.low, at.high]));
         let points = undisturbed.into_iter().chain(disturbed).collect_vec();
-        let name = format!("{}: {}", entry.name, dose(margin));
+        let name = format!("{}, margin {}", entry.name, dose(margin));
         match entry.is_yardstick {
             true => {
                 let points = || points.iter().filter_map(|&(x, shares)| Some((x?, shares)));
@@ -81,9 +80,17 @@ fn chart(entries: &[Entry], stress: Stress) -> Chart {
     })
 }
 
-/// One for each stress.
+/// One for each stress. They have one scale of shares, or a trifle would look like a collapse.
 pub(crate) fn charts(all: &[ComparedMargins]) -> Vec<Chart> {
-    stresses(all).into_iter().map(|stress| chart(&entries(all), stress)).collect()
+    let entries = entries(all);
+    let points =
+        entries.iter().flat_map(|own| own.margins.margins.values()).flat_map(|own| &own.curve);
+    let [low, high] =
+        points.fold([LEAST_KEPT, 1.0], |[low, high], at| [low.min(at.low), high.max(at.high)]);
+    let room = 0.04 * (high - low);
+    let shares =
+        Axis::linear("share of the fall in loss that is kept").within(low - room, high + room);
+    stresses(all).into_iter().map(|stress| chart(&entries, stress, shares.clone())).collect()
 }
 
 /// What `--json` prints. An optimizer has an `against` of its own only if that is not the first's.
@@ -112,7 +119,8 @@ fn counterexample_files(all: &[ComparedMargins]) -> impl Iterator<Item = (String
 pub(crate) fn files(all: &[ComparedMargins]) -> Result<super::Files> {
     let (entries, stresses) = (entries(all), stresses(all));
     let charts = &charts(all);
-    let page = Page { all, title: all.iter().map(|each| label(&each.own)).join(", "), charts }
+    let title = if let [one] = all { label(&one.own) } else { counted(all.len(), "optimizer") };
+    let page = Page { all, title, stresses: &stresses, charts }
         .render()
         .map_err(|error| Error::Invalid(format!("cannot lay out the page: {error}")))?;
     let figure = (!charts.is_empty()).then(|| ("margins.svg", for_print(charts, 3)));

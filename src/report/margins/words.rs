@@ -33,9 +33,9 @@ pub(crate) fn dose(margin: &Margin) -> String {
     format!("{bound}{}", size(margin.dose))
 }
 
-/// None if all seeds gave one bound.
+/// None if all seeds agree.
 pub(super) fn interval(margin: &Margin) -> Option<[String; 2]> {
-    (margin.low < margin.high).then(|| [margin.low, margin.high].map(size))
+    Some([margin.low, margin.high].map(size)).filter(|[low, high]| low != high)
 }
 
 /// The interval in brackets, after a space.
@@ -137,12 +137,16 @@ pub(crate) fn sentences(compared: &ComparedMargins) -> Vec<String> {
 
 /// Where a disturbed run ends.
 pub(crate) fn losses(Losses { untrained, chain, control, .. }: Losses) -> String {
-    format!(
-        "Its held-out loss ends at {}, and undisturbed at {} (untrained: {}).",
-        brief(chain),
-        brief(control),
-        brief(untrained)
-    )
+    let (control, untrained) = (brief(control), brief(untrained));
+    match chain.is_finite() {
+        true => format!(
+            "Its held-out loss ends at {}, and undisturbed at {control} (untrained: {untrained}).",
+            brief(chain)
+        ),
+        false => {
+            format!("Undisturbed, its held-out loss ends at {control} (untrained: {untrained}).")
+        }
+    }
 }
 
 /// Where it stands worst, what that costs and why. Empty if it does not train, or nothing broke it.
@@ -178,8 +182,10 @@ pub(crate) fn advice(compared: &ComparedMargins) -> Option<String> {
         _ => format!(", at {} times the rate", size(ratio)),
     };
     let scores = (!training_score.is_nan()).then(|| {
-        let [old, new] = [*training_score, best.training_score].map(score);
-        format!(", and its training score from {old} to {new}")
+        match [*training_score, best.training_score].map(score) {
+            [old, new] if old == new => format!(", and its training score stays at {old}"),
+            [old, new] => format!(", and its training score from {old} to {new}"),
+        }
     });
     Some(format!(
         "Try {}{rate}: it takes its {stress} margin from {} to {}{}.",

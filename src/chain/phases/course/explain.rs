@@ -10,9 +10,10 @@ use super::{CourseRunner, LEAST_HARM, Schedule, control_of, in_run, length, shar
 use crate::Result;
 use crate::chain::explanation::Explanation;
 use crate::chain::{Judge, Link, Replay};
+use crate::error::last_line;
 use crate::network::Phase;
 use crate::numeric::statistics::mean;
-use crate::numeric::text::{counted, percent};
+use crate::numeric::text::{counted, exact, percent};
 use crate::optimizer::StateAccess;
 
 const BEHAVIOUR: &str = "falls short";
@@ -29,23 +30,35 @@ struct Mending<'a> {
     delay: usize,
 }
 
-/// A course in a trainer's words.
+/// A course in a trainer's words. A long one is told by the steps that each phase has in all.
 pub(crate) fn describe(links: &[Link]) -> String {
     let phases = links.iter().filter_map(|link| Some((link.task.phase()?, link.steps)));
+    let mut has_scaled = false;
+    let told = |(phase, steps): (&Phase, usize)| {
+        let scale = phase.loss_scale();
+        if scale == 1.0 || *phase != Phase::scaled(&phase.network, scale, 1.0) {
+            phase.describe(steps)
+        } else if std::mem::replace(&mut has_scaled, true) {
+            format!("{steps} with {}", exact(scale))
+        } else {
+            format!("{} with the loss times {}", counted(steps, "step"), exact(scale))
+        }
+    };
     if links.len() <= MOST_LINKS_TOLD {
-        return phases.map(|(phase, steps)| phase.describe(steps)).join(", then ");
+        return phases.map(told).join(", then ");
     }
     let mut totals = IndexMap::<String, (&Phase, usize)>::new();
     for (phase, steps) in phases {
         totals.entry(phase.to_string()).or_insert((phase, 0)).1 += steps;
     }
-    totals.values().map(|(phase, steps)| phase.describe(*steps)).join(" mixed with ")
+    totals.into_values().map(told).join(" mixed with ")
 }
 
 /// What happens, without its cause.
 pub(crate) fn outcome(links: &[Link], replay: &Replay) -> String {
-    let result = match replay.losses {
-        Some(losses) if losses.chain.is_infinite() => "it blows up".to_owned(),
+    let result = match (&replay.raised, replay.losses) {
+        (Some(error), _) => format!("it raises {}", last_line(error).trim_end_matches('.')),
+        (_, Some(losses)) if losses.chain.is_infinite() => "it blows up".to_owned(),
         _ if replay.score == 0.0 => "it ends no better than the untrained network".to_owned(),
         // Rounding up could make a share that falls short look like one that does not.
         _ => format!(
@@ -66,7 +79,7 @@ pub(in crate::chain) fn explain(
     let (runner, opening) = (CourseRunner::of(judge, &schedule), outcome(links, replay));
     let plain = |cause: &str| Ok(Explanation::plain(BEHAVIOUR, format!("{opening} {cause}")));
     let Some(&first) = moments(&links[..replay.links_run], 0).first() else {
-        return plain("It is disturbed to the end, so no part of its state is to blame.");
+        return plain("No part of its state is named, since it is disturbed to the end.");
     };
     if judge.setup.abilities().state < StateAccess::Writable {
         return plain("Its state cannot be written, so no part of it was tried as the cause.");
