@@ -5,13 +5,16 @@ use crate::optimizer::Setup;
 
 pub(crate) const CLIP: f64 = 1.0;
 /// A value, and what it is lowered to if it is higher.
-const LOWERED: [(&str, f64); 6] = [
+const LOWERED: [(&str, f64); 8] = [
     ("clip", CLIP),
     ("beta2", 0.95),
     ("alpha", 0.9),
     ("rho", 0.8),
     ("beta1", 0.5),
     ("momentum", 0.5),
+    // The betas, as optax names them.
+    ("b2", 0.95),
+    ("b1", 0.5),
 ];
 const WARMUP_STEPS: f64 = 100.0;
 
