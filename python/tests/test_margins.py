@@ -27,9 +27,8 @@ def shares(fields):
 
 @pytest.mark.parametrize("optimizer", [torch.optim.SGD, optax.sgd, numpy_sgd])
 def test_each_framework_has_the_margin_of_the_rule_at_a_given_rate(optimizer):
-    result = optgauntlet.margins(
-        optimizer, values={"lr": 0.1}, against="sgd:lr=0.1", network=line(), stress="spike"
-    )
+    given = {"values": {"lr": 0.1}, "against": "sgd:lr=0.1", "network": line()}
+    result = optgauntlet.margins(optimizer, stress="spike", no_repairs=True, **given)
     (own,) = result["optimizers"]
     assert (own["best_lr"], own["is_tuned"]) == (0.1, False)
     assert shares(own) == pytest.approx(shares(result["against"]), abs=1e-3)
@@ -71,7 +70,7 @@ def scheduled(params, lr=0.1):
 
 def test_the_yardstick_follows_a_torch_scheduler():
     given = {"values": {"lr": 0.1}, "against": "sgd:lr=0.1", "network": line()}
-    result = optgauntlet.margins(scheduled, stress="spike", **given)
+    result = optgauntlet.margins(scheduled, stress="spike", no_repairs=True, **given)
     (own,) = result["optimizers"]
     assert (own["schedule"], result["against"]["schedule"]) == ("own", "borrowed")
     assert own["loss"] == pytest.approx(result["against"]["loss"], rel=1e-3)

@@ -274,7 +274,8 @@ class Phase:
     @classmethod
     def parse(cls, name: str) -> "Phase":
         """Reads a name as results spell it: `network/NAME[:option,...]`."""
-        kinds = dict(wrong_labels=bool, cold=bool, loss_scale=float, frozen=str, rate=float)
+        kinds = {"loss_scale": float, "frozen": str, "rate": float}
+        kinds |= {"wrong_labels": bool, "cold": bool}
         options = (option.partition("=") for option in name.partition(":")[2].split(",") if option)
         return cls(**{key: kinds.get(key, int)(value or True) for key, _, value in options})
 
