@@ -1,4 +1,4 @@
-"""Remakes reports/, or the parts of it that are named: built-in, torch, maps, audit.
+"""Remakes reports/, or the parts of it that are named: built-in, torch, maps, audit, margins.
 
 Needs the package with its test extra.
 """
@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import atlas_margins
 import audit
 import torch
 
@@ -89,6 +90,7 @@ PARTS: dict[str, Callable[[Path, Path], None]] = {
     "torch": of_torch,
     "maps": maps,
     "audit": audit.publish,
+    "margins": atlas_margins.publish,
 }
 
 
