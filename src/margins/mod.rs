@@ -4,6 +4,7 @@ mod adversary;
 mod doses;
 mod repairs;
 mod result;
+mod stored;
 mod stress;
 mod trainer;
 mod tuning;
@@ -80,7 +81,10 @@ impl Gauntlet {
         let yardstick =
             options.against.clone().map_or_else(|| Registry::default().setup("adamw"), Ok)?;
         let options = MarginOptions { keeps_rate: options.against_keeps_rate, ..options.clone() };
-        let against = measure(gauntlet, &yardstick, lent, &options)?.margins;
+        let against = match stored::yardstick(gauntlet, &options)?.filter(|_| lent.is_none()) {
+            Some(stored) => stored,
+            None => measure(gauntlet, &yardstick, lent, &options)?.margins,
+        };
         weakest::examined(ComparedMargins::of(own.margins.clone(), against), &own, &options)
     }
 

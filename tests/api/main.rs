@@ -34,3 +34,4 @@ mod shocks;
 mod standing;
 mod suites;
 mod sweeps;
+mod yardstick;
