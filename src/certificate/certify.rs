@@ -199,6 +199,9 @@ impl Gauntlet {
                 false => pools.push(pool),
             }
         }
+        // In Python they cost much, and a report with margins advises by those.
+        let repairs =
+            options.repairs && (pace == Pace::Native || options.stresses(setup).is_empty());
         let studied = pools.first().filter(|pool| options.attractors && pool.rules().has_scores);
         let on_networks = PoolRules::NETWORKS.failures.into_iter().flatten().filter(|_| shocks);
         let stages = itertools::chain!(
@@ -208,7 +211,7 @@ impl Gauntlet {
             [Stage::Scores],
             campaign.stages(&pools),
             on_networks.map(|&failure| Stage::Search("networks".to_owned(), failure)),
-            options.repairs.then_some(Stage::Repairs),
+            repairs.then_some(Stage::Repairs),
             studied.map(|_| Stage::Attractors),
         );
         let mut certificate = Certificate::blank(self, setup, &suite, notes);
@@ -250,8 +253,7 @@ impl Gauntlet {
         draft.update(&certificate);
 
         let repair = || -> Result<_> {
-            let tried =
-                options.repairs.then(|| repairs::try_repairs(&campaign, &pools, &certificate));
+            let tried = repairs.then(|| repairs::try_repairs(&campaign, &pools, &certificate));
             let repairs = tried.transpose()?.unwrap_or_default();
             draft.record(Stage::Repairs, |so_far| so_far.repairs.clone_from(&repairs));
             Ok(repairs)

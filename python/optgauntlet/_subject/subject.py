@@ -353,8 +353,10 @@ class Subject:
         return TensorRun(recipe, fitted, self.driving.sentinels, fit.scales_rate)
 
     def _merges(self, parameters: Parameters) -> bool:
-        if self._at_another_rate:
-            return self._at_another_rate._merges(parameters)
+        source, change = self._made_from or (None, None)
+        # Another rate or memory changes no operation, unless it switches a part off.
+        if source and change and change[0] in ("lr", "beta1", "beta2", "momentum") and change[1]:
+            return source._merges(parameters)
         known = self._findings.merges
         if parameters.tensors not in known:
             fit = self.fit(parameters)
