@@ -62,7 +62,9 @@ pub use adversary::{
 };
 pub use certificate::{Certificate, CertifyOptions, Gate, PoolVerdict, Repair, StoredCertificate};
 pub use chain::{Chain, Failure, Kind, Link, Losses, Pool, Replay, Task};
-pub use check::{Check, CheckOptions, Defect, DefectFile, Law, NearestRule, ScaleRange, Traits};
+pub use check::{
+    Check, CheckOptions, Defect, DefectFile, Habit, Law, NearestRule, ScaleRange, Traits,
+};
 pub use engine::{Minimum, Moment, minimize, stop};
 pub use error::{Error, Result};
 pub use json::to_json;

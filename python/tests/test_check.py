@@ -99,18 +99,24 @@ def test_a_bug_gives_a_defect_that_its_twin_lacks(law, buggy, mended, options, c
     assert last_line("mended.py", capsys) == NOT_REPRODUCED
 
 
-@pytest.mark.parametrize("optimizer", [torch.optim.AdamW, "optax.adamw:lr=1e-3"])
-def test_a_sound_optimizer_has_no_defect(optimizer):
-    result = optgauntlet.check(optimizer)
+def test_a_sound_optimizer_has_no_defect():
+    result = optgauntlet.check("optax.adamw:lr=1e-3")
     assert (result.passed, result.defects) == (True, [])
-    assert result["laws"]["resumes"] == "passed"
+    assert (result["laws"]["resumes"], result["habits"]["wrapping"]) == ("passed", "works")
 
 
-def test_sgd_has_no_defect_but_one_of_its_fused_path_that_a_plain_loop_confirms(capsys):
-    """With momentum, torch 2.16's fused SGD raises if a tensor's first gradient comes late."""
-    for defect in optgauntlet.check(torch.optim.SGD).defects:
-        assert defect.key == "runs/absent-gradient+fused=true+momentum"
-        assert last_line(defect.save("sgd.py"), capsys) == REPRODUCED
+def test_a_defect_of_torchs_fused_path_is_listed_and_fails_only_those_who_choose_it(capsys):
+    """On a CPU, torch 2.16's fused AdamW takes every tensor's memory for dense and alike."""
+    result = optgauntlet.check(torch.optim.AdamW)
+    assert result.passed
+    assert [defect.key for defect in result.defects] == [
+        "memory/slices+fused=true",
+        "memory/not-contiguous+fused=true+gradient-strides",
+    ]
+    for defect in result.defects:
+        assert last_line(defect.save("fused.py"), capsys) == REPRODUCED
+    assert list(result["habits"].values()) == ["works", "works", "works", "not_tried"]
+    assert not optgauntlet.check("torch.optim.Adagrad:fused=true", budget=0).passed
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,10 @@ pub(crate) struct StoredRun {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredDefect {
     pub key: String,
+    #[serde(default)]
+    pub also: Vec<String>,
+    #[serde(default)]
+    pub in_framework: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -8,6 +8,7 @@ use super::difference::{Parting, Tolerance};
 use super::features::Feature;
 use super::harness::{Harness, Run, minus, norm};
 use super::law::Law;
+use super::laws::runs;
 use super::scenario::{Scenario, Tensor};
 use super::subject::Subject;
 use crate::Result;
@@ -61,6 +62,11 @@ pub(super) enum Closeness {
     /// The summed move may be off by this share.
     SummedWithin(f64),
 }
+
+pub(super) const AS_WITHOUT_PRACTICE: Method = Method::Same(Sameness::of(
+    |_, assertion| Some(assertion.scenario.without_practice()),
+    Closeness::UpToRounding,
+));
 
 impl Sameness {
     pub const fn of(twin: Twin, closeness: Closeness) -> Self {
@@ -125,6 +131,9 @@ pub(super) enum Evidence {
         tensor: usize,
         step: usize,
         limit: f64,
+    },
+    Counts {
+        part: String,
     },
     Descends {
         tensor: usize,
@@ -215,14 +224,17 @@ impl Assertion {
             return Ok(Judgement::Inconclusive);
         };
         let (run, twin_run) = (subject.run(scenario)?, other.run(&twin)?);
-        if run.steps().min(twin_run.steps()) == 0 {
+        if self.relation.law.is_habit() && twin_run.is_complete() && !run.is_complete() {
+            return runs::judge(subject, self);
+        }
+        // What a run does before it breaks down is likely to have the same cause.
+        if !(run.is_complete() && twin_run.is_complete()) {
             return Ok(Judgement::Inconclusive);
         }
         let Some(parting) =
             parting(subject, other, [scenario, &twin], &tensors, sameness.closeness)?
         else {
-            let is_seen_whole = run.is_complete() && twin_run.is_complete();
-            return Ok(if is_seen_whole { Judgement::Holds } else { Judgement::Inconclusive });
+            return Ok(Judgement::Holds);
         };
         let summed = matches!(sameness.closeness, Closeness::SummedWithin(_));
         // The state is summed over all tensors, and another optimizer has other parts.
@@ -321,9 +333,6 @@ impl Parting {
 /// Names the parts of the state that the two runs do not end with alike.
 fn differing_parts(run: &Run, twin: &Run) -> Option<String> {
     let (own, other) = (&run.ending.state, &twin.ending.state);
-    if !run.is_complete() || !twin.is_complete() {
-        return None;
-    }
     let differs = |name: &&String| match (own.get(*name), other.get(*name)) {
         (Some(own), Some(other)) => (own - other).abs() > 1e-5 * own.max(*other),
         _ => true,

@@ -15,8 +15,9 @@ use super::laws::{self, resumes, runs};
 use super::reference::Reference;
 use super::scenario::Scenario;
 use super::subject::Subject;
+use super::values::Role;
 use crate::error::ensure;
-use crate::optimizer::{Event, Setup};
+use crate::optimizer::{Event, Keyword, Setup};
 use crate::score::Gauntlet;
 use crate::{Result, files, json};
 
@@ -33,10 +34,15 @@ pub struct Defect {
     pub law: Law,
     /// The law and what the defect needs, which stays the same from run to run.
     pub key: String,
+    /// The keys of other ways to meet the same cause. `expect` takes any of them.
+    pub also: Vec<String>,
     /// What was done, what was expected and what happened.
     pub summary: String,
     /// Whether it occurs at the user's own values, or only at others.
     pub at_own_values: bool,
+    /// Whether it is in the framework's own code, on a path that the user did not choose. Such a
+    /// defect fails no check.
+    pub in_framework: bool,
     /// Whether the user has accepted it, by its key.
     pub expected: bool,
     /// The scenario, shrunk, as in its file.
@@ -101,7 +107,7 @@ impl Assertion {
 }
 
 impl Defect {
-    pub(super) fn new(subject: &Subject, assertion: &Assertion, violation: Violation) -> Self {
+    pub(super) fn new(subject: &Subject, assertion: &Assertion, violation: &Violation) -> Self {
         let scenario = &assertion.scenario;
         let needs_checkpoint = scenario.events().contains(&Event::Checkpoint);
         let assertion = &match assertion.relation.law {
@@ -109,7 +115,7 @@ impl Defect {
             _ => assertion.clone(),
         };
         let law = assertion.relation.law;
-        let (key, summary) = (assertion.key(subject), assertion.summary(&violation));
+        let (key, summary) = (assertion.key(subject), assertion.summary(violation));
         let like = subject.reference.as_ref().filter(|_| law == Law::Like);
         let counterexample = DefectFile {
             format: Some(1),
@@ -125,12 +131,39 @@ impl Defect {
             summary: summary.clone(),
             scenario: scenario.clone(),
             twin: assertion.own_twin(subject),
-            evidence: Some(violation.evidence),
+            evidence: Some(violation.evidence.clone()),
         };
         // An option that is ignored is ignored at the user's value too.
-        let at_own_values =
-            subject.interface().are_own(&scenario.values) || assertion.relation.is_whole();
-        Self { law, key, summary, at_own_values, expected: false, counterexample }
+        let interface = subject.interface();
+        let at_own_values = (interface.are_own(&scenario.values) || assertion.relation.is_whole())
+            && !scenario.has_other_format();
+        let is_unchosen = |path: &Keyword| {
+            let value = scenario.values.get(&path.name);
+            value.is_some_and(|&value| !interface.are_own(&[(path.name.clone(), value)].into()))
+        };
+        let in_framework = interface.is_stock && interface.with_role(Role::Path).any(is_unchosen);
+        Self {
+            law,
+            key,
+            also: Vec::new(),
+            summary,
+            at_own_values,
+            in_framework,
+            expected: false,
+            counterexample,
+        }
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &String> {
+        [&self.key].into_iter().chain(&self.also)
+    }
+
+    pub(crate) fn fails_check(&self) -> bool {
+        !self.expected && !self.in_framework
+    }
+
+    pub(super) fn needs_empty_tensor(&self) -> bool {
+        self.counterexample.scenario.tensors.iter().any(|tensor| tensor.size() == 0)
     }
 
     /// Its file's name, within a report's folder.
@@ -171,6 +204,11 @@ impl DefectFile {
 
     pub(crate) fn law(&self) -> Law {
         self.law
+    }
+
+    /// Whether the run raises, hangs or exits.
+    pub(super) fn stops(&self) -> bool {
+        matches!(self.evidence, Some(Evidence::Runs { stop: Some(_), .. }))
     }
 
     pub(crate) fn key(&self) -> &str {

@@ -5,13 +5,14 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::assertion::{Assertion, Judgement, Violation};
+use super::assertion::{Assertion, Evidence, Judgement, Violation};
+use super::causes::Symptom;
 use super::defect::Defect;
 use super::definition::Demands;
 use super::features::Feature;
 use super::fixed::Scenarios;
 use super::harness::Run;
-use super::law::Law;
+use super::law::{Habit, Law};
 use super::laws::runs::RUNS;
 use super::playback::Stop;
 use super::scenario::Scenario;
@@ -20,7 +21,7 @@ use super::subject::{FIRST_STEPS, Subject, first_steps};
 use super::values::Role;
 use crate::Result;
 use crate::adversary::Standing;
-use crate::optimizer::Setting;
+use crate::optimizer::{Dtype, Setting};
 
 /// Few enough that a cause of hangs is known before many scenarios have met it.
 const RUN_TOGETHER: usize = 12;
@@ -32,7 +33,10 @@ pub(super) struct Examination<'a> {
     causes: Vec<Cause>,
     /// The signatures of the refusals seen.
     refusals: Vec<String>,
-    pub defects: Vec<Defect>,
+    claims: &'a [Law],
+    pub defects: Vec<(Defect, Symptom)>,
+    /// The habits at which it raises.
+    raised_at: Vec<Law>,
     pub unsupported: Vec<String>,
     /// For each law put to it: whether any demand could be judged, or else why not.
     tried: IndexMap<Law, Result<(), &'static str>>,
@@ -48,12 +52,14 @@ struct Cause {
 }
 
 impl<'a> Examination<'a> {
-    pub fn new(subject: &'a Subject<'a>) -> Self {
+    pub fn new(subject: &'a Subject<'a>, claims: &'a [Law]) -> Self {
         Self {
             subject,
             causes: Vec::new(),
             refusals: Vec::new(),
+            claims,
             defects: Vec::new(),
+            raised_at: Vec::new(),
             unsupported: Vec::new(),
             tried: IndexMap::new(),
         }
@@ -119,10 +125,10 @@ impl<'a> Examination<'a> {
             )?;
             for (assertion, twin) in some.into_iter().zip(twins) {
                 // Whatever is run must run, unless it is in a format that the user did not ask for.
-                let own_format = [Some(assertion.scenario.clone()), twin]
-                    .into_iter()
-                    .flatten()
-                    .filter(|scenario| scenario.dtype.is_none());
+                let own_format =
+                    [Some(assertion.scenario.clone()), twin].into_iter().flatten().filter(|own| {
+                        own.dtype.is_none() && !(law.is_habit() && own.practice.is_some())
+                    });
                 for scenario in own_format.filter(|_| law != Law::Runs) {
                     self.judge(RUNS.on(scenario))?;
                 }
@@ -168,6 +174,14 @@ impl<'a> Examination<'a> {
     /// Returns whether it is a defect, and not a refusal.
     fn record(&mut self, assertion: Assertion, violation: Violation) -> Result<bool> {
         let (subject, relation) = (self.subject, assertion.relation);
+        if relation.law.is_habit()
+            && matches!(violation.evidence, Evidence::Runs { stop: Some(_), .. })
+        {
+            self.raised_at.push(relation.law);
+            if !self.claims.contains(&relation.law) {
+                return Ok(false);
+            }
+        }
         let is_known = |cause: &Cause| {
             (cause.relation, &cause.aspect, &cause.signature)
                 == (relation.name, &assertion.aspect, &violation.signature)
@@ -184,12 +198,12 @@ impl<'a> Examination<'a> {
             return Ok(false);
         }
         if self.causes.iter().any(is_known)
-            || self.defects.iter().filter(|defect| defect.law == relation.law).count()
+            || self.defects.iter().filter(|(defect, _)| defect.law == relation.law).count()
                 >= MOST_DEFECTS_OF_A_LAW
         {
             return Ok(true);
         }
-        let (assertion, violation) = shrink(subject, assertion, violation)?;
+        let (assertion, mut violation) = shrink(subject, assertion, violation)?;
         let scenario = &assertion.scenario;
         let features = scenario.features(subject.plain());
         let run = subject.run(scenario)?;
@@ -215,18 +229,44 @@ impl<'a> Examination<'a> {
             self.refusals.push(violation.signature);
             return Ok(false);
         }
-        let defect = Defect::new(subject, &assertion, violation);
-        if self.defects.iter().all(|known| known.key != defect.key) {
-            self.defects.push(defect);
+        if needs_its_format(subject, &assertion)? {
+            violation.happened +=
+                &format!(". That is in {}, and not so in float64", subject.interface().dtype);
+        }
+        let defect = Defect::new(subject, &assertion, &violation);
+        if self.defects.iter().all(|(known, _)| known.key != defect.key) {
+            let has_place = run.ending.stop.as_ref().is_some_and(|stop| stop.cause.place.is_some());
+            self.defects.push((defect, Symptom::of(&assertion, &violation, features, has_place)));
         }
         Ok(true)
+    }
+
+    pub fn habits(&self) -> IndexMap<Law, Habit> {
+        let is_silent = |Defect { law, counterexample, .. }: &Defect, habit: Law| {
+            *law == habit && !counterexample.stops()
+        };
+        let habits = self.tried.iter().filter(|(law, _)| law.is_habit());
+        let standing = |(&law, tried): (&Law, &Result<(), &str>)| match tried {
+            _ if self.defects.iter().any(|(defect, _)| is_silent(defect, law)) => {
+                (law, Habit::Differs)
+            }
+            _ if self.raised_at.contains(&law) => (law, Habit::NotSupported),
+            Ok(()) => (law, Habit::Works),
+            Err(_) => (law, Habit::NotTried),
+        };
+        habits.map(standing).collect()
     }
 
     /// Each law's standing, and the reason for each that was not tried.
     pub fn standings(&self) -> (IndexMap<Law, Standing>, IndexMap<Law, String>) {
         let (mut standings, mut reasons) = (IndexMap::new(), IndexMap::new());
         for (&law, tried) in self.tried.iter().sorted_by_key(|(law, _)| **law) {
-            let is_broken = self.defects.iter().any(|defect| defect.law == law);
+            let is_broken = self.defects.iter().any(|(defect, _)| defect.law == law);
+            let tried = if self.raised_at.contains(&law) {
+                Err("it raises, and need not support this")
+            } else {
+                *tried
+            };
             let unbroken = if tried.is_ok() { Standing::Passed } else { Standing::NotTried };
             standings.insert(law, if is_broken { Standing::Refuted } else { unbroken });
             reasons
@@ -242,6 +282,16 @@ impl Cause {
         scenario.steps() >= self.steps
             && self.features.iter().all(|needed| features.contains(&needed.to_string()))
     }
+}
+
+/// Whether a defect is gone in float64, and does not name its number format anyway.
+fn needs_its_format(subject: &Subject, assertion: &Assertion) -> Result<bool> {
+    if subject.epsilon() == f64::EPSILON || assertion.scenario.has_other_format() {
+        return Ok(false);
+    }
+    let precise = Scenario { dtype: Some(Dtype::Float64), ..assertion.scenario.clone() };
+    Ok(assertion.relation.law == Law::Precision
+        || assertion.with(precise).judge(subject)?.holds() == Some(true))
 }
 
 /// Whether it turns down a shape or a value at once, and needs nothing else to do so.

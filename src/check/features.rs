@@ -5,7 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use super::scenario::{Gradient, Link, Pattern, START, Scenario, Tensor};
-use crate::optimizer::{Event, Setting};
+use crate::optimizer::{Event, Practice, Setting};
 
 /// The small shapes, those that most optimizers take first.
 pub(super) const SHAPES: [&[usize]; 9] =
@@ -35,6 +35,12 @@ pub(super) enum Feature {
     ReusedGrad,
     Eager,
     Generator,
+    Practice(Practice),
+    /// A value that only the optimizer which loads a checkpoint is built with.
+    ResumedWith(String),
+    Narrow,
+    /// Some tensors are narrow, and some are not.
+    MixedFormats,
 }
 
 pub(super) fn shape_class(shape: &[usize]) -> &'static str {
@@ -59,6 +65,7 @@ impl Feature {
             (class != shape_class(plain)).then_some(Self::Shape(class)),
             tensor.name.clone().map(Self::Name),
             tensor.strided.then_some(Self::NotContiguous),
+            tensor.narrow.then_some(Self::Narrow),
             (tensor.start == 0.0).then_some(Self::ZeroStart),
         ];
         features.into_iter().flatten()
@@ -88,6 +95,10 @@ impl Feature {
         match self {
             Self::GroupValue(name) => name != "lr",
             Self::Value(..) | Self::Shape(_) | Self::NotContiguous | Self::Generator => true,
+            Self::Narrow | Self::MixedFormats => true,
+            Self::Practice(practice) => {
+                matches!(practice, Practice::Slices | Practice::GradientStrides)
+            }
             _ => false,
         }
     }
@@ -118,6 +129,9 @@ impl Scenario {
             self.reuse_grad.then_some(Feature::ReusedGrad),
             self.eager.then_some(Feature::Eager),
             self.generator.then_some(Feature::Generator),
+            self.practice.map(Feature::Practice),
+            (!self.tensors.iter().map(|own| own.narrow).all_equal())
+                .then_some(Feature::MixedFormats),
             self.links.iter().any(Link::has_no_gradients).then_some(Feature::NoGradients),
         ];
         // A group that is not there yet has no gradients, which is no feature of its own.
@@ -132,6 +146,7 @@ impl Scenario {
         });
         let all = values
             .chain(in_groups)
+            .chain(self.resumed_with.keys().cloned().map(Feature::ResumedWith))
             .chain(self.tensors.iter().flat_map(|tensor| Feature::of_tensor(tensor, plain)))
             .chain(gradients.flat_map(|(link, tensor)| {
                 Feature::of_gradient(&self.links[link].gradients[tensor])
@@ -159,6 +174,12 @@ impl Scenario {
                 self.with_tensors(|tensor| drop(tensor.name.take_if(|own| own == name)))
             }
             Feature::Generator => edited(&|scenario| scenario.generator = false),
+            Feature::Practice(_) => self.without_practice(),
+            Feature::ResumedWith(name) => {
+                edited(&|own| own.resumed_with.retain(|key, _| key != name))
+            }
+            Feature::Narrow => self.with_tensors(|tensor| tensor.narrow = false),
+            Feature::MixedFormats => self.narrowed(),
             Feature::NotContiguous => self.with_tensors(|tensor| tensor.strided = false),
             Feature::ZeroStart => self.clone().starting_at(START),
             Feature::Pattern(pattern) => self.with_gradients(|gradient| {
@@ -200,6 +221,10 @@ impl fmt::Display for Feature {
                 let name = if name == "lr" { "rate" } else { name };
                 return write!(out, "{}-{name}", if *is_zero { "zero" } else { "new" });
             }
+            Self::Practice(practice) => return practice.fmt(out),
+            Self::ResumedWith(name) => return write!(out, "other-{name}"),
+            Self::Narrow => "bfloat16",
+            Self::MixedFormats => "mixed-formats",
             Self::Shape(class) => class,
             Self::NotContiguous => "not-contiguous",
             Self::ZeroStart => "zero-start",

@@ -15,7 +15,7 @@ use crate::optimizer::{Event, Options, Setting};
 /// Past a counter of 256.
 pub(super) const LONG: usize = 300;
 /// Past a warm-up of 1,000 steps.
-const VERY_LONG: usize = 1_100;
+pub(super) const VERY_LONG: usize = 1_100;
 
 pub(super) type Named = Vec<(String, Scenario)>;
 
@@ -81,6 +81,15 @@ impl Subject<'_> {
         (interface.can.set && !interface.scheduled).then_some(rate.value?.number())
     }
 
+    /// Three matrices, named as an embedding, a block's weight and a head.
+    pub fn named_tensors(&self) -> Option<Scenario> {
+        let named = Scenario::on(&[SHAPES[0]; 3]).edited(|model| {
+            model.tensors[0].name = Some("embed.weight".to_owned());
+            model.tensors[2].name = Some("head.weight".to_owned());
+        });
+        self.shapes.contains(&SHAPES[0]).then_some(named)
+    }
+
     pub fn tours(&self) -> Named {
         let tour = self.tour(self.small());
         vec![("tour".to_owned(), tour.clone()), ("tour from 0".to_owned(), tour.starting_at(0.0))]
@@ -134,11 +143,7 @@ impl Subject<'_> {
                 on_core().then(4, Noise).after(set(lower), 4).after(set(0.0), 8),
             );
         }
-        if self.shapes.contains(&SHAPES[0]) {
-            let named = Scenario::on(&[SHAPES[0]; 3]).edited(|model| {
-                model.tensors[0].name = Some("embed.weight".to_owned());
-                model.tensors[2].name = Some("head.weight".to_owned());
-            });
+        if let Some(named) = self.named_tensors() {
             add("named tensors", named.then(8, Noise));
         }
         if can.groups {

@@ -9,7 +9,8 @@ use strum::{Display, IntoStaticStr, VariantArray};
 use crate::error::parse_variant;
 use crate::{Error, Result};
 
-/// What right code does. The last five are traits, which are laws only if they are claimed.
+/// What right code does. The four before `Like` are habits, at which it may raise unless they are
+/// claimed. The last five are traits, which are laws only if they are claimed.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -30,6 +31,11 @@ pub enum Law {
     Memory,
     Options,
     Precision,
+    Validates,
+    TensorRate,
+    Copying,
+    LossScaling,
+    Wrapping,
     Like,
     ScaleInvariant,
     DecoupledDecay,
@@ -38,17 +44,36 @@ pub enum Law {
     CommutesWithFlattening,
 }
 
+/// Whether an optimizer works with something that many training programs do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Habit {
+    /// It moves as it does without.
+    Works,
+    /// It raises.
+    NotSupported,
+    /// It silently moves otherwise, which is a defect.
+    Differs,
+    /// It does not apply, or the optimizer broke down before the point.
+    NotTried,
+}
+
 impl Law {
+    pub(crate) fn is_habit(self) -> bool {
+        (Self::TensorRate..Self::Like).contains(&self)
+    }
+
     /// Whether it holds only of optimizers that claim it.
     pub(crate) fn is_trait(self) -> bool {
         self > Self::Like
     }
 
-    /// A trait, by its name.
+    /// A trait or a habit, by its name.
     pub(crate) fn claimed(name: &str) -> Result<Self> {
-        let traits = Self::VARIANTS.iter().filter(|law| law.is_trait());
-        let law = name.parse().ok().filter(|law: &Self| law.is_trait());
-        law.ok_or_else(|| Error::unknown("trait", name, traits.map(|&law| <&str>::from(law))))
+        let all = Self::VARIANTS.iter().filter(|law| law.is_trait() || law.is_habit());
+        let law = name.parse().ok().filter(|law| all.clone().any(|own| own == law));
+        law.ok_or_else(|| Error::unknown("trait or habit", name, all.map(|&law| <&str>::from(law))))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Whether an optimizer's code is right: laws that it must obey on scenarios of a model's tensors.
 
 mod assertion;
+mod causes;
 mod compare;
 mod defect;
 mod definition;
@@ -28,7 +29,7 @@ pub(crate) use compare::Comparison;
 pub(crate) use defect::{DEFECTS_FOLDER, defect_file_name};
 pub use defect::{Defect, DefectFile};
 pub use harness::paths_on;
-pub use law::Law;
+pub use law::{Habit, Law};
 pub(crate) use reference::Reference;
 pub use result::{Check, CheckOptions};
 #[doc(hidden)]

@@ -7,7 +7,9 @@ use itertools::{Itertools, izip};
 
 use super::scenario::{Link, Pattern, Scenario};
 use crate::error::{Breakdown, BreakdownKind};
-use crate::optimizer::{self, Driver, Dtype, Event, Oracle, Parameters, Setup, Usage, drive};
+use crate::optimizer::{
+    self, Driver, Dtype, Event, Oracle, Parameters, Practice, Setup, Usage, drive,
+};
 use crate::{Error, Result};
 
 /// How a scenario ended.
@@ -137,7 +139,11 @@ impl Playback {
                     (own.pattern != Pattern::Absent).then(|| &gradient[range.clone()])
                 });
                 driver.step(&mut x, &gradients.collect_vec(), &mut bowl)?;
-                self.path.extend(&x);
+                let mut point = x.clone();
+                if scenario.practice == Some(Practice::EvalPoint) {
+                    driver.scored_point(&mut point)?;
+                }
+                self.path.extend(point);
             }
             if !x.iter().all(|x| x.is_finite()) {
                 break;
@@ -153,18 +159,26 @@ impl Scenario {
         let tensor = |(index, tensor): (usize, &super::scenario::Tensor)| optimizer::Tensor {
             name: tensor.name_at(index),
             shape: tensor.shape.clone(),
-            dtype: self.dtype.unwrap_or(dtype),
+            dtype: if tensor.narrow { Dtype::Bfloat16 } else { self.dtype.unwrap_or(dtype) },
             group: tensor.group,
             strided: tensor.strided,
         };
-        let Self { reuse_grad, eager, generator, seed, .. } = *self;
+        let Self { reuse_grad, eager, generator, practice, seed, .. } = *self;
+        let resumed_with = self.resumed_with.clone();
         Parameters {
             tensors: self.tensors.iter().enumerate().map(tensor).collect(),
             options: self.values.clone(),
             groups: self.groups.clone(),
             holds_back_last_group: self.events().contains(&Event::AddGroup),
             seed,
-            usage: Usage { is_scenario: true, reuse_grad, eager, generator },
+            usage: Usage {
+                is_scenario: true,
+                reuse_grad,
+                eager,
+                generator,
+                practice,
+                resumed_with,
+            },
             owner: None,
         }
     }

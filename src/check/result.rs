@@ -9,11 +9,12 @@ use serde::Serialize;
 use strum::VariantArray;
 use wildmatch::WildMatch;
 
+use super::causes::one_for_each;
 use super::defect::Defect;
 use super::examination::Examination;
 use super::fixed::Scenarios;
 use super::harness::Harness;
-use super::law::Law;
+use super::law::{Habit, Law};
 use super::reference::Reference;
 use super::search;
 use super::snapshot::{Differences, Snapshot};
@@ -31,7 +32,7 @@ use crate::{Result, files, json, limits};
 pub struct CheckOptions {
     /// An optimizer that it should follow, at its own values wherever they share one.
     pub like: Option<Setup>,
-    /// Traits that it should have.
+    /// Traits that it should have, and habits that it should work with.
     pub claims: Vec<Law>,
     /// The keys of defects that are accepted, with `*` as a wildcard.
     pub expect: Vec<String>,
@@ -53,14 +54,16 @@ pub struct Check {
     pub optimizer: String,
     /// What else the results depend on, such as the number format.
     pub facts: IndexMap<String, String>,
-    /// Whether every defect was expected, every claim was tried, and nothing has changed since the snapshot.
+    /// Whether every defect was expected or the framework's, every claim was tried, and nothing has changed since the snapshot.
     pub passed: bool,
-    /// Those at the user's own values first.
+    /// One for each cause. Silent wrong moves come first, and crashes on empty tensors last.
     pub defects: Vec<Defect>,
     /// Each law's standing.
     pub laws: IndexMap<Law, Standing>,
     /// Why a law was not tried.
     pub reasons: IndexMap<Law, String>,
+    /// What it works with.
+    pub habits: IndexMap<Law, Habit>,
     /// What it refuses on purpose.
     pub unsupported: Vec<String>,
     /// What was measured and not judged.
@@ -142,7 +145,7 @@ impl Gauntlet {
                 .push(format!("It fails, since what you named could not be tried: {untried}."));
         }
         check.passed = untried.is_empty()
-            && check.defects.iter().all(|defect| defect.expected)
+            && !check.defects.iter().any(Defect::fails_check)
             && check.changed != Some(true);
         (check.scenarios, check.steps) = subject.harness.work.get();
         Ok(check)
@@ -151,7 +154,8 @@ impl Gauntlet {
 
 impl Check {
     fn examine(&mut self, subject: &Subject, options: &CheckOptions) -> Result<()> {
-        let (interface, mut examination) = (subject.interface(), Examination::new(subject));
+        let (interface, mut examination) =
+            (subject.interface(), Examination::new(subject, &options.claims));
         examination.examine_shapes()?;
         let mut scenarios = Scenarios::default();
         if !subject.shapes.is_empty() {
@@ -183,11 +187,15 @@ impl Check {
             examination.examine(law, if law == Law::Runs { &scenarios } else { &thinned })?;
         }
         (self.laws, self.reasons) = examination.standings();
-        (self.defects, self.unsupported) = (examination.defects, examination.unsupported);
-        self.defects.sort_by_key(|defect| (!defect.at_own_values, defect.law));
+        self.habits = examination.habits();
+        (self.defects, self.unsupported) =
+            (one_for_each(examination.defects), examination.unsupported);
         for key in &options.expect {
             let pattern = WildMatch::new_case_insensitive(key.trim());
-            let matching = self.defects.iter_mut().filter(|defect| pattern.matches(&defect.key));
+            let matching = self
+                .defects
+                .iter_mut()
+                .filter(|defect| defect.keys().any(|key| pattern.matches(key)));
             if matching.map(|defect| defect.expected = true).count() == 0 {
                 self.gone.push(key.clone());
             }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::ensure;
-use crate::optimizer::{Dtype, Event, Interface, Options, Setting};
+use crate::optimizer::{Dtype, Event, Interface, Options, Practice, Setting};
 use crate::{Error, Result, limits};
 
 /// The usual size of parameters that do not start at 0.
@@ -42,6 +42,12 @@ pub(super) struct Scenario {
     /// Whether a torch class gets a generator of parameters, though it was found to need a list.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generator: bool,
+    /// What else the training loop does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub practice: Option<Practice>,
+    /// The further values of the optimizer that a checkpoint is loaded into.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resumed_with: Options,
     /// Seeds the global random generators.
     #[serde(default, skip_serializing_if = "is_default")]
     pub seed: u64,
@@ -65,6 +71,9 @@ pub(super) struct Tensor {
     pub start: f64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: usize,
+    /// Whether it is kept in bfloat16, whatever the scenario's format.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub narrow: bool,
     /// Whether its memory is not contiguous.
     #[serde(default, skip_serializing_if = "is_default")]
     pub strided: bool,
@@ -195,6 +204,20 @@ impl Scenario {
         self.clone().edited(|scenario| scenario.tensors.iter_mut().for_each(edit))
     }
 
+    pub fn narrowed(&self) -> Self {
+        self.with_tensors(|tensor| tensor.narrow = true)
+    }
+
+    pub fn without_practice(&self) -> Self {
+        Self { practice: None, ..self.clone() }
+    }
+
+    /// Whether it uses bfloat16, though the user did not ask for that.
+    pub fn has_other_format(&self) -> bool {
+        self.practice == Some(Practice::DefaultBfloat16)
+            || self.tensors.iter().any(|own| own.narrow)
+    }
+
     pub fn with_gradients(&self, edit: impl Fn(&mut Gradient)) -> Self {
         self.clone().edited(|scenario| {
             scenario.links.iter_mut().flat_map(|link| &mut link.gradients).for_each(edit)
@@ -322,7 +345,13 @@ impl Interface {
             _ => None,
         });
         let in_groups = scenario.groups.iter().flat_map(|group| group.keys());
-        for name in scenario.values.keys().chain(in_groups).chain(set.clone()) {
+        for name in scenario
+            .values
+            .keys()
+            .chain(scenario.resumed_with.keys())
+            .chain(in_groups)
+            .chain(set.clone())
+        {
             if self.option(name).is_none() {
                 let known = self.options.iter().map(|option| &option.name);
                 return Err(Error::unknown(format!("value of {}", self.name), name, known));
@@ -335,6 +364,12 @@ impl Interface {
             (scenario.events().contains(&Event::AddGroup), self.can.add_group, "an added group"),
             (set.count() > 0, self.can.set, "values set between steps"),
             (has_absent, self.can.absent, "absent gradients"),
+            (scenario.tensors.iter().any(|own| own.narrow), self.can.formats, "bfloat16 tensors"),
+            (
+                scenario.practice.is_some(),
+                scenario.practice.is_some_and(|own| self.practices.contains(&own)),
+                scenario.practice.map_or("", Practice::words),
+            ),
         ];
         for (is_needed, can, what) in needs {
             ensure!(

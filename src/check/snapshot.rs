@@ -17,7 +17,7 @@ use super::subject::{Subject, first_steps};
 use super::values::Role;
 use crate::error::ensure;
 use crate::numeric::text::counted;
-use crate::optimizer::{Dtype, Options};
+use crate::optimizer::{Dtype, Options, Practice};
 use crate::{Error, Result, files, json};
 
 const KIND: &str = "snapshot";
@@ -90,6 +90,10 @@ fn scenarios(subject: &Subject) -> Result<Named> {
     all.extend(interface.can.eager.then(|| {
         ("eager".to_owned(), Scenario { eager: true, ..subject.tour(vec![subject.plain()]) })
     }));
+    let validated = Scenario { practice: Some(Practice::EvalPoint), ..tour.clone() };
+    if !subject.run(&validated)?.has_the_path_of(&*subject.run(&tour)?) && subject.is_reproducible {
+        all.push(("evaluation point".to_owned(), validated));
+    }
     for option in interface.options.iter().filter(|option| interface.can.groups && option.in_groups)
     {
         if let (Role::Rate | Role::Decay | Role::Momentum, Some(&value)) =

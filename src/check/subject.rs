@@ -9,7 +9,7 @@ use super::harness::{Harness, Run};
 use super::reference::{Like, Reference};
 use super::scenario::{Pattern, Scenario};
 use crate::Result;
-use crate::optimizer::{Interface, Options};
+use crate::optimizer::{Interface, Options, Practice};
 
 /// The sizes between which gradients are ordinary. Noise spreads two decades below its scale.
 const TINY: f64 = 1e-8;
@@ -136,6 +136,14 @@ impl<'a> Subject<'a> {
         self.shapes.iter().copied().filter(|shape| LARGE_SHAPES.contains(shape)).collect()
     }
 
+    /// Noise on these small shapes and, if it takes large tensors, on this one, which rules that
+    /// factor or quantize treat in another way.
+    pub fn small_and_large(&self, small: &[&[usize]], large: &[usize]) -> Vec<Scenario> {
+        let large = (!self.large().is_empty())
+            .then(|| Scenario::on(&[large]).then(FIRST_STEPS, Pattern::Noise));
+        [Scenario::on(small).then(TOUR_OPENING, Pattern::Noise)].into_iter().chain(large).collect()
+    }
+
     /// The largest and the smallest scale of ordinary gradients that its format holds.
     pub fn scales(&self) -> (f64, f64) {
         if self.interface().dtype.largest() < LARGE { (1e4, 1e-3) } else { (LARGE, TINY) }
@@ -150,6 +158,17 @@ impl<'a> Subject<'a> {
             .then(4, Pattern::Noise.times(0.01))
     }
 
+    /// The scenario with this practice, if that applies to it.
+    pub fn with(&self, practice: Practice, scenario: &Scenario) -> Option<Scenario> {
+        let applies = self.interface().practices.contains(&practice);
+        applies.then(|| Scenario { practice: Some(practice), ..scenario.clone() })
+    }
+
+    /// Whether it is tried in bfloat16 too, which its own format is not as coarse as.
+    pub fn is_tried_narrow(&self) -> bool {
+        self.interface().can.formats && self.epsilon() <= f32::EPSILON.into()
+    }
+
     /// Whether it gets through its first steps with these values.
     pub fn accepts(&self, values: &Options) -> Result<bool> {
         Ok(self.run(&first_steps(&self.core()).with_values(values))?.is_complete())
@@ -157,7 +176,7 @@ impl<'a> Subject<'a> {
 }
 
 /// Long enough for a periodic update, such as Lookahead's, to come once.
-const TOUR_OPENING: usize = 8;
+pub(super) const TOUR_OPENING: usize = 8;
 
 /// Those on which it takes its first steps. If it fails on every one, those that it gets furthest on.
 fn steppable_shapes(harness: &Harness) -> Result<Vec<&'static [usize]>> {

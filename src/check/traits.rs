@@ -33,7 +33,8 @@ pub struct Traits {
     pub commutes_with_flattening: Option<bool>,
     /// Whether it draws random numbers.
     pub random: bool,
-    /// The built-in rule whose moves are most like its own, at the values that they share.
+    /// The built-in rule whose moves are most like its own, at the values that they share. None if no
+    /// rule is near.
     pub nearest_rule: Option<NearestRule>,
 }
 
@@ -56,6 +57,9 @@ pub struct NearestRule {
     /// The first step on which their moves differ. None if they agree throughout a short run.
     pub departs_at: Option<usize>,
 }
+
+/// A rule is near if its moves are off by at most this share in all.
+const NEAR: f64 = 0.25;
 
 impl Traits {
     pub(super) fn of(subject: &Subject) -> Result<Self> {
@@ -123,6 +127,10 @@ fn nearest_rule(subject: &Subject) -> Result<Option<NearestRule>> {
             let gap: f64 = (1..=own.steps())
                 .map(|step| norm(&minus(&own.step(0, step), &other.step(0, step))))
                 .sum();
+            let travel: f64 = (1..=own.steps()).map(|step| norm(&own.step(0, step))).sum();
+            if gap > NEAR * travel {
+                continue;
+            }
             ranked.push((
                 departs_at.unwrap_or(usize::MAX),
                 gap,

@@ -22,7 +22,7 @@ fn tensor(tensor: &Tensor) -> String {
         [length] => format!("a length-{length} vector{start}"),
         _ => format!("a {layout}{} tensor{start}", tensor.shape.iter().format("×")),
     };
-    shape + &name
+    shape + &name + if tensor.narrow { " in bfloat16" } else { "" }
 }
 
 fn gradient(gradient: &Gradient) -> String {
@@ -65,6 +65,9 @@ impl Scenario {
     pub fn words(&self) -> String {
         let tensors = match self.tensors.len() {
             ..=3 => self.tensors.iter().map(tensor).join(" and "),
+            count if self.tensors.iter().any(|own| own.narrow) => {
+                format!("{} with bfloat16 among them", counted(count, "tensor"))
+            }
             count => counted(count, "tensor"),
         };
         let own_values = (1..).zip(&self.groups).filter(|(_, group)| !group.is_empty());
@@ -83,6 +86,13 @@ impl Scenario {
             self.reuse_grad.then(|| "each gradient written into the last one's memory".to_owned()),
             self.eager.then(|| "no jit".to_owned()),
             self.generator.then(|| "a generator, such as model.parameters()".to_owned()),
+            self.practice.map(|practice| practice.words().to_owned()),
+            (!self.resumed_with.is_empty()).then(|| {
+                format!(
+                    "the optimizer that loads the checkpoint built with {}",
+                    values(&self.resumed_with)
+                )
+            }),
         ];
         let ways = ways.into_iter().flatten().map(|way| format!(", with {way}")).join("");
         format!("On {tensors}{groups}{ways}, given {}", links)
@@ -131,6 +141,8 @@ impl Stop {
 
     pub fn first_line(&self) -> String {
         let line = self.cause.message.lines().next().unwrap_or_default();
+        // torch puts some words in bold.
+        let line = line.replace("\x1b[1m", "").replace("\x1b[0m", "");
         line.chars().take(200).collect::<String>().trim_end_matches(['.', ' ']).to_owned()
     }
 

@@ -5,7 +5,7 @@ use crate::certificate::is_in_python;
 use crate::check::{DEFECTS_FOLDER, Reference};
 use crate::report::check::in_full;
 use crate::report::{Folder, FolderKind};
-use crate::{CheckOptions, Law, Result};
+use crate::{CheckOptions, Defect, Law, Result};
 
 /// Find out in seconds whether an optimizer's code is right
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub(super) struct Arguments {
     /// An optimizer that it should follow. That takes over its values, except those given here
     #[arg(long, value_name = "OPT")]
     like: Option<String>,
-    /// A trait that it should have: scale_invariant, decoupled_decay, independent_tensors, commutes_with_transposing or commutes_with_flattening
+    /// A trait that it should have: scale_invariant, decoupled_decay, independent_tensors, commutes_with_transposing or commutes_with_flattening; or a habit that it should work with: tensor_rate, copying, loss_scaling or wrapping
     #[arg(long, value_name = "TRAIT", value_delimiter = ',', value_parser = Law::claimed)]
     claims: Vec<Law>,
     /// Accept the defect with this key; * is a wildcard
@@ -82,9 +82,7 @@ impl Arguments {
                     ..Folder::new(FolderKind::Check, &folder, output.kept.clone())
                 });
             }
-            None if !context.returns_files()
-                && check.defects.iter().any(|defect| !defect.expected) =>
-            {
+            None if !context.returns_files() && check.defects.iter().any(Defect::fails_check) => {
                 output.text += "\n\nTo save what shows each defect, add --out DIR. To accept one, add --expect KEY.";
             }
             None => {}

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use strum::VariantArray;
 
-use super::{Dtype, Optimizer, Pace, Setting, Threading};
+use super::{Dtype, Optimizer, Pace, Practice, Setting, Threading};
 
 #[doc(hidden)]
 #[derive(Clone, Debug, Deserialize)]
@@ -14,6 +14,11 @@ pub struct Interface {
     pub(crate) facts: IndexMap<String, String>,
     pub(crate) options: Vec<Keyword>,
     pub(crate) can: Capabilities,
+    #[serde(default)]
+    pub(crate) practices: Vec<Practice>,
+    /// Whether its step is its framework's own code.
+    #[serde(default)]
+    pub(crate) is_stock: bool,
     /// Whether it includes a scheduler, which owns the rate.
     pub(crate) scheduled: bool,
     /// Whether it asks for the loss, or for gradients at other points.
@@ -79,6 +84,9 @@ pub(crate) struct Keyword {
     /// Whether its name is known to appear nowhere in the optimizer's class but the constructor.
     #[serde(default)]
     pub unmentioned: bool,
+    /// Whether a checkpoint holds it, so that loading one replaces it.
+    #[serde(default)]
+    pub is_stored: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -103,6 +111,10 @@ pub(crate) struct Capabilities {
     pub strides: bool,
     pub reuse_grad: bool,
     pub eager: bool,
+    /// Whether each tensor may have a number format of its own.
+    pub formats: bool,
+    /// Whether every parameter group has a rate, though they may differ.
+    pub group_rates: bool,
     /// Whether it is a class that gets a list, since it fails on a generator.
     pub generator: bool,
 }
@@ -124,6 +136,7 @@ impl Interface {
                 in_constructor: true,
                 in_groups: true,
                 unmentioned: false,
+                is_stored: false,
             }
         };
         let abilities = optimizer.abilities();
@@ -141,6 +154,8 @@ impl Interface {
                 absent: abilities.absent_gradients,
                 ..Capabilities::default()
             },
+            practices: Vec::new(),
+            is_stock: false,
             scheduled: false,
             evaluates_loss: false,
             joins_tensors: !abilities.groups && !abilities.absent_gradients,

@@ -9,6 +9,7 @@ mod interface;
 mod lanes;
 mod lifted;
 mod parameters;
+mod practice;
 mod registry;
 mod rule;
 mod rule_setup;
@@ -26,6 +27,7 @@ pub(crate) use lanes::Fusion;
 pub(crate) use lifted::Lifted;
 pub(crate) use parameters::Usage;
 pub use parameters::{Dtype, Options, Parameters, Setting, Tensor};
+pub(crate) use practice::Practice;
 pub use registry::Registry;
 pub use rule::{Rule, State, Step};
 #[doc(hidden)]

@@ -11,6 +11,7 @@ use arrayvec::ArrayString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Practice;
 use crate::error::parse_variant;
 use crate::numeric::text::exact;
 use crate::{Error, Result};
@@ -164,7 +165,7 @@ pub struct Parameters {
 }
 
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Usage {
     /// Whether the run is a scenario of `check`, in which a hang or a crash is a result. Its
     /// tensors are given exactly as they are, where training reshapes those that are refused.
@@ -175,6 +176,9 @@ pub struct Usage {
     pub eager: bool,
     /// Whether a torch class gets a generator, though it was found to need a list.
     pub generator: bool,
+    pub practice: Option<Practice>,
+    /// The further values of the optimizer that a checkpoint is loaded into.
+    pub resumed_with: Options,
 }
 
 impl Parameters {

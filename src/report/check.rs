@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::adversary::Standing;
-use crate::check::{Check, Defect, Traits};
+use crate::check::{Check, Defect, Habit, Traits};
 use crate::numeric::text::{counted, exact};
 
 const MOST_CHANGES_SHOWN: usize = 5;
@@ -12,9 +12,14 @@ const MOST_CHANGES_SHOWN: usize = 5;
 pub(crate) fn verdict(check: &Check) -> String {
     let tried = check.laws.values().filter(|standing| **standing != Standing::NotTried).count();
     let scope = format!("{} on {}", counted(tried, "law"), counted(check.scenarios, "scenario"));
-    let expected = check.defects.iter().filter(|defect| defect.expected).count();
-    let own = check.defects.iter().filter(|defect| defect.at_own_values).count();
-    match check.defects.len() {
+    let defects = check.defects.iter().filter(|defect| !defect.in_framework).collect_vec();
+    let expected = defects.iter().filter(|defect| defect.expected).count();
+    let own = defects.iter().filter(|defect| defect.at_own_values).count();
+    match defects.len() {
+        0 if !check.defects.is_empty() => format!(
+            "No defect was found on your path, by {scope}. The framework's other paths have {}.",
+            check.defects.len()
+        ),
         0 => format!("No defect was found in its code, by {scope}."),
         all => {
             let expected =
@@ -29,7 +34,13 @@ pub(crate) fn verdict(check: &Check) -> String {
 
 pub(crate) fn title(defect: &Defect) -> String {
     let remarks = [
-        (!defect.at_own_values).then_some("only at other values than yours"),
+        match (defect.in_framework, defect.at_own_values) {
+            (true, _) => {
+                Some("in the framework's own code, on a path that you did not choose; not counted")
+            }
+            (false, false) => Some("only at other values than yours"),
+            (false, true) => None,
+        },
         defect.expected.then_some("expected"),
     ];
     format!(
@@ -43,9 +54,11 @@ pub(crate) fn in_full(check: &Check) -> String {
     let mut blocks = vec![check.optimizer.clone()];
     if !check.laws.is_empty() {
         blocks[0] += &format!("\n{}", verdict(check));
-        blocks.extend(
-            check.defects.iter().map(|defect| format!("{}\n  {}", title(defect), defect.summary)),
-        );
+        blocks.extend(check.defects.iter().map(|defect| {
+            let also = (!defect.also.is_empty())
+                .then(|| format!("\n  The same cause: {}", defect.also.join(", ")));
+            format!("{}\n  {}{}", title(defect), defect.summary, also.unwrap_or_default())
+        }));
         blocks.push(laws(check));
         blocks.extend(traits(&check.traits));
     }
@@ -87,13 +100,27 @@ pub(super) fn law_rows(check: &Check) -> Vec<[String; 3]> {
 }
 
 fn laws(check: &Check) -> String {
-    let passed =
-        check.laws.iter().filter(|(_, standing)| standing.passes()).map(|(law, _)| law).join(", ");
+    let passed = check
+        .laws
+        .iter()
+        .filter(|(law, standing)| standing.passes() && !law.is_habit())
+        .map(|(law, _)| law)
+        .join(", ");
     let passed = (!passed.is_empty()).then(|| format!("Passed: {passed}."));
-    let untried =
-        check.reasons.iter().map(|(law, reason)| format!("Not tried: {law}, since {reason}."));
+    let untried = check
+        .reasons
+        .iter()
+        .filter(|(law, _)| !law.is_habit())
+        .map(|(law, reason)| format!("Not tried: {law}, since {reason}."));
     let unsupported = check.unsupported.iter().map(|refusal| format!("Unsupported: {refusal}."));
-    passed.into_iter().chain(untried).chain(unsupported).join("\n")
+    let kinds =
+        [(Habit::Works, "Works with"), (Habit::NotSupported, "Raises at, and need not support")];
+    let habits = kinds.into_iter().filter_map(|(kind, words)| {
+        let names =
+            check.habits.iter().filter(|(_, own)| **own == kind).map(|(law, _)| law).join(", ");
+        (!names.is_empty()).then(|| format!("{words}: {names}."))
+    });
+    passed.into_iter().chain(habits).chain(untried).chain(unsupported).join("\n")
 }
 
 fn traits(traits: &Traits) -> Option<String> {

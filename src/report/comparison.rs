@@ -145,7 +145,10 @@ impl SideBySide {
                 });
             let training = certificate.training.as_ref();
             let score = |score: f64| Cell::figure(brief(score), score);
-            let bugs = certificate.check.as_ref().map(|check| check.defects.len());
+            let bugs = certificate
+                .check
+                .as_ref()
+                .map(|check| check.defects.iter().filter(|own| !own.in_framework).count());
             let figures = [
                 bugs.map(|bugs| Cell::figure(bugs.to_string(), bugs as f64)),
                 training.map(|training| Cell::figure(two_places(training.score), training.score)),

@@ -19,7 +19,10 @@ fn allow_spelt_numbers(schema: &mut Schema) {
 
 /// Files of format 1 from before these fields were added must fit the schemas too.
 fn allow_older_files(schema: &mut Schema) {
-    const ADDED: [&str; 13] = [
+    const ADDED: [&str; 16] = [
+        "also",
+        "in_framework",
+        "habits",
         "margins",
         "strengths",
         "weaknesses",

@@ -28,6 +28,11 @@ LAWS = (
     "memory",
     "options",
     "precision",
+    "validates",
+    "tensor_rate",
+    "copying",
+    "loss_scaling",
+    "wrapping",
 )
 
 
@@ -70,7 +75,8 @@ class _Checks:
         listed = ",".join([given] if isinstance(given, str) else given).lower().replace("-", "_")
         claims = filter(None, map(str.strip, listed.split(",")))
         like = [] if options.get("like") is None else ["like"]
-        self.laws = [*LAWS, *like, *dict.fromkeys(claims)]
+        self._named = [*like, *claims]
+        self.laws = list(dict.fromkeys([*LAWS, *self._named]))
         # By id, since an optimizer need not be hashable. It is kept so that the id stays its own.
         self._done: dict[int, tuple[object, Check | Exception]] = {}
 
@@ -81,7 +87,9 @@ class _Checks:
         reasons = self._reasons(optimizer)
         result = self._result(optimizer, list(reasons))
         defects = [defect for defect in result.defects if defect.law == law]
-        faults = [_report(defect) for defect in defects if not defect.expected]
+        faults = [
+            _report(defect) for defect in defects if not (defect.expected or defect.in_framework)
+        ]
         faults += [
             f"No defect has the key {key!r} any more. Remove it from `expect`."
             for key in result["gone"]
@@ -92,7 +100,9 @@ class _Checks:
         if defects:
             pytest.xfail("; ".join(_excuse(defect, reasons) for defect in defects))
         if result["laws"][law] == "not_tried":
-            assert law in LAWS, f"`{law}` could not be tried, since {result['reasons'][law]}."
+            assert law not in self._named, (
+                f"`{law}` could not be tried, since {result['reasons'][law]}."
+            )
             pytest.skip(result["reasons"][law])
 
     def _reasons(self, optimizer: object) -> Mapping[str, str]:
@@ -134,7 +144,8 @@ def _report(defect: Defect) -> str:
 
 
 def _excuse(defect: Defect, reasons: Mapping[str, str]) -> str:
-    given = (reason for key, reason in reasons.items() if reason and _matches(defect.key, key))
+    keys = (defect.key, *defect.also)
+    given = (why for key, why in reasons.items() if why and any(_matches(own, key) for own in keys))
     return f"{defect.key}: {next(given, defect.summary)}"
 
 

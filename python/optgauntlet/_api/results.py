@@ -107,7 +107,9 @@ class Defect(_Finding):
         self.key: str = fields["key"]
         self.law: str = fields["law"]
         self.summary: str = fields["summary"]
+        self.also: list[str] = fields["also"]
         self.expected: bool = fields["expected"]
+        self.in_framework: bool = fields["in_framework"]
         self._scripts = scripts
 
     @aborts_as_input_errors()

@@ -1,11 +1,14 @@
-"""What a torch optimizer's code tells of its options that its signature does not."""
+"""What an optimizer's code tells of its options that its signature does not."""
 
 import ast
+import dis
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from types import CodeType
+from typing import Any
 
 # The longest word that a scenario can hold.
 LONGEST_CHOICE = 40
@@ -14,7 +17,7 @@ _SET_UP = ("__init__", "__setstate__")
 
 @dataclass(frozen=True)
 class ClassSource:
-    # The names and strings in its methods other than the constructor. `None` if unknown.
+    # The names and strings in its methods but the constructor, or in its function. `None` if unknown.
     mentioned: set[str] | None = None
     # For each name, the strings that its module compares it with.
     choices: dict[str, list[str]] = field(default_factory=dict)
@@ -29,15 +32,32 @@ def read_classes(kinds: list[type]) -> ClassSource:
             code = getattr(inspect.unwrap(getattr(member, "__func__", member)), "__code__", None)
             if name not in _SET_UP and isinstance(code, CodeType):
                 mentioned.update(_words(code))
+    return _with_module_of(kinds[0], mentioned)
+
+
+def read_function(function: Any) -> ClassSource:
+    function = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    if not inspect.isfunction(function):
+        return ClassSource()
+    code, mentioned = function.__code__, set(function.__code__.co_cellvars)
+    for step in dis.get_instructions(code):
+        if "FAST" in step.opname:
+            mentioned.update([step.argval] if isinstance(step.argval, str) else step.argval)
+    # These reach its arguments without their names.
+    is_opaque = code.co_flags & inspect.CO_VARKEYWORDS or {"locals", "vars"} & {*code.co_names}
+    return _with_module_of(function, None if is_opaque else mentioned)
+
+
+def _with_module_of(maker: Any, mentioned: set[str] | None) -> ClassSource:
     choices: dict[str, list[str]] = {}
     switches: list[str] = []
-    # A class from a notebook or from `exec` may have no source.
+    # Code from a notebook or from `exec` may have no source.
     with suppress(OSError, TypeError, SyntaxError):
-        for node in ast.walk(ast.parse(inspect.getsource(inspect.getmodule(kinds[0]) or kinds[0]))):
+        for node in ast.walk(ast.parse(inspect.getsource(inspect.getmodule(maker) or maker))):
             if isinstance(node, ast.Compare):
                 known = choices.setdefault(_last_name(node.left), [])
                 known += [word for word in _strings(node.comparators[0]) if word not in known]
-            elif isinstance(node, ast.ClassDef) and node.name == kinds[0].__name__:
+            elif isinstance(node, ast.ClassDef) and node.name == maker.__name__:
                 switches = sorted(set(_optional_keys(node)))
     return ClassSource(
         mentioned, {name: words for name, words in choices.items() if words}, switches

@@ -1,6 +1,7 @@
 """An optax transformation, or a function of hyper-parameters that makes one."""
 
 import inspect
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -10,9 +11,11 @@ import optax
 
 from .._drivers.optax_driver import Compiled, OptaxDriver, is_schedule
 from .._drivers.optax_lookahead import holds
+from .._drivers.optax_practices import under_cond
 from .._drivers.plateau import positive_loss
 from .._drivers.traced_oracle import TracedOracle
 from .._formats import Array
+from .class_source import read_function
 from .parameters import Parameters
 from .recipe import Built, Recipe, is_transformation
 
@@ -20,7 +23,7 @@ from .recipe import Built, Recipe, is_transformation
 class OptaxRecipe(Recipe):
     packages = ("optax", "jax")
     closures = ("value", "value_fn", "grad_fn")
-    abilities = frozenset({"checkpoint", "eager"})
+    abilities = frozenset({"checkpoint", "eager", "formats"})
     compiles = True
 
     def build(self, parameters: Parameters, x: Array) -> OptaxDriver:
@@ -28,10 +31,19 @@ class OptaxRecipe(Recipe):
         traced = own._rate() if parameters.traces_rate else {}
         fixed = {key: _identity(v) for key, v in own.keywords.items() if key not in traced}
         is_test, asks = parameters.purpose == "test", self.way.closure
-        key = (id(self.source), repr(fixed), *traced, asks, is_test, parameters.eager)
+        key = (
+            id(self.source),
+            repr(fixed),
+            *traced,
+            asks,
+            is_test,
+            parameters.eager,
+            parameters.practice,
+        )
         if key not in self.cache:
             closure = TracedOracle(asks) if asks else None
-            self.cache[key] = Compiled(own._transformation, closure, is_test, not parameters.eager)
+            make = partial(own._practised, parameters.practice)
+            self.cache[key] = Compiled(make, closure, is_test, not parameters.eager)
         numbered = _numbered(parameters.owner) if parameters.owner else None
         driver = OptaxDriver(self.cache[key], parameters.tensors, x, traced, numbered)
         if is_test and driver.compiled.closure and self.needs_positive_loss(driver):
@@ -47,6 +59,21 @@ class OptaxRecipe(Recipe):
         values: Any = self.signature.defaults
         key = "learning_rate" if "learning_rate" in values else "lr"
         return {key: float(values[key])}
+
+    def _practised(self, practice: str | None, **changed: object) -> Any:
+        def at_rate(rate: object) -> Any:
+            return self.with_values({"lr": rate})._transformation()
+
+        match practice:
+            case "conditional":
+                return under_cond(self._transformation())
+            case "multi-steps":
+                return optax.MultiSteps(self._transformation(), 1).gradient_transformation()
+            case "inject-hyperparams":
+                return optax.inject_hyperparams(at_rate)(self.rate)
+            case "scheduled-rate":
+                return at_rate(optax.constant_schedule(self.rate))
+        return self._transformation(**changed)
 
     def _transformation(self, **changed: object) -> Any:
         keywords = {**self.keywords, **changed}
@@ -70,7 +97,11 @@ class OptaxRecipe(Recipe):
 
     def built(self, driver: Any) -> Built:
         scheduled = any(map(is_schedule, jax.tree.leaves(driver.held, is_schedule)))
+        with_rate = ("inject-hyperparams", "scheduled-rate") * (self.rate is not None)
+        is_plain = not (self.way.closure or holds(driver.held, optax.LookaheadState))
         return Built(
+            source=read_function(self.source),
+            practices=("conditional", "multi-steps", *with_rate) * is_plain,
             title="optax",
             scheduled=scheduled or callable(self.keywords.get("learning_rate")),
             looks_ahead=holds(driver.held, optax.LookaheadState),

@@ -25,6 +25,10 @@ class Parameters:
     eager: bool = False
     # Whether a class gets a generator, though it was found to need a list.
     generator: bool = False
+    # What else the training loop does.
+    practice: str | None = None
+    # The further values of the optimizer that a checkpoint is loaded into.
+    resumed_with: Values = field(default_factory=dict)
     # Whether compiled code takes the rate as an input, so that all rates share it.
     traces_rate: bool = False
     # The user's live model, to be trained in place.

@@ -12,10 +12,10 @@ from .._determinism import session
 from .._drivers.driver import Driver, Entries, Tensor, seed
 from .._formats import Array, Dtype, Layout, parameter_shape
 from .._signatures import signature
-from .class_source import ClassSource
+from .class_source import ClassSource, read_function
 from .options import find_options
 from .parameters import Parameters, Values
-from .values import Signature
+from .values import Signature, numbers
 
 T = TypeVar("T")
 
@@ -64,6 +64,12 @@ class Built:
     shapes: list[list[tuple[int, ...]]] = field(default_factory=list)
     values: list[dict[str, object]] = field(default_factory=list)
     source: ClassSource = field(default_factory=ClassSource)
+    # The plain values that a checkpoint holds, by option name.
+    stored: list[tuple[str, object]] = field(default_factory=list)
+    # Whether each step is the framework's own code.
+    is_stock: bool = False
+    has_tensor_values: bool = False
+    practices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -136,6 +142,11 @@ class Recipe(ABC):
             return self
         return replace(self, keywords={**self.keywords, **self.entries(values)({})})
 
+    @property
+    def rate(self) -> Any:
+        """The rate that its source is given, if that is a plain number."""
+        return numbers(self.signature.defaults).get("lr")
+
     def entries(self, values: Values, in_group: bool = False) -> Entries:
         """The keywords that give these values. A group takes any key, and calls its rate `lr`."""
         own = self.signature
@@ -152,7 +163,7 @@ class Recipe(ABC):
         return changed
 
     def built(self, driver: Driver) -> Built:
-        return Built(title="step")
+        return Built(title="step", source=read_function(self.source))
 
     def settings(self, driver: Driver) -> dict[str, object]:
         """The hyper-parameters that the optimizer itself reports."""

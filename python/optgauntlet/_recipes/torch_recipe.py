@@ -12,6 +12,7 @@ import torch._dynamo
 
 from .._drivers.torch_driver import TorchDriver, members
 from .._drivers.torch_giving import Named, as_module, as_muon_groups, with_rest_of_model
+from .._drivers.torch_practices import ScenarioDriver
 from .._drivers.torch_schedulers import (
     can_end,
     metric_on_a_network,
@@ -35,23 +36,23 @@ class TorchRecipe(Recipe):
     layouts = LAYOUTS
     closures = ("closure", "loss")
     abilities = frozenset(
-        {"checkpoint", "groups", "set", "add_group", "absent", "strides", "reuse_grad"}
+        {"checkpoint", "groups", "set", "add_group", "absent", "strides", "reuse_grad", "formats"}
     )
 
     def build(self, parameters: Parameters, x: Array) -> TorchDriver:
         own, owner = self.with_values(parameters.options), parameters.owner
-        driver = TorchDriver(
-            lambda named: own._made(own._given(parameters, named)),
-            parameters.tensors,
-            x,
-            closure=self.way.closure,
-            own=owner.parameters if owner else (),
+        if parameters.practice == "tensor-rate":
+            own = own.with_values({"lr": torch.tensor(own.rate)})
+        make, remake = (
+            lambda named, recipe=recipe: recipe._made(recipe._given(parameters, named))
+            for recipe in (own, own.with_values(parameters.resumed_with))
         )
-        driver.reuses_gradients = parameters.reuse_grad
+        tensors, closure = parameters.tensors, self.way.closure
         if parameters.purpose != "scenario":
-            driver.metric = (
-                metric_on_a_test if parameters.purpose == "test" else metric_on_a_network
-            )
+            metric = metric_on_a_test if parameters.purpose == "test" else metric_on_a_network
+            return TorchDriver(make, tensors, x, closure, metric, owner.parameters if owner else ())
+        driver = ScenarioDriver(make, remake, tensors, x, closure, parameters.practice)
+        driver.reuses_gradients = parameters.reuse_grad
         return driver
 
     def _given(self, parameters: Parameters, named: Named) -> object:
@@ -143,7 +144,23 @@ class TorchRecipe(Recipe):
             shapes=[[tuple(p.shape) for p in group["params"]] for group in driver.groups()],
             values=[_plain_values(group) for group in driver.groups()],
             source=read_classes([type(each) for each in driver.members]),
+            stored=_stored(driver),
+            is_stock=all(map(_is_stock, driver.optimizers)),
+            has_tensor_values=any(
+                map(torch.is_tensor, (v for g in driver.groups() for v in g.values()))
+            ),
+            practices=self._practices(driver),
         )
+
+    def _practices(self, driver: Any) -> tuple[str, ...]:
+        has_groups = all(hasattr(each, "param_groups") for each in driver.optimizers)
+        applies = {
+            "validating": driver.has_eval_point,
+            "tensor-rate": self.rate is not None,
+            "loss-scaling": has_groups and not self.way.closure,
+        }
+        always = ("attributes", "slices", "gradient-strides", "default-bfloat16", "copying")
+        return (*always, *filter(applies.get, applies))
 
     def settings(self, driver: Any) -> dict[str, object]:
         groups = driver.groups()
@@ -186,8 +203,30 @@ class TorchRecipe(Recipe):
         return not (torch.cuda.is_available() or torch.xpu.is_available())
 
 
+def _is_stock(optimizer: object) -> bool:
+    step = inspect.unwrap(getattr(type(optimizer), "step", repr))
+    return str(step.__module__).startswith("torch.optim.")
+
+
+def _stored(driver: Any) -> list[tuple[str, object]]:
+    # A schedule that is a function may depend on any value, and no checkpoint holds it.
+    if not driver.has_checkpoints or any(map(_has_function, driver.schedulers)):
+        return []
+    holders = [*driver.groups(), *(each.state_dict() for each in driver.schedulers)]
+    return [
+        item for each in holders if isinstance(each, dict) for item in _plain_values(each).items()
+    ]
+
+
+def _has_function(scheduler: object) -> bool:
+    inner = getattr(scheduler, "_schedulers", ())
+    return hasattr(scheduler, "lr_lambdas") or any(map(_has_function, inner))
+
+
 def _plain_values(group: Group) -> dict[str, object]:
-    values = {key: tuple(v) if isinstance(v, list) else v for key, v in group.items()}
+    # As it prints, so that a float32 0.001 is 0.001.
+    values = {key: copied(v, lambda own: float(f"{own.item():.7g}")) for key, v in group.items()}
+    values = {key: tuple(v) if isinstance(v, list) else v for key, v in values.items()}
     # A scheduler overwrites the rate as soon as it is made.
     if "initial_lr" in values:
         values["lr"] = values["initial_lr"]

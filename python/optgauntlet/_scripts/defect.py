@@ -83,8 +83,8 @@ def _script(fields: Mapping[str, Any], subject: Subject) -> str:
     blocks.append("\n".join([*ending, ENDING]))
 
     helpers = {**_STANDARD, "noise": NOISE.format(arrays=kind.arrays), **kind.helpers}
-    if maker.framework == "torch":
-        helpers = helpers_of("torch") | helpers
+    if maker.framework != "numpy":
+        helpers = helpers_of(maker.framework) | helpers
     code = assembled("\n\n\n".join(blocks), helpers, maker.source, maker.verbatim)
     versions = maker.recipe.versions()
     notes = [

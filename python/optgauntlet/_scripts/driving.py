@@ -14,8 +14,8 @@ from .source import Source
 
 _SHARED = ("state", "driver", "plateau")
 _MODULES = {
-    "torch": ("torch_giving", "torch_schedulers", "torch_state", "torch_driver"),
-    "optax": ("optax_lookahead", "traced_oracle", "optax_driver"),
+    "torch": ("torch_giving", "torch_schedulers", "torch_state", "torch_driver", "torch_practices"),
+    "optax": ("optax_lookahead", "traced_oracle", "optax_driver", "optax_practices"),
     "numpy": ("numpy_driver",),
 }
 _STAND_IN = "_verbatim_"

@@ -35,6 +35,11 @@ largest = max(float(abs(after - before).max()) for before, after in zip(x, x[1:]
 print("largest move of a coordinate in one step:", largest, "allowed:", {limit})
 failed = not largest <= {limit}
 """,
+    "counts": """
+count = scenario()
+print("its count of the steps:", count)
+failed = count == 256
+""",
     "descends": """
 before, after = scenario()
 print("the bowl's loss before:", before, "and after:", after)
@@ -89,7 +94,7 @@ class Evidence:
 
     def watched(self, scenario: Scenario) -> Tensor | None:
         """The tensor whose position after each step the verdict needs."""
-        if self.test in ("runs", "differs", "descends"):
+        if self.test in ("runs", "differs", "descends", "counts"):
             return None
         return scenario.tensors[self.tensor]
 
@@ -98,6 +103,9 @@ class Evidence:
         ends = f"[{', '.join(map(loop.position, loop.tensors))}]"
         if self.test == "differs":
             return [f"return {ends}"]
+        if self.test == "counts":
+            held = loop.state_part(self.part or "")
+            return [f"return max(float(count) for count in {held} if count is not None)"]
         if self.test == "descends":
             tensor = loop.tensors[self.tensor]
             gradient = loop.scenario.links[-1].gradients[self.tensor]

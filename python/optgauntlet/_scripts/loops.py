@@ -49,6 +49,9 @@ class Loop(ABC):
                 yield f"for step in range({link.steps.start}, {link.steps.stop}):"
                 yield from indented(body)
 
+    def format_of(self, tensor: Tensor) -> str:
+        return "bfloat16" if tensor.narrow else self.dtype
+
     def position(self, tensor: Tensor) -> str:
         return f"flat({self.parameter(tensor)}{'.T' * tensor.transposed})"
 

@@ -31,12 +31,13 @@ class Maker:
         # The user's code and values, by the name that stands for them while a script is written.
         self.verbatim: dict[str, str] = {}
 
-    def call(self, values: Mapping[str, object], first: str = "") -> str:
-        """The call of the source with these values on top of the user's own."""
+    def call(self, values: Mapping[str, object], first: str = "", rate: str = "") -> str:
+        """The call of the source with these values on top of the user's own. `rate` is code."""
         function = self._stand_in(self.source.expression)
         if is_transformation(self.recipe.source):
             return function
         keywords = self._written(self.recipe.with_values(values).keywords)
+        keywords |= dict.fromkeys(self.recipe.entries({"lr": 1.0})({}) if rate else (), rate)
         given = [first, *(f"{key}={value}" for key, value in keywords.items())]
         return f"{function}({', '.join(filter(None, given))})"
 

@@ -1,6 +1,7 @@
 """A scenario's lines for an optax transformation."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, ClassVar
 
 from .loops import Loop, indented
@@ -44,8 +45,23 @@ class OptaxLoop(Loop):
     def _fast(self) -> str:
         return ".fast" * self.maker.built.looks_ahead
 
-    def _array(self, formula: str) -> str:
-        return f"jnp.array({formula}, jnp.{self.dtype})"
+    def _arrays(self, formulas: Iterable[str]) -> str:
+        pairs = zip(formulas, map(self.format_of, self.tensors), strict=True)
+        return self._tree(f"jnp.array({formula}, jnp.{dtype})" for formula, dtype in pairs)
+
+    def _transformation(self) -> str:
+        call = partial(self.maker.call, self.scenario.values)
+        rate = self.maker.recipe.with_values(self.scenario.values).rate
+        match self.scenario.practice:
+            case "conditional":
+                return f"under_cond({call()})"
+            case "multi-steps":
+                return f"optax.MultiSteps({call()}, 1)"
+            case "inject-hyperparams":
+                return f"optax.inject_hyperparams(lambda rate: {call(rate='rate')})({rate})"
+            case "scheduled-rate":
+                return call(rate=f"optax.constant_schedule({rate})")
+        return call()
 
     def _tree(self, leaves: Iterable[str]) -> str:
         """The nested dict that has one of these expressions for each tensor."""
@@ -65,10 +81,10 @@ class OptaxLoop(Loop):
         closure = self.maker.recipe.way.closure
         starts = (tensor.start_formula() or self._zeros(tensor) for tensor in self.tensors)
         yield f'jax.config.update("jax_enable_x64", {self.dtype == "float64"})'
-        yield f"params = {self._tree(map(self._array, starts))}"
+        yield f"params = {self._arrays(starts)}"
         if self.maker.built.looks_ahead:
             yield "params = optax.LookaheadParams.init_synced(params)"
-        yield f"optimizer = {self.maker.call(self.scenario.values)}"
+        yield f"optimizer = {self._transformation()}"
         yield "state = optimizer.init(params)"
         yield ""
         if not self.scenario.eager:
@@ -93,8 +109,8 @@ class OptaxLoop(Loop):
 
     def _step(self, link: Link) -> Iterator[str]:
         given, has_closure = list(self._given(link)), bool(self.maker.recipe.way.closure)
-        yield f"grads = {self._tree(self._array(self._gradient(*each)) for each in given)}"
+        yield f"grads = {self._arrays(self._gradient(*each) for each in given)}"
         if has_closure:
             yield f"bowls = {self._tree(f'({self._bowl(*each)})' for each in given)}"
-            yield f"bowls = jax.tree.map(lambda term: {self._array('term')}, bowls)"
+            yield f"bowls = jax.tree.map(lambda term: jnp.array(term, jnp.{self.dtype}), bowls)"
         yield f"params, state = update(grads, state, params{', bowls' * has_closure})"

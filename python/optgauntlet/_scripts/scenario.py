@@ -42,6 +42,7 @@ class Tensor:
     group: int
     strided: bool
     transposed: bool
+    narrow: bool
 
     @property
     def name(self) -> str:
@@ -104,6 +105,8 @@ class Scenario:
     reuse_grad: bool
     eager: bool
     generator: bool
+    practice: str | None
+    resumed_with: Mapping[str, object]
     seed: int
 
     @classmethod
@@ -119,6 +122,7 @@ class Scenario:
                 group=int(tensor.get("group", 0)),
                 strided=bool(tensor.get("strided")),
                 transposed=bool(tensor.get("transposed")),
+                narrow=bool(tensor.get("narrow")),
             )
             for number, tensor in enumerate(fields["tensors"])
         ]
@@ -137,6 +141,8 @@ class Scenario:
             reuse_grad=bool(fields.get("reuse_grad")),
             eager=bool(fields.get("eager")),
             generator=bool(fields.get("generator")),
+            practice=fields.get("practice"),
+            resumed_with=_values(fields.get("resumed_with", {})),
             seed=int(fields.get("seed", 0)),
         )
         if scenario.has_event("add_group") and len(scenario.groups) < 2:

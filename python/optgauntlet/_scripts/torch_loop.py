@@ -1,11 +1,11 @@
 """A scenario's lines for a torch optimizer."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from .driving import given
-from .loops import Loop
+from .loops import Loop, indented
 from .scenario import Event, Link, Tensor
 
 _FINITE = """def finite(value, depth=6):
@@ -48,12 +48,21 @@ class TorchLoop(Loop):
     }
     _has_added = False
 
+    def lines(self) -> Iterator[str]:
+        if self.scenario.practice == "default-bfloat16":
+            return iter(["with default_bfloat16():", *indented(super().lines())])
+        return super().lines()
+
+    @property
+    def _optimizers(self) -> list[str]:
+        return [part.name for part in self.maker.built.members if part.is_optimizer]
+
     def parameter(self, tensor: Tensor) -> str:
         return tensor.name
 
     def state_part(self, part: str) -> str:
         """The name is one that `torch_state` gives."""
-        owners = [each.name for each in self.maker.built.members if each.is_optimizer]
+        owners = self._optimizers
         schedulers = [each.name for each in self.maker.built.members if not each.is_optimizer]
         while "." in part:
             prefix, part = part.split(".", 1)
@@ -73,24 +82,28 @@ class TorchLoop(Loop):
 
     def _start(self) -> Iterator[str]:
         for tensor in self.tensors:
-            start, dtype = tensor.start_formula(), f"torch.{self.dtype}"
+            start, dtype = tensor.start_formula(), f"torch.{self.format_of(tensor)}"
             made = f"({start}).to({dtype})"
             if not start:
                 made = f"torch.zeros({tensor.shape}, dtype={dtype})"
             elif tensor.transposed:
                 made += ".contiguous()"
-            yield f"{tensor.name} = torch.nn.Parameter({made}{_striding(tensor)})"
-        yield from self._construction()
+            made += _striding(tensor)
+            made = f"sliced({made})" if self.scenario.practice == "slices" else made
+            yield f"{tensor.name} = torch.nn.Parameter({made})"
+        yield from self._construction(self.scenario.values)
         yield from self._training()
 
-    def _construction(self) -> Iterator[str]:
+    def _construction(self, values: Mapping[str, object]) -> Iterator[str]:
         held_back = self.scenario.has_event("add_group")
         groups = [*map(self._group, range(len(self.scenario.groups) - held_back))]
         named, listed = (self._listed(self.tensors, with_names) for with_names in (True, False))
         params = given(self.maker.recipe.way, named, listed, self.scenario.generator)
         yield "params = " + (f"[{', '.join(groups)}]" if groups else params)
         yield from self.maker.source.resets
-        yield f"{self.maker.built.unpacked} = {self.maker.call(self.scenario.values, 'params')}"
+        rate = f"torch.tensor({self.maker.recipe.with_values(values).rate})"
+        call = self.maker.call(values, "params", rate * (self.scenario.practice == "tensor-rate"))
+        yield f"{self.maker.built.unpacked} = {call}"
 
     def _listed(self, tensors: list[Tensor], with_names: bool) -> str:
         items = (f"({each.path!r}, {each.name})" if with_names else each.name for each in tensors)
@@ -113,13 +126,16 @@ class TorchLoop(Loop):
             self._has_added = True
             yield self._addition()
         else:
-            optimizers = (part.name for part in self.maker.built.members if part.is_optimizer)
-            yield f"for group in {' + '.join(f'{name}.param_groups' for name in optimizers)}:"
+            yield f"for group in {' + '.join(f'{name}.param_groups' for name in self._optimizers)}:"
             yield f"    {self._assignment(event)}"
 
     def _assignment(self, event: Event) -> str:
         entries = self.maker.group_entries({event.name: event.value}, self.scenario.values)
         ((key, value),) = entries.items()
+        if key == event.name and (
+            self.maker.built.has_tensor_values or self.scenario.practice == "tensor-rate"
+        ):
+            return f'set_value(group, "{key}", {value})'
         if key == event.name:
             return f'group["{key}"] = {value}'
         # One member of a tuple, whose other members may differ from group to group.
@@ -138,7 +154,7 @@ class TorchLoop(Loop):
         yield "loaded = torch.load(io.BytesIO(file.getvalue()))"
         for tensor in self.tensors:
             yield f"{tensor.name} = torch.nn.Parameter(saved[{tensor.number}].clone())"
-        yield from self._construction()
+        yield from self._construction({**self.scenario.values, **self.scenario.resumed_with})
         if self._has_added:
             yield self._addition()
         for tensor in self.tensors:
@@ -148,7 +164,15 @@ class TorchLoop(Loop):
         yield from self._training()
 
     def _step(self, link: Link) -> Iterator[str]:
-        reuses, bowls = self.scenario.reuse_grad, []
+        reuses, practice, bowls = self.scenario.reuse_grad, self.scenario.practice, []
+        parameters = ", ".join(tensor.name for tensor in self.tensors)
+        if function := {"attributes": "read_attributes", "validating": "validate"}.get(
+            practice or ""
+        ):
+            yield f"{function}({', '.join(self._optimizers)})"
+        elif practice == "copying":
+            held = ", ".join([parameters, *(part.name for part in self.maker.built.members)])
+            yield f"{held} = copy.deepcopy(({held}))"
         for tensor, gradient in self._given(link):
             name = tensor.name
             if gradient.pattern == "absent":
@@ -162,19 +186,26 @@ class TorchLoop(Loop):
                 yield f"{name}.grad = " + (
                     f"{memory}.zero_()" if reuses else f"torch.zeros_like({name})"
                 )
+            if practice == "gradient-strides":
+                yield f"{name}.grad = {name}.grad.contiguous()"
         has_closure, (_, *others) = self.maker.recipe.way.closure, self.maker.built.members
         if has_closure or any(part.reads_the_loss for part in others):
             yield f"bowls = [{', '.join(bowls)}]"
         if any(part.reads_the_loss for part in others):
             yield "loss = loss_on(bowls).item()"
         loss = "loss_on(bowls).detach()" if has_closure == "loss" else f"closure(bowls, {reuses})"
-        closure = f"lambda: {loss}.to(torch.{self.dtype})"
-        yield f"optimizer.step({closure if has_closure else ''})"
-        for part in others:
-            step = f"{part.name}.step({'loss' * part.reads_the_loss})"
+        closure = f"lambda: {loss}.to(torch.{self.format_of(self.tensors[0])})"
+        for part in self.maker.built.members:
+            given = closure if has_closure and part.name == "optimizer" else ""
+            step = f"{part.name}.step({given}{'loss' * part.reads_the_loss})"
+            if part.is_optimizer and practice == "loss-scaling":
+                step = f"step_after_overflow({part.name})"
             yield from (
                 [f"if not has_ended({part.name}):", f"    {step}"] if part.can_end else [step]
             )
+        if any(self.format_of(tensor) != "float32" for tensor in self.tensors):
+            formats = ", ".join(f"torch.{self.format_of(tensor)}" for tensor in self.tensors)
+            yield f"check_formats([{parameters}], [{formats}])"
 
 
 def _striding(tensor: Tensor) -> str:

@@ -21,6 +21,7 @@ def interface(recipe: Recipe, driving: Driving) -> dict[str, object]:
     }
     can = {name: not denied.get(name) for name in recipe.abilities}
     can["generator"] = not way.as_generator and Way(way.form, as_generator=True) in recipe.ways()
+    can["group_rates"] = bool(built.values) and all("lr" in group for group in built.values)
     facts = {"framework": recipe.versions(), "dtype": recipe.dtype}
     if way.rest_of_model:
         facts["model"] = REST_OF_MODEL
@@ -29,6 +30,8 @@ def interface(recipe: Recipe, driving: Driving) -> dict[str, object]:
         "facts": facts,
         "options": _options(recipe, built),
         "can": can,
+        "practices": built.practices,
+        "is_stock": built.is_stock,
         "scheduled": built.scheduled,
         "evaluates_loss": way.closure is not None,
         "operations": driving.operations,
@@ -50,6 +53,7 @@ def _options(recipe: Recipe, built: Built) -> list[dict[str, object]]:
     for option in options:
         # The members of a tuple such as `betas` have no names of their own in the code.
         is_keyword = option["name"] in current and source.mentioned is not None
+        option["is_stored"] = (option["name"], option["value"]) in built.stored
         option["unmentioned"] = is_keyword and option["name"] not in (source.mentioned or ())
     for name, value in current.items():
         is_word = isinstance(value, str) and len(value.encode()) <= LONGEST_CHOICE

@@ -132,9 +132,14 @@ impl Gate {
         if !lost.is_empty() {
             self.remarks.push(format!("Not compared: laws that are no longer tried ({lost})."));
         }
-        for defect in check.defects.iter().filter(|defect| !defect.expected) {
+        for defect in check.defects.iter().filter(|defect| defect.fails_check()) {
             let key = &defect.key;
-            if before.is_some_and(|old| old.defects.iter().all(|old| old.key != *key)) {
+            if before.is_some_and(|old| {
+                !old.defects
+                    .iter()
+                    .flat_map(|old| old.also.iter().chain([&old.key]))
+                    .any(|old| defect.keys().contains(old))
+            }) {
                 self.faults.push(format!("The defect {key} is new."));
             } else if defect.at_own_values && !options.require.is_empty() {
                 self.faults.push(format!("Its code has the defect {key}; --expect accepts one."));

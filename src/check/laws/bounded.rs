@@ -58,7 +58,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let own = subject.run(scenario)?;
     let (size, tensor, step) = own.largest_step();
     // A rule that recomputes its parameters, or prunes them, may rightly take one to 0 at once.
-    if step > 0 && own.at(tensor, step).iter().all(|&x| x == 0.0) {
+    if !own.is_complete() || step > 0 && own.at(tensor, step).iter().all(|&x| x == 0.0) {
         return Ok(Judgement::Inconclusive);
     }
     let mut usual = step_at_scale(subject, 1.0)?.unwrap_or(0.0);

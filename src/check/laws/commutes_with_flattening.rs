@@ -4,7 +4,6 @@ use crate::check::definition::{Definition, Demands};
 use crate::check::features::Feature;
 use crate::check::fixed::Scenarios;
 use crate::check::law::Law;
-use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 
 pub static LAW: Definition = Definition {
@@ -37,7 +36,6 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
         return Ok(Demands::None("it does not step 4-D tensors"));
     }
     // One kernel flattens to a wide matrix, and the other to a tall one.
-    Ok(Demands::Each(vec![
-        FLATTENED.on(Scenario::on(&[&[4, 2, 3, 3], &[18, 1, 3, 2]]).then(8, Pattern::Noise)),
-    ]))
+    let scenarios = subject.small_and_large(&[&[4, 2, 3, 3], &[18, 1, 3, 2]], &[32, 16, 3, 3]);
+    Ok(Demands::Each(scenarios.into_iter().map(|own| FLATTENED.on(own)).collect()))
 }

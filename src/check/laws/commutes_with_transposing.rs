@@ -3,7 +3,6 @@ use crate::check::assertion::{Closeness, Method, Relation, Sameness};
 use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::Scenarios;
 use crate::check::law::Law;
-use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 
 pub static LAW: Definition = Definition {
@@ -36,7 +35,7 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     if !subject.takes("tall") || !subject.takes("wide") {
         return Ok(Demands::None("it does not step both tall and wide matrices"));
     }
-    Ok(Demands::Each(vec![
-        TRANSPOSED.on(Scenario::on(&[&[4, 3], &[3, 5]]).then(8, Pattern::Noise)),
-    ]))
+    // Adafactor factors only matrices with both sides of 128 or more.
+    let scenarios = subject.small_and_large(&[&[4, 3], &[3, 5]], &[144, 130]);
+    Ok(Demands::Each(scenarios.into_iter().map(|own| TRANSPOSED.on(own)).collect()))
 }

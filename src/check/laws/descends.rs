@@ -1,8 +1,8 @@
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
 use crate::check::definition::{Definition, Demands};
-use crate::check::fixed::LONG;
 use crate::check::fixed::Scenarios;
+use crate::check::fixed::{LONG, VERY_LONG};
 use crate::check::gradients::noise;
 use crate::check::harness::Run;
 use crate::check::law::Law;
@@ -13,9 +13,11 @@ use crate::numeric::text::{brief, rounded};
 use crate::optimizer::Setting;
 
 pub static LAW: Definition = Definition {
-    statement: "It lowers the loss of a bowl of each shape, at its own rate or a lower one.",
-    usual_cause: Some("a wrong sign, or an update that never reaches the parameter"),
-    relations: &[&DESCENDS],
+    statement: "It lowers the loss of a bowl of each shape, at its own rate or a lower one, and a long run does not leave the bowl.",
+    usual_cause: Some(
+        "a wrong sign, an update that never reaches the parameter, or a factor that grows with the step count",
+    ),
+    relations: &[&DESCENDS, &STAYS_DOWN],
     demands,
 };
 
@@ -32,6 +34,18 @@ static DESCENDS: Relation = Relation {
     method: Method::Alone(judge),
 };
 
+/// A run has left its bowl when the loss is this many times what it was.
+const FAR_OUT: f64 = 1e6;
+
+static STAYS_DOWN: Relation = Relation {
+    name: "long-bowl",
+    head: "grows",
+    implies: |_| false,
+    law: Law::Descends,
+    expectation: "stay in the bowl, at its own rate or a lower one",
+    method: Method::Alone(judge_growth),
+};
+
 fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     let mut bowl = Scenario::on(&subject.small()).then(STEPS, Pattern::Bowl);
     for maximize in
@@ -39,7 +53,10 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     {
         bowl = bowl.with_value(&maximize.name, Setting::Switch(false));
     }
-    Ok(Demands::Each(vec![DESCENDS.on(bowl)]))
+    let steps = if subject.interface().is_heavy() { LONG } else { VERY_LONG };
+    let long = bowl.keeping(|tensor| tensor == 0).edited(|long| long.links[0].steps = steps);
+    let long = (!subject.interface().is_very_heavy()).then(|| STAYS_DOWN.on(long));
+    Ok(Demands::Each([DESCENDS.on(bowl)].into_iter().chain(long).collect()))
 }
 
 fn loss(scenario: &Scenario, run: &Run, tensor: usize, step: usize) -> f64 {
@@ -49,6 +66,33 @@ fn loss(scenario: &Scenario, run: &Run, tensor: usize, step: usize) -> f64 {
             (noise(scenario.tensors[tensor].stream, 1, index) + moved).powi(2) / 2.0
         })
         .sum()
+}
+
+fn slower(subject: &Subject, scenario: &Scenario, factor: f64) -> Option<Scenario> {
+    let rate = subject.interface().with_role(Role::Rate).find(|rate| rate.number() > 0.0)?;
+    Some(scenario.with_value("lr", Setting::Number(rounded(rate.number() / factor, 3))))
+}
+
+/// A rate that is too high leaves the bowl at once, and a lower one does not leave it.
+fn judge_growth(subject: &Subject, Assertion { scenario, .. }: &Assertion) -> Result<Judgement> {
+    let leaves = |scenario: &Scenario| {
+        let run = subject.run(scenario)?;
+        let is_out = |step| loss(scenario, &run, 0, step) > FAR_OUT * loss(scenario, &run, 0, 0);
+        // One that comes back has only overshot.
+        let last_within = (0..=run.steps()).rfind(|&step| !is_out(step));
+        Ok::<_, crate::Error>(last_within.map(|step| step + 1).filter(|&step| step <= run.steps()))
+    };
+    let Some(step) = leaves(scenario)?.filter(|&step| step > STEPS) else {
+        return Ok(Judgement::Holds);
+    };
+    let long = scenario.clone().edited(|long| long.links[0].steps = VERY_LONG);
+    for factor in [10.0, 100.0] {
+        if slower(subject, &long, factor).map(|own| leaves(&own)).transpose()? == Some(None) {
+            return Ok(Judgement::Holds);
+        }
+    }
+    let happened = format!("by step {step} its loss is a million times what it was at the start");
+    Ok(Judgement::broken(Evidence::Descends { tensor: 0 }, step, happened))
 }
 
 fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
@@ -61,11 +105,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let longer =
         scenario.clone().edited(|longer| longer.links[0].steps = LONG.max(scenario.steps()));
     let mut tries = vec![scenario.clone(), scenario.clone().starting_at(0.0)];
-    for rate in subject.interface().with_role(Role::Rate).filter(|rate| rate.number() > 0.0) {
-        let slower =
-            |factor| scenario.with_value("lr", Setting::Number(rounded(rate.number() / factor, 3)));
-        tries.extend(SLOWER.map(slower));
-    }
+    tries.extend(SLOWER.into_iter().filter_map(|factor| slower(subject, scenario, factor)));
     tries.extend([longer.clone().starting_at(0.0), longer.starting_at(START)]);
 
     let mut stuck: Vec<usize> =

@@ -134,6 +134,9 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
             } else {
                 vec![in_group(&one, 0)]
             };
+            if interface.scheduled && is_overwritten(subject, &scenarios)? {
+                continue;
+            }
             assertions.extend(
                 scenarios.into_iter().map(|scenario| OWN_VALUE.about(&option.name, scenario)),
             );
@@ -148,23 +151,60 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
             assertions.push(ADDED.on(two.edited(|two| two.links[0].events.push(Event::AddGroup))));
         }
     }
-    if interface.can.set && !interface.scheduled {
-        for option in in_groups() {
+    if interface.can.set {
+        assertions.extend(new_rates(subject)?);
+        for option in in_groups().filter(|_| !interface.scheduled) {
             assertions.extend(change(subject, option)?);
         }
     }
     Ok(Demands::or(assertions, "it has no parameter groups to give values to"))
 }
 
-/// For the values that schedulers change, if they have any effect at all.
+/// Whether no group's own value has any effect, as when a scheduler writes its own there.
+fn is_overwritten(subject: &Subject, scenarios: &[Scenario]) -> Result<bool> {
+    let bare = scenarios[0].clone().edited(|bare| bare.groups.fill(Options::new()));
+    let runs = subject.harness.run_all([&bare].into_iter().chain(scenarios))?;
+    Ok(runs.iter().all(|run| run.has_the_path_of(&runs[0])))
+}
+
+/// Every tensor that moves must follow a new rate, whatever its shape or name.
+fn new_rates(subject: &Subject) -> Result<Vec<Assertion>> {
+    let interface = subject.interface();
+    let rate = interface.option("lr").filter(|rate| rate.in_groups || interface.can.group_rates);
+    let Some((rate, value)) = rate.and_then(|rate| Some((rate, *rate.usual_values().first()?)))
+    else {
+        return Ok(Vec::new());
+    };
+    // A rate may be switched off, as by Adafactor's relative steps. The law `options` judges that.
+    let is_unused = rate.in_constructor && !options::shows_on_tour(subject, rate, value)?;
+    if is_unused || finds_its_own_rate(subject)? {
+        return Ok(Vec::new());
+    }
+    let shapes = if interface.is_very_heavy() { subject.core() } else { subject.small() };
+    let mut assertions = Vec::new();
+    for model in [Scenario::on(&shapes)].into_iter().chain(subject.named_tensors()) {
+        let steady = model.then(3, Pattern::Noise);
+        let changed = steady.clone().after(Event::Set { name: "lr".to_owned(), value }, 13);
+        let runs = subject.harness.run_all([&changed, &steady.then(13, Pattern::Noise)])?;
+        let is_deaf = |&tensor: &usize| {
+            let [own, other] = [&runs[0], &runs[1]].map(|run| run.moved(tensor, 3, run.steps()));
+            own == other && largest(&own) > 0.0
+        };
+        if runs.iter().all(|run| run.is_complete() && run.largest_step().0 > 0.0) {
+            let deaf = runs[0].tensors().find(is_deaf);
+            let alone = deaf.map(|deaf| changed.keeping(|tensor| tensor == deaf));
+            assertions.push(CHANGE.about("lr", alone.unwrap_or(changed)));
+        }
+    }
+    Ok(assertions)
+}
+
+/// For the other values that schedulers change, if they have any effect at all.
 fn change(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>> {
     let Some(&value) = option.usual_values().first() else { return Ok(None) };
-    let is_scheduled = match option.role() {
-        Role::Rate => !finds_its_own_rate(subject)?,
-        // A momentum or decay of 0 may leave out the state that it would need.
-        Role::Decay | Role::Momentum => option.number() != 0.0,
-        _ => false,
-    };
+    // A momentum or decay of 0 may leave out the state that it would need.
+    let is_scheduled =
+        matches!(option.role(), Role::Decay | Role::Momentum) && option.number() != 0.0;
     if !is_scheduled || (option.in_constructor && !options::shows_on_tour(subject, option, value)?)
     {
         return Ok(None);

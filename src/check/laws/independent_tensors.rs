@@ -4,7 +4,7 @@ use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::Scenarios;
 use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
-use crate::check::subject::Subject;
+use crate::check::subject::{Subject, first_steps};
 
 pub static LAW: Definition = Definition {
     statement: "One tensor's moves do not depend on another's gradients.",
@@ -29,7 +29,9 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     // The second tensor is judged. One neighbour has its shape, since a shared cache may go by that.
     let mut shapes = subject.core();
     shapes.insert(0, subject.plain());
-    Ok(Demands::Each(vec![NEIGHBOURS.on(subject.tour(shapes))]))
+    let large = subject.large().first().map(|&shape| first_steps(&[shape; 2]));
+    let scenarios = [subject.tour(shapes)].into_iter().chain(large);
+    Ok(Demands::Each(scenarios.map(|own| NEIGHBOURS.on(own)).collect()))
 }
 
 fn other_neighbours(_: &Subject, assertion: &Assertion) -> Option<Scenario> {

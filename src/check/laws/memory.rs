@@ -1,16 +1,17 @@
 use super::paths;
 use crate::Result;
-use crate::check::assertion::{Closeness, Method, Relation, Sameness};
+use crate::check::assertion::{AS_WITHOUT_PRACTICE, Closeness, Method, Relation, Sameness};
 use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::Scenarios;
 use crate::check::law::Law;
 use crate::check::scenario::Scenario;
 use crate::check::subject::Subject;
+use crate::optimizer::Practice;
 
 pub static LAW: Definition = Definition {
     statement: "Neither strides nor the reuse of a gradient's memory change the moves.",
     usual_cause: Some("a gradient that is kept without a copy, or a write to a reshaped copy"),
-    relations: &[&STRIDES, &REUSE],
+    relations: &[&STRIDES, &SLICES, &REUSE],
     demands,
 };
 
@@ -21,10 +22,17 @@ static STRIDES: Relation = Relation {
     law: Law::Memory,
     expectation: "move as it does on contiguous tensors",
     method: Method::Same(Sameness::of(
-        |_, assertion| Some(assertion.scenario.with_tensors(|tensor| tensor.strided = false)),
+        |_, assertion| {
+            Some(
+                assertion.scenario.without_practice().with_tensors(|tensor| tensor.strided = false),
+            )
+        },
         Closeness::UpToRounding,
     )),
 };
+
+static SLICES: Relation =
+    Relation { name: "slices", head: "slices", method: AS_WITHOUT_PRACTICE, ..STRIDES };
 
 static REUSE: Relation = Relation {
     name: "reused-grad",
@@ -49,11 +57,20 @@ fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
     }
     let tour = subject.tour(subject.core());
     let on_paths = paths::all(subject)?.into_iter().map(|(_, path)| tour.with_values(&path));
+    let on_paths: Vec<_> = on_paths.collect();
     let mut assertions = Vec::new();
-    for scenario in scenarios.broad.iter().cloned().chain(on_paths) {
+    for scenario in scenarios.broad.iter().cloned().chain(on_paths.clone()) {
         assertions.extend(can.strides.then(|| STRIDES.on(strided(&scenario))));
         assertions
             .extend(can.reuse_grad.then(|| REUSE.on(Scenario { reuse_grad: true, ..scenario })));
+    }
+    for scenario in &on_paths {
+        // What fails on any tensor that is not contiguous would only fail again.
+        if STRIDES.on(strided(scenario)).judge(subject)?.holds() == Some(true) {
+            let unlike = subject.with(Practice::GradientStrides, &strided(scenario));
+            assertions.extend(subject.with(Practice::Slices, scenario).map(|own| SLICES.on(own)));
+            assertions.extend(unlike.map(|own| STRIDES.on(own)));
+        }
     }
     Ok(Demands::Each(assertions))
 }

@@ -7,6 +7,7 @@ pub(super) mod commutes_with_transposing;
 pub(super) mod decoupled_decay;
 pub(super) mod descends;
 pub(super) mod groups;
+pub(super) mod habits;
 pub(super) mod independent_tensors;
 pub(super) mod like;
 pub(super) mod maximize;
@@ -17,6 +18,7 @@ pub(super) mod precision;
 pub(super) mod resumes;
 pub(super) mod runs;
 pub(super) mod scale_invariant;
+pub(super) mod validates;
 
 use strum::VariantArray;
 
@@ -39,6 +41,11 @@ impl Law {
             Self::Memory => &memory::LAW,
             Self::Options => &options::LAW,
             Self::Precision => &precision::LAW,
+            Self::Validates => &validates::LAW,
+            Self::TensorRate => &habits::TENSOR_RATE,
+            Self::Copying => &habits::COPYING,
+            Self::LossScaling => &habits::LOSS_SCALING,
+            Self::Wrapping => &habits::WRAPPING,
             Self::Like => &like::LAW,
             Self::ScaleInvariant => &scale_invariant::LAW,
             Self::DecoupledDecay => &decoupled_decay::LAW,

@@ -3,14 +3,14 @@ use itertools::Itertools;
 use crate::Result;
 use crate::check::assertion::{Assertion, Method, Relation, differs};
 use crate::check::definition::{Definition, Demands};
-use crate::check::fixed::LONG;
 use crate::check::fixed::Scenarios;
+use crate::check::fixed::{LONG, VERY_LONG};
 use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
 use crate::numeric::text::rounded;
-use crate::optimizer::{Keyword, KeywordKind, Options, Setting};
+use crate::optimizer::{Keyword, KeywordKind, Options, Practice, Setting};
 
 pub static LAW: Definition = Definition {
     statement: "Each option that should change the moves does so.",
@@ -41,7 +41,7 @@ static EFFECT: Relation = Relation {
 fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     let mut assertions = Vec::new();
     for option in subject.interface().keywords() {
-        if should_act(option) {
+        if should_act(option) || only_feeds_state(subject, option)? {
             assertions.extend(best_chance(subject, option)?);
         }
     }
@@ -51,6 +51,29 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
 /// Any other option may rightly act only in a setting that no scenario reaches.
 fn should_act(option: &Keyword) -> bool {
     option.is_well_known() || (option.unmentioned && option.role() == Role::Other)
+}
+
+/// Whether it is a decay rate of a part of the state that neither a move nor the evaluation point
+/// ever shows.
+fn only_feeds_state(subject: &Subject, option: &Keyword) -> Result<bool> {
+    let is_decay_rate = option.role() == Role::Other && (0.5..1.0).contains(&option.number());
+    let Some(&value) = option.usual_values().first().filter(|_| is_decay_rate) else {
+        return Ok(false);
+    };
+    let is_idle_on = |own: Scenario| {
+        let runs = subject.harness.run_all([&own.with_value(&option.name, value), &own])?;
+        // Some parts only hold the option's own value.
+        let mut parts = runs[0].ending.state.iter().filter(|(name, _)| {
+            !["group.", "self.", "scheduler"].iter().any(|holder| name.contains(holder))
+                && !name.ends_with(&option.name)
+        });
+        let feeds = parts.any(|(name, sum)| runs[1].ending.state.get(name) != Some(sum));
+        Ok::<_, crate::Error>(feeds && runs[0].is_complete() && runs[0].has_the_path_of(&runs[1]))
+    };
+    let tour = subject.tour(subject.core());
+    let long = Scenario::on(&subject.core()).then(VERY_LONG, Pattern::Noise);
+    let long = Scenario { practice: Some(Practice::EvalPoint), ..long };
+    Ok(is_idle_on(tour)? && !subject.interface().is_very_heavy() && is_idle_on(long)?)
 }
 
 /// The switches that are not judged, and that changed nothing on the tour.

@@ -1,17 +1,19 @@
 use crate::Result;
-use crate::check::assertion::{Closeness, Method, Relation, Sameness};
+use crate::check::assertion::{
+    Assertion, Closeness, Evidence, Judgement, Method, Relation, Sameness,
+};
 use crate::check::definition::{Definition, Demands};
 use crate::check::features::Feature;
-use crate::check::fixed::Scenarios;
+use crate::check::fixed::{LONG, Scenarios};
 use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
-use crate::optimizer::Dtype;
+use crate::optimizer::{Dtype, Practice};
 
 pub static LAW: Definition = Definition {
-    statement: "The summed move follows float64's as far as rounding allows.",
+    statement: "The summed move follows float64's as far as rounding allows, and it keeps count in bfloat16.",
     usual_cause: Some("state or sums that are kept in the narrow number format"),
-    relations: &[&FLOAT64],
+    relations: &[&FLOAT64, &COUNTS],
     demands,
 };
 
@@ -29,6 +31,56 @@ static FLOAT64: Relation = Relation {
         CLOSENESS,
     )),
 };
+
+/// The first whole number that bfloat16 cannot add 1 to.
+const LAST_COUNT: f64 = 256.0;
+
+static COUNTS: Relation = Relation {
+    name: "counts",
+    head: "count-{}",
+    implies: |_| false,
+    law: Law::Precision,
+    expectation: "keep counting its steps",
+    method: Method::Whole(|_, assertion| Some(in_own_format(&assertion.scenario)), judge_counts),
+};
+
+fn in_own_format(scenario: &Scenario) -> Scenario {
+    scenario.without_practice().with_tensors(|tensor| tensor.narrow = false)
+}
+
+fn judge_counts(subject: &Subject, Assertion { scenario, .. }: &Assertion) -> Result<Judgement> {
+    let runs = subject.harness.run_all([scenario, &in_own_format(scenario)])?;
+    if !runs.iter().all(|run| run.is_complete()) {
+        return Ok(Judgement::Inconclusive);
+    }
+    let steps = runs[1].steps();
+    let mut counters = runs[1]
+        .ending
+        .state
+        .iter()
+        .filter(|(_, sum)| (*sum - steps as f64).abs() <= 1.0 && sum.fract() == 0.0);
+    let stuck = counters.find(|(name, _)| runs[0].ending.state.get(*name) == Some(&LAST_COUNT));
+    Ok(stuck.map_or(Judgement::Holds, |(part, _)| {
+        let happened = format!("`{part}` in its state sticks at {LAST_COUNT}");
+        Judgement::broken(Evidence::Counts { part: part.clone() }, steps, happened)
+    }))
+}
+
+/// Both uses of bfloat16 at once, and each alone only if that fails.
+fn counts(subject: &Subject) -> Result<Vec<Assertion>> {
+    if !subject.is_tried_narrow() || subject.interface().is_very_heavy() {
+        return Ok(Vec::new());
+    }
+    let long = Scenario::on(&[subject.plain()]).then(LONG, Pattern::Noise);
+    let narrow = COUNTS.about("bfloat16", long.narrowed());
+    let Some(by_default) = subject.with(Practice::DefaultBfloat16, &long) else {
+        return Ok(vec![narrow]);
+    };
+    Ok(match narrow.with(by_default.narrowed()).judge(subject)? {
+        Judgement::Holds => Vec::new(),
+        _ => vec![narrow, COUNTS.about("default-bfloat16", by_default)],
+    })
+}
 
 /// Every scenario keeps the parameters within a few steps of 0. Further out a coarse format loses
 /// the steps of any optimizer, which says nothing of its code.
@@ -52,5 +104,5 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     });
     let all =
         steady.into_iter().chain((subject.epsilon() > f32::EPSILON.into()).then_some(to_and_fro));
-    Ok(Demands::Each(all.map(|scenario| FLOAT64.on(scenario)).collect()))
+    Ok(Demands::Each(all.map(|scenario| FLOAT64.on(scenario)).chain(counts(subject)?).collect()))
 }

@@ -1,13 +1,14 @@
+use super::{paths, resumes};
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation, Violation};
 use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::Scenarios;
 use crate::check::law::Law;
 use crate::check::playback::Stop;
-use crate::check::scenario::Scenario;
-use crate::check::subject::Subject;
+use crate::check::scenario::{Pattern, Scenario};
+use crate::check::subject::{Subject, TOUR_OPENING, first_steps};
 use crate::check::values::Role;
-use crate::optimizer::Setting;
+use crate::optimizer::{Practice, Setting};
 
 pub static LAW: Definition = Definition {
     statement: "Nothing raises, and nothing turns non-finite.",
@@ -27,11 +28,35 @@ pub static RUNS: Relation = Relation {
     method: Method::Alone(judge),
 };
 
-fn demands(_: &Subject, scenarios: &Scenarios) -> Result<Demands> {
-    Ok(Demands::Each(scenarios.all().map(|scenario| RUNS.on(scenario.clone())).collect()))
+fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
+    let attributes = subject.with(Practice::Attributes, &first_steps(&subject.core()));
+    let all = scenarios.all().cloned().chain(attributes).chain(in_bfloat16(subject)?);
+    Ok(Demands::Each(all.map(|scenario| RUNS.on(scenario)).collect()))
 }
 
-pub(super) fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
+/// A short pass, since what rounding loses in a long one is no defect.
+fn in_bfloat16(subject: &Subject) -> Result<Vec<Scenario>> {
+    if !subject.is_tried_narrow() {
+        return Ok(Vec::new());
+    }
+    let plain = Scenario::on(&subject.core()).then(TOUR_OPENING, Pattern::Noise);
+    let mut all = vec![plain.narrowed()];
+    all.extend(subject.interface().can.checkpoint.then(|| resumes::with_checkpoint(&all[0])));
+    let mixed = plain.clone().edited(|own| own.tensors[0].narrow = true);
+    for (_, path) in paths::all(subject)? {
+        all.extend([plain.narrowed(), mixed.clone()].map(|own| own.with_values(&path)));
+    }
+    all.extend(subject.with(Practice::DefaultBfloat16, &plain));
+    // Under lax.cond a type that changes raises. Where it does in any format, that is a habit.
+    if let Some(conditional) = subject.with(Practice::Conditional, &plain)
+        && subject.run(&conditional)?.is_complete()
+    {
+        all.push(conditional.narrowed());
+    }
+    Ok(all)
+}
+
+pub fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let scenario = &assertion.scenario;
     let run = subject.run(scenario)?;
     let broken = |part, stop, step: usize, happened, signature| {

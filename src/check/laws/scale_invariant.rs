@@ -1,9 +1,9 @@
 use crate::Result;
 use crate::check::assertion::{Closeness, Method, Relation, Sameness};
 use crate::check::definition::{Definition, Demands};
+use crate::check::features::LARGE_SHAPES;
 use crate::check::fixed::Scenarios;
 use crate::check::law::Law;
-use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 
 pub static LAW: Definition = Definition {
@@ -26,5 +26,6 @@ static RESCALED: Relation = Relation {
 };
 
 fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
-    Ok(Demands::Each(vec![RESCALED.on(Scenario::on(&subject.core()).then(8, Pattern::Noise))]))
+    let scenarios = subject.small_and_large(&subject.core(), LARGE_SHAPES[1]);
+    Ok(Demands::Each(scenarios.into_iter().map(|own| RESCALED.on(own)).collect()))
 }

@@ -48,7 +48,7 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
 }
 
 fn on_code(certificate: &Certificate) -> Option<Advice> {
-    let defects = certificate.check.as_ref()?.defects.iter().filter(|defect| !defect.expected);
+    let defects = certificate.check.as_ref()?.defects.iter().filter(|defect| defect.fails_check());
     let points = defects.map(|defect| Point {
         text: match defect.law.definition().usual_cause {
             Some(cause) => format!("Fix the bug {}. Look for {cause}.", defect.key),

@@ -84,7 +84,11 @@ fn code(certificate: &Certificate) -> Answer {
     let question = "Is the code right?".to_owned();
     let Some(found) = &certificate.check else { return not_tried(question) };
     let own = found.defects.iter().filter(|defect| defect.at_own_values).count();
-    let (verdict, tone) = match (own, found.defects.len()) {
+    let counted_defects = found.defects.iter().filter(|defect| !defect.in_framework);
+    let (verdict, tone) = match (own, counted_defects.clone().count()) {
+        (_, 0) if !found.defects.is_empty() => {
+            ("No bug was found on your path.".to_owned(), Colour::Green)
+        }
         (_, 0) => ("No bug was found.".to_owned(), Colour::Green),
         (0, all) => (
             format!("No bug was found at your settings. At others it has {}.", counted(all, "bug")),
@@ -92,7 +96,7 @@ fn code(certificate: &Certificate) -> Answer {
         ),
         (_, all) => (format!("No. It has {}.", counted(all, "bug")), Colour::Red),
     };
-    let defects = found.defects.iter().map(|defect| Point {
+    let defects = counted_defects.map(|defect| Point {
         text: format!("{}: {}", check::title(defect), defect.summary),
         file: Some(defect.file_name()),
     });
@@ -100,7 +104,16 @@ fn code(certificate: &Certificate) -> Answer {
     if points.is_empty() {
         let scenarios = counted(found.scenarios, "short run");
         points.push(
-            format!("It passed every check in {scenarios} on tensors of many shapes.").into(),
+            match found.defects.len() {
+                0 => format!(
+                    "It passed every check that applies, in {scenarios} on tensors of many shapes."
+                ),
+                others => format!(
+                    "The framework's own code has {} on paths that you did not choose.",
+                    counted(others, "bug")
+                ),
+            }
+            .into(),
         );
         let twin = found.traits.nearest_rule.as_ref().filter(|rule| rule.departs_at.is_none());
         let twin = twin.filter(|_| certificate.is_in_python());

@@ -1,0 +1,124 @@
+"""What else a training loop does with a torch optimizer, where a scenario asks for it."""
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, Self
+
+import torch
+
+from .driver import Entries, Oracle, Tensor
+from .state import Array
+from .torch_driver import TorchDriver
+from .torch_giving import Named
+
+
+def read_attributes(*optimizers: Any) -> list[object]:
+    """As trainers and loggers do with anything that is an `Optimizer`."""
+    stock = (each for each in optimizers if isinstance(each, torch.optim.Optimizer))
+    return [(each.state, each.defaults, each.param_groups) for each in stock]
+
+
+def validate(*optimizers: Any) -> None:
+    for optimizer in filter(lambda each: hasattr(each, "eval"), optimizers):
+        optimizer.eval()
+        optimizer.train()
+
+
+def step_after_overflow(optimizer: Any) -> None:
+    """Under a GradScaler: a step that it skips, and then one on the scaled gradients."""
+    scaler = torch.amp.GradScaler("cpu", init_scale=8.0)
+    held = (p for group in optimizer.param_groups for p in group["params"])
+    given = [(p, p.grad) for p in held if p.grad is not None]
+    for factor in (torch.inf, 1.0):
+        for p, gradient in given:
+            p.grad = scaler.scale(gradient * factor).to(p.dtype)
+        scaler.step(optimizer)
+        scaler.update()
+
+
+def set_value(group: dict[str, Any], key: str, value: Any) -> None:
+    """As torch's schedulers do, which keep a tensor and change its number."""
+    if isinstance(group.get(key), torch.Tensor):
+        group[key].fill_(value)
+    else:
+        group[key] = value
+
+
+def sliced(tensor: torch.Tensor) -> torch.Tensor:
+    """The same numbers, as every other column of a wider tensor."""
+    return tensor.repeat_interleave(2, -1)[..., ::2] if tensor.ndim else tensor
+
+
+def check_formats(parameters: Sequence[torch.Tensor], formats: Sequence[torch.dtype]) -> None:
+    for p, dtype in zip(parameters, formats, strict=True):
+        if p.dtype != dtype:
+            raise TypeError(f"the step has turned a {dtype} parameter into {p.dtype}")
+
+
+@contextmanager
+def default_bfloat16() -> Iterator[None]:
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)
+
+
+class ScenarioDriver(TorchDriver):
+    """`remake` builds the optimizer that a checkpoint is loaded into."""
+
+    def __init__(
+        self,
+        make: Callable[[Named], Any],
+        remake: Callable[[Named], Any],
+        tensors: Sequence[Tensor],
+        x: Array,
+        closure: str | None,
+        practice: str | None,
+    ) -> None:
+        def on_slices(named: Named) -> Any:
+            for _, p in named:
+                p.data = sliced(p.data)
+            return make(named)
+
+        self.remake, self.practice = remake, practice
+        self.setting = default_bfloat16 if practice == "default-bfloat16" else nullcontext
+        with self.setting():
+            super().__init__(on_slices if practice == "slices" else make, tensors, x, closure)
+
+    def step(self, gradient: Array, oracle: Oracle, absent: Collection[int] = ()) -> None:
+        match self.practice:
+            case "attributes":
+                read_attributes(*self.optimizers)
+            case "validating":
+                validate(*self.optimizers)
+            case "copying":
+                held = (self.parameters, self.members, self.optimizers, self.schedulers)
+                copied = copy.deepcopy(held)
+                self.parameters, self.members, self.optimizers, self.schedulers = copied
+        formats = [p.dtype for p in self.parameters]
+        with self.setting():
+            super().step(gradient, oracle, absent)
+        check_formats(self.parameters, formats)
+
+    def give(self, gradient: Array, absent: Collection[int]) -> None:
+        super().give(gradient, absent)
+        for p in self.parameters if self.practice == "gradient-strides" else ():
+            p.grad = None if p.grad is None else p.grad.contiguous()
+
+    def step_at_rate(self, optimizer: Any, *arguments: object) -> None:
+        if self.practice == "loss-scaling":
+            step_after_overflow(optimizer)
+        else:
+            optimizer.step(*arguments)
+
+    def resumed(self) -> Self:
+        self.make = self.remake
+        return super().resumed()
+
+    def set_values(self, entries: Entries) -> None:
+        for group in self.groups():
+            for key, value in entries(group).items():
+                set_value(group, key, value)

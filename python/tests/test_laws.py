@@ -1,0 +1,151 @@
+"""Bugs that need a practice of training loops, a long run or bfloat16 to show."""
+
+import runpy
+
+import jax
+import jax.numpy as jnp
+import optax
+import pytest
+import torch
+
+import optgauntlet
+from optgauntlet.testing import assert_unchanged
+
+
+def assert_defects(optimizer, keys, capsys, **options):
+    """Each has a script that shows it in a plain loop, and a file that replays."""
+    result = optgauntlet.check(optimizer, budget=0, **options)
+    assert sorted(defect.key for defect in result.defects) == sorted(keys)
+    for defect in result.defects:
+        runpy.run_path(defect.save("defect.py"), run_name="__main__")
+        assert capsys.readouterr().out.endswith("The failure is reproduced.\n"), defect
+        assert optgauntlet.replay(defect.save("defect.json"), optimizer)["failed"], defect
+    return result
+
+
+class Sloppy(torch.optim.Optimizer):
+    """Its bugs are unrelated, and none may hide another."""
+
+    def __init__(self, params, lr=0.01):
+        super().__init__(params, {"lr": lr})
+        self.first_rate = float(lr)
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            for p in filter(lambda p: p.grad is not None, group["params"]):
+                count = self.state[p].setdefault("count", torch.zeros(()))
+                rate = group["lr"] if p.ndim != 3 else getattr(self, "first_rate", 0.0)
+                correction = 1 - torch.tensor(0.999, dtype=p.dtype) ** float(count.add_(1))
+                p.sub_(rate * p.grad * (correction / correction))
+
+    @torch.no_grad()
+    def eval(self):
+        self.param_groups[0]["params"][0].mul_(0.5)
+        self.validating = True
+
+    @torch.no_grad()
+    def train(self):
+        self.param_groups[0]["params"][0].mul_(1.5 if vars(self).pop("validating", 0) else 1)
+
+
+def test_each_of_several_bugs_is_found_and_silent_ones_come_first(capsys):
+    keys = ["groups/new-lr", "validates/validating", "precision/count-default-bfloat16"]
+    result = assert_defects(Sloppy, [*keys, "runs/bfloat16"], capsys)
+    assert (result.defects[0].key, result.defects[-1].key) == (keys[0], "runs/bfloat16")
+    assert "2×3×4" in result.defects[0].summary  # noqa: RUF001
+
+
+class Forgetful(torch.optim.Optimizer):
+    """Its rate is a tensor, of which it remembers the first. A copy loses its boost."""
+
+    boost = 1.0
+
+    def __init__(self, params, lr=0.01):
+        super().__init__(params, {"lr": torch.as_tensor(lr)})
+        self.rate, self.boost = float(lr), 2.0
+
+    def __getstate__(self):
+        return {**super().__getstate__(), "rate": self.rate}
+
+    @torch.no_grad()
+    def step(self):
+        for p in (p for group in self.param_groups for p in group["params"]):
+            if p.grad is not None:
+                p.sub_(p.grad, alpha=self.boost * self.rate)
+
+
+def test_one_cause_is_one_defect_and_any_of_its_keys_is_expected(capsys):
+    keys = ["groups/lr", "resumes/checkpoint+other-lr", "copying/copying"]
+    result = assert_defects(Forgetful, keys, capsys, expect="groups/new-lr")
+    (ignored,) = (defect for defect in result.defects if defect.law == "groups")
+    assert (ignored.also, ignored.expected, result["gone"]) == (["groups/new-lr"], True, [])
+    assert result["habits"]["copying"] == "differs"
+
+
+class Wrapper(torch.optim.Optimizer):
+    param_groups = property(lambda self: self.inner.param_groups)
+    state = property(lambda self: self.inner.state)
+
+    def __init__(self, params, lr=0.01):
+        self.inner = torch.optim.SGD(params, lr)
+        for name in ("step", "state_dict", "load_state_dict", "add_param_group"):
+            setattr(self, name, getattr(self.inner, name))
+
+
+def test_a_wrapper_needs_the_attributes_of_an_optimizer_and_a_claimed_habit_must_work(capsys):
+    keys = ["runs/attributes", "copying/copying"]
+    result = assert_defects(Wrapper, keys, capsys, claims="copying")
+    assert (result["habits"]["copying"], result["habits"]["loss_scaling"]) == (
+        "not_supported",
+        "works",
+    )
+
+
+def swells(x, gradient, state, lr=0.01):
+    state["count"] = state.get("count", 0) + 1
+    return x - lr * 1.02 ** state["count"] * gradient
+
+
+def test_steps_that_grow_without_limit_leave_the_bowl():
+    keys = [defect.key for defect in optgauntlet.check(swells, budget=0).defects]
+    assert "descends/grows+long-run" in keys
+
+
+def careless(lr=0.01, beta=0.9):
+    """Never uses its momentum, and widens its updates."""
+
+    def update(grads, trace, params=None):
+        trace = jax.tree.map(lambda m, g: beta * m + g, trace, grads)
+        return jax.tree.map(lambda g: -jnp.float32(lr) * g, grads), trace
+
+    return optax.GradientTransformation(lambda p: jax.tree.map(jnp.zeros_like, p), update)
+
+
+def test_an_optax_function_is_held_to_its_options_and_its_types(capsys):
+    keys = ["options/beta", "runs/bfloat16+conditional"]
+    assert assert_defects(careless, keys, capsys)["habits"]["wrapping"] == "not_supported"
+
+
+def moody(x, gradient, state, lr=0.01, unused=0.3, mode="plain"):
+    return x - gradient * (float("nan") if mode == "odd" else lr)
+
+
+def test_a_plain_function_is_held_to_its_unread_options_and_its_words(capsys):
+    assert_defects(moody, ["options/unused", "runs/mode=odd"], capsys)
+
+
+def test_a_snapshot_holds_the_evaluation_point(monkeypatch):
+    class Averaged(torch.optim.SGD):
+        share = 0.5
+
+        def __init__(self, params):
+            super().__init__(params)
+
+        def eval(self):
+            self.param_groups[0]["params"][0].data.mul_(self.share)
+
+    optgauntlet.check(Averaged, snapshot="moves.json", update=True, snapshot_only=True)
+    monkeypatch.setattr(Averaged, "share", 0.25)
+    with pytest.raises(AssertionError, match=r"(?s)1 scenario.*evaluation point"):
+        assert_unchanged(Averaged, "moves.json")
