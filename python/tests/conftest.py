@@ -17,6 +17,12 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def quick_workers(monkeypatch):
+    """Forks them though other tests have loaded JAX, since a new interpreter takes a second."""
+    monkeypatch.setattr("optgauntlet._recipes.recipe.Recipe.survives_fork", lambda _: True)
+
+
 @pytest.fixture(scope="session")
 def checkout():
     return Path(__file__).parents[2]

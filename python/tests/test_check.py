@@ -119,6 +119,7 @@ def test_a_defect_of_torchs_fused_path_is_listed_and_fails_only_those_who_choose
     assert not optgauntlet.check("torch.optim.Adagrad:fused=true", budget=0).passed
 
 
+@pytest.mark.usefixtures("quick_workers")
 @pytest.mark.parametrize(
     ("optimizer", "stop"),
     [(numpy_bugs.hangs, "hung"), (numpy_bugs.aborts, "died"), (numpy_bugs.exits, "died")],

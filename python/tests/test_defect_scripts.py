@@ -279,6 +279,7 @@ def test_a_script_holds_only_what_its_scenario_uses():
     assert len(text.splitlines()) < 40
 
 
+@pytest.mark.usefixtures("quick_workers")
 def test_an_optimizer_that_dies_is_not_stepped_by_the_export():
     def step(x, gradient, state):
         os._exit(7)
