@@ -15,7 +15,9 @@ SMALL = {"pool": "mild", "suite": "quick", "budget": 300, "no_repairs": True, "n
 
 def test_a_saved_certificate_has_scripts_that_show_its_failures():
     brief = {**SMALL, "no_check": True, "no_attractors": True}
-    certificate = optgauntlet.certify(torch.optim.SGD, values={"momentum": 0.9, "lr": 0.01}, **brief)
+    certificate = optgauntlet.certify(
+        torch.optim.SGD, values={"momentum": 0.9, "lr": 0.01}, **brief
+    )
     assert certificate["pools"]["mild"]["verdict"] == "refuted"
     assert certificate["facts"]["dtype"] == "float32"
     assert certificate.save("report").exists()

@@ -3,12 +3,12 @@
 use indicatif::HumanCount;
 use itertools::{Itertools, chain};
 
+use super::margins::disturbance;
 use super::{Answer, Point, first_of, not_tried};
-use crate::Stress;
 use crate::adversary::Finding;
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::{Chain, Failure, Link};
-use crate::numeric::text::{counted, exact};
+use crate::numeric::text::{counted, exact, percent};
 use crate::report::certificate::counterexample_file;
 use crate::report::margins;
 use crate::report::prose::losses;
@@ -72,16 +72,14 @@ fn beside_control(finding: &Finding) -> String {
 
 fn weakest_margin(certificate: &Certificate) -> Option<Break> {
     let weakest = certificate.margins.as_ref()?.weakest.as_ref()?;
-    let text = format!("{} {}", weakest.explanation, margins::losses(weakest.losses?));
-    let dose = exact(weakest.dose);
-    let verdict = match weakest.stress {
-        Stress::Rate => format!("{dose} times its rate."),
-        Stress::ColdStart => format!("{dose} times its rate, with no warm-up."),
-        Stress::Spike => format!("One gradient of {dose} times the usual size."),
-        Stress::Outliers => format!("Repeated gradients of {dose} times the usual size."),
-        Stress::Quiet => format!("A start on gradients of 1/{dose} of the usual size."),
-        Stress::Adversary => format!("Gradients that change in size by a factor of {dose}."),
+    let carriers =
+        weakest.carriers.iter().map(|own| format!("{} ({})", own.part, percent(own.share)));
+    let cause = match &weakest.carriers[..] {
+        [] => String::new(),
+        _ => format!(" Parts of its state carry the harm: {}.", carriers.format(", ")),
     };
+    let text = format!("{}{cause}", margins::losses(weakest.losses?));
+    let verdict = format!("Training with {}.", disturbance(weakest.stress, &exact(weakest.dose)));
     let file = certificate.weakest_run().map(|(name, _)| counterexample_file(&name));
     Some(Break::new(&verdict, text, file))
 }

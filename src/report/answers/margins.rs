@@ -4,13 +4,25 @@ use itertools::{Itertools, chain};
 
 use super::{Answer, Point, not_tried};
 use crate::certificate::Certificate;
-use crate::report::margins::{dose, label, less_to_lose, meaning, over_seeds};
+use crate::report::margins::{dose, label, less_to_lose, over_seeds};
 use crate::score::Colour;
 use crate::{ComparedMargins, Margins, Stress};
 
 /// What the report calls the yardstick.
 pub(super) fn name_of(yardstick: &Margins) -> String {
     Some(label(yardstick)).filter(|name| name != "adamw").unwrap_or("AdamW".to_owned())
+}
+
+/// A stress at a dose, in a trainer's words.
+pub(super) fn disturbance(stress: Stress, dose: &str) -> String {
+    match stress {
+        Stress::Rate => format!("{dose} times its rate"),
+        Stress::ColdStart => format!("{dose} times its rate and no warm-up"),
+        Stress::Spike => format!("one gradient of {dose} times the usual size"),
+        Stress::Outliers => format!("repeated gradients of {dose} times the usual size"),
+        Stress::Quiet => format!("gradients that are at first {dose} times too small"),
+        Stress::Adversary => format!("gradients that are {dose} times too large or too small"),
+    }
 }
 
 pub(super) fn answer(certificate: &Certificate) -> Answer {
@@ -35,12 +47,8 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
     let points =
         shown.take((strengths.len() + weaknesses.len()).max(2)).map(|(&stress, margin)| {
             let theirs = against.margins.get(&stress).map(|own| format!("; {name}: {}", dose(own)));
-            let (own, seeds) = (dose(margin), over_seeds(margin));
-            format!(
-                "{stress}: it takes {}, up to a d of {own}{seeds}{}.",
-                meaning(stress),
-                theirs.unwrap_or_default()
-            )
+            let (own, seeds) = (disturbance(stress, &dose(margin)), over_seeds(margin));
+            format!("{stress}: {own}{seeds}{}.", theirs.unwrap_or_default())
         });
     let caveat = less_to_lose(measured);
     let tone = if caveat.is_some() && weaknesses.is_empty() { Colour::Yellow } else { tone };
