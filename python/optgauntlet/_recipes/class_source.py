@@ -17,7 +17,7 @@ _SET_UP = ("__init__", "__setstate__")
 
 @dataclass(frozen=True)
 class ClassSource:
-    # The names and strings in its methods but the constructor, or in its function. `None` if unknown.
+    # The names and strings in its function, or in all methods but the constructor, if known.
     mentioned: set[str] | None = None
     # For each name, the strings that its module compares it with.
     choices: dict[str, list[str]] = field(default_factory=dict)
