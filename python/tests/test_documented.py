@@ -32,7 +32,7 @@ EXAMPLES = {
         f"train {names} --network least_squares --seeds 1 --rates 0.01"
         for names in ("adam", "adam sgd")
     ],
-    "`margins`": ["margins sgd --network least_squares --stress spike"],
+    "`margins`": ["margins adam --network classifier --stress spike"],
     "`certify`": [f"certify sgd adam {BRIEF}"],
     "`attack`": [
         "attack momentum --suite quick --budget 300",
