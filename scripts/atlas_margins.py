@@ -41,7 +41,8 @@ PAGE = """# Margins
 How much each optimizer can take on `language_model`, at its default values and its best rate. \
 [Margins](../../docs/margins.md) defines the stresses. A cell has the median of three seeds, and \
 the worst and the best. Against `adamw`, ▲ marks a strength and ▼ a weakness. Read them beside \
-the final loss, since an optimizer that learns less has less to lose.
+the final loss, since an optimizer that learns less has less to lose. The optimizers in \
+Python, whose steps cost more, were measured under `spike` alone.
 
 {table}
 
@@ -62,10 +63,14 @@ def row(optimizer: str, result: Result, yardstick: Result) -> list[str]:
     return [f"`{optimizer}`", rate, f"{float(result['loss']):.2f}", *map(cell, FIXED_STRESSES)]
 
 
+def measured(name: str) -> Result:
+    return margins_of(name, f"atlas/{name}", stress=["spike"] if name in REAL else FIXED_STRESSES)
+
+
 def publish(part: Path, _: Path) -> None:
     listing = [sys.executable, "-m", "optgauntlet", "list", "optimizers", "--json"]
     names = [*json.loads(subprocess.check_output(listing))["optimizers"], *REAL]
-    results = {name: margins_of(name, f"atlas/{name}", stress=FIXED_STRESSES) for name in names}
+    results = {name: measured(name) for name in names}
     header = ["optimizer", "best rate", "final loss", *(f"`{each}`" for each in FIXED_STRESSES)]
     rows = [row(name, result, results[YARDSTICK]) for name, result in results.items()]
     table = "\n".join(
