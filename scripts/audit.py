@@ -1,7 +1,8 @@
-"""Checks every optimizer of four libraries, and writes the atlas's page of their defects.
+"""Checks every optimizer of eight libraries, and writes the atlas's pages of their defects.
 
-`make_atlas.py audit` runs it whole. `audit.py FOLDER [LIBRARY...]` only checks, keeps each result
-in FOLDER, skips those that are there already, and lists the findings that have no judgement.
+`make_atlas.py audit` runs it whole. `audit.py FOLDER [PATTERN...]` only checks those whose names
+match, keeps each result in FOLDER, skips those that are there already, and lists the findings that
+have no judgement. `audit.py FOLDER --publish` then writes the pages from FOLDER.
 """
 
 import inspect
@@ -15,51 +16,63 @@ import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-import optax
-import pytorch_optimizer
-import timm.optim
 import torch
+from audit_drivings import DRIVINGS, OUT_OF_REACH
 
 import optgauntlet
 
 JUDGEMENTS = Path(__file__).with_name("audit_judgements.toml")
-# optax has no default rate.
-RATE = 1e-3
+PAGES = Path(__file__).parents[1] / "reports" / "audit"
+MODULES = {
+    "torch": ["torch.optim"],
+    "optax": ["optax", "optax.contrib"],
+    "pytorch_optimizer": ["pytorch_optimizer"],
+    "timm": ["timm.optim"],
+    "heavyball": ["heavyball"],
+    "schedulefree": ["schedulefree"],
+    "prodigyopt": ["prodigyopt"],
+    "torchao": ["torchao.optim"],
+}
+HABITS = ["tensor_rate", "copying", "loss_scaling", "sharding", "compiling", "wrapping"]
 
 
-def torch_classes(module: ModuleType) -> Iterator[str]:
-    """Each class that the module's own package defines, under its shortest name."""
-    package, seen = module.__name__.partition(".")[0], {torch.optim.Optimizer}
-    for name, value in sorted(vars(module).items()):
-        is_optimizer = isinstance(value, type) and issubclass(value, torch.optim.Optimizer)
-        if is_optimizer and value not in seen and value.__module__.partition(".")[0] == package:
-            seen.add(value)
-            yield f"{module.__name__}.{name}"
+def is_optimizer(name: str, value: Any) -> bool:
+    """For optax, that is a function that takes a rate."""
+    if inspect.isfunction(value) and value.__module__.startswith("optax"):
+        takes_rate = "learning_rate" in inspect.signature(value).parameters
+        return takes_rate and not name.startswith("scale_")
+    is_class = isinstance(value, type) and issubclass(value, torch.optim.Optimizer)
+    return is_class and not name.endswith(("Base", "Optimizer"))
 
 
-def optax_functions(module: ModuleType) -> Iterator[str]:
-    """Each function that makes a whole optimizer, which is to say one that takes a rate."""
-    for name, value in sorted(vars(module).items()):
-        if not inspect.isfunction(value) or name.startswith(("_", "scale_")):
-            continue
-        rate = inspect.signature(value).parameters.get("learning_rate")
-        if rate is not None:
-            has_default = isinstance(rate.default, float)
-            yield f"{module.__name__}.{name}" + ("" if has_default else f":lr={RATE}")
+def optimizers_of(library: str) -> Iterator[str]:
+    """Each that the library itself defines, under one name."""
+    seen = []
+    for module in MODULES[library]:
+        for name, value in sorted(vars(import_module(module)).items()):
+            path = f"{module}.{name}"
+            is_own = str(getattr(value, "__module__", "")).partition(".")[0] == library
+            is_new = is_own and not name.startswith("_") and value not in seen
+            if is_new and (path in DRIVINGS | OUT_OF_REACH or is_optimizer(name, value)):
+                seen.append(value)
+                yield path
 
 
-def libraries() -> dict[str, list[str]]:
-    return {
-        "torch": list(torch_classes(torch.optim)),
-        "optax": [*optax_functions(optax), *optax_functions(optax.contrib)],
-        "pytorch_optimizer": list(torch_classes(pytorch_optimizer)),
-        "timm": list(torch_classes(timm.optim)),
-    }
+def driven(optimizer: str) -> Any:
+    """What `check` is given. optax has no default rate."""
+    way = DRIVINGS.get(optimizer, "")
+    if not isinstance(way, str):
+        return optgauntlet.Setup(way, name=optimizer)
+    module, _, name = optimizer.rpartition(".")
+    rate = inspect.signature(getattr(import_module(module), name)).parameters.get("learning_rate")
+    values = "lr=0.001" if rate and not isinstance(rate.default, float) else way
+    return f"{optimizer}:{values}".removesuffix(":")
 
 
 @dataclass(frozen=True)
@@ -68,9 +81,11 @@ class Finding:
     defect: dict[str, Any]
     script: Path
 
-    @property
-    def name(self) -> str:
-        return f"{self.optimizer} {self.defect['key']}"
+    def cause(self, verdict: str) -> str | None:
+        """If it was judged `real`, or `intended`, under any of its keys."""
+        names = {f"{self.optimizer} {key}" for key in (self.defect["key"], *self.defect["also"])}
+        entries = tomllib.loads(JUDGEMENTS.read_text()).get(verdict, [])
+        return next((each["cause"] for each in entries if names & {*each["findings"]}), None)
 
 
 def reproduces(script: Path) -> bool:
@@ -84,11 +99,13 @@ def reproduces(script: Path) -> bool:
 
 def result_of(optimizer: str, work: Path) -> dict[str, Any]:
     """The check's JSON, or `error` for an optimizer that cannot be driven."""
-    file = work / optimizer.partition(":")[0] / "check.json"
+    file = work / optimizer / "check.json"
+    if optimizer in OUT_OF_REACH:
+        return {"error": OUT_OF_REACH[optimizer], "defects": []}
     if not file.exists():
         print(optimizer, file=sys.stderr, flush=True)
         try:
-            optgauntlet.check(optimizer, out=file.parent)
+            optgauntlet.check(driven(optimizer), slow_habits=True, out=file.parent)
         except optgauntlet.InputError as error:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(json.dumps({"error": str(error), "defects": []}))
@@ -97,100 +114,100 @@ def result_of(optimizer: str, work: Path) -> dict[str, Any]:
 
 
 def findings_of(optimizer: str, work: Path) -> list[Finding]:
-    defects, name = result_of(optimizer, work)["defects"], optimizer.partition(":")[0]
-    files = {json.loads(f.read_text())["key"]: f for f in (work / name).glob("defects/*.json")}
-    return [Finding(name, each, files[each["key"]].with_suffix(".py")) for each in defects]
+    defects, folder = result_of(optimizer, work)["defects"], work / optimizer / "defects"
+    files = {json.loads(file.read_text())["key"]: file for file in folder.glob("*.json")}
+    return [Finding(optimizer, each, files[each["key"]].with_suffix(".py")) for each in defects]
 
 
-def judgements(verdict: str) -> dict[str, str]:
-    """The cause of each finding that was judged `real`, or `intended`."""
-    entries = tomllib.loads(JUDGEMENTS.read_text()).get(verdict, [])
-    return {finding: entry["cause"] for entry in entries for finding in entry["findings"]}
+def short(optimizer: str) -> str:
+    return optimizer.rpartition(".")[2]
 
 
-def cell(text: str) -> str:
-    return text.replace("|", "\\|").replace("<", "&lt;")
+def table(header: list[str], rows: list[list[Any]]) -> str:
+    def line(cells: list[Any]) -> str:
+        texts = (str(cell).replace("|", "\\|").replace("<", "&lt;") for cell in cells)
+        return f"| {' | '.join(texts)} |"
+
+    return "\n".join(map(line, [header, ["---"] * len(header), *rows]))
 
 
-def library_page(library: str, optimizers: list[str], work: Path, folder: Path) -> list[int]:
+def section(title: str, header: list[str], rows: list[list[Any]]) -> list[str]:
+    return [f"## {title}", table(header, rows)] if rows else []
+
+
+def habit_rows(results: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
+    words = {"works": "works", "not_supported": "raises", "differs": "**differs**", "not_tried": ""}
+    rows = {name: [words[own["habits"][h]] for h in HABITS] for name, own in results.items()}
+    shown = [index for index, _ in enumerate(HABITS) if any(row[index] for row in rows.values())]
+    header = ["optimizer", *(f"`{HABITS[index]}`" for index in shown)]
+    return header, [[short(name), *(row[index] for index in shown)] for name, row in rows.items()]
+
+
+def library_page(library: str, work: Path, folder: Path) -> list[int]:
     """Writes a library's page and scripts, and returns its row of the overview."""
-    real, intended = judgements("real"), judgements("intended")
-    found = [finding for optimizer in optimizers for finding in findings_of(optimizer, work)]
-    confirmed = [each for each in found if each.name in real and reproduces(each.script)]
-    undriven = [each.partition(":")[0] for each in optimizers if "error" in result_of(each, work)]
-    framework = "jax" if library == "optax" else "torch"
-    versions = " with ".join(
-        f"{each} {version(each)}" for each in dict.fromkeys([library, framework])
-    )
-    lines = [f"# Defects in {library}", "", f"Found in {versions}, in float32.", ""]
-    if confirmed:
-        lines += ["| optimizer | script | at its defaults | what goes wrong |", "| --- " * 4 + "|"]
+    results = {name: result_of(name, work) for name in optimizers_of(library)}
+    checked = {name: result for name, result in results.items() if "error" not in result}
+    found = [finding for name in checked for finding in findings_of(name, work)]
+    confirmed = [each for each in found if each.cause("real") and reproduces(each.script)]
     folder.mkdir(parents=True)
-    for finding in confirmed:
-        short = finding.optimizer.rpartition(".")[2]
-        shutil.copy(finding.script, folder / (file := f"{short}-{finding.script.name}"))
-        at_defaults = "yes" if finding.defect["at_own_values"] else "no"
-        link = f"[{finding.defect['key']}]({file})"
-        lines.append(f"| {short} | {link} | {at_defaults} | {cell(real[finding.name])} |")
-    if others := [each for each in found if each not in confirmed]:
-        lines += [
-            "",
-            "## Found, and not counted as defects",
-            "",
-            "| finding | why |",
-            "| --- | --- |",
-        ]
-    for finding in others:
-        unconfirmed = "Its script does not show it." if finding.name in real else "Not yet read."
-        lines.append(f"| {finding.name} | {cell(intended.get(finding.name, unconfirmed))} |")
-    if undriven:
-        names = ", ".join(name.rpartition(".")[2] for name in undriven)
-        lines += [
-            "",
-            f"Not checked, since they need more than parameters and dense gradients: {names}.",
-        ]
-    (folder / "README.md").write_text("\n".join(lines) + "\n")
-    with_defects = len({finding.optimizer for finding in confirmed})
-    return [
-        len(optimizers) - len(undriven),
-        len(undriven),
-        with_defects,
-        len(found),
-        len(confirmed),
+    defects, others = [], []
+    for finding in found:
+        name, key, real = short(finding.optimizer), finding.defect["key"], finding.cause("real")
+        if finding in confirmed:
+            shutil.copy(finding.script, folder / (file := f"{name}-{finding.script.name}"))
+            at_defaults = "yes" if finding.defect["at_own_values"] else "no"
+            defects.append([name, f"[{key}]({file})", at_defaults, real])
+        else:
+            unjudged = "Its script does not show it." if real else "Not yet read."
+            others.append([name, key, finding.cause("intended") or unjudged])
+    unchecked = [[short(name), own["error"]] for name, own in results.items() if "error" in own]
+    packages = dict.fromkeys([library, "jax" if library == "optax" else "torch"])
+    blocks = [
+        f"# {library}",
+        f"Checked in {' with '.join(f'{each} {version(each)}' for each in packages)}, in float32.",
+        *section("Defects", ["optimizer", "script", "at its defaults", "what goes wrong"], defects),
+        *section("Found, and not counted as defects", ["optimizer", "key", "why"], others),
+        *section("Not checked", ["optimizer", "why"], unchecked),
+        *section("Habits", *habit_rows(checked)),
     ]
+    (folder / "README.md").write_text("\n\n".join(blocks) + "\n")
+    with_defects = len({finding.optimizer for finding in confirmed})
+    false_alarms = sum(bool(each.cause("intended")) for each in found)
+    unsure = len(others) - false_alarms
+    return [len(checked), len(unchecked), with_defects, len(confirmed), false_alarms, unsure]
 
 
 def publish(part: Path, work: Path) -> None:
-    rows = {
-        f"[{library}]({library}/README.md)": library_page(library, optimizers, work, part / library)
-        for library, optimizers in libraries().items()
-    }
+    rows = {f"[{each}]({each}/README.md)": library_page(each, work, part / each) for each in MODULES}
     rows["all"] = [sum(column) for column in zip(*rows.values(), strict=True)]
-    lines = [
+    header = ["library", "checked", "not checked", "with a defect", "defects", "false alarms"]
+    blocks = [
         "# Audit",
-        "",
-        "What [`check`](../../docs/check.md) finds in four libraries, starting from each",
-        "optimizer's default values. A finding counts as a defect if it was judged real on reading",
-        "the library's source, and its script shows it in a plain loop. The judgements are",
-        "model-labelled, and no maintainer has seen them.",
-        "",
-        "| library | optimizers checked | not checked | with a defect | findings | defects |",
-        "| --- " * 6 + "|",
-        *(f"| {name} | {' | '.join(map(str, row))} |" for name, row in rows.items()),
+        "What [`check --slow-habits`](../../docs/check.md) finds in eight libraries, starting from "
+        "each optimizer's default values. Wrappers and the like are "
+        "[driven as their docs show](../../scripts/audit_drivings.py). Each cause counts once for "
+        "an optimizer. It is a defect if it was judged real on reading the library's source, and "
+        "its script shows it in a plain loop. It is a false alarm if it follows from the design. "
+        "The judgements are model-labelled, and no maintainer has seen them.",
+        table([*header, "unconfirmed"], [[name, *row] for name, row in rows.items()]),
     ]
-    (part / "README.md").write_text("\n".join(lines) + "\n")
+    (part / "README.md").write_text("\n\n".join(blocks) + "\n")
 
 
-def main(work: Path, chosen: list[str]) -> None:
-    judged, known = judgements("real") | judgements("intended"), libraries()
-    for library in chosen or known:
-        for optimizer in known[library]:
-            for finding in findings_of(optimizer, work):
-                if finding.name not in judged:
-                    print(f"{finding.name}: {finding.defect['summary']}", flush=True)
+def main(work: Path, patterns: list[str]) -> None:
+    if patterns == ["--publish"]:
+        publish(work / "pages", work)
+        shutil.rmtree(PAGES)
+        shutil.move(work / "pages", PAGES)
+        return
+    known = [name for library in MODULES for name in optimizers_of(library)]
+    for name in (name for each in patterns or ["*"] for name in known if fnmatchcase(name, each)):
+        for finding in findings_of(name, work):
+            if not (finding.cause("real") or finding.cause("intended")):
+                print(f"{name} {finding.defect['key']}: {finding.defect['summary']}", flush=True)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(libraries()):
+    if len(sys.argv) < 2:
         sys.exit(__doc__)
     main(Path(sys.argv[1]), sys.argv[2:])

@@ -15,6 +15,7 @@ use super::harness::Run;
 use super::law::{Habit, Law};
 use super::laws::runs::RUNS;
 use super::playback::Stop;
+use super::result::CheckOptions;
 use super::scenario::Scenario;
 use super::shrink::shrink;
 use super::subject::{FIRST_STEPS, Subject, first_steps};
@@ -27,13 +28,14 @@ use crate::optimizer::{Dtype, Setting};
 const RUN_TOGETHER: usize = 12;
 /// More would bury the first, and each costs a shrinking.
 const MOST_DEFECTS_OF_A_LAW: usize = 8;
+pub(crate) const NOT_ASKED_FOR: &str = "it is slow, and needs --slow-habits";
 
 pub(super) struct Examination<'a> {
     subject: &'a Subject<'a>,
     causes: Vec<Cause>,
     /// The signatures of the refusals seen.
     refusals: Vec<String>,
-    claims: &'a [Law],
+    options: &'a CheckOptions,
     pub defects: Vec<(Defect, Symptom)>,
     /// The habits at which it raises.
     raised_at: Vec<Law>,
@@ -52,12 +54,12 @@ struct Cause {
 }
 
 impl<'a> Examination<'a> {
-    pub fn new(subject: &'a Subject<'a>, claims: &'a [Law]) -> Self {
+    pub fn new(subject: &'a Subject<'a>, options: &'a CheckOptions) -> Self {
         Self {
             subject,
             causes: Vec::new(),
             refusals: Vec::new(),
-            claims,
+            options,
             defects: Vec::new(),
             raised_at: Vec::new(),
             unsupported: Vec::new(),
@@ -103,12 +105,12 @@ impl<'a> Examination<'a> {
             true => Demands::None("it does not get through its first steps"),
             false => (law.definition().demands)(subject, &scenarios)?,
         };
+        let is_wanted =
+            !law.is_slow() || self.options.slow_habits || self.options.claims.contains(&law);
         let assertions = match demands {
-            Demands::Each(assertions) => assertions,
-            Demands::None(reason) => {
-                self.tried.entry(law).or_insert(Err(reason));
-                return Ok(());
-            }
+            Demands::Each(assertions) if is_wanted => assertions,
+            Demands::Each(_) => return self.leave_out(law, NOT_ASKED_FOR),
+            Demands::None(reason) => return self.leave_out(law, reason),
         };
         let mut is_tried = false;
         for some in assertions.chunks(RUN_TOGETHER) {
@@ -139,6 +141,11 @@ impl<'a> Examination<'a> {
         let known =
             self.tried.entry(law).or_insert(Err("none of its scenarios could be run to the point"));
         *known = if is_tried { Ok(()) } else { *known };
+        Ok(())
+    }
+
+    fn leave_out(&mut self, law: Law, reason: &'static str) -> Result<()> {
+        self.tried.entry(law).or_insert(Err(reason));
         Ok(())
     }
 
@@ -178,7 +185,7 @@ impl<'a> Examination<'a> {
             && matches!(violation.evidence, Evidence::Runs { stop: Some(_), .. })
         {
             self.raised_at.push(relation.law);
-            if !self.claims.contains(&relation.law) {
+            if !self.options.claims.contains(&relation.law) {
                 return Ok(false);
             }
         }

@@ -9,7 +9,7 @@ use strum::{Display, IntoStaticStr, VariantArray};
 use crate::error::parse_variant;
 use crate::{Error, Result};
 
-/// What right code does. The four before `Like` are habits, at which it may raise unless they are
+/// What right code does. The six before `Like` are habits, at which it may raise unless they are
 /// claimed. The last five are traits, which are laws only if they are claimed.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
@@ -36,6 +36,8 @@ pub enum Law {
     Copying,
     LossScaling,
     Wrapping,
+    Sharding,
+    Compiling,
     Like,
     ScaleInvariant,
     DecoupledDecay,
@@ -55,13 +57,18 @@ pub enum Habit {
     NotSupported,
     /// It silently moves otherwise, which is a defect.
     Differs,
-    /// It does not apply, or the optimizer broke down before the point.
+    /// It does not apply, it is slow and was not asked for, or the optimizer broke down first.
     NotTried,
 }
 
 impl Law {
     pub(crate) fn is_habit(self) -> bool {
         (Self::TensorRate..Self::Like).contains(&self)
+    }
+
+    /// Whether it is a habit that takes too long to be tried unasked.
+    pub(crate) fn is_slow(self) -> bool {
+        matches!(self, Self::Sharding | Self::Compiling)
     }
 
     /// Whether it holds only of optimizers that claim it.

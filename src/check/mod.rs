@@ -35,3 +35,4 @@ pub use result::{Check, CheckOptions};
 #[doc(hidden)]
 pub use snapshot::Snapshot;
 pub use traits::{NearestRule, ScaleRange, Traits};
+pub(crate) use examination::NOT_ASKED_FOR;

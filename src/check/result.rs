@@ -34,6 +34,8 @@ pub struct CheckOptions {
     pub like: Option<Setup>,
     /// Traits that it should have, and habits that it should work with.
     pub claims: Vec<Law>,
+    /// Whether to try the habits `sharding` and `compiling`, though they are not claimed.
+    pub slow_habits: bool,
     /// The keys of defects that are accepted, with `*` as a wildcard.
     pub expect: Vec<String>,
     /// How many scenarios to draw after the fixed ones. By default 16, or 8 for a slow optimizer.
@@ -155,7 +157,7 @@ impl Gauntlet {
 impl Check {
     fn examine(&mut self, subject: &Subject, options: &CheckOptions) -> Result<()> {
         let (interface, mut examination) =
-            (subject.interface(), Examination::new(subject, &options.claims));
+            (subject.interface(), Examination::new(subject, options));
         examination.examine_shapes()?;
         let mut scenarios = Scenarios::default();
         if !subject.shapes.is_empty() {

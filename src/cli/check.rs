@@ -23,9 +23,12 @@ pub(super) struct Arguments {
     /// An optimizer that it should follow. That takes over its values, except those given here
     #[arg(long, value_name = "OPT")]
     like: Option<String>,
-    /// A trait that it should have: scale_invariant, decoupled_decay, independent_tensors, commutes_with_transposing or commutes_with_flattening; or a habit that it should work with: tensor_rate, copying, loss_scaling or wrapping
+    /// A trait that it should have: scale_invariant, decoupled_decay, independent_tensors, commutes_with_transposing or commutes_with_flattening; or a habit that it should work with: tensor_rate, copying, loss_scaling, wrapping, sharding or compiling
     #[arg(long, value_name = "TRAIT", value_delimiter = ',', value_parser = Law::claimed)]
     claims: Vec<Law>,
+    /// Try the habits sharding and compiling too, without claiming them
+    #[arg(long)]
+    slow_habits: bool,
     /// Accept the defect with this key; * is a wildcard
     #[arg(long, value_name = "KEY")]
     expect: Vec<String>,
@@ -53,9 +56,9 @@ pub(super) fn pinned(name: &str) -> Vec<String> {
 
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
-        let Self { claims, expect, snapshot, update, snapshot_only, budget, .. } = self;
+        let Self { claims, slow_habits, expect, snapshot, update, snapshot_only, budget, .. } = self;
         let options =
-            CheckOptions { like: None, claims, expect, budget, snapshot, update, snapshot_only };
+            CheckOptions { like: None, claims, slow_habits, expect, budget, snapshot, update, snapshot_only };
         let setup = context.registry.supervised(&self.optimizer)?;
         let reference = |name| {
             context.registry.supervised(name).map(|setup| Reference { setup, pinned: pinned(name) })

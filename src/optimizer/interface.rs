@@ -87,6 +87,9 @@ pub(crate) struct Keyword {
     /// Whether a checkpoint holds it, so that loading one replaces it.
     #[serde(default)]
     pub is_stored: bool,
+    /// Whether its docs say that it must be above 0.
+    #[serde(default)]
+    pub is_positive: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -137,6 +140,7 @@ impl Interface {
                 in_groups: true,
                 unmentioned: false,
                 is_stored: false,
+                is_positive: false,
             }
         };
         let abilities = optimizer.abilities();

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::adversary::Standing;
-use crate::check::{Check, Defect, Habit, Traits};
+use crate::check::{Check, Defect, Habit, NOT_ASKED_FOR, Traits};
 use crate::numeric::text::{counted, exact};
 
 const MOST_CHANGES_SHOWN: usize = 5;
@@ -120,7 +120,10 @@ fn laws(check: &Check) -> String {
             check.habits.iter().filter(|(_, own)| **own == kind).map(|(law, _)| law).join(", ");
         (!names.is_empty()).then(|| format!("{words}: {names}."))
     });
-    passed.into_iter().chain(habits).chain(untried).chain(unsupported).join("\n")
+    let slow = check.reasons.iter().filter(|(_, reason)| *reason == NOT_ASKED_FOR);
+    let slow = slow.map(|(law, _)| law).join(", ");
+    let slow = (!slow.is_empty()).then(|| format!("Not tried without --slow-habits: {slow}."));
+    passed.into_iter().chain(habits).chain(slow).chain(untried).chain(unsupported).join("\n")
 }
 
 fn traits(traits: &Traits) -> Option<String> {

@@ -76,7 +76,8 @@ class _Checks:
         claims = filter(None, map(str.strip, listed.split(",")))
         like = [] if options.get("like") is None else ["like"]
         self._named = [*like, *claims]
-        self.laws = list(dict.fromkeys([*LAWS, *self._named]))
+        slow = ["sharding", "compiling"] if options.get("slow_habits") else []
+        self.laws = list(dict.fromkeys([*LAWS, *slow, *self._named]))
         # By id, since an optimizer need not be hashable. It is kept so that the id stays its own.
         self._done: dict[int, tuple[object, Check | Exception]] = {}
 

@@ -102,6 +102,7 @@ class OfLaws(OfSetup, total=False):
     budget: int
     like: object
     claims: Patterns
+    slow_habits: bool
 
 
 class OfCheck(OfLaws, total=False):

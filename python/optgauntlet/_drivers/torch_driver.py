@@ -43,7 +43,7 @@ class TorchDriver(Driver):
 
     def build(self, x: Array) -> None:
         self.parameters = self.own or [
-            torch.nn.Parameter(torch.from_numpy(laid_out(t, piece)).to(getattr(torch, t.dtype)))
+            torch.nn.Parameter(self.placed(laid_out(t, piece)).to(getattr(torch, t.dtype)))
             for t, piece in zip(self.tensors, self.split(x), strict=True)
         ]
         if self.own:
@@ -57,6 +57,9 @@ class TorchDriver(Driver):
         self.has_eval_point = any(hasattr(each, "eval") for each in self.optimizers)
         self.has_checkpoints = all(hasattr(each, "load_state_dict") for each in self.members)
 
+    def placed(self, numbers: Array) -> torch.Tensor:
+        return torch.from_numpy(numbers)
+
     def train(self) -> None:
         for optimizer in self.optimizers:
             if callable(getattr(optimizer, "train", None)):
@@ -67,7 +70,7 @@ class TorchDriver(Driver):
 
     def move_to(self, x: Array) -> None:
         for parameter, piece in zip(self.parameters, self.split(x), strict=True):
-            parameter.data.copy_(torch.from_numpy(piece))
+            parameter.data.copy_(self.placed(piece))
 
     def step(self, gradient: Array, oracle: Oracle, absent: Collection[int] = ()) -> None:
         def closure() -> torch.Tensor:
@@ -110,9 +113,9 @@ class TorchDriver(Driver):
             if index in absent:
                 p.grad = None
             elif self.reuses_gradients and p.grad is not None:
-                p.grad.data.copy_(torch.from_numpy(piece))
+                p.grad.data.copy_(self.placed(piece))
             else:
-                p.grad = torch.empty_like(p).copy_(torch.from_numpy(piece))
+                p.grad = torch.empty_like(p).copy_(self.placed(piece))
 
     def step_at_rate(self, optimizer: Any, *arguments: object) -> None:
         """The rates are scaled for this call only, so schedulers and checkpoints see their own."""

@@ -37,6 +37,12 @@ def step_after_overflow(optimizer: Any) -> None:
         scaler.update()
 
 
+def step_compiled(optimizer: Any) -> None:
+    """Traced as by default, but run without generated kernels, which need a C++ compiler."""
+    with torch._dynamo.config.patch(disable=False):
+        torch.compile(optimizer.step, backend="aot_eager")()
+
+
 def set_value(group: dict[str, Any], key: str, value: Any) -> None:
     """As torch's schedulers do, which keep a tensor and change its number."""
     if isinstance(group.get(key), torch.Tensor):
@@ -83,6 +89,9 @@ class ScenarioDriver(TorchDriver):
                 p.data = sliced(p.data)
             return make(named)
 
+        if practice == "compiling":
+            # What earlier runs compiled would count towards the limit, past which nothing is.
+            torch._dynamo.reset()
         self.remake, self.practice = remake, practice
         self.setting = default_bfloat16 if practice == "default-bfloat16" else nullcontext
         with self.setting():
@@ -104,13 +113,18 @@ class ScenarioDriver(TorchDriver):
         check_formats(self.parameters, formats)
 
     def give(self, gradient: Array, absent: Collection[int]) -> None:
+        left = [p.grad for p in self.parameters] if self.practice == "accumulating" else []
         super().give(gradient, absent)
+        for p, old in zip(self.parameters, left, strict=False):
+            p.grad = p.grad if old is None or p.grad is None else p.grad + old
         for p in self.parameters if self.practice == "gradient-strides" else ():
             p.grad = None if p.grad is None else p.grad.contiguous()
 
     def step_at_rate(self, optimizer: Any, *arguments: object) -> None:
         if self.practice == "loss-scaling":
             step_after_overflow(optimizer)
+        elif self.practice == "compiling":
+            step_compiled(optimizer)
         else:
             optimizer.step(*arguments)
 

@@ -198,6 +198,10 @@ class Recipe(ABC):
         """Whether it works in a forked process. Whatever may call JAX does not."""
         return "jax" not in sys.modules
 
+    def join_ranks(self, rank: int, meeting_place: int) -> None:
+        """Makes this process one of the two over which parameters are sharded."""
+        raise NotImplementedError
+
     def suit_worker(self) -> None:  # noqa: B027
         """Changes the framework's global settings to suit a new interpreter that only runs this."""
 

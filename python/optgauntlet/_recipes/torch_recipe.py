@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -19,6 +20,7 @@ from .._drivers.torch_schedulers import (
     metric_on_a_test,
     reads_the_loss,
 )
+from .._drivers.torch_sharding import ShardedDriver, join_ranks
 from .._drivers.torch_state import Group, stepped
 from .._formats import LAYOUTS, Array
 from .._signatures import signature
@@ -51,7 +53,8 @@ class TorchRecipe(Recipe):
         if parameters.purpose != "scenario":
             metric = metric_on_a_test if parameters.purpose == "test" else metric_on_a_network
             return TorchDriver(make, tensors, x, closure, metric, owner.parameters if owner else ())
-        driver = ScenarioDriver(make, remake, tensors, x, closure, parameters.practice)
+        kind = ShardedDriver if parameters.practice == "sharding" else ScenarioDriver
+        driver = kind(make, remake, tensors, x, closure, parameters.practice)
         driver.reuses_gradients = parameters.reuse_grad
         return driver
 
@@ -154,13 +157,21 @@ class TorchRecipe(Recipe):
 
     def _practices(self, driver: Any) -> tuple[str, ...]:
         has_groups = all(hasattr(each, "param_groups") for each in driver.optimizers)
+        reads_loss = self.way.closure or any(map(reads_the_loss, driver.schedulers))
+        can_fork = sys.platform == "linux" and self.survives_fork()
+        can_shard = can_fork and torch.distributed.is_available() and torch.__version__ >= "2.5"
         applies = {
+            "sharding": can_shard and not (reads_loss or self.way.rest_of_model),
+            "compiling": not self.way.closure,
             "validating": driver.has_eval_point,
             "tensor-rate": self.rate is not None,
             "loss-scaling": has_groups and not self.way.closure,
         }
         always = ("attributes", "slices", "gradient-strides", "default-bfloat16", "copying")
-        return (*always, *filter(applies.get, applies))
+        return (*always, "accumulating", *filter(applies.get, applies))
+
+    def join_ranks(self, rank: int, meeting_place: int) -> None:
+        join_ranks(rank, meeting_place)
 
     def settings(self, driver: Any) -> dict[str, object]:
         groups = driver.groups()

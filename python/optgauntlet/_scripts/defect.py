@@ -75,7 +75,7 @@ def _script(fields: Mapping[str, Any], subject: Subject) -> str:
     for name, scenario in scenarios.items():
         loop = kind(maker, scenario, evidence.watched(scenario))
         lines = indented([*loop.lines(), *evidence.result(loop)])
-        blocks.append("\n".join([f"def {name}():", *map(str.rstrip, lines)]))
+        blocks.append("\n".join([*loop.decorators, f"def {name}():", *map(str.rstrip, lines)]))
     ending = ["try:", *indented(evidence.verdict(kind.arrays)), "except Exception:"]
     ending += indented(["traceback.print_exc()", "failed = True"])
     if evidence.stop in _WARNINGS:

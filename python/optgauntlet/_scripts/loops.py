@@ -49,6 +49,11 @@ class Loop(ABC):
                 yield f"for step in range({link.steps.start}, {link.steps.stop}):"
                 yield from indented(body)
 
+    @property
+    def decorators(self) -> list[str]:
+        """Those of the function that holds the lines."""
+        return []
+
     def format_of(self, tensor: Tensor) -> str:
         return "bfloat16" if tensor.narrow else self.dtype
 

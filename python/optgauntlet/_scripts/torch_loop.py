@@ -32,6 +32,8 @@ _CLOSURE = """def closure(bowls, reuses_gradients):
     (loss := loss_on(bowls)).backward()
     return loss.detach()"""
 
+_STEPS = {"loss-scaling": "step_after_overflow", "compiling": "step_compiled"}
+
 
 class TorchLoop(Loop):
     arrays = "torch"
@@ -57,8 +59,19 @@ class TorchLoop(Loop):
     def _optimizers(self) -> list[str]:
         return [part.name for part in self.maker.built.members if part.is_optimizer]
 
+    @property
+    def decorators(self) -> list[str]:
+        return ["@in_two_processes"] * self._is_sharded
+
+    @property
+    def _is_sharded(self) -> bool:
+        return self.scenario.practice == "sharding"
+
     def parameter(self, tensor: Tensor) -> str:
-        return tensor.name
+        return tensor.name + ".full_tensor()" * self._is_sharded
+
+    def _placed(self, formula: str) -> str:
+        return f"sharded({formula})" if self._is_sharded else formula
 
     def state_part(self, part: str) -> str:
         """The name is one that `torch_state` gives."""
@@ -78,7 +91,7 @@ class TorchLoop(Loop):
         return f"[held.get({part!r}) for held in ({held}) if isinstance(held, dict)]"
 
     def _exact(self, tensor: Tensor) -> str:
-        return f"{tensor.name}.detach().double().clone()"
+        return f"{self.parameter(tensor)}.detach().double().clone()"
 
     def _start(self) -> Iterator[str]:
         for tensor in self.tensors:
@@ -90,7 +103,7 @@ class TorchLoop(Loop):
                 made += ".contiguous()"
             made += _striding(tensor)
             made = f"sliced({made})" if self.scenario.practice == "slices" else made
-            yield f"{tensor.name} = torch.nn.Parameter({made})"
+            yield f"{tensor.name} = torch.nn.Parameter({self._placed(made)})"
         yield from self._construction(self.scenario.values)
         yield from self._training()
 
@@ -181,7 +194,8 @@ class TorchLoop(Loop):
             bowls.append(f"({name}, {self._bowl(tensor, gradient)})")
             memory = f"reused({name})" if reuses else f"torch.empty_like({name})"
             if gradient.pattern != "zero":
-                yield f"{name}.grad = {memory}.copy_({self._gradient(tensor, gradient)})"
+                numbers = self._placed(self._gradient(tensor, gradient))
+                yield f"{name}.grad = {memory}.copy_({numbers})"
             else:
                 yield f"{name}.grad = " + (
                     f"{memory}.zero_()" if reuses else f"torch.zeros_like({name})"
@@ -198,8 +212,8 @@ class TorchLoop(Loop):
         for part in self.maker.built.members:
             given = closure if has_closure and part.name == "optimizer" else ""
             step = f"{part.name}.step({given}{'loss' * part.reads_the_loss})"
-            if part.is_optimizer and practice == "loss-scaling":
-                step = f"step_after_overflow({part.name})"
+            if part.is_optimizer and practice in _STEPS:
+                step = f"{_STEPS[practice]}({part.name})"
             yield from (
                 [f"if not has_ended({part.name}):", f"    {step}"] if part.can_end else [step]
             )

@@ -1,6 +1,8 @@
 """Tells `check` an optimizer's options, and which scenarios it can be given."""
 
+import inspect
 import math
+import re
 
 from .._recipes.class_source import LONGEST_CHOICE
 from .._recipes.options import find_options
@@ -41,7 +43,15 @@ def interface(recipe: Recipe, driving: Driving) -> dict[str, object]:
 
 def _options(recipe: Recipe, built: Built) -> list[dict[str, object]]:
     def in_groups(name: str, value: object) -> bool:
-        return bool(built.values) and all(group.get(name, ...) == value for group in built.values)
+        is_held = all(group.get(name, ...) == value for group in built.values)
+        return bool(built.values) and is_held and (name == "lr" or not is_inherited(name, value))
+
+    def is_inherited(name: str, value: object) -> bool:
+        """As by `betas_1d=None`. One group's `betas` then rightly do less than the constructor's."""
+        whole = re.sub(r"\d+$", "s", name)
+        heirs = [key for key, own in current.items() if own is None and key.startswith(whole)]
+        held = [item for group in built.values for item in group.items()]
+        return any(key.startswith(tuple(heirs)) and own == value for key, own in held)
 
     signature = recipe.signature
     current, listed = signature.defaults, find_options(recipe.arguments(), signature.defaults)
@@ -53,6 +63,7 @@ def _options(recipe: Recipe, built: Built) -> list[dict[str, object]]:
     for option in options:
         # The members of a tuple such as `betas` have no names of their own in the code.
         is_keyword = option["name"] in current and source.mentioned is not None
+        option["is_positive"] = _is_said_to_be_positive(str(option["name"]), recipe.source)
         option["is_stored"] = (option["name"], option["value"]) in built.stored
         option["unmentioned"] = is_keyword and option["name"] not in (source.mentioned or ())
     for name, value in current.items():
@@ -76,3 +87,8 @@ def _options(recipe: Recipe, built: Built) -> list[dict[str, object]]:
         rate = {"name": "lr", "kind": "number", "value": rates[0], "in_constructor": False}
         options.insert(0, {**rate, "in_groups": in_groups("lr", rates[0])})
     return options
+
+
+def _is_said_to_be_positive(name: str, source: object) -> bool:
+    demand = rf"\b{re.escape(name)}\b[^.:]{{0,12}} (must|to) be (strictly )?positive"
+    return re.search(demand, " ".join((inspect.getdoc(source) or "").split())) is not None

@@ -17,7 +17,9 @@ from .._formats import Layout
 from .._recipes.parameters import Parameters
 from .._recipes.recipe import Recipe, Way
 from .._recipes.values import numbers
+from .._workers.messages import Run
 from .._workers.pool import Workers
+from .._workers.ranks import OnTwoRanks
 from . import names
 from .batch import Batch
 from .coverage import describe_groups, describe_shapes, unused_values
@@ -337,11 +339,13 @@ class Subject:
         parameters = Parameters.read(text, owner)
         if parameters.purpose == "scenario":
             key = (parameters.tensors, str(parameters.options)) if self.bare.compiles else None
-            return self._in_a_worker("scenario", parameters, watched=True, key=key)
+            is_slow = parameters.practice in ("sharding", "compiling")
+            return self._in_a_worker("scenario", parameters, watched=True, key=key, is_slow=is_slow)
         return self.training(parameters)
 
-    def scenario(self, parameters: Parameters) -> TensorRun:
-        return TensorRun(self._driven, parameters)
+    def scenario(self, parameters: Parameters) -> Run:
+        run = TensorRun(self._driven, parameters)
+        return OnTwoRanks(run, self.bare.join_ranks) if parameters.practice == "sharding" else run
 
     @_where_it_runs
     def training(self, parameters: Parameters) -> TensorRun:
@@ -426,7 +430,7 @@ class Subject:
         return self._lineage[0]
 
     def _in_a_worker(
-        self, method: str, *arguments: object, watched: bool = False, key: object = None
+        self, method: str, *arguments: object, watched: bool = False, **how: Any
     ) -> Any:
         """Calls a method of this subject's copy in a worker, and shares what either has found."""
         lineage = self._lineage
@@ -434,7 +438,7 @@ class Subject:
         # A scenario needs nothing that experiments have found.
         findings = [] if watched else [each._findings for each in lineage]
         request = changes, self._shared, findings, method, arguments
-        answer, found = self.workers.call(self.root, request, watched, key)
+        answer, found = self.workers.call(self.root, request, watched, **how)
         for each, theirs in zip(lineage, found, strict=False):
             each._findings.learn(theirs)
         return answer

@@ -15,6 +15,8 @@ _HARNESS = __name__.partition(".")[0]
 
 
 def breakdown(error: BaseException) -> Breakdown:
+    if isinstance(error, Breakdown):
+        return error
     entries = []
     entry = error.__traceback__
     while entry is not None:

@@ -19,8 +19,8 @@ IS_POSIX = os.name == "posix"
 # In seconds. Once an optimizer has hung, it is likely to do so in many scenarios.
 TIME_LIMIT = 10.0
 TIME_LIMIT_AFTER_A_HANG = 2.0
-# The multiple of those limits for steps that are compiled first.
-_WHILE_COMPILING = 12
+# The multiple of those limits for steps that are compiled first, or sharded.
+_WHEN_SLOW = 12
 
 
 class Workers:
@@ -56,11 +56,11 @@ class Workers:
         return self.are_shared and threading.current_thread() is not threading.main_thread()
 
     def call(
-        self, subject: Any, request: Sequence[object], watched: bool, key: object = None
+        self, subject: Any, request: Sequence[object], watched: bool, key: object = None, is_slow: bool = False
     ) -> tuple[Any, Any]:
         """Calls `subject.serve` in a worker. If `watched`, a hang or a crash is a `Breakdown`."""
         limit = TIME_LIMIT_AFTER_A_HANG if self._has_hung else TIME_LIMIT
-        limit *= (_WHILE_COMPILING if subject.bare.compiles else 1) if watched else math.inf
+        limit *= (_WHEN_SLOW if subject.bare.compiles or is_slow else 1) if watched else math.inf
         run = RemoteRun(self, self._borrow(subject, key), limit, watched)
         try:
             answer, findings = run.guarded(

@@ -2,6 +2,7 @@ use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
 use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::{LONG, Scenarios};
+use crate::check::harness::largest;
 use crate::check::law::Law;
 use crate::check::scenario::{Gradient, Pattern, Scenario};
 use crate::check::subject::Subject;
@@ -86,6 +87,15 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     // On some tensors it may fall back to plain SGD, as a trust ratio does at 0.
     let scale = scenario.gradients().map(|gradient| gradient.scale.abs()).fold(1.0, f64::max);
     if plain(Pattern::Noise.times(scale), scenario.steps())?.largest_step().0 > SAME_SIZE * usual {
+        return Ok(Judgement::Inconclusive);
+    }
+    // Or it may have turned into SGD, whose steps then stay large and follow the gradient's size.
+    let settled = |scale: f64| {
+        let run = subject.run(&scenario.clone().then(100, Pattern::Noise.times(scale)))?;
+        let last = run.is_complete().then(|| largest(&run.step(tensor, run.steps())));
+        Ok::<_, crate::Error>(last.unwrap_or(0.0))
+    };
+    if settled(scale)? > limit.max(TIMES_USUAL * settled(scale / 1e3)?) {
         return Ok(Judgement::Inconclusive);
     }
     let happened = format!(

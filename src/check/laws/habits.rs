@@ -5,10 +5,12 @@ use crate::check::assertion::{AS_WITHOUT_PRACTICE, Relation};
 use crate::check::definition::{Definition, Demands};
 use crate::check::features::Feature;
 use crate::check::law::Law;
-use crate::check::subject::Subject;
+use crate::check::scenario::{Pattern, Scenario};
+use crate::check::subject::{Subject, TOUR_OPENING};
 use crate::numeric::text::rounded;
 use crate::optimizer::Practice::{
-    self, Copying, InjectHyperparams, LossScaling, MultiSteps, ScheduledRate, TensorRate,
+    self, Compiling, Copying, InjectHyperparams, LossScaling, MultiSteps, ScheduledRate, Sharding,
+    TensorRate,
 };
 use crate::optimizer::{Event, Setting};
 
@@ -42,10 +44,26 @@ pub static WRAPPING: Definition = Definition {
     },
 };
 
+pub static SHARDING: Definition = Definition {
+    statement: "Parameters that are split unevenly over two processes move as whole ones do.",
+    usual_cause: Some("a norm, a size or a shape that is taken of one process's part"),
+    relations: &[&WITH_SHARDING],
+    demands: |subject, _| demands(subject, &WITH_SHARDING, &[Sharding]),
+};
+
+pub static COMPILING: Definition = Definition {
+    statement: "Under torch.compile its step moves as it does without.",
+    usual_cause: Some("a Python value that is traced once, and then changes"),
+    relations: &[&WITH_COMPILING],
+    demands: |subject, _| demands(subject, &WITH_COMPILING, &[Compiling]),
+};
+
 static WITH_TENSOR_RATE: Relation = relation("tensor-rate", Law::TensorRate);
 static WITH_COPYING: Relation = relation("copying", Law::Copying);
 static WITH_LOSS_SCALING: Relation = relation("loss-scaling", Law::LossScaling);
 static WITH_WRAPPING: Relation = relation("wrapping", Law::Wrapping);
+static WITH_SHARDING: Relation = relation("sharding", Law::Sharding);
+static WITH_COMPILING: Relation = relation("compiling", Law::Compiling);
 
 const fn relation(name: &'static str, law: Law) -> Relation {
     Relation {
@@ -63,11 +81,20 @@ fn demands(
     relation: &'static Relation,
     practices: &[Practice],
 ) -> Result<Demands> {
-    let mut tour = subject.tour(subject.core());
+    let mut tour = match relation.law.is_slow() {
+        true => Scenario::on(&uneven(subject)).then(TOUR_OPENING, Pattern::Noise),
+        false => subject.tour(subject.core()),
+    };
     if let Some(rate) = subject.settable_rate() {
         let value = Setting::Number(rounded(rate / 10.0, 3));
         tour = tour.after(Event::Set { name: "lr".to_owned(), value }, 4);
     }
     let scenarios = practices.iter().filter_map(|&practice| subject.with(practice, &tour));
     Ok(Demands::or(scenarios.map(|own| relation.on(own)).collect(), "it does not apply"))
+}
+
+/// Two shapes, with an odd number of rows if it takes such.
+fn uneven(subject: &Subject) -> Vec<&'static [usize]> {
+    let odd = subject.small().into_iter().filter(|shape| matches!(shape, [3 | 5, ..]));
+    odd.chain(subject.core()).take(2).collect()
 }

@@ -46,6 +46,8 @@ impl Law {
             Self::Copying => &habits::COPYING,
             Self::LossScaling => &habits::LOSS_SCALING,
             Self::Wrapping => &habits::WRAPPING,
+            Self::Sharding => &habits::SHARDING,
+            Self::Compiling => &habits::COMPILING,
             Self::Like => &like::LAW,
             Self::ScaleInvariant => &scale_invariant::LAW,
             Self::DecoupledDecay => &decoupled_decay::LAW,

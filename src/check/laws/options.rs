@@ -142,6 +142,10 @@ fn best_chance(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>>
     }
     tries.push(about(&richest.clone().starting_at(0.0), usual));
     tries.push(about(&long, usual));
+    // Some rules change their ways once the gradient is steady, or keep their momentum in `.grad`.
+    let steady = Scenario::on(&subject.core()).then(LONG, Pattern::Constant).with_values(&on);
+    let kept = subject.with(Practice::Accumulating, &tour);
+    tries.extend([steady].iter().chain(&kept).map(|scenario| about(scenario, usual)));
     if !subject.large().is_empty() {
         tries.extend(
             [usual, boldest]
@@ -158,7 +162,8 @@ fn best_chance(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>>
         if !is_refused && !runs[0].has_the_path_of(&runs[runs.len() - 1]) {
             // Only an assertion on usual values is fit to be held against the other laws.
             let is_usual = assertion.scenario.values.get(&option.name) == Some(&usual)
-                && assertion.scenario.values.len() == 1;
+                && assertion.scenario.values.len() == 1
+                && assertion.scenario.practice.is_none();
             return Ok(is_usual.then_some(assertion));
         }
     }
@@ -190,18 +195,21 @@ fn distant_values(option: &Keyword) -> Vec<Setting> {
     }
 }
 
-/// Each other switch flipped, and each other number moved off 0.
+/// Each other switch flipped, each other number moved off 0 or `None`, and all periods at 1 step.
 fn gates(subject: &Subject, option: &Keyword) -> Vec<Options> {
-    let others = subject
-        .interface()
-        .keywords()
-        .filter(|other| other.name != option.name && other.role() == Role::Other);
-    let gates = others.filter(|other| {
-        matches!(other.kind, KeywordKind::Switch | KeywordKind::Choice) || other.number() == 0.0
+    let others = || {
+        let all = subject.interface().keywords();
+        all.filter(|other| other.name != option.name && other.role() == Role::Other)
+    };
+    let opened = others().filter_map(|gate| {
+        let value = match (gate.kind, gate.value) {
+            (KeywordKind::Count, None) => Setting::Count(10),
+            (KeywordKind::Count | KeywordKind::Number, _) if gate.number() != 0.0 => return None,
+            _ => *gate.usual_values().first()?,
+        };
+        Some(Options::from([(gate.name.clone(), value)]))
     });
-    gates
-        .filter_map(|gate| {
-            Some(Options::from([(gate.name.clone(), *gate.usual_values().first()?)]))
-        })
-        .collect()
+    let periods = others().filter(|other| other.kind == KeywordKind::Count && other.number() > 1.0);
+    let hurried: Options = periods.map(|period| (period.name.clone(), Setting::Count(1))).collect();
+    opened.chain((!hurried.is_empty()).then_some(hurried)).collect()
 }

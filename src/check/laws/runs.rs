@@ -78,6 +78,7 @@ pub fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
         _ if has_run_away => Judgement::Inconclusive,
         (None, ..) if may_rightly_overflow(subject, scenario) => Judgement::Inconclusive,
         (Some(stop), ..) if is_out_of_range(subject, scenario, stop) => Judgement::Inconclusive,
+        (Some(stop), ..) if lacks_a_scheduler(scenario, stop) => Judgement::Inconclusive,
         (_, Some((step, tensor, number)), _) => {
             let also = spoilt.map_or(String::new(), |(name, sum)| {
                 format!(", and `{name}` in its state is {}", word(*sum))
@@ -123,4 +124,10 @@ fn is_out_of_range(subject: &Subject, scenario: &Scenario, stop: &Stop) -> bool 
     let mut options = scenario.values.keys().filter_map(|name| subject.interface().option(name));
     stop.cause.message.contains("math domain error")
         && options.any(|option| !option.is_well_known())
+}
+
+/// An option that the scenario switches on may read what torch's schedulers add to a group.
+fn lacks_a_scheduler(scenario: &Scenario, stop: &Stop) -> bool {
+    let is_missing = |key| stop.cause.message == format!("KeyError: '{key}'");
+    !scenario.values.is_empty() && ["initial_lr", "max_lr", "min_lr"].into_iter().any(is_missing)
 }
