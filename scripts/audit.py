@@ -178,7 +178,9 @@ def library_page(library: str, work: Path, folder: Path) -> list[int]:
 
 
 def publish(part: Path, work: Path) -> None:
-    rows = {f"[{each}]({each}/README.md)": library_page(each, work, part / each) for each in MODULES}
+    rows = {
+        f"[{each}]({each}/README.md)": library_page(each, work, part / each) for each in MODULES
+    }
     rows["all"] = [sum(column) for column in zip(*rows.values(), strict=True)]
     header = ["library", "checked", "not checked", "with a defect", "defects", "false alarms"]
     blocks = [

@@ -39,8 +39,10 @@ def wsam(model: Any, lr: float = 1e-3, rho: float = 0.05) -> Any:
 class GSAM(pytorch_optimizer.GSAM):
     def __init__(self, model: Any, lr: float = 1e-3, alpha: float = 0.4) -> None:
         base = torch.optim.AdamW(model.parameters(), lr)
-        rates = pytorch_optimizer.CosineScheduler(base, t_max=10_000, max_lr=lr)
-        radius = pytorch_optimizer.ProportionScheduler(rates, lr, max_value=0.05, min_value=0.05)
+        rates = pytorch_optimizer.CosineScheduler(base, t_max=10_000, max_lr=lr, min_lr=lr)
+        radius = pytorch_optimizer.ProportionScheduler(
+            rates, lr, lr, max_value=0.05, min_value=0.05
+        )
         super().__init__(model.parameters(), base, model, radius, alpha)
 
     def step(self, closure: Any = None) -> Any:

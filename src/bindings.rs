@@ -14,6 +14,8 @@ pub use crate::cli::certify::claim_report;
 pub use crate::cli::package::{Defaults, Package};
 pub use crate::cli::request::{Given, Request};
 use crate::cli::{self, Caller, Host};
+use crate::diagnosis::Diagnosis;
+pub use crate::diagnosis::{Arm, Checkpoint, Outcome as ArmOutcome};
 pub use crate::error::{Breakdown, BreakdownKind};
 pub use crate::json::from_text as from_json;
 pub use crate::network::{LiveModel, network_data};
@@ -48,6 +50,18 @@ pub fn execute(
         files: output.kept,
         gate_failed: output.gate_failed,
         is_partial: output.is_partial,
+    })
+}
+
+/// Trains the arms of `diagnose`. It saves nothing.
+pub fn diagnose(checkpoint: &mut dyn Checkpoint) -> Result<Outcome> {
+    let diagnosis = Diagnosis::of(checkpoint)?;
+    Ok(Outcome {
+        json: crate::to_json(&diagnosis).to_string(),
+        text: diagnosis.lines().join("\n"),
+        files: diagnosis.files()?,
+        gate_failed: false,
+        is_partial: false,
     })
 }
 

@@ -45,6 +45,8 @@ mod proof;
 
 mod check;
 
+mod diagnosis;
+
 mod certificate;
 
 mod store;

@@ -5,6 +5,7 @@
 >>> certificate.save("report")
 """
 
+from ._api.diagnose import Diagnosis, diagnose
 from ._api.functions import (
     attack,
     attractors,
@@ -36,6 +37,7 @@ __all__ = [
     "Check",
     "Counterexample",
     "Defect",
+    "Diagnosis",
     "InputError",
     "Network",
     "Result",
@@ -49,6 +51,7 @@ __all__ = [
     "certify",
     "check",
     "compare",
+    "diagnose",
     "frontier",
     "margins",
     "prove",

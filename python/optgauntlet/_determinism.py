@@ -27,14 +27,14 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def session() -> Iterator[None]:
     """Surrounds any use of the user's optimizer or model."""
-    with _global_settings, np.errstate(all="ignore"), _generators_kept(), _one_torch_thread():
+    with _global_settings, np.errstate(all="ignore"), generators_kept(), _one_torch_thread():
         yield
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seeds the global generators, and then puts them back, since other code draws too."""
-    with _generators_kept():
+    with generators_kept():
         random.seed(seed)
         np.random.seed(seed % 2**32)
         for generator in _torch_generators():
@@ -42,17 +42,27 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+class Draws:
+    """Where the global generators stand now."""
+
+    def __init__(self) -> None:
+        self._of_torch = [(generator, generator.get_state()) for generator in _torch_generators()]
+        self._of_python, self._of_numpy = random.getstate(), np.random.get_state()
+
+    def rewind(self) -> None:
+        random.setstate(self._of_python)
+        np.random.set_state(self._of_numpy)
+        for generator, state in self._of_torch:
+            generator.set_state(state)
+
+
 @contextmanager
-def _generators_kept() -> Iterator[None]:
-    of_torch = [(generator, generator.get_state()) for generator in _torch_generators()]
-    of_python, of_numpy = random.getstate(), np.random.get_state()
+def generators_kept() -> Iterator[None]:
+    draws = Draws()
     try:
         yield
     finally:
-        random.setstate(of_python)
-        np.random.set_state(of_numpy)
-        for generator, state in of_torch:
-            generator.set_state(state)
+        draws.rewind()
 
 
 def _torch_generators() -> list[Any]:

@@ -3,6 +3,7 @@
 mod batch;
 #[cfg(unix)]
 mod connection;
+mod diagnosis;
 mod driver;
 mod failure;
 mod network;
@@ -20,6 +21,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList};
 
+use crate::diagnosis::diagnose;
 use crate::failure::{Stop, to_python};
 use crate::optimizer::{default_suite, paths_on};
 use crate::package::{PythonPackage, files_from, files_to};
@@ -83,11 +85,20 @@ fn save(files: Vec<(PathBuf, Vec<u8>)>) -> PyResult<()> {
     files.iter().try_for_each(|(path, contents)| bindings::write(path, contents)).map_err(to_python)
 }
 
+fn folder_kind(name: &str) -> PyResult<FolderKind> {
+    name.parse().map_err(|_| PyValueError::new_err(name.to_owned()))
+}
+
+/// Fails now if a result of this kind could not be saved there later.
+#[pyfunction]
+fn claim_folder(kind: &str, path: PathBuf) -> PyResult<()> {
+    folder_kind(kind)?.claim(&path).map_err(to_python)
+}
+
 /// Replaces the result of this kind in a folder, or else changes nothing.
 #[pyfunction]
 fn save_folder(py: Python, kind: &str, path: PathBuf, files: Bound<PyDict>) -> PyResult<()> {
-    let kind = kind.parse().map_err(|_| PyValueError::new_err(kind.to_owned()))?;
-    let folder = Folder::new(kind, &path, files_from(&files)?);
+    let folder = Folder::new(folder_kind(kind)?, &path, files_from(&files)?);
     py.detach(|| folder.save()).map_err(to_python)
 }
 
@@ -137,8 +148,8 @@ fn network_data(file: &str) -> Option<&'static [u8]> {
 mod _native {
     #[pymodule_export]
     use super::{
-        Stop, claim_reports, default_suite, execute, main, network_data, paths_on, place_of_report,
-        save, save_folder, sweep,
+        Stop, claim_folder, claim_reports, default_suite, diagnose, execute, main, network_data,
+        paths_on, place_of_report, save, save_folder, sweep,
     };
 
     #[cfg(unix)]

@@ -23,7 +23,7 @@ pub(crate) mod verdict;
 
 pub use attack::Attack;
 pub(crate) use breeder::Breeder;
-pub(crate) use changes::{CLIP, clipping, usual_changes};
+pub(crate) use changes::{CLIP, clipping, shorter_memory, usual_changes};
 pub use confirm::Confirmation;
 pub use counterexample::Counterexample;
 pub use finding::Finding;

@@ -103,7 +103,7 @@ pub struct Attractor<Detail> {
 }
 
 impl<Detail> Attractor<Detail> {
-    pub(super) fn new(
+    pub(crate) fn new(
         (kind, reason): (Behaviour, Option<Reason>),
         (runs, all): (usize, usize),
         detail: Detail,

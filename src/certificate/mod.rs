@@ -168,6 +168,11 @@ impl Certificate {
         Some((format!("margin-{}", weakest.stress), weakest.counterexample.as_ref()?))
     }
 
+    /// Whether a test of any pool diverges without a chain.
+    pub(crate) fn diverges_alone(&self) -> bool {
+        self.pools.values().any(|pool| !pool.fails_alone().is_empty())
+    }
+
     pub(crate) fn is_in_python(&self) -> bool {
         is_in_python(&self.facts)
     }

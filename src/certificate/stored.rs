@@ -9,7 +9,7 @@ use super::Certificate;
 use crate::adversary::{Scope, Standing, verdict};
 use crate::chain::{Failure, StandardPool};
 use crate::json::{self, optional_number};
-use crate::score::{Colour, Settings};
+use crate::score::Settings;
 use crate::{Margin, Result, Stress, files, limits};
 
 /// A certificate as it was saved, to use as a baseline or to set beside others.
@@ -33,7 +33,6 @@ pub struct StoredCertificate {
     #[serde(default)]
     pub(crate) margins: IndexMap<Stress, Margin>,
     pub(crate) under_stress: Option<StoredRun>,
-    pub(crate) colours: IndexMap<Colour, usize>,
     /// The rates at which no chain diverged, which only older files have.
     pub(crate) rates: Option<StoredRates>,
     pub(crate) pools: IndexMap<String, StoredPool>,
@@ -59,6 +58,7 @@ pub(crate) struct StoredTraining {
 pub(crate) struct StoredRun {
     pub network: String,
     pub steps: usize,
+    pub best_lr: Option<f64>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -84,6 +84,8 @@ pub(crate) struct StoredPool {
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct StoredAttack {
+    #[serde(default)]
+    pub optimizer: String,
     pub pool: String,
     pub failure: Failure,
     #[serde(rename = "verdict", deserialize_with = "verdict::read")]

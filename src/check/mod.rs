@@ -28,6 +28,7 @@ mod words;
 pub(crate) use compare::Comparison;
 pub(crate) use defect::{DEFECTS_FOLDER, defect_file_name};
 pub use defect::{Defect, DefectFile};
+pub(crate) use examination::NOT_ASKED_FOR;
 pub use harness::paths_on;
 pub use law::{Habit, Law};
 pub(crate) use reference::Reference;
@@ -35,4 +36,3 @@ pub use result::{Check, CheckOptions};
 #[doc(hidden)]
 pub use snapshot::Snapshot;
 pub use traits::{NearestRule, ScaleRange, Traits};
-pub(crate) use examination::NOT_ASKED_FOR;

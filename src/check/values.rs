@@ -135,8 +135,8 @@ impl Keyword {
             _ if (0.5..1.0).contains(&own) => vec![0.95 * own],
             _ => vec![own / 2.0],
         };
-        let is_fair = |&number: &f64| number != own && (number != 0.0 || !self.is_positive);
-        let others = numbers.into_iter().map(|number| rounded(number, 3)).filter(is_fair);
+        let others =
+            numbers.into_iter().map(|number| rounded(number, 3)).filter(|&number| number != own);
         others.map(Setting::Number).collect()
     }
 }

@@ -19,7 +19,7 @@ Examples:
   optgauntlet attractors adam --on quad_bowl                On one test, from many starts
   optgauntlet attractors momentum --on quad_bowl --vary lr  Where it loses stability";
 
-/// Find where an optimizer's state ends up, whether it is stable there, and what it then scores
+/// Find where an optimizer's state ends up, and what it then scores
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
@@ -146,9 +146,10 @@ impl Arguments {
             let sections = vec![Section::under_chaining(&found, &[])];
             (Output::new(&found, setup.name()), sections, Some(dot(&found)))
         };
-        for Section { title, rows, lines, .. } in &sections {
+        for Section { title, opening, rows, lines, .. } in &sections {
+            let opening = opening.iter().map(|line| format!("{line}\n")).join("");
             let rows = table(rows.iter().cloned());
-            output.text += &format!("\n\n{title}\n{rows}{}", lines.join("\n"));
+            output.text += &format!("\n\n{title}\n{opening}{rows}{}", lines.join("\n"));
         }
         if let Some(folder) = self.out {
             const PAGE: &str = "attractors.html";

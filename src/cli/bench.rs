@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::output::table;
 use super::{Context, Output};
 use crate::numeric::text::counted;
-use crate::report::{ColourMap, Folder, FolderKind, Palette, Rerun};
+use crate::report::{ColourMap, Folder, FolderKind, Palette, Rerun, ties};
 use crate::store::Ranking;
 use crate::{Colour, ColourCounts, Error, Result, Settings, Setup, limits};
 
@@ -151,13 +151,15 @@ impl Arguments {
         if self.shard.is_none() {
             let map = ColourMap::new(&benchmark, &gauntlet.row_scores(&benchmark, &setups)?);
             let suite = context.suite_argument.map(|suite| suite.to_string_lossy());
-            let page = map.page(&summary.optimizers, &Rerun { suite: suite.as_deref() })?;
-            let kinds = [
-                ("Map", vec![("index.html".to_owned(), page.into_bytes())]),
+            let mut kinds = vec![
                 ("Map", map.pictures(self.palette)?),
                 ("Figure", Vec::from_iter(map.rate_figure(&setups))),
                 ("Table", map.family_tables(&summary.optimizers)?),
             ];
+            let beside = kinds.iter().flat_map(|(_, files)| files).map(|(name, _)| &name[..]);
+            let rerun = Rerun { suite: suite.as_deref() };
+            let page = map.page(&summary.optimizers, &rerun, beside.collect())?;
+            kinds.insert(0, ("Map", vec![("index.html".to_owned(), page.into_bytes())]));
             for (kind, files) in &kinds {
                 for (name, _) in files {
                     output.text += &format!("\n{kind}: {}", self.out.join(name).display());
@@ -179,7 +181,12 @@ impl Summary {
         });
         let rankings = self.optimizers.iter().map(|ranking| {
             let sensitivity = ranking.sensitivity.map(percent).unwrap_or_default();
-            vec![ranking.best_setup.clone(), percent(ranking.best_share), sensitivity]
+            vec![
+                ranking.best_setup.clone(),
+                percent(ranking.best_share),
+                sensitivity,
+                ties(ranking),
+            ]
         });
         let header =
             ["best setup", "green or blue", "sensitivity to tuning"].map(String::from).to_vec();

@@ -5,13 +5,12 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::networks::{NetworkChoice, names_rate};
-use super::output::table;
 use super::partial::certify_each;
 use super::search::SearchSize;
 use super::{Context, Output};
 use crate::certificate::{folders_within, place_of_report};
 use crate::numeric::text;
-use crate::report::{FolderKind, Links, SideBySide, Summary, answers, prose};
+use crate::report::{FolderKind, Links, SideBySide, Summary};
 use crate::{
     Certificate, CertifyOptions, Error, ProofOptions, Result, Setup, StoredCertificate, Stress,
     files, to_json,
@@ -26,7 +25,7 @@ Examples:
   optgauntlet certify adam:lr=1e-4,beta2=0.95 --prove           Try harder for a proof
   optgauntlet certify adam lion rmsprop --out compared          Side by side";
 
-/// Check an optimizer, measure its margins, attack it in every way, and write a report
+/// Check, measure and attack an optimizer, and write one report
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
@@ -156,15 +155,15 @@ impl Arguments {
                 ([certificate], Some(out)) => {
                     let folder = certificate.place(out);
                     let report = folder.join("report.html");
-                    let text =
-                        format!("{}\nWrote {}", screen(certificate, &folder), report.display());
+                    let screen = Summary::of(certificate).for_terminal(Some(&report));
+                    let text = format!("{screen}Wrote the details to {}", report.display());
                     let folders = vec![certificate.folder(&folder, links)?];
                     Output { folders, ..Output::new(certificate, text) }
                 }
                 (several, Some(out)) => side_by_side(several, &folders, out, links)?,
                 ([certificate], None) => Output {
                     kept: certificate.files(links)?,
-                    ..Output::new(certificate, screen(certificate, Path::new("")))
+                    ..Output::new(certificate, Summary::of(certificate).for_terminal(None))
                 },
                 (_, None) => {
                     return Err(Error::Invalid("several reports need a folder".to_owned()));
@@ -201,57 +200,10 @@ fn side_by_side(
         stored.push((StoredCertificate::of(certificate)?, Some(link)));
     }
     saved.push(SideBySide::new(&stored).folder(folder)?);
-    let verdicts = certificates.iter().map(|certificate| {
-        let each = answers(certificate)
-            .map(|answer| format!("  {} {}\n", answer.question, answer.verdict));
-        format!("{}\n{}{}", certificate.optimizer, each.concat(), gate(certificate))
-    });
+    let verdicts = certificates.iter().map(|certificate| Summary::of(certificate).verdicts());
     let text = format!("{}\nWrote {}", verdicts.format(""), folder.join("index.html").display());
     Ok(Output {
         folders: saved,
         ..Output::new(&json!({ "certificates": to_json(&certificates) }), text)
     })
-}
-
-fn gate(certificate: &Certificate) -> String {
-    certificate.gate.as_ref().map_or(String::new(), prose::gate)
-}
-
-fn first_screen(certificate: &Certificate, folder: &Path) -> String {
-    let each = answers(certificate).map(|answer| {
-        let points = answer.points.iter().map(|point| {
-            let file =
-                point.file.as_ref().map(|file| format!(" [{}]", folder.join(file).display()));
-            format!("  {}{}\n", point.text, file.unwrap_or_default())
-        });
-        format!("{} {}\n{}\n", answer.question, answer.verdict, points.format(""))
-    });
-    let notes = certificate.notes.iter().map(|note| format!("{note}\n\n"));
-    each.into_iter().chain(notes).collect()
-}
-
-fn screen(certificate: &Certificate, folder: &Path) -> String {
-    let summary = Summary::of(certificate);
-    let lines = |lines: &[String]| lines.iter().map(|line| format!("{line}\n")).join("");
-    let rows = summary.rows.iter().map(|row| row.cells());
-    let chain = summary
-        .headline
-        .file
-        .as_ref()
-        .map(|file| format!("That chain: {}", folder.join(file).display()));
-    format!(
-        "{}\n\n{}Details\n{}\n{}\n{}\n{}{}\n{}\n{}{}{}{}",
-        certificate.optimizer,
-        first_screen(certificate, folder),
-        summary.headline.text,
-        lines(chain.as_slice()),
-        summary.scores,
-        lines(summary.stepped.as_slice()),
-        lines(summary.long_run.as_slice()),
-        table(rows),
-        lines(&summary.breaks),
-        lines(&summary.proofs),
-        lines(&summary.changes),
-        gate(certificate),
-    )
 }

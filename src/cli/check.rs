@@ -56,9 +56,18 @@ pub(super) fn pinned(name: &str) -> Vec<String> {
 
 impl Arguments {
     pub fn execute(self, context: &Context) -> Result<Output> {
-        let Self { claims, slow_habits, expect, snapshot, update, snapshot_only, budget, .. } = self;
-        let options =
-            CheckOptions { like: None, claims, slow_habits, expect, budget, snapshot, update, snapshot_only };
+        let Self { claims, slow_habits, expect, snapshot, update, snapshot_only, budget, .. } =
+            self;
+        let options = CheckOptions {
+            like: None,
+            claims,
+            slow_habits,
+            expect,
+            budget,
+            snapshot,
+            update,
+            snapshot_only,
+        };
         let setup = context.registry.supervised(&self.optimizer)?;
         let reference = |name| {
             context.registry.supervised(name).map(|setup| Reference { setup, pinned: pinned(name) })

@@ -8,7 +8,7 @@ use crate::numeric::text::{brief, exact};
 use crate::report::{frontier_chart, proof, prose};
 use crate::{FrontierOptions, Result, files, to_json};
 
-/// Find the largest value of a hyper-parameter that passes alone, and that survives the adversary
+/// Find the largest value of a hyper-parameter at which no test or chain fails
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -37,6 +37,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use itertools::Itertools;
 
 pub(crate) use self::common::{Caller, Host};
 use self::common::{Common, Context};
@@ -55,15 +56,24 @@ struct Arguments {
     common: Common,
 }
 
+const JOBS: [(&str, &[&str]); 5] = [
+    ("Start here", &["check", "margins", "certify", "train"]),
+    (
+        "Find and replay a failure",
+        &["attack", "replay", "script", "frontier", "compare", "tabulate"],
+    ),
+    ("Study the long run", &["attractors", "rarity", "prove", "verify"]),
+    ("Run the paper's benchmark", &["bench", "query", "merge", "run", "show"]),
+    ("Other", &["list", "completions"]),
+];
+
 const EXAMPLES: &str = "\
 Examples:
   optgauntlet check adamw               Is its code right?
-  optgauntlet train lion                How well does it train, and at which rates?
   optgauntlet margins adam:clip=1       How much can it take, beside AdamW?
-  optgauntlet certify adam:lr=1e-3      Is it safe, what breaks it, and what mends it?
-  optgauntlet attack momentum:lr=0.01   Get one counterexample
-  optgauntlet bench                     Run the standard benchmark
+  optgauntlet certify adam:lr=1e-3      Both, with what breaks it and what would help
 
+If a run's loss spiked, call optgauntlet.diagnose in Python on its checkpoint.
 With the Python package, an optimizer or a --network may be an import path:
   optgauntlet check torch.optim.AdamW:lr=1e-3 --dtype bfloat16
 
@@ -96,6 +106,19 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+}
+
+/// The command line, with a help that groups the commands by job.
+fn grouped() -> clap::Command {
+    let root = Arguments::command();
+    let line = |name: &&str| {
+        let about = root.find_subcommand(name).and_then(clap::Command::get_about);
+        format!("  {name:12}{}\n", about.map(ToString::to_string).unwrap_or_default())
+    };
+    let jobs = JOBS.map(|(job, names)| format!("{job}:\n{}\n", names.iter().map(line).join("")));
+    let usage = "{about}\n\n{usage-heading} {usage}";
+    let template = format!("{usage}\n\n{}Options:\n{{options}}{{after-help}}", jobs.concat());
+    root.help_template(template)
 }
 
 impl Command {
@@ -188,7 +211,7 @@ pub fn main(
 }
 
 pub(crate) fn program(arguments: Vec<OsString>, host: Host) -> u8 {
-    let matches = match Arguments::command().try_get_matches_from(arguments) {
+    let matches = match grouped().try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(usage) => {
             usage.print().ok();
@@ -222,5 +245,17 @@ fn print(output: &Output, json: bool) -> Result<()> {
             Err(Error::file("write", "the output".as_ref(), error))
         }
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_help_lists_each_command_under_one_job() {
+        let listed = JOBS.iter().flat_map(|(_, names)| names.iter().copied()).sorted();
+        let root = Arguments::command();
+        assert!(listed.eq(root.get_subcommands().map(clap::Command::get_name).sorted()));
     }
 }

@@ -1,4 +1,4 @@
-//! Makes certificates one after another, telling each result, and saves what there is if interrupted.
+//! Makes certificates one after another, telling the first results, and saves what there is if interrupted.
 
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::signals::with_last_act;
 use super::{Context, Output};
 use crate::certificate::Draft;
-use crate::report::{Links, news};
+use crate::report::{Links, Summary};
 use crate::{Certificate, CertifyOptions, Error, Gate, Result, Setup};
 
 /// After a signal, how long the work gets to stop. A step may hang.
@@ -49,7 +49,8 @@ pub(super) fn certify_each(
                 let name =
                     if count > 1 { format!("{}, ", certificate.optimizer) } else { String::new() };
                 let share = (index as f64 + share) / count as f64;
-                progress.finished(&(name + &news(certificate, stage)), began.elapsed(), share);
+                let news = Summary::of(certificate).news(stage).map(|news| name + &news);
+                progress.finished(news.as_deref(), began.elapsed(), share);
             });
             so_far.lock().draft = draft.clone();
             let certificate = context.gauntlet.certify_in(&draft, setup, options)?;

@@ -27,13 +27,15 @@ impl Progress {
         self.0.suspend(|| writeln!(std::io::stderr(), "{line}").ok());
     }
 
-    /// Says what came of one part of a job, which has taken `elapsed` and is done to this `share`.
-    pub fn finished(&self, result: &str, elapsed: Duration, share: f64) {
+    /// Says what came, if anything, of one part of a job, which has taken `elapsed` and is done to this `share`.
+    pub fn finished(&self, result: Option<&str>, elapsed: Duration, share: f64) {
         // The first parts say too little about the rest.
         let left = (0.15..1.0).contains(&share).then(|| elapsed.mul_f64(1.0 / share - 1.0));
         let left = left.map(|left| format!("about {} left", HumanDuration(left)));
         self.0.set_prefix(left.as_ref().map(|left| format!("{left}  ")).unwrap_or_default());
         let left = left.map(|left| format!(", {left}")).unwrap_or_default();
-        self.say(&format!("[{} s{left}] {result}", elapsed.as_secs()));
+        if let Some(result) = result {
+            self.say(&format!("[{} s{left}] {result}", elapsed.as_secs()));
+        }
     }
 }

@@ -3,7 +3,7 @@ use super::{Context, Output};
 use crate::Result;
 use crate::report::attractors::rarity_text;
 
-/// Estimate how often a random relay fails, down to about 1e-7
+/// Estimate how often a random chain fails, down to about 1e-7
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -24,6 +24,9 @@ pub(super) struct Arguments {
     /// Which of the test's runs to print, from 0
     #[arg(long, default_value_t = 0, value_name = "N")]
     run: u64,
+    /// Print the run that ends worst, of the first --runs
+    #[arg(long, conflicts_with = "run")]
+    worst: bool,
     /// How many runs the reference is the median of
     #[arg(long, default_value_t = Settings::default().runs, value_name = "N")]
     runs: usize,
@@ -42,7 +45,11 @@ impl Arguments {
             ..context.gauntlet.settings()
         })?;
         self.out.as_deref().map_or(Ok(()), files::check_svg)?;
-        let run = gauntlet.run(&setup, &test, self.run)?;
+        let mut run = gauntlet.run(&setup, &test, self.run)?;
+        for number in (1..self.runs as u64).filter(|_| self.worst) {
+            let other = gauntlet.run(&setup, &test, number)?;
+            run = std::cmp::min_by(run, other, |a, b| a.progress.total_cmp(&b.progress));
+        }
         let files = Vec::from_iter(self.out.map(|path| (path, run_picture(&run).into_bytes())));
         Ok(Output { files, ..output(run) })
     }

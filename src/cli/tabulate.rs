@@ -27,10 +27,8 @@ impl Arguments {
         let certificates = self.paths.iter().map(read).collect::<Result<Vec<_>>>()?;
         FolderKind::Comparison.claim(&self.out)?;
         let comparison = SideBySide::new(&certificates);
-        let lines = comparison.lines().collect_vec();
-        let turned = (0..lines[0].len())
-            .map(|column| lines.iter().map(|line| line[column].clone()).collect());
-        let text = format!("{}\nWrote {}", table(turned), self.out.join("index.html").display());
+        let (lines, page) = (table(comparison.lines()), self.out.join("index.html"));
+        let text = format!("{lines}\nWrote {}", page.display());
         let output = Output::new(&comparison.document(), text);
         Ok(Output { folders: vec![comparison.folder(&self.out)?], ..output })
     }

@@ -90,6 +90,9 @@ pub(crate) struct Keyword {
     /// Whether its docs say that it must be above 0.
     #[serde(default)]
     pub is_positive: bool,
+    /// Whether vectors have an option of their own in its place, such as `lr_1d`.
+    #[serde(default)]
+    pub spares_vectors: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -141,6 +144,7 @@ impl Interface {
                 unmentioned: false,
                 is_stored: false,
                 is_positive: false,
+                spares_vectors: false,
             }
         };
         let abilities = optimizer.abilities();

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Files;
-use super::chart::{Axis, Chart, Ink, for_print};
+use super::chart::{Axis, Chart, Ink, figure};
 use super::colour_map::is_stationary_in_one_dimension;
 use super::paper_table::{Column, PaperTable};
 use super::{ColourMap, Palette};
@@ -55,8 +55,8 @@ impl ColourMap<'_> {
                 charts.push(rate_chart(optimizer, points));
             }
         }
-        (!charts.is_empty())
-            .then(|| ("passed-by-rate.svg".to_owned(), for_print(&charts, 3).into_bytes()))
+        let drawn = || figure("Share of the unit tests passed, by learning rate", &charts);
+        (!charts.is_empty()).then(|| ("passed-by-rate.svg".to_owned(), drawn().into_bytes()))
     }
 
     /// How each optimizer's best setup does on each family of tests.
@@ -93,9 +93,11 @@ fn rate_chart(optimizer: &str, mut points: Vec<[f64; 2]>) -> Chart {
     };
     let spreads = points.chunk_by(|a, b| a[0] == b[0]).map(spread).collect_vec();
     let passed = Axis::linear("tests passed (%)").within(0.0, 100.0);
-    Chart::new(optimizer, Axis::log("learning rate"), passed).sized(300.0, 250.0).with_intervals(
-        "",
-        Ink::Series(0),
-        &spreads,
-    )
+    let chart = Chart::new(optimizer, Axis::log("learning rate"), passed);
+    match spreads.len() == points.len() {
+        true => chart.with_intervals("", Ink::Series(0), &spreads),
+        false => chart
+            .with_intervals("median over its other values", Ink::Series(0), &spreads)
+            .bands_are("worst to best"),
+    }
 }

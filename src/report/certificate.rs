@@ -3,21 +3,20 @@
 use std::path::Path;
 
 use askama::Template;
-use itertools::Itertools;
 
-use super::answers::{Answer, anchor, answers};
 use super::attractors::{GRAPH_FILE, Section, dot};
+use super::chart::Chart;
 use super::markdown::markdown;
 use super::markup::with_code;
-use super::summary::Summary;
-use super::{Files, Folder, FolderKind, check, margins, proof, prose, training};
+use super::summary::{Summary, anchor};
+use super::{Files, Folder, FolderKind, check, margins, proof, prose, rendered, training};
 use crate::adversary::{Attack, Counterexample};
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::Failure;
 use crate::numeric::text::brief;
 use crate::optimizer::Registry;
 use crate::score::{Colour, Property, column_groups};
-use crate::{ComparedMargins, Error, Result, json};
+use crate::{Result, json};
 
 /// What a report may point to, besides its own files.
 #[derive(Clone, Copy, Default)]
@@ -32,13 +31,10 @@ pub(crate) struct Links<'a> {
 #[template(path = "certificate.html")]
 struct Page<'a> {
     certificate: &'a Certificate,
-    summary: &'a Summary,
-    answers: [Answer; 5],
-    comparison: Option<&'a str>,
-    has_scripts: bool,
-    training_chart: Option<String>,
-    /// The one for the first screen comes first.
-    margin_charts: Vec<String>,
+    summary: &'a Summary<'a>,
+    links: Links<'a>,
+    training_chart: Option<Chart>,
+    margin_charts: Vec<Chart>,
     sections: Vec<Section>,
     groups: Vec<Group>,
     unscorable: Vec<&'a str>,
@@ -56,21 +52,12 @@ fn number(number: &Option<f64>) -> String {
     number.map_or("none".to_owned(), |score| brief(if score.abs() < 1e-12 { 0.0 } else { score }))
 }
 
-fn margin_charts(measured: &ComparedMargins) -> Vec<String> {
-    let weakest = measured.weakest.as_ref().map(|weakest| &weakest.stress);
-    let first = measured.weaknesses.first().or(measured.strengths.first()).or(weakest);
-    let charts = margins::charts(std::slice::from_ref(measured)).into_iter();
-    let charts =
-        charts.zip(measured.own.margins.keys()).sorted_by_key(|(_, stress)| Some(*stress) != first);
-    charts.map(|(chart, _)| chart.sized(336.0, 300.0).to_string()).collect()
-}
-
 pub(super) fn counterexample_file(name: &str) -> String {
     format!("counterexamples/{name}.json")
 }
 
 /// The name of a search's worst chain, if a report keeps it beside the shrunk ones.
-pub(super) fn worst_name(attack: &Attack) -> Option<String> {
+fn worst_name(attack: &Attack) -> Option<String> {
     (attack.failure == Failure::Divergence)
         .then(|| format!("{}-{}-worst", attack.pool, attack.failure))
 }
@@ -79,22 +66,51 @@ impl Evidence {
     pub(super) fn file(&self) -> String {
         counterexample_file(&self.name)
     }
+
+    /// The rate that it was found at, if that is not the certificate's.
+    pub(super) fn rate_beside(&self, certificate: &Certificate) -> String {
+        let found = self.finding.counterexample.optimizer.as_deref().unwrap_or_default();
+        prose::at_other_rate(found, &certificate.optimizer)
+    }
+}
+
+impl Certificate {
+    fn is_built_in(&self) -> bool {
+        Registry::default().registered(&self.optimizer).is_ok()
+    }
+
+    /// What shows the failure in `file` again, when run in the report's folder.
+    pub(super) fn command(&self, file: &str, links: Links, needs_network: bool) -> Option<String> {
+        match (links.scripts && self.is_in_python(), self.is_built_in() && !needs_network) {
+            (true, _) => Some(format!("python {}.py", file.trim_end_matches(".json"))),
+            (false, true) => Some(format!("optgauntlet replay {file}")),
+            (false, false) => None,
+        }
+    }
 }
 
 impl Page<'_> {
     /// How to see the failure in `file` again, with any command in backticks.
     fn replay(&self, file: &str, needs_network: bool) -> String {
-        let is_built_in = Registry::default().registered(&self.certificate.optimizer).is_ok();
-        let command = match (self.has_scripts, is_built_in && !needs_network) {
-            (true, _) => format!("python {}.py", file.trim_end_matches(".json")),
-            (false, true) => format!("optgauntlet replay {file}"),
-            (false, false) => {
-                return format!(
-                    "To see it again, give {file} to the replay command, with your optimizer or network."
-                );
-            }
-        };
-        format!("To see it again, run `{command}` in this report's folder.")
+        match self.certificate.command(file, self.links, needs_network) {
+            Some(command) => format!("To see it again, run `{command}` in this report's folder."),
+            None => format!(
+                "To see it again, give {file} to the replay command, with your optimizer or network."
+            ),
+        }
+    }
+
+    /// How to draw a run on a test that diverges alone.
+    fn rerun(&self) -> String {
+        let own = self.certificate;
+        let test = own.diverging_tests().next().filter(|test| test.table().is_none());
+        match test.filter(|_| own.is_built_in() && own.settings.seed == 0) {
+            Some(test) => format!(
+                "To draw one, run `optgauntlet run {} {test} --worst --out run.svg`.",
+                own.optimizer
+            ),
+            None => "To draw one, give it to the run command, with --worst and --out.".to_owned(),
+        }
     }
 
     fn replay_chain(&self, name: &str, found: &Counterexample) -> String {
@@ -120,13 +136,17 @@ impl Certificate {
         let page = Page {
             certificate: self,
             summary,
-            answers: answers(self),
-            comparison: links.comparison,
-            has_scripts: links.scripts && self.is_in_python(),
-            training_chart: self.training.as_ref().map(|own| {
-                training::score_chart(std::slice::from_ref(own)).sized(336.0, 300.0).to_string()
-            }),
-            margin_charts: self.margins.iter().flat_map(margin_charts).collect(),
+            links,
+            training_chart: self
+                .training
+                .as_ref()
+                .map(std::slice::from_ref)
+                .map(training::score_chart),
+            margin_charts: self
+                .margins
+                .iter()
+                .flat_map(|own| margins::charts(std::slice::from_ref(own)))
+                .collect(),
             sections: Section::all_of(self),
             groups: groups
                 .into_iter()
@@ -142,7 +162,7 @@ impl Certificate {
                 .map(|score| score.test.name())
                 .collect(),
         };
-        page.render().map_err(|error| Error::Invalid(format!("cannot lay out the report: {error}")))
+        rendered(&page)
     }
 
     /// Its report, to be saved in exactly this folder.
@@ -170,7 +190,7 @@ impl Certificate {
         });
         let documents = [
             ("report.html", self.page(&summary, links)?),
-            ("summary.md", markdown(self, &summary)),
+            ("summary.md", markdown(&summary, links)),
             ("certificate.json", json::to_text(self)),
         ];
         let graph = self.long_run.as_ref().map(|long_run| (GRAPH_FILE.to_owned(), dot(long_run)));

@@ -90,9 +90,7 @@ pub(super) fn law_rows(check: &Check) -> Vec<[String; 3]> {
     let rows = check.laws.iter().map(|(law, standing)| {
         let result = match (standing, check.reasons.get(law)) {
             (Standing::NotTried, Some(reason)) => format!("not tried, since {reason}"),
-            (Standing::NotTried, None) => "not tried".to_owned(),
-            _ if standing.passes() => "passed".to_owned(),
-            _ => "failed".to_owned(),
+            _ => standing.plain().to_owned(),
         };
         [law.to_string(), law.definition().statement.to_owned(), result]
     });

@@ -24,7 +24,7 @@ fn thinned(points: Vec<Point>) -> Vec<Point> {
 }
 
 /// Logarithmic on both sides of zero if the numbers span many decades.
-fn axis_for(label: &str, points: &[Point]) -> Axis {
+fn axis_for(label: String, points: &[Point]) -> Axis {
     let sizes = points
         .iter()
         .map(|point| point[1].abs())
@@ -84,7 +84,6 @@ impl Evidence {
         let chained = sizes(&mut self.moments[1..].iter().filter(|moment| moment.link == last));
         let fresh = sizes(&mut self.controls.get(last).into_iter().flatten().skip(1));
         Chart::new("The spike", Axis::log("step of the last test"), Axis::linear("step size"))
-            .sized(340.0, 230.0)
             .dashed("fresh optimizer", Ink::Series(0), fresh)
             .line("chained", Ink::Series(1), chained)
             .to_string()
@@ -105,8 +104,11 @@ impl Evidence {
             .flat_map(|(link, control)| line(control.get(1..).unwrap_or_default(), link[0].step))
             .collect_vec();
 
-        let axis = axis_for("", &[&chained[..], &fresh].concat());
-        let mut chart = Chart::new(title, Axis::linear("step"), axis).sized(340.0, 230.0);
+        let axis = axis_for(
+            title.trim_start_matches("State: ").to_lowercase(),
+            &[&chained[..], &fresh].concat(),
+        );
+        let mut chart = Chart::new(title, Axis::linear("step"), axis);
         for (index, link) in links.iter().enumerate().skip(1) {
             chart = chart.vertical(
                 if index + 1 == links.len() { "probe" } else { "" },

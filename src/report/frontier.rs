@@ -1,6 +1,6 @@
 //! The picture of a frontier.
 
-use super::chart::{Axis, Chart, Ink};
+use super::chart::{Axis, Chart, Ink, figure};
 use crate::Colour;
 use crate::adversary::{Frontier, FrontierPoint, Standing};
 use crate::chain::{Criterion, LoopCriterion, RelayCriterion};
@@ -23,12 +23,12 @@ pub(crate) fn frontier_chart(frontier: &Frontier) -> String {
         }
         Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness)
         | Criterion::Course(_) => {
-            (Axis::linear("median score (tuned SGD is 1)"), None, [-0.25, f64::INFINITY])
+            (Axis::linear("median score (tuned SGD: 1)"), None, [-0.25, f64::MAX])
         }
     };
     let place = |point: &FrontierPoint| {
         let measured = if threshold.is_some() { point.worst_score } else { point.median_score };
-        [point.value, measured.or(threshold).unwrap_or(0.0).clamp(low, high)]
+        [point.value, measured.or(threshold).unwrap_or(0.0)]
     };
     let marks = |fares: fn(&FrontierPoint) -> bool| {
         frontier.points.iter().filter(move |point| fares(point)).map(place)
@@ -39,19 +39,22 @@ pub(crate) fn frontier_chart(frontier: &Frontier) -> String {
         frontier.optimizer.split(':').next().unwrap_or_default(),
         frontier.pool
     );
-    let chart = Chart::new(title, axis, height);
-    (threshold.into_iter().fold(chart, |chart, at| chart.horizontal("threshold", Ink::Muted, at)))
-        .line("", Ink::Text, frontier.points.iter().map(place))
-        .points("unrefuted", Ink::Colour(Colour::Green), marks(FrontierPoint::survives))
-        .points(
-            "a chain breaks it",
-            Ink::Colour(Colour::Orange),
-            marks(|point| point.standing == Standing::Refuted),
-        )
-        .points(
-            "fails alone",
-            Ink::Colour(Colour::Red),
-            marks(|point| point.standing == Standing::FailsAlone),
-        )
-        .to_string()
+    let searched = format!("Searches for {} at each {}", frontier.failure, frontier.key);
+    let chart = Chart::new(searched, axis, height.capped(low, high));
+    let chart = (threshold
+        .into_iter()
+        .fold(chart, |chart, at| chart.horizontal("threshold", Ink::Muted, at)))
+    .line("", Ink::Text, frontier.points.iter().map(place))
+    .points("none found", Ink::Colour(Colour::Green), marks(FrontierPoint::survives))
+    .points(
+        "found in a chain",
+        Ink::Colour(Colour::Orange),
+        marks(|point| point.standing == Standing::Refuted),
+    )
+    .points(
+        "found without a chain",
+        Ink::Colour(Colour::Red),
+        marks(|point| point.standing == Standing::FailsAlone),
+    );
+    figure(&title, &[chart])
 }

@@ -6,10 +6,11 @@ use serde_json::json;
 
 use super::ColourMap;
 use super::colour_map::is_stationary_in_one_dimension;
+use super::prose::some_of;
 use crate::numeric::text::{brief, counted, exact};
 use crate::score::Property;
 use crate::store::Ranking;
-use crate::{Benchmark, Colour, ColourCounts, Error, Result, Settings};
+use crate::{Benchmark, Colour, ColourCounts, Result, Settings};
 
 /// What the command that reruns a cell needs besides the benchmark's settings.
 pub(crate) struct Rerun<'a> {
@@ -25,6 +26,8 @@ struct Page<'a> {
     by_best_setup: &'a [Ranking],
     by_sensitivity: Vec<(&'a Ranking, f64)>,
     unscorable: Vec<&'a str>,
+    /// The figures and tables beside the page.
+    files: Vec<&'a str>,
     /// JSON for the script, which the template escapes like any other text.
     data: String,
     /// One digit for each experiment, by test and then setup: its place in [`Colour::ALL`].
@@ -33,6 +36,12 @@ struct Page<'a> {
 
 fn percent(share: &f64) -> String {
     format!("{:.1}%", 100.0 * share)
+}
+
+/// To follow the name of its best setup.
+pub(crate) fn ties(ranking: &Ranking) -> String {
+    let ties = &ranking.ties;
+    if ties.is_empty() { String::new() } else { format!(" ties with {}", some_of(ties)) }
 }
 
 impl Page<'_> {
@@ -71,7 +80,7 @@ impl Rerun<'_> {
 }
 
 impl ColourMap<'_> {
-    pub fn page(&self, rankings: &[Ranking], rerun: &Rerun) -> Result<String> {
+    pub fn page(&self, rankings: &[Ranking], rerun: &Rerun, files: Vec<&str>) -> Result<String> {
         let Benchmark { setups, tests, references, settings, .. } = self.benchmark;
         let data = json!({
             "setups": setups,
@@ -95,12 +104,13 @@ impl ColourMap<'_> {
             by_best_setup: rankings,
             by_sensitivity: sensitive.sorted_by(|a, b| a.1.total_cmp(&b.1)).collect(),
             unscorable: unscorable.map(|(test, _)| test.name()).collect(),
+            files,
             data: data.to_string(),
             cells: (0..tests.len())
                 .flat_map(|test| self.benchmark.column(test))
                 .map(digit)
                 .collect(),
         };
-        page.render().map_err(|error| Error::Invalid(format!("cannot make the page: {error}")))
+        super::rendered(&page)
     }
 }

@@ -14,9 +14,12 @@ const MARGIN: f64 = 8.0;
 const GAP: f64 = 3.0;
 /// The height of a line of text, and the most that a cell measures.
 const LINE: f64 = 14.0;
-const WIDEST_LABEL: f64 = 600.0;
-/// The width and the height that the cells share.
-const ROOM: [f64; 2] = [640.0, 560.0];
+const WIDEST_LABEL: f64 = 360.0;
+/// At this width, labels are over 7 points on a page of 6.5 inches.
+const WIDTH: f64 = 720.0;
+/// The height that the cells share.
+const HEIGHT: f64 = 560.0;
+const ACROSS: &str = "tests, by SGD's best rate within each group";
 
 /// A group of rows or of columns, placed along its side of the map.
 struct Strip<'a> {
@@ -40,7 +43,13 @@ impl Strip<'_> {
 /// The strips and their whole length. A group of few members is stretched to hold its label.
 fn strips<'a>(groups: &[(&'a str, &'a [usize])], room: f64) -> (Vec<Strip<'a>>, f64) {
     let count: usize = groups.iter().map(|(_, members)| members.len()).sum();
-    let thickness = (room / count as f64).min(LINE);
+    let length = |thickness: f64| {
+        let each = groups.iter().map(|(_, members)| (thickness * members.len() as f64).max(LINE));
+        each.map(|length| length.round() + GAP).sum::<f64>()
+    };
+    let widest = (room / count as f64).min(LINE);
+    let mut thinner = (0..50).map(|steps| widest * (1.0 - f64::from(steps) / 50.0));
+    let thickness = thinner.find(|&own| length(own) <= room).unwrap_or(widest / 50.0);
     let (mut strips, mut start) = (Vec::new(), 0.0);
     for &(label, members) in groups {
         let length = (thickness * members.len() as f64).max(LINE).round();
@@ -85,14 +94,21 @@ impl ColourMap<'_> {
             columns.iter().map(|group| (&group.label[..], &group.members[..])).collect();
         let rows: Vec<(&str, &[usize])> =
             self.rows.iter().map(|group| (group.label, &group.members[..])).collect();
-        let ((columns, across), (rows, down)) = (strips(&columns, ROOM[0]), strips(&rows, ROOM[1]));
+        let (rows, down) = strips(&rows, HEIGHT + GAP * rows.len() as f64);
         let row_labels = self.row_labels(&rows);
+        let left = MARGIN + LINE + room_for(&row_labels);
+        let (columns, across) = strips(&columns, WIDTH - left);
         let column_labels: Vec<(&str, f64)> =
             columns.iter().map(|strip| (strip.label, strip.middle())).collect();
-        let left = MARGIN + room_for(&row_labels);
-        let top = 2.0 * MARGIN + LINE + room_for(&column_labels);
+        let top = 2.0 * (MARGIN + LINE) + room_for(&column_labels);
 
-        let mut body = String::new();
+        let mut body = format!(
+            "<text y='{}'>{ACROSS}</text>\n\
+             <text transform='translate({} {}) rotate(-90)' text-anchor='middle'>setups</text>\n",
+            MARGIN + 2.0 * LINE + GAP - top,
+            LINE - left,
+            down / 2.0,
+        );
         for (label, y) in row_labels {
             body += &format!(
                 "<text x='{}' y='{y}' dy='4' text-anchor='end'>{}</text>\n",
@@ -114,7 +130,8 @@ impl ColourMap<'_> {
         }
         let (legend, legend_width) = legend(palette, top + down + MARGIN);
         let title_width = (MARGIN + 1.2 * text_width(title)).ceil();
-        let width = (left + across).max(legend_width).max(title_width) + MARGIN;
+        let width =
+            (left + across.max(text_width(ACROSS))).max(legend_width).max(title_width) + MARGIN;
         let height = top + down + 2.0 * (MARGIN + LINE) + GAP;
         Ok(format!(
             "<svg xmlns='http://www.w3.org/2000/svg' xmlns:xlink='http://www.w3.org/1999/xlink' \
@@ -130,7 +147,7 @@ impl ColourMap<'_> {
     /// Each label and its height on the map: the setups if each has a line, or else the optimizers.
     fn row_labels<'a>(&'a self, rows: &[Strip<'a>]) -> Vec<(&'a str, f64)> {
         let setups = &self.benchmark.setups;
-        if setups.len() as f64 * LINE > ROOM[1] {
+        if setups.len() as f64 * LINE > HEIGHT {
             return rows.iter().map(|strip| (strip.label, strip.middle())).collect();
         }
         let mut labels = Vec::new();

@@ -2,9 +2,8 @@
 
 use itertools::Itertools;
 
-use super::answers::{Answer, Point, answers};
-use super::summary::Summary;
-use crate::certificate::Certificate;
+use super::Links;
+use super::summary::{Answer, Point, Summary};
 
 /// Keeps users' names from being read as Markdown or HTML.
 pub(super) fn escaped(text: &str) -> String {
@@ -29,65 +28,37 @@ pub(super) fn table(header: &[String], rows: impl Iterator<Item = Vec<String>>) 
     )
 }
 
-pub(super) fn markdown(certificate: &Certificate, summary: &Summary) -> String {
-    let list = |title: &str, items: &[String]| match items {
-        [] => String::new(),
-        _ => format!(
-            "**{title}**\n\n{}\n",
-            items.iter().map(|item| format!("- {}\n", escaped(item))).join("")
-        ),
-    };
+pub(super) fn markdown(summary: &Summary, links: Links) -> String {
+    let certificate = summary.certificate;
+    let paragraphs = |lines: &[String]| lines.iter().map(|line| escaped(line) + "\n\n").join("");
     let gate = certificate.gate.as_ref().map_or(String::new(), |gate| {
-        let title = if gate.passed { "The gate passed" } else { "The gate failed" };
-        match [&gate.faults[..], &gate.remarks].concat() {
-            none if none.is_empty() => format!("**{title}**\n\n"),
-            lines => list(title, &lines),
-        }
+        let lines = gate.faults.iter().chain(&gate.remarks);
+        let lines = lines.map(|line| format!("- {}\n", escaped(line))).join("");
+        format!("**The gate {}**\n\n{lines}\n", if gate.passed { "passed" } else { "failed" })
     });
-    let rows = summary.rows.iter().map(|row| row.cells());
-    let answer = |answer: &Answer| {
-        let point = |point: &Point| {
-            let link = point.file.as_ref().map(|file| format!(" [Evidence]({file})"));
-            format!("- {}{}\n", escaped(&point.text), link.unwrap_or_default())
-        };
-        let link =
-            answer.section.map(|id| format!(" [Details](report.html#{id})")).unwrap_or_default();
-        let points = answer.points.iter().map(point).join("");
-        format!(
-            "**{}** {}{link}\n\n{points}\n",
-            escaped(&answer.question),
-            escaped(&answer.verdict)
-        )
+    let point = |point: &Point| {
+        let link = point.anchor.as_ref().map(|id| format!(" [See it](report.html#{id})"));
+        let command = |file| certificate.command(file, links, certificate.trains_own_networks);
+        let command = point.file.as_deref().and_then(command).map(|line| format!(" `{line}`"));
+        let [link, command] = [link, command].map(Option::unwrap_or_default);
+        format!("- {}{link}{command}\n", escaped(&point.text))
     };
-    let partial = if certificate.partial {
-        format!("{}\n\n", escaped(&summary.headline.text))
-    } else {
-        String::new()
+    let answer = |Answer { question, verdict, points, section, .. }: &Answer| {
+        let link = section.map(|id| format!(" [Details](report.html#{id})")).unwrap_or_default();
+        let points = points.iter().map(point).join("");
+        format!("**{question}** {}{link}\n\n{points}\n", escaped(verdict))
     };
+    let header = ["pool", "failure", "result", "on what grounds"].map(String::from);
     format!(
-        "## optgauntlet: {}\n\n{partial}{gate}{}<details><summary>Details</summary>\n\n{}{}\n\n{}{}{}{}{}{}\n\
-         “None found” means that the stated search found nothing, not that nothing exists.\n\n</details>\n",
+        "## optgauntlet: {}\n\n{}{gate}{}{}\
+         <details><summary>Chains of unit tests, attractors and scores</summary>\n\n{}{}\n{}{}</details>\n",
         escaped(&certificate.optimizer),
-        answers(certificate).iter().map(answer).join(""),
-        escaped(&summary.headline.text),
-        summary
-            .headline
-            .file
-            .as_ref()
-            .map_or(String::new(), |file| format!(" [That chain]({file})")),
-        list(
-            "Scores",
-            &[
-                std::slice::from_ref(&summary.scores),
-                summary.stepped.as_slice(),
-                summary.long_run.as_slice()
-            ]
-            .concat()
-        ),
-        list("Every failure", &summary.breaks),
-        list("Repairs tried", &summary.changes),
-        list("Proofs", &summary.proofs),
-        list("Notes", &certificate.notes),
-        table(&["pool", "failure", "result", "detail"].map(String::from), rows),
+        paragraphs(summary.partial.as_slice()),
+        summary.answers.iter().map(answer).join(""),
+        paragraphs(&certificate.notes),
+        paragraphs(&[summary.searches.sentences.join(" ")]),
+        table(&header, summary.searches.rows.iter().map(|row| row.cells())),
+        paragraphs(summary.attractors.as_slice()),
+        paragraphs(std::slice::from_ref(&summary.scores)),
     )
 }

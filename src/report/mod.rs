@@ -1,6 +1,5 @@
 //! Pages and pictures. Every page extends `templates/base.html`.
 
-mod answers;
 pub(crate) mod attractors;
 mod bench_figures;
 mod certificate;
@@ -9,10 +8,10 @@ pub(crate) mod check;
 mod colour_map;
 mod comparison;
 mod contour;
+mod diagnosis;
 mod evidence;
 mod folder;
 mod frontier;
-mod headline;
 mod map_page;
 mod map_png;
 mod map_svg;
@@ -30,15 +29,19 @@ mod standing;
 mod summary;
 pub(crate) mod training;
 
-pub(crate) use answers::answers;
 pub(crate) use certificate::Links;
 pub(crate) use colour_map::ColourMap;
 pub(crate) use comparison::SideBySide;
 pub(crate) use folder::save_all;
 pub use folder::{Files, Folder, FolderKind};
 pub(crate) use frontier::frontier_chart;
-pub(crate) use map_page::Rerun;
+pub(crate) use map_page::{Rerun, ties};
 pub(crate) use palette::Palette;
 pub(crate) use picture::{run_picture, test_picture};
 pub(crate) use rows_csv::rows_csv;
-pub(crate) use summary::{Summary, news};
+pub(crate) use summary::Summary;
+
+fn rendered(page: &impl askama::Template) -> crate::Result<String> {
+    let fault = |error| crate::Error::Invalid(format!("cannot lay out the page: {error}"));
+    page.render().map_err(fault)
+}

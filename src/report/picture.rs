@@ -2,13 +2,12 @@
 
 use itertools::{Itertools, iproduct};
 
-use super::chart::{Axis, Chart, Ink, Point, side_by_side};
+use super::chart::{Axis, Chart, Ink, Point, figure};
 use super::contour::contours;
 use crate::landscape::{Landscape, Sampler, Scratch};
 use crate::numeric::sampler::Key;
 use crate::{Moment, Run, Test};
 
-const SIZE: [f64; 2] = [520.0, 420.0];
 const CURVE_POINTS: usize = 400;
 const CONTOUR_POINTS: usize = 61;
 const ARROWS_ACROSS: usize = 15;
@@ -25,7 +24,7 @@ pub(crate) fn test_picture(test: &Test, seed: u64, shown: &[Vec<f64>]) -> String
         1 => view.gradient_band(&samplers),
         _ => view.gradient_cloud(&samplers),
     };
-    side_by_side(&[view.landscape(), gradients], 2)
+    figure(&format!("The test {}", test.name()), &[view.landscape(), gradients])
 }
 
 /// An SVG file of a run's path over the landscape, and of its loss by step.
@@ -50,11 +49,11 @@ pub(crate) fn run_picture(run: &Run) -> String {
         Ink::Series(1),
         losses.enumerate().map(|(step, loss)| [step as f64, loss]),
     );
-    side_by_side(&[landscape, by_step], 2)
+    figure(&format!("{} on {}", run.optimizer, run.test.name()), &[landscape, by_step])
 }
 
 fn chart(title: &str, x: Axis, y: Axis) -> Chart {
-    Chart::new(title, x, y).sized(SIZE[0], SIZE[1])
+    Chart::new(title, x, y).square()
 }
 
 /// A window on a test's first one or two coordinates.
@@ -112,7 +111,7 @@ impl<'a> View<'a> {
     }
 
     fn landscape(&self) -> Chart {
-        let (name, start) = (self.test.name(), self.test.start());
+        let (name, start) = ("Landscape", self.test.start());
         if self.test.dims() == 1 {
             let curve =
                 self.along(0, CURVE_POINTS).map(|x| [x, self.test.loss(&[x])]).collect_vec();

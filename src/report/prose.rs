@@ -23,6 +23,15 @@ pub(crate) fn some_of(tests: &[impl std::fmt::Display]) -> String {
     format!("{}{more}", tests.iter().take(SHOWN).format("; "))
 }
 
+/// As " at lr=0.01", if the setup that something was measured on has another rate than `own`.
+pub(super) fn at_other_rate(measured: &str, own: &str) -> String {
+    let rate = |name: &str| {
+        let mut values = name.split([':', ',']);
+        values.find(|value| value.starts_with("lr=")).map(|value| format!(" at {value}"))
+    };
+    rate(measured).filter(|rate_there| Some(rate_there) != rate(own).as_ref()).unwrap_or_default()
+}
+
 /// The worst score, unless the failure has nothing to do with scores.
 pub(super) fn telling_score(attack: &Attack) -> Option<f64> {
     let has_scores = StandardPool::named(&attack.pool)

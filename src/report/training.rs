@@ -4,15 +4,16 @@ use askama::Template;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::chart::{Axis, Chart, Ink, for_print};
+use super::chart::{Axis, Chart, Ink, figure};
 use super::paper_table::{Column, PaperTable};
 use crate::error::last_line;
 use crate::numeric::text::{brief, exact};
 use crate::training::{GoodRates, NetworkTraining, RateScore, Training};
-use crate::{Error, Result, json, to_json};
+use crate::{Result, json, to_json};
 
 /// Lower scores would flatten the part of a chart that matters.
 const LOWEST_DRAWN: f64 = -0.1;
+pub(super) const OVER_SEEDS: &str = "worst to best seed";
 
 #[derive(Template)]
 #[template(path = "training.html")]
@@ -148,23 +149,20 @@ fn label(training: &Training) -> String {
 
 pub(super) fn score_chart(trainings: &[Training]) -> Chart {
     let points = |rates: &[RateScore]| {
-        let drawn = |rate: &RateScore| {
-            [rate.score, rate.low, rate.high].map(|score| score.max(LOWEST_DRAWN))
-        };
-        rates.iter().map(|rate| (rate.lr, drawn(rate))).collect_vec()
+        rates.iter().map(|rate| (rate.lr, [rate.score, rate.low, rate.high])).collect_vec()
     };
     let adamw = points(&trainings[0].adamw.rates)
         .into_iter()
         .filter_map(|(rate, [score, ..])| Some([rate?, score]));
     let chart = Chart::new(
-        "Training score",
+        "Score, the mean over networks",
         Axis::log("learning rate"),
-        Axis::linear("mean score (tuned AdamW is 1)"),
+        Axis::linear("score (tuned AdamW is 1)").capped(LOWEST_DRAWN, f64::MAX),
     );
     let chart = trainings.iter().enumerate().fold(chart, |chart, (index, training)| {
         chart.with_intervals(&label(training), Ink::Series(index), &points(&training.rates))
     });
-    chart.dashed("AdamW", Ink::Muted, adamw)
+    chart.dashed("AdamW", Ink::Muted, adamw).bands_are(OVER_SEEDS)
 }
 
 fn loss_axis(lowest: f64) -> Axis {
@@ -176,14 +174,14 @@ fn loss_chart(trainings: &[Training], network: usize) -> Chart {
     let highest = first.start_loss + (first.start_loss - first.adamw_loss) / 2.0;
     let losses = trainings.iter().flat_map(|training| &training.networks[network].rates);
     let lowest = losses.map(|rate| rate.low).fold(first.adamw_loss, f64::min);
-    let chart = Chart::new(&first.name, Axis::log("learning rate"), loss_axis(lowest));
+    let (title, losses) = (format!("Final loss on {}", first.name), loss_axis(lowest));
+    let chart = Chart::new(title, Axis::log("learning rate"), losses.capped(f64::MIN, highest));
     let chart = trainings.iter().enumerate().fold(chart, |chart, (index, training)| {
         let rates = training.networks[network].rates.iter();
-        let points = rates
-            .map(|rate| (rate.lr, [rate.loss, rate.low, rate.high].map(|loss| loss.min(highest))));
+        let points = rates.map(|rate| (rate.lr, [rate.loss, rate.low, rate.high]));
         chart.with_intervals(&label(training), Ink::Series(index), &points.collect_vec())
     });
-    chart.horizontal("tuned AdamW", Ink::Muted, first.adamw_loss)
+    chart.horizontal("tuned AdamW", Ink::Muted, first.adamw_loss).bands_are(OVER_SEEDS)
 }
 
 fn curve_chart(trainings: &[Training], network: usize) -> Chart {
@@ -243,14 +241,13 @@ pub(crate) fn files(trainings: &[Training]) -> Result<super::Files> {
         curves: each_network(curve_chart),
     };
     let scores = std::slice::from_ref(&page.scores);
-    let figure = for_print(&[scores, &page.losses].concat(), 3);
-    let score_figure = for_print(scores, 1);
-    let page = page
-        .render()
-        .map_err(|error| Error::Invalid(format!("cannot lay out the page: {error}")))?;
+    let title = format!("Training with {}, by learning rate", page.title);
+    let [whole, score_figure] =
+        [&[scores, &page.losses].concat(), scores].map(|charts| figure(&title, charts));
+    let page = super::rendered(&page)?;
     let files = [
         ("training.html", page),
-        ("training.svg", figure),
+        ("training.svg", whole),
         ("score-by-rate.svg", score_figure),
         ("training.json", json::to_text(&document(trainings))),
     ];

@@ -17,6 +17,8 @@ pub(crate) struct Ranking {
     pub setups: usize,
     /// The setup that passes most tests.
     pub best_setup: String,
+    /// The setups that pass as many: its own others, and then the best of other optimizers.
+    pub ties: Vec<String>,
     /// That setup's colours.
     pub best_colours: ColourCounts,
     /// The share that it passes.
@@ -66,7 +68,10 @@ impl Benchmark {
             let best = best.unwrap_or_default();
             let best_share = share(passed(&counts[best]));
             let median_share = median_of(counts.iter().map(passed).map(share));
+            let level =
+                (best + 1..setups.len()).filter(|&at| passed(&counts[at]) == passed(&counts[best]));
             Ranking {
+                ties: level.map(|at| self.setups[setups[at]].clone()).collect(),
                 optimizer: optimizer.to_owned(),
                 setups: setups.len(),
                 best_setup: self.setups[setups[best]].clone(),
@@ -80,6 +85,14 @@ impl Benchmark {
             }
         };
         let rankings = self.by_optimizer().into_iter().map(rank);
-        rankings.sorted_by(|a, b| b.best_share.total_cmp(&a.best_share)).collect()
+        let mut rankings =
+            rankings.sorted_by(|a, b| b.best_share.total_cmp(&a.best_share)).collect_vec();
+        for level in rankings.chunk_by_mut(|a, b| a.best_share == b.best_share) {
+            let names = level.iter().map(|ranking| ranking.best_setup.clone()).collect_vec();
+            for Ranking { ties, best_setup, .. } in level {
+                ties.extend(names.iter().filter(|name| *name != best_setup).cloned());
+            }
+        }
+        rankings
     }
 }

@@ -139,6 +139,7 @@ class OfAttractors(OfPool, total=False):
 class OfRun(OfSetup, total=False):
     steps: int
     run: int
+    worst: bool
     runs: int
     out: FilePath
 

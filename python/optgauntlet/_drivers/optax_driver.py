@@ -149,32 +149,33 @@ class OptaxDriver(Driver):
             new.held = jax.tree.unflatten(jax.tree.structure(fresh), pickle.loads(saved))
         return new
 
-    def parts(self) -> tuple[list[str], list[Any], Any]:
-        """Names, parts and their structure. What mirrors the parameters is one part."""
-
-        def top(node: object) -> object:
-            return jax.tree.structure(node, lambda inner: inner is not node)
-
-        outline = top(self.params)
-        found, structure = jax.tree.flatten_with_path(self.held, lambda node: top(node) == outline)
-        paths = [jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in found]
-        ends = [path.rpartition(".")[2] or "state" for path in paths]
-        # `mu` where that is unambiguous, else `0.mu`.
-        names = [end if ends.count(end) == 1 else p for p, end in zip(paths, ends, strict=True)]
-        return names, [part for _, part in found], structure
-
     def state(self) -> dict[str, object]:
-        names, parts, _ = self.parts()
+        names, parts, _ = parts_of(self.held, self.params)
         return {
             name: [np.asarray(leaf) for leaf in jax.tree.leaves(part) if not is_key(leaf)]
             for name, part in zip(names, parts, strict=True)
         }
 
     def replace(self, name: str, value: Any) -> None:
-        (names, parts, structure), new = self.parts(), iter(value)
+        (names, parts, structure), new = parts_of(self.held, self.params), iter(value)
         index = names.index(name)
         parts[index] = jax.tree.map(lambda old: old if is_key(old) else next(new), parts[index])
         self.held = structure.unflatten(parts)
+
+
+def parts_of(state: Any, params: Any) -> tuple[list[str], list[Any], Any]:
+    """Names, parts and their structure. What mirrors the parameters is one part."""
+
+    def top(node: object) -> object:
+        return jax.tree.structure(node, lambda inner: inner is not node)
+
+    outline = top(params)
+    found, structure = jax.tree.flatten_with_path(state, lambda node: top(node) == outline)
+    paths = [jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in found]
+    ends = [path.rpartition(".")[2] or "state" for path in paths]
+    # `mu` where that is unambiguous, else `0.mu`.
+    names = [end if ends.count(end) == 1 else p for p, end in zip(paths, ends, strict=True)]
+    return names, [part for _, part in found], structure
 
 
 def nested(names: Sequence[str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import torch
 from .driver import Driver, Entries, Oracle, Tensor, laid_out
 from .state import Array, Slot
 from .torch_giving import Named, is_own
-from .torch_schedulers import Metric, has_ended, reads_the_loss
+from .torch_schedulers import Metric, has_ended, reads_the_loss, step_schedulers
 from .torch_state import Group, optimizer_slots, scheduler_slots
 
 
@@ -92,11 +92,7 @@ class TorchDriver(Driver):
         self.step_at_rate(first, *[closure] * bool(self.closure))
         for optimizer in others:
             self.step_at_rate(optimizer)
-        for scheduler in self.schedulers:
-            if reads_the_loss(scheduler):
-                scheduler.step(self.metric(scheduler, loss))
-            elif not has_ended(scheduler):
-                scheduler.step()
+        step_schedulers(self.schedulers, self.metric, loss)
 
     def skip_schedule(self, steps: int) -> None:
         """What a plateau scheduler has seen is state like any other, so it stays fresh."""
@@ -118,15 +114,7 @@ class TorchDriver(Driver):
                 p.grad = torch.empty_like(p).copy_(self.placed(piece))
 
     def step_at_rate(self, optimizer: Any, *arguments: object) -> None:
-        """The rates are scaled for this call only, so schedulers and checkpoints see their own."""
-        groups = optimizer.param_groups if self.rate_factor != 1 else []
-        rates = [(group, group["lr"], group["lr"] * self.rate_factor) for group in groups]
-        for group, _, scaled in rates:
-            group["lr"] = scaled
-        optimizer.step(*arguments)
-        for group, own, scaled in rates:
-            if group["lr"] is scaled:
-                group["lr"] = own
+        step_scaled(optimizer, self.rate_factor, optimizer.step, *arguments)
 
     def eval_point(self) -> Array:
         x = self.position()
@@ -179,6 +167,19 @@ class TorchDriver(Driver):
         own: Any = getattr(self.optimizers[0], "state", {}).get(self.parameters[0])
         is_enough = len(self.parameters) == 1 and isinstance(own, dict) and own.keys() >= {*names}
         return own if is_enough else self.state()
+
+
+def step_scaled(optimizer: Any, factor: float, step: Callable[..., Any], *arguments: object) -> Any:
+    """The rates are scaled for this call only, so schedulers and checkpoints see their own."""
+    groups = optimizer.param_groups if factor != 1 else []
+    rates = [(group, group["lr"], group["lr"] * factor) for group in groups]
+    for group, _, scaled in rates:
+        group["lr"] = scaled
+    result = step(*arguments)
+    for group, own, scaled in rates:
+        if group["lr"] is scaled:
+            group["lr"] = own
+    return result
 
 
 def _as_array(tensor: torch.Tensor) -> Any:

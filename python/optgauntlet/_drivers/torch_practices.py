@@ -37,9 +37,16 @@ def step_after_overflow(optimizer: Any) -> None:
         scaler.update()
 
 
+def compiler(is_on: bool) -> Any:
+    """Where torch has stances, merely disabling it would make `fullgraph=True` raise."""
+    if hasattr(torch.compiler, "set_stance"):
+        return torch.compiler.set_stance("default" if is_on else "force_eager")
+    return torch._dynamo.config.patch(disable=not is_on)
+
+
 def step_compiled(optimizer: Any) -> None:
     """Traced as by default, but run without generated kernels, which need a C++ compiler."""
-    with torch._dynamo.config.patch(disable=False):
+    with compiler(is_on=True):
         torch.compile(optimizer.step, backend="aot_eager")()
 
 
@@ -96,6 +103,8 @@ class ScenarioDriver(TorchDriver):
         self.setting = default_bfloat16 if practice == "default-bfloat16" else nullcontext
         with self.setting():
             super().__init__(on_slices if practice == "slices" else make, tensors, x, closure)
+        for optimizer in self.optimizers if practice == "scheduler" else ():
+            torch.optim.lr_scheduler.LambdaLR(optimizer, lambda _: 1.0)
 
     def step(self, gradient: Array, oracle: Oracle, absent: Collection[int] = ()) -> None:
         match self.practice:

@@ -1,6 +1,6 @@
 """How torch's schedulers are stepped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -9,6 +9,14 @@ from .plateau import positive_loss
 
 Metric = Callable[[Any, float], float]
 """What a plateau scheduler is shown for a loss."""
+
+
+def step_schedulers(schedulers: Iterable[Any], metric: Metric, loss: float) -> None:
+    for scheduler in schedulers:
+        if reads_the_loss(scheduler):
+            scheduler.step(metric(scheduler, loss))
+        elif not has_ended(scheduler):
+            scheduler.step()
 
 
 def has_ended(scheduler: Any) -> bool:

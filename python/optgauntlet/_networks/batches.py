@@ -26,9 +26,9 @@ class Batches:
 
 
 def gather(batches: object, held_out: object, steps: int, name: str) -> Batches:
-    wanted = steps + _MOST_SET_ASIDE * (held_out is None)
+    wanted, owner = steps + _MOST_SET_ASIDE * (held_out is None), f"the network `{name}`"
     with seeded(0):
-        read = _read(batches, None if isinstance(batches, Sequence) else wanted, "batches", name)
+        read = _read(batches, None if isinstance(batches, Sequence) else wanted, "batches", owner)
         if isinstance(batches, Iterator) and len(read) < steps:
             raise InputError(
                 f"the network `{name}` ran out of batches after {len(read)} of its {steps} steps; "
@@ -38,9 +38,12 @@ def gather(batches: object, held_out: object, steps: int, name: str) -> Batches:
             # One pass only: a loader that shuffles would put held-out examples into the next.
             return _split(read)
         while len(read) < steps and not isinstance(batches, Sequence):
-            read += _read(batches, steps - len(read), "batches", name)
-        most = None if isinstance(held_out, Sized) else _MOST_HELD_OUT
-        return Batches(read, _read(held_out, most, "held_out", name))
+            read += _read(batches, steps - len(read), "batches", owner)
+        return Batches(read, read_held_out(held_out, owner))
+
+
+def read_held_out(source: object, owner: str = "diagnose") -> list[Any]:
+    return _read(source, None if isinstance(source, Sized) else _MOST_HELD_OUT, "held_out", owner)
 
 
 def fresh(batch: Any) -> Any:
@@ -65,7 +68,7 @@ def fresh(batch: Any) -> Any:
         return batch
 
 
-def _read(source: Any, most: int | None, argument: str, name: str) -> list[Any]:
+def _read(source: Any, most: int | None, argument: str, owner: str) -> list[Any]:
     try:
         # A loader may reuse a batch's memory, or keep a file open for as long as a batch lives.
         read = list(
@@ -73,10 +76,10 @@ def _read(source: Any, most: int | None, argument: str, name: str) -> list[Any]:
         )
     except Exception as error:
         raise InputError(
-            f"cannot iterate over `{argument}` of the network `{name}`: {headline(error)}"
+            f"cannot iterate over `{argument}` of {owner}: {headline(error)}"
         ) from error
     if not read:
-        raise InputError(f"the network `{name}` ran out of batches: `{argument}` gives no batches")
+        raise InputError(f"{owner} ran out of batches: `{argument}` gives no batches")
     return read
 
 

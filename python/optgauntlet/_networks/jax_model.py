@@ -57,8 +57,8 @@ class _FlatLoss:
     ) -> None:
         self._loss, self._structure, self._fixed = loss, structure, fixed
         self._dtypes, self._packing, self.dtype = dtypes, packing, jnp.result_type(*dtypes)
-        self.value = _compiled_if_possible(self._at)
-        self.gradient = _compiled_if_possible(jax.grad(self._scaled, has_aux=True))
+        self.value = compiled_if_possible(self._at)
+        self.gradient = compiled_if_possible(jax.grad(self._scaled, has_aux=True))
 
     def is_like(self, other: "_FlatLoss") -> bool:
         return self._structure == other._structure and all(map(_is_same, self._fixed, other._fixed))
@@ -95,7 +95,7 @@ def _name(path: Any) -> str:
     return re.sub(r"[^\w-]+", ".", spelt).strip(".") or "params"
 
 
-def _compiled_if_possible(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled_if_possible(function: Callable[..., Any]) -> Callable[..., Any]:
     """A loss that branches on its data, or a batch that holds text, cannot be traced."""
     chosen: Any = jax.jit(function)
 

@@ -20,9 +20,7 @@ class TorchModel(Model):
         self, module: torch.nn.Module, loss: Loss, example: object, call: str = "loss(model, batch)"
     ) -> None:
         self.module, self._loss, self._call = module, loss, call
-        # Parts that were put in eval mode on their own are frozen. A whole model in eval mode has
-        # only been loaded that way.
-        frozen = [part for part in module.modules() if module.training and not part.training]
+        frozen = frozen_parts(module)
         if any(map(is_lazy, [*module.parameters(), *module.buffers()])):
             module.eval()
             self._forward(example)
@@ -95,6 +93,11 @@ class TorchModel(Model):
                 f"not {given}"
             )
         return loss
+
+
+def frozen_parts(module: torch.nn.Module) -> list[torch.nn.Module]:
+    """Those put in eval mode on their own. A whole model in eval mode was only loaded that way."""
+    return [part for part in module.modules() if module.training and not part.training]
 
 
 def _flat(tensors: Iterable[torch.Tensor]) -> Array:

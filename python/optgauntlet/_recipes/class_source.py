@@ -27,12 +27,15 @@ class ClassSource:
 
 def read_classes(kinds: list[type]) -> ClassSource:
     mentioned: set[str] = set()
+    is_opaque = False
     for kind in {base for each in kinds for base in each.__mro__}:
         for name, member in vars(kind).items():
             code = getattr(inspect.unwrap(getattr(member, "__func__", member)), "__code__", None)
             if name not in _SET_UP and isinstance(code, CodeType):
                 mentioned.update(_words(code))
-    return _with_module_of(kinds[0], mentioned)
+            # It hands its options on without naming them.
+            is_opaque |= name == "__init__" and "locals" in getattr(code, "co_names", ())
+    return _with_module_of(kinds[0], None if is_opaque else mentioned)
 
 
 def read_function(function: Any) -> ClassSource:

@@ -13,7 +13,7 @@ import torch._dynamo
 
 from .._drivers.torch_driver import TorchDriver, members
 from .._drivers.torch_giving import Named, as_module, as_muon_groups, with_rest_of_model
-from .._drivers.torch_practices import ScenarioDriver
+from .._drivers.torch_practices import ScenarioDriver, compiler
 from .._drivers.torch_schedulers import (
     can_end,
     metric_on_a_network,
@@ -168,7 +168,7 @@ class TorchRecipe(Recipe):
             "loss-scaling": has_groups and not self.way.closure,
         }
         always = ("attributes", "slices", "gradient-strides", "default-bfloat16", "copying")
-        return (*always, "accumulating", *filter(applies.get, applies))
+        return (*always, "accumulating", "scheduler", *filter(applies.get, applies))
 
     def join_ranks(self, rank: int, meeting_place: int) -> None:
         join_ranks(rank, meeting_place)
@@ -206,7 +206,7 @@ class TorchRecipe(Recipe):
     @contextmanager
     def session(self) -> Iterator[None]:
         # A step under `torch.compile` would take many seconds for each new shape.
-        with super().session(), torch.enable_grad(), torch._dynamo.config.patch(disable=True):
+        with super().session(), torch.enable_grad(), compiler(is_on=False):
             yield
 
     def survives_fork(self) -> bool:

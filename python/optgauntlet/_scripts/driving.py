@@ -14,7 +14,14 @@ from .source import Source
 
 _SHARED = ("state", "driver", "plateau")
 _MODULES = {
-    "torch": ("torch_giving", "torch_schedulers", "torch_state", "torch_driver", "torch_practices", "torch_sharding"),
+    "torch": (
+        "torch_giving",
+        "torch_schedulers",
+        "torch_state",
+        "torch_driver",
+        "torch_practices",
+        "torch_sharding",
+    ),
     "optax": ("optax_lookahead", "traced_oracle", "optax_driver", "optax_practices"),
     "numpy": ("numpy_driver",),
 }

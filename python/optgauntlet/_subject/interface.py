@@ -43,15 +43,7 @@ def interface(recipe: Recipe, driving: Driving) -> dict[str, object]:
 
 def _options(recipe: Recipe, built: Built) -> list[dict[str, object]]:
     def in_groups(name: str, value: object) -> bool:
-        is_held = all(group.get(name, ...) == value for group in built.values)
-        return bool(built.values) and is_held and (name == "lr" or not is_inherited(name, value))
-
-    def is_inherited(name: str, value: object) -> bool:
-        """As by `betas_1d=None`. One group's `betas` then rightly do less than the constructor's."""
-        whole = re.sub(r"\d+$", "s", name)
-        heirs = [key for key, own in current.items() if own is None and key.startswith(whole)]
-        held = [item for group in built.values for item in group.items()]
-        return any(key.startswith(tuple(heirs)) and own == value for key, own in held)
+        return bool(built.values) and all(group.get(name, ...) == value for group in built.values)
 
     signature = recipe.signature
     current, listed = signature.defaults, find_options(recipe.arguments(), signature.defaults)
@@ -64,6 +56,7 @@ def _options(recipe: Recipe, built: Built) -> list[dict[str, object]]:
         # The members of a tuple such as `betas` have no names of their own in the code.
         is_keyword = option["name"] in current and source.mentioned is not None
         option["is_positive"] = _is_said_to_be_positive(str(option["name"]), recipe.source)
+        option["spares_vectors"] = re.sub(r"\d+$", "s", str(option["name"])) + "_1d" in current
         option["is_stored"] = (option["name"], option["value"]) in built.stored
         option["unmentioned"] = is_keyword and option["name"] not in (source.mentioned or ())
     for name, value in current.items():

@@ -56,7 +56,12 @@ class Workers:
         return self.are_shared and threading.current_thread() is not threading.main_thread()
 
     def call(
-        self, subject: Any, request: Sequence[object], watched: bool, key: object = None, is_slow: bool = False
+        self,
+        subject: Any,
+        request: Sequence[object],
+        watched: bool,
+        key: object = None,
+        is_slow: bool = False,
     ) -> tuple[Any, Any]:
         """Calls `subject.serve` in a worker. If `watched`, a hang or a crash is a `Breakdown`."""
         limit = TIME_LIMIT_AFTER_A_HANG if self._has_hung else TIME_LIMIT

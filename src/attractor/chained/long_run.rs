@@ -124,7 +124,7 @@ impl Gauntlet {
             readings: readings.clone(),
         };
         if passing.is_empty() {
-            long_run.notes.push("Every test fails alone, so no relay can be made.".to_owned());
+            long_run.notes.push("Every test fails alone, so no chain can be made.".to_owned());
         } else {
             let tests = passing.into_iter().map(|score| (score.test, score.reference.progress));
             long_run
@@ -209,7 +209,7 @@ fn notes(setup: &Setup, pool: &Pool, dims: usize, options: &LongRunOptions) -> V
                 .to_owned()
         }),
         (abilities.pace != Pace::Native && options.links.is_none_or(|links| links < SHORT)).then(|| {
-            "This optimizer is not compiled, so its relays are short, and slow changes may be missed."
+            "This optimizer is not compiled, so its chains are short, and slow changes may be missed."
                 .to_owned()
         }),
     ];

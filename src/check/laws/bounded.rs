@@ -93,9 +93,10 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let settled = |scale: f64| {
         let run = subject.run(&scenario.clone().then(100, Pattern::Noise.times(scale)))?;
         let last = run.is_complete().then(|| largest(&run.step(tensor, run.steps())));
-        Ok::<_, crate::Error>(last.unwrap_or(0.0))
+        Ok::<_, crate::Error>(last.unwrap_or(f64::INFINITY))
     };
-    if settled(scale)? > limit.max(TIMES_USUAL * settled(scale / 1e3)?) {
+    let later = settled(scale)?;
+    if later > limit && settled(1e3 * scale)? >= TIMES_USUAL * later {
         return Ok(Judgement::Inconclusive);
     }
     let happened = format!(

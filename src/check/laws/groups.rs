@@ -119,7 +119,8 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
         let two = in_two_groups(tour.clone());
         // Where tensors share a scale or a norm, another group's values may rightly change it.
         let is_independent = independent_tensors::LAW.holds(subject)? == Some(true);
-        for option in in_groups() {
+        // The constructor may derive the option for vectors, which a group's own value does not.
+        for option in in_groups().filter(|option| !option.spares_vectors) {
             let Some(&value) = option.usual_values().first() else { continue };
             let own = Options::from([(option.name.clone(), value)]);
             if option.in_constructor && !subject.accepts(&own)? {

@@ -142,8 +142,8 @@ fn best_chance(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>>
     }
     tries.push(about(&richest.clone().starting_at(0.0), usual));
     tries.push(about(&long, usual));
-    // Some rules change their ways once the gradient is steady, or keep their momentum in `.grad`.
-    let steady = Scenario::on(&subject.core()).then(LONG, Pattern::Constant).with_values(&on);
+    // Some rules change their ways on a steep, steady slope, or keep their momentum in `.grad`.
+    let steady = Scenario::on(&subject.core()).then(16, Pattern::Constant.times(1e3));
     let kept = subject.with(Practice::Accumulating, &tour);
     tries.extend([steady].iter().chain(&kept).map(|scenario| about(scenario, usual)));
     if !subject.large().is_empty() {

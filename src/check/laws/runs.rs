@@ -75,10 +75,10 @@ pub fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
         run.largest_parameter() > 1e9_f64.min(subject.interface().dtype.largest() / 8.0);
     Ok(match (&run.ending.stop, run.non_finite, spoilt) {
         (None, None, None) => Judgement::Holds,
-        _ if has_run_away => Judgement::Inconclusive,
+        _ if has_run_away || is_ruled_out(subject, scenario) => Judgement::Inconclusive,
         (None, ..) if may_rightly_overflow(subject, scenario) => Judgement::Inconclusive,
         (Some(stop), ..) if is_out_of_range(subject, scenario, stop) => Judgement::Inconclusive,
-        (Some(stop), ..) if lacks_a_scheduler(scenario, stop) => Judgement::Inconclusive,
+        (Some(_), ..) if lacks_a_scheduler(subject, scenario)? => Judgement::Inconclusive,
         (_, Some((step, tensor, number)), _) => {
             let also = spoilt.map_or(String::new(), |(name, sum)| {
                 format!(", and `{name}` in its state is {}", word(*sum))
@@ -127,7 +127,14 @@ fn is_out_of_range(subject: &Subject, scenario: &Scenario, stop: &Stop) -> bool 
 }
 
 /// An option that the scenario switches on may read what torch's schedulers add to a group.
-fn lacks_a_scheduler(scenario: &Scenario, stop: &Stop) -> bool {
-    let is_missing = |key| stop.cause.message == format!("KeyError: '{key}'");
-    !scenario.values.is_empty() && ["initial_lr", "max_lr", "min_lr"].into_iter().any(is_missing)
+fn lacks_a_scheduler(subject: &Subject, scenario: &Scenario) -> Result<bool> {
+    let may = !scenario.values.is_empty() && scenario.practice.is_none();
+    let scheduled = subject.with(Practice::Scheduler, scenario).filter(|_| may);
+    scheduled.map_or(Ok(false), |scheduled| Ok(subject.run(&scheduled)?.is_complete()))
+}
+
+/// Whether it gives 0 to an option that the optimizer's docs say must be positive.
+fn is_ruled_out(subject: &Subject, scenario: &Scenario) -> bool {
+    let is_positive = |name| subject.interface().option(name).is_some_and(|own| own.is_positive);
+    scenario.values.iter().any(|(name, value)| value.number() == 0.0 && is_positive(name))
 }

@@ -29,7 +29,8 @@ fn place(attractor: &Attractor<Orbit>) -> String {
 }
 
 pub(super) fn rows(basins: &Basins) -> Vec<Vec<String>> {
-    let header = ["ends in", "share of starts", "where", "Lyapunov exponent", "mean score"];
+    let header =
+        ["ends in", "share of starts", "where", "growth of a nudge (Lyapunov)", "mean score"];
     let row = |(index, attractor): (usize, &Attractor<Orbit>)| {
         vec![
             label(index, attractor),

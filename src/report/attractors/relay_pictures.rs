@@ -31,12 +31,16 @@ fn scores(long_run: &LongRun) -> Option<Figure> {
     let (scores, fresh) = (&long_run.scores_by_link, long_run.fresh?);
     let quartiles = scores.iter().map(|at| [at.link as f64, at.lower_quartile, at.upper_quartile]);
     let medians = scores.iter().map(|at| [at.link as f64, at.typical.median_score]);
-    let chart = Chart::new("Score against chain length", Axis::log("link"), Axis::linear("score"))
-        .band("middle half", Ink::Series(0), quartiles)
-        .horizontal("", Ink::Muted, 0.0)
-        .horizontal("fresh median", Ink::Text, fresh.median_score)
-        .line("median", Ink::Series(0), medians);
-    Some(Figure { chart, caption: "What a link scores when so many have come before it." })
+    let chart = Chart::new(
+        "Score against chain length",
+        Axis::log("place in the chain"),
+        Axis::linear("score"),
+    )
+    .band("middle half", Ink::Series(0), quartiles)
+    .horizontal("", Ink::Muted, 0.0)
+    .horizontal("fresh median", Ink::Text, fresh.median_score)
+    .line("median", Ink::Series(0), medians);
+    Some(Figure { chart, caption: "What a test scores when so many have come before it." })
 }
 
 struct Plane<'a> {
@@ -105,19 +109,19 @@ impl Plane<'_> {
             }
         };
         let up = match (self.last, steps) {
-            (0, None) => Axis::linear("share of links"),
+            (0, None) => Axis::linear("share of the time"),
             (0, Some(_)) => Axis::linear("step of the counterexample"),
             _ => self.axis(self.last, ""),
         };
         let mut chart = Chart::new("State density", self.axis(0, ""), up);
-        chart = chart.cells("random relays", Ink::Series(0), piles.iter().map(cell));
+        chart = chart.cells("random chains", Ink::Series(0), piles.iter().map(cell));
         for ((name, path), ink) in paths.iter().zip((1..).map(Ink::Series)) {
             chart = chart.line(name, ink, path.clone()).points("", ink, path.last().copied());
         }
         let caption = match paths.is_empty() {
-            true => "Where the state lies between links. Stronger cells are visited more.",
+            true => "Where the state lies between tests. Stronger cells are visited more.",
             false => {
-                "Where the state lies between links. Each line is a counterexample's path, which ends in a dot."
+                "Where the state lies between tests. Each line is a counterexample's path, which ends in a dot."
             }
         };
         Figure { chart, caption }
@@ -137,7 +141,7 @@ impl Plane<'_> {
             let own = cells.iter().filter(|cell| cell.attractor == attractor);
             chart = chart.points(&name, ink, own.map(|cell| self.place(&cell.point)));
         }
-        let caption = "Each dot is a cell of states, and each arrow a move made in one link. graph.dot has them all.";
+        let caption = "Each dot is a region of states, and each arrow a move made during one test.";
         Figure { chart, caption }
     }
 
@@ -149,13 +153,14 @@ impl Plane<'_> {
                 |side: usize| [before, after].map(|cell| self.corner(&cells[cell], side)[0]);
             Cell { from: corner(0), to: corner(1), strength: 0.06 + 0.9 * chance.sqrt() }
         };
-        let [across, up] = [" before a link", " after it"].map(|when| self.axis(0, when));
+        let [across, up] = [" before a test", " after it"].map(|when| self.axis(0, when));
         let mut chart = Chart::new("State graph", across, up);
         for (attractor, name, ink) in self.regions() {
             let own = moves.iter().filter(|&&(from, ..)| cells[from].attractor == attractor);
             chart = chart.cells(&name, ink, own.map(cell));
         }
-        let caption = "Each box is a move between two cells of states. Stronger ones are likelier. graph.dot has them all.";
+        let caption =
+            "Each box is a move between two regions of states. Stronger ones are likelier.";
         Figure { chart, caption }
     }
 

@@ -12,7 +12,7 @@ const FEW_FAILURES: f64 = 10.0;
 
 pub(super) fn rows(long_run: &LongRun) -> Vec<Vec<String>> {
     let Some(fresh) = long_run.fresh else { return Vec::new() };
-    let header = ["ends in", "share of relays", "median score", "mean score", "links that diverge"];
+    let header = ["ends in", "share of chains", "median score", "mean score", "tests that diverge"];
     let row = |(index, attractor): (usize, &Attractor<Habit>)| {
         let habit = &attractor.detail;
         [
@@ -24,7 +24,7 @@ pub(super) fn rows(long_run: &LongRun) -> Vec<Vec<String>> {
         ]
     };
     let fresh = [
-        "fresh on each link".to_owned(),
+        "fresh on each test".to_owned(),
         String::new(),
         brief(fresh.median_score),
         brief(fresh.mean_score),
@@ -49,20 +49,17 @@ pub(super) fn lines(long_run: &LongRun) -> Vec<String> {
     let mut lines = doubts(&long_run.attractors, "--links");
     for (index, attractor) in long_run.attractors.iter().enumerate() {
         if attractor.mean_score.is_none() {
-            let links = counted(attractor.detail.median_links, "link");
+            let links = counted(attractor.detail.median_links, "test");
             lines.push(format!("{}: half of them end within {links}.", label(index, attractor)));
         }
     }
     lines.extend(long_run.shock.iter().map(shock));
-    lines.extend(long_run.graph.iter().map(|graph| {
+    lines.extend(long_run.graph.iter().map(|_| {
         format!(
-            "It ran {} of {}, drawn from {} and their mirrors, and scores are from the second half. \
-             The state graph has {} and {}.",
-            counted(long_run.runs, "relay"),
-            counted(long_run.links, "link"),
+            "It ran {} of {} each, drawn from {} and their mirror images. Scores are from the second half of each chain.",
+            counted(long_run.runs, "chain"),
+            counted(long_run.links, "test"),
             counted(long_run.tests_used, "test"),
-            counted(graph.cells.len(), "cell"),
-            counted(graph.transient_regions, "transient region")
         )
     }));
     lines.extend(left_out(&long_run.fails_alone));
@@ -78,16 +75,24 @@ fn left_out(tests: &[crate::Test]) -> Option<String> {
 pub(crate) fn long_run_summary(long_run: &LongRun) -> Option<String> {
     let (most, fresh) = (long_run.attractors.first()?, long_run.fresh?);
     let relays = match long_run.attractors.len() {
-        1 => "long chains".to_owned(),
+        1 => "long chains of tests".to_owned(),
         _ => format!("{} of long chains", percent(most.share)),
     };
     let (Some(median), Some(rate)) = (most.detail.median_score, most.detail.divergence_rate) else {
         return Some(format!("In {relays} it blows up."));
     };
-    let end = match most.kind {
-        Behaviour::Stationary => "its state settles",
-        Behaviour::Escape => "its state never settles",
-        _ => "it is undecided where its state ends",
+    let sizes =
+        long_run.parts.iter().zip(&long_run.scales).filter(|(_, scale)| scale.typical > 0.0);
+    let sizes = sizes
+        .map(|(part, scale)| format!("its {part} around {}", brief(rounded(scale.typical, 2))));
+    let sizes = Some(sizes.format(" and ").to_string()).filter(|sizes| !sizes.is_empty());
+    let end = match (most.kind, sizes) {
+        (Behaviour::Stationary, Some(sizes)) if long_run.attractors.len() == 1 => {
+            format!("its state stays bounded and fluctuates, with {sizes} in size")
+        }
+        (Behaviour::Stationary, _) => "its state stays bounded".to_owned(),
+        (Behaviour::Escape, _) => "its state never settles".to_owned(),
+        _ => "it is undecided where its state ends".to_owned(),
     };
     Some(format!(
         "In {relays} {end}. Late tests score a median of {} ({} when fresh), and {} of them diverge.",

@@ -12,6 +12,8 @@ pub(super) const MOST_SHOWN: usize = 12;
 pub(super) fn behaviour(kind: Behaviour, period: Option<usize>) -> String {
     match (kind, period) {
         (Behaviour::Cycle, Some(period)) => format!("cycle of period {period}"),
+        (Behaviour::Cycle, None) => "cycles at one place".to_owned(),
+        (Behaviour::Stationary, _) => "steady fluctuation".to_owned(),
         _ => kind.to_string(),
     }
 }

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::numeric::text::{power_of_ten, rounded};
+use super::text::fitted;
+use crate::numeric::text::{exact, power_of_ten, rounded};
 
 /// Beyond this a range's width could overflow.
 const LARGEST: f64 = 1e300;
@@ -21,11 +22,20 @@ pub(crate) struct Axis {
     pub(super) label: String,
     scale: Scale,
     range: Option<[f64; 2]>,
+    caps: [f64; 2],
+    /// What stands at 0, 1, 2 and so on, in place of numbers.
+    names: Vec<String>,
 }
 
 impl Axis {
     pub fn linear(label: impl Into<String>) -> Self {
-        Self { label: label.into(), scale: Scale::Linear, range: None }
+        Self {
+            label: label.into(),
+            scale: Scale::Linear,
+            range: None,
+            caps: [f64::MIN, f64::MAX],
+            names: Vec::new(),
+        }
     }
 
     /// Numbers that are not positive lie on its low edge.
@@ -38,9 +48,19 @@ impl Axis {
         Self { scale: Scale::SignedLog(linear_within), ..Self::linear(label) }
     }
 
+    pub fn of_names(names: Vec<String>) -> Self {
+        let range = Some([-0.5, names.len() as f64 - 0.5]);
+        Self { names, range, ..Self::linear("") }
+    }
+
     /// Lines and cells are cut off outside the range. Points there lie on its edge.
     pub fn within(self, low: f64, high: f64) -> Self {
         Self { range: Some([low, high]), ..self }
+    }
+
+    /// Covers the data only this far, since numbers beyond would flatten the rest.
+    pub fn capped(self, low: f64, high: f64) -> Self {
+        Self { caps: [low, high], ..self }
     }
 
     fn warp(&self, number: f64) -> f64 {
@@ -59,7 +79,9 @@ impl Axis {
         let given = self.range.map(|range| range.map(|end| self.warp(end)));
         let given = given.filter(|&[low, high]| low < high && (high - low).is_finite());
         let ends = given.unwrap_or_else(|| {
-            let warped = data.map(|number| self.warp(number)).filter(|number| number.is_finite());
+            let finite = data.filter(|number| number.is_finite());
+            let capped = finite.map(|number| number.max(self.caps[0]).min(self.caps[1]));
+            let warped = capped.map(|number| self.warp(number)).filter(|number| number.is_finite());
             let (low, high) = warped.minmax().into_option().unwrap_or((0.0, 1.0));
             let size = low.abs().max(high.abs());
             let margin = match high - low {
@@ -103,6 +125,14 @@ impl Ruler<'_> {
 
     pub fn covers(&self, number: f64) -> bool {
         (-1e-9..=1.0 + 1e-9).contains(&self.share(number))
+    }
+
+    /// Each tick with its text.
+    pub fn labels(&self, gap: f64) -> Vec<(f64, String)> {
+        match &self.axis.names[..] {
+            [] => self.ticks(gap).into_iter().map(|tick| (tick, exact(tick))).collect(),
+            names => (0..).map(f64::from).zip(names.iter().map(|own| fitted(own, 70.0))).collect(),
+        }
     }
 
     /// Round numbers that lie about `gap` pixels apart, or more.

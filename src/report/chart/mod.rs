@@ -1,12 +1,15 @@
 //! Charts as SVG, which take their colours from the page around them or stand alone.
 
 mod axis;
+mod layers;
 mod svg;
 mod text;
 
 pub(crate) use axis::Axis;
-pub(crate) use svg::{for_print, side_by_side};
+pub(crate) use svg::figure;
 pub(crate) use text::{fitted, text_width};
+
+use std::fmt::{self, Display, Formatter};
 
 use super::palette::Palette;
 use crate::Colour;
@@ -21,18 +24,25 @@ pub(crate) enum Ink {
     Colour(Colour),
     Text,
     Muted,
+    Rule,
+    Paper,
 }
 
-impl Ink {
-    fn css(self) -> String {
+/// The attributes that set `currentColor`. A page recolours it by its class, and a file on its own
+/// needs no CSS, which converters to PDF read badly.
+impl Display for Ink {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         const SERIES: [&str; 6] =
             ["#0072b2", "#d55e00", "#009e73", "#b8569a", "#b98300", "#4aa3d8"];
-        match self {
-            Self::Series(index) => format!("var(--series-{},{})", index % 6, SERIES[index % 6]),
-            Self::Colour(colour) => format!("var(--{colour},{})", Palette::Paper.hex(colour)),
-            Self::Text => "var(--ink,#1c2128)".to_owned(),
-            Self::Muted => "var(--muted,#5d6673)".to_owned(),
-        }
+        let (class, hex) = match *self {
+            Self::Series(index) => (format!("series-{}", index % 6), SERIES[index % 6].into()),
+            Self::Colour(colour) => (colour.to_string(), Palette::Paper.hex(colour)),
+            Self::Text => ("ink".into(), "#1c2128".into()),
+            Self::Muted => ("faint".into(), "#5d6673".into()),
+            Self::Rule => ("rule".into(), "#dadfe5".into()),
+            Self::Paper => ("paper".into(), "#ffffff".into()),
+        };
+        write!(out, "class='{class}' color='{hex}'")
     }
 }
 
@@ -71,7 +81,7 @@ struct Layer {
 }
 
 /// Layers are drawn in the order given, and those with a label are in the legend. A NaN breaks a
-/// line and drops a point. An infinity lies on the edge, where a point is drawn hollow.
+/// line and drops a point. What is off the scale is a triangle on the edge.
 ///
 /// It prints as an `<svg>` element with all text escaped, so a template may mark it `|safe`.
 #[derive(Clone, Debug)]
@@ -79,18 +89,18 @@ pub(crate) struct Chart {
     title: String,
     x: Axis,
     y: Axis,
-    size: [f64; 2],
+    height: f64,
     layers: Vec<Layer>,
 }
 
 impl Chart {
     pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
-        Self { title: title.into(), x, y, size: [520.0, 320.0], layers: Vec::new() }
+        Self { title: title.into(), x, y, height: 220.0, layers: Vec::new() }
     }
 
-    /// In pixels, without the legend. A page shrinks it to fit.
-    pub fn sized(self, width: f64, height: f64) -> Self {
-        Self { size: [width, height], ..self }
+    /// For a picture of a plane.
+    pub fn square(self) -> Self {
+        Self { height: 320.0, ..self }
     }
 
     fn with(mut self, label: &str, ink: Ink, mark: Mark) -> Self {
@@ -127,6 +137,11 @@ impl Chart {
         let middles = || placed().map(|(x, [middle, ..])| [x, middle]);
         let spans = placed().map(|(x, [_, low, high])| [x, low, high]);
         self.band("", ink, spans).line(label, ink, middles()).points("", ink, middles())
+    }
+
+    /// Says in the legend what the bands of [`Self::with_intervals`] span.
+    pub fn bands_are(self, label: &str) -> Self {
+        self.band(label, Ink::Muted, [])
     }
 
     /// Thin separate lines, such as the pieces of contours.
@@ -220,6 +235,16 @@ mod tests {
             entry.split_once('\'').unwrap().0.parse::<f64>().unwrap()
         };
         assert!(second_entry("momentum") > second_entry("adadelta") + 15.0);
+    }
+
+    #[test]
+    fn a_value_past_the_cap_is_a_triangle_with_a_key() {
+        let drawn = |loss| {
+            let chart = Chart::new("", Axis::linear(""), Axis::linear("").capped(0.0, 4.0));
+            let svg = chart.points("", Ink::Text, [[0.0, 1.0], [1.0, loss]]).to_string();
+            (svg.matches("<circle").count(), svg.contains("off the scale"))
+        };
+        assert_eq!([drawn(3.9), drawn(59_100.0)], [(2, false), (1, true)]);
     }
 
     #[test]

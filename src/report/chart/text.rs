@@ -34,3 +34,17 @@ pub(crate) fn fitted(text: &str, width: f64) -> String {
     let Ok(escaped) = escape(kept, Html);
     escaped.to_string()
 }
+
+/// The text in lines of at most `width` pixels, each ready for an element.
+pub(super) fn wrapped(text: &str, width: f64) -> Vec<String> {
+    let mut lines = vec![String::new()];
+    for word in text.split_inclusive([' ', ',', ':', '/']) {
+        match lines.last_mut() {
+            Some(line) if line.is_empty() || text_width(line) + text_width(word) <= width => {
+                line.push_str(word);
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines.iter().map(|line| fitted(line.trim_end(), width)).collect()
+}

@@ -22,7 +22,8 @@ pub(super) fn files(kind: FolderKind, folder: &Path) -> Vec<String> {
         _ if !main.is_file() => None,
         FolderKind::Report => of_report(&main),
         FolderKind::Check => of_check(&main),
-        FolderKind::Training | FolderKind::Margins => is_titled("").then(|| names.collect()),
+        FolderKind::Margins | FolderKind::Diagnosis => None,
+        FolderKind::Training => is_titled("").then(|| names.collect()),
         FolderKind::Benchmark => is_titled("Benchmark").then(|| names.collect()),
         FolderKind::Comparison => is_titled("side by side").then(|| names.collect()),
         FolderKind::Attractors => is_titled("").then(|| {

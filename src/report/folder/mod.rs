@@ -32,6 +32,8 @@ pub enum FolderKind {
     Training,
     /// Of `margins`.
     Margins,
+    /// Of `diagnose`.
+    Diagnosis,
     /// Of `bench`, apart from its database.
     Benchmark,
     /// Of `tabulate`, or of `certify` with several optimizers.
@@ -78,6 +80,7 @@ impl FolderKind {
                 "curves.csv",
                 "curves.tex",
             ],
+            Self::Diagnosis => &["diagnosis.html", "diagnosis.json", "diagnosis.svg"],
             Self::Benchmark => &[
                 "index.html",
                 "stationary.png",

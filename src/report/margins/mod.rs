@@ -12,10 +12,12 @@ pub(crate) use self::words::{
     advice, dose, explanation, label, less_to_lose, losses, meaning, over_seeds, sentences, setting,
 };
 use super::certificate::counterexample_file;
-use super::chart::{Axis, Chart, Ink, for_print};
+use super::chart::{Axis, Chart, Ink, figure};
+use super::summary::name_of;
+use super::training::OVER_SEEDS;
 use crate::chain::course::LEAST_KEPT;
 use crate::numeric::text::counted;
-use crate::{ComparedMargins, Error, Margin, Margins, Result, Scheduling, Stress, json, to_json};
+use crate::{ComparedMargins, Margin, Margins, Result, Scheduling, Stress, json, to_json};
 
 #[derive(Template)]
 #[template(path = "margins.html")]
@@ -57,10 +59,10 @@ fn stresses(all: &[ComparedMargins]) -> Vec<Stress> {
 }
 
 fn chart(entries: &[Entry], stress: Stress, shares: Axis) -> Chart {
-    let chart =
-        Chart::new(stress.to_string(), Axis::log(format!("dose d: {}", meaning(stress))), shares);
-    let chart = chart.horizontal("", Ink::Text, LEAST_KEPT);
-    entries.iter().enumerate().fold(chart, |chart, (index, entry)| {
+    let title = format!("{stress}: {}", meaning(stress));
+    let chart = Chart::new(title, Axis::log("dose d"), shares);
+    let chart = chart.horizontal("margin: below here", Ink::Text, LEAST_KEPT);
+    let chart = entries.iter().enumerate().fold(chart, |chart, (index, entry)| {
         let Some(margin @ Margin { curve, .. }) = entry.margins.margins.get(&stress) else {
             return chart;
         };
@@ -77,7 +79,34 @@ fn chart(entries: &[Entry], stress: Stress, shares: Axis) -> Chart {
             }
             false => chart.with_intervals(&name, Ink::Series(index), &points),
         }
-    })
+    });
+    chart.bands_are(OVER_SEEDS)
+}
+
+/// All of one optimizer's margins beside the yardstick's, with a line for each stress.
+pub(crate) fn overview(ComparedMargins { own, against, .. }: &ComparedMargins) -> Chart {
+    let stresses = own.margins.keys().rev().collect_vec();
+    let names = Axis::of_names(stresses.iter().map(ToString::to_string).collect());
+    let doses = Axis::log("size of the disturbance, times the usual");
+    let mut chart = Chart::new("Margins", doses, names);
+    let sides =
+        [(own, label(own), Ink::Series(0), 0.16), (against, name_of(against), Ink::Muted, -0.16)];
+    for (margins, name, ink, shift) in
+        sides.into_iter().take(2 - usize::from(own.margins == against.margins))
+    {
+        let placed = (0..).zip(&stresses).filter_map(|(line, stress)| {
+            Some((f64::from(line) + shift, margins.margins.get(*stress)?))
+        });
+        let bounds = placed.clone().filter(|(_, own)| own.at_least);
+        let bounds = bounds.map(|(y, own)| [[own.dose, y], [4.0 * own.dose, y]]).collect_vec();
+        chart = chart
+            .strokes("", ink, placed.clone().map(|(y, own)| [[own.low, y], [own.high, y]]))
+            .arrows("", ink, bounds)
+            .points(&name, ink, placed.map(|(y, own)| [own.dose, y]));
+    }
+    let is_bounded = own.margins.values().chain(against.margins.values()).any(|own| own.at_least);
+    let chart = chart.strokes(OVER_SEEDS, Ink::Muted, []);
+    chart.arrows(if is_bounded { "at least" } else { "" }, Ink::Muted, [])
 }
 
 /// One for each stress. They have one scale of shares, or a trifle would look like a collapse.
@@ -88,8 +117,7 @@ pub(crate) fn charts(all: &[ComparedMargins]) -> Vec<Chart> {
     let [low, high] =
         points.fold([LEAST_KEPT, 1.0], |[low, high], at| [low.min(at.low), high.max(at.high)]);
     let room = 0.04 * (high - low);
-    let shares =
-        Axis::linear("share of the fall in loss that is kept").within(low - room, high + room);
+    let shares = Axis::linear("share of fall in loss kept").within(low - room, high + room);
     stresses(all).into_iter().map(|stress| chart(&entries, stress, shares.clone())).collect()
 }
 
@@ -120,10 +148,10 @@ pub(crate) fn files(all: &[ComparedMargins]) -> Result<super::Files> {
     let (entries, stresses) = (entries(all), stresses(all));
     let charts = &charts(all);
     let title = if let [one] = all { label(&one.own) } else { counted(all.len(), "optimizer") };
-    let page = Page { all, title, stresses: &stresses, charts }
-        .render()
-        .map_err(|error| Error::Invalid(format!("cannot lay out the page: {error}")))?;
-    let figure = (!charts.is_empty()).then(|| ("margins.svg", for_print(charts, 3)));
+    let page = super::rendered(&Page { all, title, stresses: &stresses, charts })?;
+    let (network, seeds) = (&all[0].own.network, counted(all[0].own.seeds, "seed"));
+    let title = format!("How much disturbance training on {network} can take (medians of {seeds})");
+    let figure = (!charts.is_empty()).then(|| ("margins.svg", figure(&title, charts)));
     let files = [("margins.html", page), ("margins.json", json::to_text(&document(all)))];
     let files = files.into_iter().chain(figure).map(|(name, text)| (name, text.into_bytes()));
     let files = files.chain(tables::files(&entries, &stresses)?);

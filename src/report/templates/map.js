@@ -2,17 +2,22 @@
 const [form, palette, tip, answer] = ["controls", "colour-blind", "tip", "answer"].map(byId);
 const fields = [...form.elements];
 const defaults = new Map(fields.map((field) => [field, field.value]));
-let rowGroups, columnGroups, chosen;
+let rowGroups, columnGroups, chosen, pressed;
 
 const paint = () => paintMap(form.colour.value, chosen);
 
+function offered(filter, text) {
+  const choices = filter.choices(text).slice(0, 12);
+  return choices.length > 0 ? `Try: ${choices.join("; ")}.` : "";
+}
+
 function status() {
-  if (rows.order.length === 0) return `No setup matches “${form.setups.value}”. Try part of a name, or a label of the map's rows.`;
+  if (rows.order.length === 0) return `No setup matches “${form.setups.value}”. ${offered(setupFilter, form.setups.value)}`;
   if (data.columns[0].length === 0) return "No test is scorable, so there is no map.";
   if (columns.order.length === 0) {
     const among = form.figure.value ? ` among “${form.figure.selectedOptions[0].text}”` : "";
     if (!form.tests.value.trim()) return `No scorable test is${among}.`;
-    return `No scorable test matches “${form.tests.value}”${among}. Try part of a name, or a label of the map's columns.`;
+    return `No scorable test matches “${form.tests.value}”${among}. ${offered(testFilter, form.tests.value)}`;
   }
   const isThinned = [rows, columns].some(({ thickness }) => thickness * devicePixelRatio < 1);
   return (
@@ -35,6 +40,7 @@ function filter() {
   rowGroups = chosenRows(form.setups.value);
   columnGroups = chosenColumns(form.tests.value, form.figure.value, form.property.selectedIndex);
   showRankings(rowGroups, membersOf(columnGroups));
+  suggest();
   arrange();
 }
 
@@ -84,9 +90,12 @@ function showAnswer() {
   if (!chosen) return;
   const names = [data.setups[chosen.setup], data.tests[chosen.test]];
   answer.querySelectorAll("code").forEach((code, index) => (code.textContent = names[index]));
-  answer.querySelector(".swatch").className = `swatch ${data.colours[colourAt(chosen.setup, chosen.test)][0]}`;
+  const [colour] = data.colours[colourAt(chosen.setup, chosen.test)];
+  answer.querySelector(".swatch").className = `swatch ${colour}`;
+  // These colours are earned by the worst runs, and the first run may be healthy.
+  const options = [...data.options, ...(["violet", "yellow"].includes(colour) ? ["--worst"] : [])];
   byId("result").textContent = resultOf(chosen);
-  const words = names.some((name) => name.startsWith("-")) ? [...data.options, "--", ...names] : [...names, ...data.options];
+  const words = names.some((name) => name.startsWith("-")) ? [...options, "--", ...names] : [...names, ...options];
   byId("command").textContent = ["optgauntlet", "run", ...words].map(quoted).join(" ");
 }
 
@@ -123,21 +132,24 @@ function move(event) {
   else choose({ setup: firstInView(rows), test: firstInView(columns) });
 }
 
-function suggest(id, groups) {
-  for (const value of new Set(groups.map(({ label }) => label))) byId(id).append(element("option", { value }));
+function suggest() {
+  for (const [field, filter] of [[form.setups, setupFilter], [form.tests, testFilter]]) {
+    field.list.replaceChildren(...filter.choices(field.value).map((value) => element("option", { value })));
+  }
 }
 
-suggest("setups-labels", data.rows);
-suggest("tests-labels", data.columns.flat());
 palette.autocomplete = "off";
 
 form.addEventListener("input", ({ target }) => (target === form.zoom ? arrange() : filter()));
 form.addEventListener("submit", (event) => event.preventDefault());
 viewport.addEventListener("scroll", paint);
+addEventListener("scroll", () => (tip.hidden = true), { capture: true });
 viewport.addEventListener("keydown", move);
 canvas.addEventListener("pointermove", showTip);
 canvas.addEventListener("pointerleave", () => (tip.hidden = true));
-canvas.addEventListener("click", (event) => choose(cellUnder(event) ?? chosen));
+// A click's own position is rounded to whole pixels, and a cell may be narrower.
+canvas.addEventListener("pointerdown", (event) => (pressed = cellUnder(event)));
+canvas.addEventListener("click", () => choose(pressed ?? chosen));
 answer.querySelector("button").addEventListener("click", () => choose(null));
 palette.addEventListener("change", paint);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", paint);

@@ -134,7 +134,7 @@ function paintMap(highlighted, marked) {
   const [width, height] = [viewport.clientWidth, viewport.clientHeight];
   const [across, down, left, top] = [width, height, margin, TOP].map((size) => Math.round(size * devicePixelRatio));
   Object.assign(canvas, { width: across, height: down });
-  Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+  Object.assign(canvas.style, { width: `${across / devicePixelRatio}px`, height: `${down / devicePixelRatio}px` });
   columns.under = membersUnder(columns, viewport.scrollLeft, across - left);
   rows.under = membersUnder(rows, viewport.scrollTop, down - top);
   paintCells(left, top, highlighted);
@@ -166,13 +166,15 @@ function scrollMapTo(cell) {
 }
 
 // The gap after a group counts as its last member, so that no click on the map misses.
-function memberAt({ under }, offset) {
-  const pixel = Math.floor(offset * devicePixelRatio);
+function memberAt({ under }, position, canvasEdge, inset) {
+  // The browser paints the canvas from the nearest device pixel.
+  const pixel = Math.floor(position * devicePixelRatio) - Math.round(canvasEdge * devicePixelRatio) - Math.round(inset * devicePixelRatio);
   if (pixel < 0) return -1;
   return under.subarray(Math.max(0, pixel - Math.ceil(GAP * devicePixelRatio)), pixel + 1).findLast((member) => member >= 0) ?? -1;
 }
 
-function cellUnder({ offsetX, offsetY }) {
-  const [test, setup] = [memberAt(columns, offsetX - margin), memberAt(rows, offsetY - TOP)];
+function cellUnder({ clientX, clientY }) {
+  const { left, top } = canvas.getBoundingClientRect();
+  const [test, setup] = [memberAt(columns, clientX, left, margin), memberAt(rows, clientY, top, TOP)];
   return test >= 0 && setup >= 0 ? { setup, test } : null;
 }

@@ -25,6 +25,7 @@ function rank({ label, members }, tests) {
   return {
     label, counts, best, median,
     bestSetup: data.setups[setups[leader]],
+    ties: setups.filter((_, row) => row !== leader && shares[row] === best).map((setup) => data.setups[setup]),
     bestCounts: counts[leader],
     tuned: tuned / tests.length,
     blue: blue / tests.length,
@@ -41,11 +42,19 @@ function element(tag, properties, ...children) {
 function fillTable(id, rows, whenEmpty) {
   const lines = rows.length > 0 ? rows : [[element("td", { colSpan: 5, className: "muted" }, whenEmpty)]];
   byId(id).replaceChildren(...lines.map((line) => element("tr", {}, ...line)));
+  nameCells();
+}
+
+function tiesOf(own, rankings) {
+  const level = rankings.filter((other) => other !== own && other.best === own.best);
+  const ties = [...own.ties, ...level.map(({ bestSetup }) => bestSetup)];
+  const more = ties.length > 3 ? ` and ${ties.length - 3} more` : "";
+  return ties.length > 0 ? ` ties with ${ties.slice(0, 3).join("; ")}${more}` : "";
 }
 
 function showRankings(groups, tests) {
   const rankings = tests.length > 0 ? groups.map((group) => rank(group, tests)).sort((a, b) => b.best - a.best) : [];
-  const name = (text) => element("td", {}, element("code", {}, text));
+  const name = (text, remark = "") => element("td", {}, element("code", {}, text), remark);
   const number = (text) => element("td", { className: "number" }, text);
   const shares = (...values) => values.map(percent).map(number);
   const part = (count, colour) =>
@@ -54,7 +63,7 @@ function showRankings(groups, tests) {
 
   fillTable(
     "by-best-setup",
-    rankings.map(({ bestSetup, bestCounts, best, tuned, blue }) => [name(bestSetup), bar(bestCounts), ...shares(best, tuned, blue)]),
+    rankings.map((own) => [name(own.bestSetup, tiesOf(own, rankings)), bar(own.bestCounts), ...shares(own.best, own.tuned, own.blue)]),
     "There is nothing to rank.",
   );
   const sensitive = rankings.filter(({ sensitivity }) => sensitivity !== null).sort((a, b) => a.sensitivity - b.sensitivity);

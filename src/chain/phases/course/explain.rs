@@ -18,7 +18,7 @@ use crate::optimizer::StateAccess;
 
 const BEHAVIOUR: &str = "falls short";
 /// Any change to a run shifts its end a little, so a smaller share of the harm says nothing.
-const LEAST_SHARE: f64 = 0.25;
+pub(crate) const LEAST_SHARE: f64 = 0.25;
 /// A part must also carry the harm in those of the first so many runs that suffer it.
 const RUNS: u64 = 3;
 const MOST_LINKS_TOLD: usize = 10;

@@ -9,7 +9,7 @@ mod schedule;
 use itertools::Itertools;
 
 pub(super) use explain::explain;
-pub(crate) use explain::{describe, outcome};
+pub(crate) use explain::{LEAST_SHARE, describe, outcome};
 pub(crate) use schedule::Schedule;
 
 use super::judge::LEAST_HARM;

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Answer, HARDLY, NEAR_ADAMW, Point, beside_adamw, first_of};
+use super::training::{HARDLY, NEAR_ADAMW, beside_adamw};
+use super::{Answer, Point, first_of};
 use crate::certificate::{Certificate, Repair};
 use crate::numeric::text::{exact, rounded};
 use crate::report::margins;
@@ -39,22 +40,19 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         _ => NOTHING,
     };
     Answer {
-        question: "What should I change?".to_owned(),
+        question: "What would help?".to_owned(),
         verdict: verdict.to_owned(),
         tone: None,
-        section: Some(advice.first().map_or("verdicts", |first| first.section)),
+        section: Some(advice.first().map_or("findings", |first| first.section)),
         points: advice.into_iter().flat_map(|each| each.points).collect(),
     }
 }
 
 fn on_code(certificate: &Certificate) -> Option<Advice> {
     let defects = certificate.check.as_ref()?.defects.iter().filter(|defect| defect.fails_check());
-    let points = defects.map(|defect| Point {
-        text: match defect.law.definition().usual_cause {
-            Some(cause) => format!("Fix the bug {}. Look for {cause}.", defect.key),
-            None => format!("Fix the bug {}.", defect.key),
-        },
-        file: Some(defect.file_name()),
+    let points = defects.map(|defect| {
+        let hint = defect.law.definition().usual_cause.map(|cause| format!(" Look for {cause}."));
+        Point::shown(format!("Fix {}.{}", defect.key, hint.unwrap_or_default()), defect.file_name())
     });
     let points = first_of(points.collect());
     (!points.is_empty()).then(|| Advice {

@@ -4,12 +4,13 @@ use itertools::{Itertools, chain};
 
 use super::{Answer, Point, not_tried};
 use crate::certificate::Certificate;
+use crate::numeric::text::exact;
 use crate::report::margins::{dose, label, less_to_lose, over_seeds};
 use crate::score::Colour;
 use crate::{ComparedMargins, Margins, Stress};
 
 /// What the report calls the yardstick.
-pub(super) fn name_of(yardstick: &Margins) -> String {
+pub(in crate::report) fn name_of(yardstick: &Margins) -> String {
     Some(label(yardstick)).filter(|name| name != "adamw").unwrap_or("AdamW".to_owned())
 }
 
@@ -25,33 +26,52 @@ pub(super) fn disturbance(stress: Stress, dose: &str) -> String {
     }
 }
 
+fn noun(stress: &Stress) -> &'static str {
+    match stress {
+        Stress::Rate => "a high rate",
+        Stress::ColdStart => "a start without warm-up",
+        Stress::Spike => "a gradient spike",
+        Stress::Outliers => "repeated spikes",
+        Stress::Quiet => "a start on tiny gradients",
+        Stress::Adversary => "a hostile mix of gradients",
+    }
+}
+
 pub(super) fn answer(certificate: &Certificate) -> Answer {
     let question = "How much can it take?".to_owned();
     let Some(measured) = &certificate.margins else { return not_tried(question) };
     let ComparedMargins { own, strengths, weaknesses, against, .. } = measured;
     let name = name_of(against);
-    let [more, less] = [strengths, weaknesses].map(|stresses| stresses.iter().join(", "));
+    let [more, less] =
+        [strengths, weaknesses].map(|stresses| stresses.iter().map(noun).join(" and "));
+    let is_yardstick = own.margins == against.margins;
     let (verdict, tone) = match (strengths.len(), weaknesses.len()) {
         _ if !own.trains => (format!("Nothing: it does not train {}.", own.network), Colour::Red),
         _ if !against.trains => (
             format!("{name} does not train {}, so these stand alone.", own.network),
             Colour::Yellow,
         ),
+        (0, 0) if is_yardstick => (format!("As much as {name}, the yardstick."), Colour::Green),
         (0, 0) => (format!("About as much as {name}."), Colour::Green),
-        (_, 0) => (format!("More than {name}: {more}."), Colour::Blue),
-        (0, _) => (format!("Less than {name}: {less}."), Colour::Orange),
-        _ => (format!("More than {name}: {more}. Less: {less}."), Colour::Yellow),
+        (_, 0) => (format!("More than {name}: it better survives {more}."), Colour::Blue),
+        (0, _) => (format!("Less than {name}: it suffers more from {less}."), Colour::Orange),
+        _ => (format!("It survives {more} better than {name}, and {less} worse."), Colour::Yellow),
     };
     let shown = chain!(weaknesses, strengths, [&Stress::Spike, &Stress::Rate], own.margins.keys());
     let shown = shown.unique().filter_map(|stress| Some((stress, own.margins.get(stress)?)));
     let points =
         shown.take((strengths.len() + weaknesses.len()).max(2)).map(|(&stress, margin)| {
-            let theirs = against.margins.get(&stress).map(|own| format!("; {name}: {}", dose(own)));
+            let theirs = against.margins.get(&stress).filter(|_| !is_yardstick);
+            let theirs = theirs.map(|own| format!("; {name}: {}", dose(own)));
             let (own, seeds) = (disturbance(stress, &dose(margin)), over_seeds(margin));
-            format!("{stress}: {own}{seeds}{}.", theirs.unwrap_or_default())
+            format!("It takes {own}{seeds}{}.", theirs.unwrap_or_default())
         });
     let caveat = less_to_lose(measured);
     let tone = if caveat.is_some() && weaknesses.is_empty() { Colour::Yellow } else { tone };
-    let points = chain!(points, caveat).map(Point::from).collect();
+    let rate = own.best_lr.map(|rate| format!(", at lr={}", exact(rate))).unwrap_or_default();
+    let tuned = if own.is_tuned && own.best_lr.is_some() { ", its best rate there" } else { "" };
+    let setting = format!("Measured on {}{rate}{tuned}.", own.network);
+    let remarks = chain!(caveat, [setting]).map(Point::essential);
+    let points = points.map(Point::from).chain(remarks).collect();
     Answer { question, verdict, tone: Some(tone), points, section: Some("margins") }
 }

@@ -4,6 +4,7 @@ use indicatif::HumanCount;
 use itertools::{Itertools, chain};
 
 use super::margins::disturbance;
+use super::searches::limits;
 use super::{Answer, Point, first_of, not_tried};
 use crate::adversary::Finding;
 use crate::certificate::{Certificate, Evidence};
@@ -20,8 +21,8 @@ struct Break {
 }
 
 impl Break {
-    fn new(verdict: &str, text: String, file: Option<String>) -> Self {
-        Self { verdict: verdict.to_owned(), points: vec![Point { text, file }] }
+    fn new(verdict: &str, point: Point) -> Self {
+        Self { verdict: verdict.to_owned(), points: vec![point] }
     }
 }
 
@@ -35,6 +36,7 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         other_failures(certificate)
     )
     .collect_vec();
+    let limits = limits(certificate);
     let verdict = match found.first() {
         Some(first) => first.verdict.clone(),
         None if certificate.attacks().all(|attack| !attack.tried_chains()) => {
@@ -43,14 +45,11 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         None if certificate.partial || certificate.is_of_matrices() => {
             "Too little was tried to say.".to_owned()
         }
-        None => "Nothing that was tried.".to_owned(),
+        None if limits.is_empty() => "Nothing that was tried.".to_owned(),
+        None => "Nothing in a narrow search, which says little.".to_owned(),
     };
-    let matrices = certificate.is_of_matrices().then(|| {
-        "Left out: what it does to a 1×1 matrix, as on most test functions. The details have that."
-            .to_owned()
-            .into()
-    });
-    let points = found.into_iter().flat_map(|each| each.points).chain(matrices).collect();
+    let limits = (!limits.is_empty()).then(|| Point::essential(limits.join(" ")));
+    let points = found.into_iter().flat_map(|each| each.points).chain(limits).collect();
     Answer { question, verdict, tone: None, points, section: Some("findings") }
 }
 
@@ -80,8 +79,11 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
     };
     let text = format!("{}{cause}", margins::losses(weakest.losses?));
     let verdict = format!("Training with {}.", disturbance(weakest.stress, &exact(weakest.dose)));
-    let file = certificate.weakest_run().map(|(name, _)| counterexample_file(&name));
-    Some(Break::new(&verdict, text, file))
+    let point = match certificate.weakest_run() {
+        Some((name, _)) => Point::shown(text, counterexample_file(&name)),
+        None => Point::at(text, "margins"),
+    };
+    Some(Break::new(&verdict, point))
 }
 
 fn in_training(certificate: &Certificate) -> Option<Break> {
@@ -92,13 +94,14 @@ fn in_training(certificate: &Certificate) -> Option<Break> {
         let phases =
             earlier.iter().filter_map(|link| Some(link.task.phase()?.describe(link.steps)));
         let text = format!(
-            "On {}, after {}, it {}.{}",
+            "On {}{}, after {}, it {}.{}",
             chain.links[0].network().map_or("", |network| network.name()),
+            evidence.rate_beside(certificate),
             phases.format(" and then "),
             chain.failure.wording(chain.rules()),
             beside_control(&evidence.finding)
         );
-        Point { text, file: Some(evidence.file()) }
+        Point::shown(text, evidence.file())
     });
     let points = first_of(points.collect());
     (!points.is_empty()).then(|| Break { verdict: "A shock in training.".to_owned(), points })
@@ -125,7 +128,7 @@ fn shortest_divergence(certificate: &Certificate) -> Option<Break> {
         beside_control(&evidence.finding)
     );
     let verdict = format!("A chain of {}.", counted(links.len(), "test function"));
-    Some(Break::new(&verdict, text, Some(evidence.file())))
+    Some(Break::new(&verdict, Point::essential(Point::shown(text, evidence.file()))))
 }
 
 /// On the mildest pool that shows it.
@@ -139,7 +142,7 @@ fn lone_divergence(certificate: &Certificate) -> Option<Break> {
         let text = format!(
             "At your settings and with empty state, it diverges on {own} of {all} test functions, such as `{test}`."
         );
-        Some(Break::new("Some test functions alone.", text, None))
+        Some(Break::new("Some test functions alone.", Point::at(text, "alone")))
     })
 }
 
@@ -152,7 +155,10 @@ fn other_failures(certificate: &Certificate) -> Option<Break> {
         format!("{} {place}", chains.iter().map(|chain| noun(chain.failure)).unique().format(", "))
     });
     let found = Some(found.format("; ").to_string()).filter(|text| !text.is_empty())?;
-    Some(Break::new("Chains of test functions.", format!("The searches found {found}."), None))
+    Some(Break::new(
+        "Chains of test functions.",
+        Point::at(format!("The searches found {found}."), "findings"),
+    ))
 }
 
 fn noun(failure: Failure) -> &'static str {

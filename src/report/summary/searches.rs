@@ -1,0 +1,157 @@
+//! What each search for a failing chain found.
+
+use itertools::{Itertools, chain};
+
+use crate::adversary::{Attack, Standing};
+use crate::certificate::Certificate;
+use crate::chain::{Failure, Kind, StandardPool};
+use crate::numeric::text::{brief, counted, percent};
+use crate::report::attractors::short_rarity;
+use crate::report::prose::{NOT_TRIED, at_other_rate, telling_score};
+use crate::report::standing::narrowed;
+use crate::score::Colour;
+
+/// Below this median score, passing says little.
+const BARELY_MOVES: f64 = 0.1;
+
+pub(crate) struct Searches {
+    /// What was found, and then what limits that.
+    pub sentences: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+pub(crate) struct Row {
+    pub pool: String,
+    pub failure: String,
+    pub standing: Standing,
+    pub tone: Option<Colour>,
+    pub grounds: String,
+}
+
+impl Row {
+    pub fn cells(&self) -> Vec<String> {
+        [&self.pool, &self.failure, self.standing.plain(), &self.grounds].map(String::from).into()
+    }
+}
+
+impl Searches {
+    pub fn of(certificate: &Certificate) -> Self {
+        let limits = limits(certificate);
+        let mut rows = rows(certificate);
+        // Green would say that it is safe, which a narrow search cannot show.
+        for row in rows.iter_mut().filter(|row| row.standing.passes()) {
+            row.tone = row.tone.filter(|_| limits.is_empty() && !row.grounds.contains("narrowed"));
+        }
+        let count =
+            |test: fn(Standing) -> bool| rows.iter().filter(|row| test(row.standing)).count();
+        let (found, tried) = (count(Standing::fails), count(|own| own != Standing::NotTried));
+        let opening = match (found, tried) {
+            (_, 0) => "No chain of unit tests was tried.".to_owned(),
+            (0, _) => format!("None of these {tried} searches found a way to make it fail."),
+            _ => format!(
+                "{found} of these {tried} searches found a way to make it fail. Nearly every optimizer fails some, so compare optimizers by their margins."
+            ),
+        };
+        Self { sentences: chain!([opening], limits).collect(), rows }
+    }
+}
+
+/// Why finding nothing would say less than usual.
+pub(super) fn limits(certificate: &Certificate) -> Vec<String> {
+    let left_out = StandardPool::names().filter(|&pool| !certificate.pools.contains_key(pool));
+    let left_out = left_out.map(|pool| match pool {
+        "full" => "the whole suite".to_owned(),
+        "extreme" => "extreme gradients".to_owned(),
+        "networks" => "shocks in training".to_owned(),
+        other => format!("{other} test functions"),
+    });
+    let left_out = Some(left_out.format(", ").to_string()).filter(|list| !list.is_empty());
+    let first =
+        certificate.pools.first().map(|(_, pool)| pool).filter(|pool| pool.standing.passes());
+    let narrowing = first.and_then(|pool| pool.relay.narrowing());
+    let median = first.and_then(|pool| pool.relay.median_score).filter(|&own| own < BARELY_MOVES);
+    chain!(
+        left_out.map(|list| format!("Not searched: {list}.")),
+        narrowing.map(|scope| format!("The search was narrowed to {scope}.")),
+        median.map(|median| format!(
+            "It barely moves on the test functions, where it scores {}.",
+            brief(median)
+        )),
+        certificate.is_of_matrices().then(|| {
+            "Most test functions give it a 1×1 matrix, so they say little about it.".to_owned()
+        })
+    )
+    .collect()
+}
+
+fn rows(certificate: &Certificate) -> Vec<Row> {
+    let mut rows = Vec::new();
+    let mut add = |pool: &str, failure: &str, standing: Standing, grounds| {
+        let (pool, failure) = (pool.to_owned(), failure.to_owned());
+        rows.push(Row { pool, failure, standing, tone: standing.tone(), grounds });
+    };
+    for attack in certificate.attacks() {
+        let (trains, fails_alone) =
+            (attack.pool == "networks", attack.standing == Standing::FailsAlone);
+        let rate = at_other_rate(&attack.optimizer, &certificate.optimizer);
+        if attack.failure == Failure::Divergence && (!trains || fails_alone) {
+            let standing = if fails_alone { Standing::Refuted } else { Standing::Passed };
+            add(&attack.pool, "divergence alone", standing, lone_failures(attack) + &rate);
+        }
+        let pool = if attack.failure.kind() == Kind::Loop { "loops" } else { &attack.pool };
+        let harmful = if trains && attack.failure == Failure::Spike { "harmful " } else { "" };
+        let scope = narrowed(attack.narrowing().filter(|_| attack.standing.passes()));
+        let grounds = grounds(certificate, attack) + &rate + &scope;
+        add(pool, &format!("{harmful}{}", attack.failure), attack.standing, grounds);
+    }
+    if let Some(attempt) = &certificate.stability {
+        let grounds = "on quadratic bowls only, by a checked proof".to_owned();
+        add("loops", "instability", attempt.standing, grounds);
+    }
+    rows
+}
+
+fn lone_failures(attack: &Attack) -> String {
+    let elsewhere = match attack.fails_alone_elsewhere.len() {
+        0 => String::new(),
+        count => format!(
+            " ({count} only when they start where a chain left the parameters or the schedule)"
+        ),
+    };
+    let (failing, all) =
+        (attack.lone_failures().count(), attack.tests_used + attack.fails_alone.len());
+    let median =
+        attack.median_score.map(|median| format!("; its median score is {}", brief(median)));
+    format!(
+        "a fresh optimizer diverges on {failing} of {}{elsewhere}{}",
+        counted(all, "test"),
+        median.unwrap_or_default()
+    )
+}
+
+fn grounds(certificate: &Certificate, attack: &Attack) -> String {
+    if !attack.tried_chains() {
+        return NOT_TRIED.to_owned();
+    }
+    let tried = format!(
+        "{}{}",
+        if attack.exhaustive { "all " } else { "" },
+        counted(attack.scope.chains, "chain")
+    );
+    let worst = telling_score(attack)
+        .map(|score| format!("worst {} {}", attack.failure.measure(), brief(score)));
+    if attack.chains == Standing::Proved {
+        let worst = worst.map(|worst| format!(", {worst}")).unwrap_or_default();
+        return format!("a checked proof; also {tried}{worst}");
+    }
+    let random = attack.random_failures.map(|rate| match rate.count {
+        0 => format!("under {} at random", percent(rate.high)),
+        _ if attack.is_refuted() => format!("{} at random", percent(rate.rate)),
+        _ => "some at random that other seeds did not confirm".to_owned(),
+    });
+    let pool =
+        certificate.pools.get(&attack.pool).filter(|pool| pool.relay.failure == attack.failure);
+    let odds = pool.and_then(|pool| short_rarity(pool.rarity.as_ref()?));
+    let random = odds.filter(|_| attack.is_refuted()).map(|odds| odds + " at random").or(random);
+    [Some(tried), worst, random].into_iter().flatten().join(", ")
+}
