@@ -143,9 +143,14 @@ def habit_rows(results: dict[str, Any]) -> tuple[list[str], list[list[Any]]]:
     return header, [[short(name), *(row[index] for index in shown)] for name, row in rows.items()]
 
 
-def library_page(library: str, work: Path, folder: Path) -> list[int]:
+def library_page(library: str, work: Path, folder: Path, runs: bool) -> list[int]:
     """Writes a library's page and scripts, and returns its row of the overview."""
-    results = {name: result_of(name, work) for name in optimizers_of(library)}
+    results = {
+        name: result_of(name, work)
+        if runs or name in OUT_OF_REACH or (work / name).exists()
+        else {"error": "it was not run"}
+        for name in optimizers_of(library)
+    }
     checked = {name: result for name, result in results.items() if "error" not in result}
     found = [finding for name in checked for finding in findings_of(name, work)]
     confirmed = [each for each in found if each.cause("real") and reproduces(each.script)]
@@ -177,9 +182,10 @@ def library_page(library: str, work: Path, folder: Path) -> list[int]:
     return [len(checked), len(unchecked), with_defects, len(confirmed), false_alarms, unsure]
 
 
-def publish(part: Path, work: Path) -> None:
+def publish(part: Path, work: Path, runs: bool = True) -> None:
+    """Unless it `runs` those that `work` lacks, they are listed as not checked."""
     rows = {
-        f"[{each}]({each}/README.md)": library_page(each, work, part / each) for each in MODULES
+        f"[{each}]({each}/README.md)": library_page(each, work, part / each, runs) for each in MODULES
     }
     rows["all"] = [sum(column) for column in zip(*rows.values(), strict=True)]
     header = ["library", "checked", "not checked", "with a defect", "defects", "false alarms"]
@@ -198,7 +204,7 @@ def publish(part: Path, work: Path) -> None:
 
 def main(work: Path, patterns: list[str]) -> None:
     if patterns == ["--publish"]:
-        publish(work / "pages", work)
+        publish(work / "pages", work, runs=False)
         shutil.rmtree(PAGES)
         shutil.move(work / "pages", PAGES)
         return

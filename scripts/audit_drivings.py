@@ -39,14 +39,14 @@ def wsam(model: Any, lr: float = 1e-3, rho: float = 0.05) -> Any:
 class GSAM(pytorch_optimizer.GSAM):
     def __init__(self, model: Any, lr: float = 1e-3, alpha: float = 0.4) -> None:
         base = torch.optim.AdamW(model.parameters(), lr)
-        rates = pytorch_optimizer.CosineScheduler(base, t_max=10_000, max_lr=lr, min_lr=lr)
+        rates: Any = pytorch_optimizer.CosineScheduler(base, t_max=10_000, max_lr=lr, min_lr=lr)
         radius = pytorch_optimizer.ProportionScheduler(
             rates, lr, lr, max_value=0.05, min_value=0.05
         )
         super().__init__(model.parameters(), base, model, radius, alpha)
 
     def step(self, closure: Any = None) -> Any:
-        return super().step(torch.enable_grad()(lambda: (None, closure())))  # type: ignore[arg-type, return-value]
+        return super().step(torch.enable_grad()(lambda: (None, closure())))  # type: ignore[arg-type]
 
 
 def curvatures(optimizer: Any) -> list[torch.Tensor]:
@@ -65,7 +65,7 @@ class SophiaH(pytorch_optimizer.SophiaH):
 
 def join_a_group_of_one() -> None:
     if not torch.distributed.is_initialized():
-        store = torch.distributed.HashStore()
+        store = torch.distributed.HashStore()  # type: ignore[attr-defined]
         torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
 
 
@@ -85,13 +85,13 @@ class SparseAdam(torch.optim.SparseAdam):
         dense = [(p, p.grad) for p in held if p.grad is not None]
         for p, gradient in dense:
             p.grad = gradient.to_sparse()
-        super().step()
+        super().step()  # type: ignore[no-untyped-call]
         for p, gradient in dense:
             p.grad = gradient
 
 
 def timm_lookahead(params: Any, lr: float = 1e-3, k: int = 6, alpha: float = 0.5) -> Any:
-    return timm.optim.Lookahead(torch.optim.AdamW(params, lr), alpha, k)
+    return timm.optim.Lookahead(torch.optim.AdamW(params, lr), alpha, k)  # type: ignore[attr-defined, no-untyped-call]
 
 
 def wrapper(params: Any, lr: float = 1e-3, momentum: float = 0.9) -> Any:
@@ -107,6 +107,13 @@ def split(params: Any, lr: float = 1e-3) -> Any:
     parts = {heavyball.AdamW: 0, heavyball.LaProp: 1}.items()
     held = [(kind, [p for p in params if (p.ndim >= 2) == side]) for kind, side in parts]
     return heavyball.SplitOpt([{"params": own, "optimizer": kind, "lr": lr} for kind, own in held])
+
+
+class SAMWrapper(heavyball.SAMWrapper):  # type: ignore[misc]
+    """Its `train()` and `eval()` are only for a wrapped optimizer that has them."""
+
+    def train(self, mode: bool = True) -> None:
+        pass
 
 
 def dpsgd(lr: float = 1e-3, momentum: float = 0.9) -> Any:
@@ -159,6 +166,7 @@ DRIVINGS: dict[str, str | Callable[..., Any]] = {
     "pytorch_optimizer.WSAM": wsam,
     "timm.optim.Lookahead": timm_lookahead,
     "timm.optim.SGDP": "lr=0.01",
+    "heavyball.SAMWrapper": SAMWrapper,
     "heavyball.SplitOpt": split,
     "schedulefree.ScheduleFreeWrapper": wrapper,
     "schedulefree.ScheduleFreeWrapperReference": reference_wrapper,

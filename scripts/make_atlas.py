@@ -1,6 +1,6 @@
 """Remakes reports/, or the parts of it that are named: built-in, torch, maps, audit, margins.
 
-Needs the package with its test extra.
+Needs the package with its extra `atlas`.
 """
 
 import json

@@ -53,3 +53,21 @@ def tables_that_scroll(page):
     return page.locator(".scroll").evaluate_all(
         "all => all.filter(it => it.scrollWidth > it.clientWidth + 1).map(it => it.innerText)"
     )
+
+
+SPLIT_WORDS = """cells => cells.flatMap(cell => {
+  const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), split = [];
+  while (texts.nextNode()) {
+    for (const word of texts.currentNode.data.matchAll(/(?<!\\S)[\\w.]{1,30}(?!\\S)/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map(box => box.top)).size > 1) split.push(word[0]);
+    }
+  }
+  return split;
+})"""
+
+
+def split_words(page):
+    return page.locator("td, th").evaluate_all(SPLIT_WORDS)

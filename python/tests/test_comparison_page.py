@@ -28,13 +28,16 @@ def visit(site, page):
 
 
 def column(page, title):
-    index = page.locator("th").all_text_contents().index(title)
-    return page.locator(f"td:nth-child({index + 1})").all_text_contents()
+    table = page.locator("table", has=page.locator("th", has_text=title)).first
+    index = table.locator("th").all_text_contents().index(title)
+    return table.locator(f"td:nth-child({index + 1})").all_text_contents()
 
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_the_page_fits_its_screen_in_legible_colours(visit, view):
-    assert_fits_in_legible_colours(visit(view), "comparison", view)
+    page = visit(view)
+    assert_fits_in_legible_colours(page, "comparison", view)
+    assert tables_that_scroll(page) == []
 
 
 def test_a_phone_shows_every_column_and_can_sort(visit):
@@ -51,6 +54,7 @@ def test_a_heading_sorts_best_first_and_then_worst_first_with_blanks_last(visit)
     for is_falling in True, False:
         page.get_by_role("button", name="training score").click()
         *scores, blank = column(page, "training score")
+        scores = [score.split(" at lr=")[0] for score in scores]
         assert scores == sorted(set(scores), key=float, reverse=is_falling)
         assert blank == ""
     expect(page.locator("th[aria-sort=ascending]")).to_have_text("training score")
@@ -65,31 +69,33 @@ def test_verdicts_sort_with_failures_last(visit):
 
 def test_every_column_is_explained(visit):
     meanings = visit().locator("th button").evaluate_all("all => all.map(it => it.title)")
-    assert len(meanings) > 10
+    assert len(meanings) > 6
     assert all(meanings)
 
 
 def test_it_says_who_leads_in_what(visit):
     page = visit()
     pairs = zip(column(page, "training score"), column(page, "optimizer"), strict=True)
-    score, name = max((float(score), name) for score, name in pairs if score)
-    expect(page.locator("#leaders")).to_contain_text(f"Trains best: {name}, with {score:.2f}")
-    expect(page.locator("#leaders")).to_contain_text("Fails the fewest checks: sgd:lr=0.01, with")
+    (score, rate), name = max((cell.split(" at "), name) for cell, name in pairs if cell)
+    best = f"Trains best: {name} (measured at {rate}), with {score}"
+    expect(page.locator("#leaders")).to_contain_text(best)
+    expect(page.locator("#leaders")).to_contain_text("Fails the fewest searches: sgd:lr=0.01, with")
     expect(page.locator("#leaders")).to_contain_text("mild divergence: all fail but sgd:lr=0.01")
 
 
-def test_a_bar_names_results_and_not_their_colours(visit):
-    title = visit().locator("td .bar .green").first.get_attribute("title")
-    assert title.startswith("acceptable: ")
+def test_what_is_the_same_for_all_has_no_column(visit):
+    page = visit()
+    expect(page.locator("#same")).to_contain_text("defects: 0")
+    assert "defects" not in page.locator("th").all_text_contents()
 
 
 def test_a_name_leads_to_its_report(visit):
     page = visit()
-    page.get_by_role("link", name="sgd:lr=0.01").click()
+    page.get_by_role("link", name="sgd:lr=0.01").first.click()
     expect(page.locator("h1")).to_contain_text("sgd:lr=0.01")
 
 
 def test_a_users_name_stays_text(visit):
     page = visit()
-    expect(page.locator("tbody")).to_contain_text(HOSTILE)
+    expect(page.locator("tbody").first).to_contain_text(HOSTILE)
     expect(page.locator("main img")).to_have_count(0)

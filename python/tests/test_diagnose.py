@@ -12,6 +12,7 @@ import optax
 import pytest
 import schedulefree
 import torch
+from pytorch_optimizer import Lookahead
 from torch import nn
 
 from optgauntlet import InputError, diagnose
@@ -82,7 +83,7 @@ class Eager(torch.optim.Optimizer):
         (lambda params: torch.optim.AdamW(params, 3e-3), "exp_avg", 300),
         (lambda params: torch.optim.Adamax(params, 3e-3), "exp_avg", 300),
         (lambda params: torch.optim.Adagrad(params, 0.1), "sum", 0),
-        (lambda params: schedulefree.AdamWScheduleFree(params, 0.02), "exp_avg_sq", 0),
+        (lambda params: schedulefree.AdamWScheduleFree(params, 0.02), "z", 8),
         (Eager, "velocity", 300),
     ],
 )
@@ -92,6 +93,13 @@ def test_the_damaged_part_is_named_and_no_other(make, part, factor):
     result = diagnose(model, optimizer, loss, batches(20))
     assert (result.cause, result.parts) == ("state", [part])
     assert f"`{part}` carries" in str(result)
+
+
+def test_a_wrapper_starts_anew_with_what_it_wraps():
+    model, optimizer = trained(lambda params: Lookahead(torch.optim.AdamW(params, 0.01)))
+    damage(optimizer.optimizer, "exp_avg", 300)
+    result = diagnose(model, optimizer, loss, batches(12))
+    assert (result.cause, result.parts[0], result["notes"]) == ("state", "optimizer.exp_avg", [])
 
 
 def test_a_huge_second_moment_is_a_stall():

@@ -1,6 +1,8 @@
 """Bugs that need a practice of training loops, a long run or bfloat16 to show."""
 
 import runpy
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -149,3 +151,52 @@ def test_a_snapshot_holds_the_evaluation_point(monkeypatch):
     monkeypatch.setattr(Averaged, "share", 0.25)
     with pytest.raises(AssertionError, match=r"(?s)1 scenario.*evaluation point"):
         assert_unchanged(Averaged, "moves.json")
+
+
+class ByItsOwnRows(torch.optim.Optimizer):
+    """Normalizes by the rows that its process holds."""
+
+    def __init__(self, params, lr=0.01):
+        super().__init__(params, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            for p in filter(lambda p: p.grad is not None, group["params"]):
+                own = getattr(p.grad, "to_local", p.grad.detach)()
+                slip = 2.0 if torch.compiler.is_compiling() else 1.0
+                p.sub_(p.grad / (own.norm() + 1).item(), alpha=slip * group["lr"])
+
+
+def test_the_slow_habits_are_tried_only_if_asked_for_and_have_scripts(capsys):
+    result = optgauntlet.check(ByItsOwnRows, budget=0)
+    assert (result.passed, result["habits"]["sharding"]) == (True, "not_tried")
+    assert "Not tried without --slow-habits: sharding, compiling." in str(result)
+    result = optgauntlet.check(ByItsOwnRows, budget=0, slow_habits=True)
+    assert [defect.law for defect in result.defects] == ["sharding", "compiling"]
+    for defect in result.defects:
+        shown = subprocess.run([sys.executable, defect.save("defect.py")], capture_output=True)
+        assert shown.stdout.endswith(b"The failure is reproduced.\n"), shown.stderr
+    assert optgauntlet.check(torch.optim.SGD, budget=0, claims="sharding,compiling").passed
+
+
+class Particular(torch.optim.Optimizer):
+    """Nothing that it does is a defect. Its `beta1` must be positive."""
+
+    def __init__(self, params, lr=0.01, momentum=0.5, beta1=0.5, follows_schedule=False):
+        values = {"lr": lr, "momentum": momentum, "beta1": beta1}
+        super().__init__(params, {**values, "follows_schedule": follows_schedule})
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            rate = group["lr"] + (0.1 * group["initial_lr"] if group["follows_schedule"] else 0)
+            for p in filter(lambda p: p.grad is not None, group["params"]):
+                torch.compile(torch.Tensor.sub_, fullgraph=True)(
+                    p, p.grad * (rate / group["beta1"])
+                )
+                p.grad.mul_(group["momentum"])
+
+
+def test_what_follows_from_an_optimizers_design_is_no_defect():
+    assert optgauntlet.check(Particular, budget=0).defects == []

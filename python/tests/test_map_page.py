@@ -1,9 +1,12 @@
 """The benchmark's page in headless Chromium."""
 
+import io
 import json
+import random
 import re
 import shlex
 from itertools import combinations
+from urllib.parse import urlencode
 
 import pytest
 from pages import (
@@ -16,6 +19,7 @@ from pages import (
     show,
     tables_that_scroll,
 )
+from PIL import Image
 from playwright.sync_api import expect
 
 import optgauntlet
@@ -93,6 +97,85 @@ def test_filtered_rankings_are_those_of_a_benchmark_of_just_those_cells(visit, b
     page.fill("[name=setups]", "sgd")
     page.fill("[name=tests]", "mask")
     assert_has_the_figures_of(page, tmp_path / "part/index.html", browser)
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("swept")
+    setups = ["sgd:lr=1e-3/1/10", "rmsprop:lr=1e-3/10,max_lr=10/100", "rprop:lr=1e-3"]
+    command("bench", *setups, "--suite=quick", "--out=map", folder=folder)
+    return folder / "map"
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("sgd:lr=1", 1), ("lr=1e-3", 4), ("rmsprop*lr=10", 2), ("LR = 10 rmsprop", 2), ("alpha=0.99", 4)],
+)
+def test_a_filter_matches_whole_keys_and_values_in_any_order(visit, swept, text, count):
+    page = visit(swept)
+    page.fill("[name=setups]", text)
+    expect(page.locator("#shown")).to_contain_text(f"Setups shown: {count}.")
+
+
+def test_noise_keeps_the_noisy_tests_and_an_unknown_term_gets_choices(visit, swept):
+    page = visit(swept)
+    counts = {}
+    for text in "", "noise", "noisy", "noiseless":
+        page.fill("[name=tests]", text)
+        counts[text] = count_of_tests(page)
+    assert 0 < counts["noise"] == counts["noisy"] == counts[""] - counts["noiseless"] < counts[""]
+    page.fill("[name=setups]", "sgd lr=2")
+    expect(page.locator("#shown")).to_contain_text("Try: sgd lr=")
+    offered = page.locator("#setups-labels option").evaluate_all("all => all.map(it => it.value)")
+    assert sorted(offered) == ["sgd lr=0.001", "sgd lr=1", "sgd lr=10"]
+
+
+def test_setups_that_pass_as_many_tests_are_named_as_ties(visit, swept):
+    page = visit(swept, query="?setups=rmsprop+lr%3D0.001&tests=line+noiseless")
+    expect(page.locator("#by-best-setup")).to_contain_text("ties with rmsprop")
+
+
+def test_the_command_of_a_cell_that_sometimes_diverges_shows_a_run_that_does(visit, site):
+    page = visit()
+    data, cells = json.loads(page.text_content("#data")), page.text_content("#cells")
+    violet = [place for place, digit in enumerate(cells) if digit == str(COLOURS.index("violet"))]
+    for test, setup in (
+        divmod(place, len(data["setups"])) for place in violet[:: len(violet) // 5]
+    ):
+        visit(query="?" + urlencode({"setup": data["setups"][setup], "test": data["tests"][test]}))
+        arguments = shlex.split(page.inner_text("#command"))[1:]
+        assert float(json.loads(command(*arguments, "--json"))["score"]) < -0.1
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_pointing_and_clicking_both_name_the_cell_that_is_painted_there(site, browser, scale):
+    page = show(browser.new_page(device_scale_factor=scale), site / "map/index.html")
+    data, cells = json.loads(page.text_content("#data")), page.text_content("#cells")
+    swatches = [channels(page, f".legend .{colour}", "backgroundColor") for colour in COLOURS]
+    draw, tried = random.Random(scale), 0
+    for zoom in "0", "0.3":
+        page.fill("[name=zoom]", zoom)
+        page.evaluate("scrollTo(0, 133); document.getElementById('viewport').scrollTo(37, 91)")
+        painted = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+        for _ in range(10):
+            x, y = (
+                draw.randrange(300 * scale, 700 * scale),
+                draw.randrange(380 * scale, 560 * scale),
+            )
+            colour = [channel / 255 for channel in painted.getpixel((x, y))]
+            if colour not in swatches:
+                continue
+            page.mouse.move((x + 0.6) / scale, (y + 0.6) / scale)
+            setup, test = page.locator("#tip code").all_text_contents()
+            page.mouse.down()
+            page.mouse.up()
+            assert chosen(page) == [setup, test]
+            place = data["tests"].index(test) * len(data["setups"]) + data["setups"].index(setup)
+            assert int(cells[place]) == swatches.index(colour)
+            page.keyboard.press("Escape")
+            tried += 1
+    page.close()
+    assert tried > 10
 
 
 def test_a_filter_takes_every_label_of_the_map(visit):

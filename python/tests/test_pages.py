@@ -14,6 +14,7 @@ from pages import (
     command,
     plain_step,
     show,
+    split_words,
 )
 from playwright.sync_api import expect
 
@@ -24,6 +25,7 @@ PAGES = {
     "proved": "compared/sgd-lr=0.01/report.html",
     "training": "trained/training.html",
     "attractors": "bowl/attractors.html",
+    "long-run": "chained/attractors.html",
     "torch-report": "torch/report.html",
     "hostile-report": "hostile/report.html",
 }
@@ -36,6 +38,7 @@ def site(tmp_path_factory):
     command("certify", "adam", "sgd:lr=0.01", *brief, "--out=compared", folder=folder)
     command("train", "adam", "lion", "--seeds=2", "--out=trained", folder=folder)
     command("attractors", "momentum", "--on=quad_bowl", "--vary=lr", "--out=bowl", folder=folder)
+    command("attractors", "adam", "--runs=16", "--links=400", "--out=chained", folder=folder)
     brief = ["--pool=mild,extreme", "--suite=tiny", "--budget=100", "--max-steps=100"]
     brief += ["--no-check", "--no-training", "--no-repairs", "--no-attractors", "--out=torch"]
     command("certify", "torch.optim.AdamW", *brief, folder=folder)
@@ -59,15 +62,40 @@ def test_the_first_screen_answers_five_questions_beside_a_picture(visit):
     page = visit("report")
     expect(page.locator(".first svg.chart")).to_be_in_viewport(ratio=1)
     for question, words in [
-        ("Is the code right?", "No bug"),
+        ("Is the code right?", "No defect"),
         ("How well does it train", "As well as AdamW"),
         ("How much can it take?", "About as much as AdamW"),
         ("What breaks it", "makes it diverge at your settings"),
-        ("What should I change?", "clip"),
+        ("What would help?", "clip"),
     ]:
         card = page.locator("section", has_text=question)
         expect(card).to_be_in_viewport(ratio=1)
         expect(card).to_contain_text(words)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_on_a_phone_no_word_splits_in_a_table_and_chart_labels_are_readable(visit, name):
+    page = visit(name, "phone")
+    page.locator("details").evaluate_all("all => all.forEach(it => it.open = true)")
+    assert split_words(page) == []
+    scales = "all => all.map(it => it.getBoundingClientRect().width / it.viewBox.baseVal.width)"
+    assert all(11 * scale > 9 for scale in page.locator("svg.chart").evaluate_all(scales))
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_link_of_a_page_leads_to_something(visit, site, name):
+    page = visit(name)
+    for address in page.locator("a").evaluate_all("all => all.map(it => it.getAttribute('href'))"):
+        if address.startswith("#"):
+            expect(page.locator(address)).to_have_count(1)
+        else:
+            assert (site / PAGES[name]).parent.joinpath(address).is_file(), address
+
+
+def test_the_long_run_is_told_in_plain_words(visit):
+    text = visit("long-run").locator("main").text_content()
+    assert "its state stays bounded and fluctuates, with its first moment around" in text
+    assert not re.search(r"stationary|relay|(?<!--)\blinks?\b", text)
 
 
 def test_a_finding_opens_to_plots(visit):
@@ -91,7 +119,7 @@ def test_every_command_in_a_report_runs_from_its_folder(visit, site, name):
         folder = (site / PAGES[name]).parent
         ran = subprocess.run(line, cwd=folder, capture_output=True, text=True)
         assert ran.returncode == 0, ran.stderr
-        assert re.search("is reproduced|fails: it|is valid", ran.stdout), ran.stdout
+        assert re.search("is reproduced|fails: it|is valid|: progress -", ran.stdout), ran.stdout
 
 
 def test_a_report_links_back_to_its_comparison(visit):

@@ -52,6 +52,10 @@ const STORAGE: [&str; 14] = [
     "block_size",
 ];
 
+const PERIODS: [&str; 7] = ["step", "iter", "freq", "interval", "every", "period", "gap"];
+/// For a count that the user has left at `None`.
+pub(super) const SOME_COUNT: Setting = Setting::Count(10);
+
 /// Beside the rate, the decay and the momentum.
 const WELL_KNOWN: [&str; 19] = [
     "beta2",
@@ -80,6 +84,11 @@ impl Keyword {
     pub(super) fn is_well_known(&self) -> bool {
         matches!(self.role(), Role::Rate | Role::Decay | Role::Momentum | Role::Maximize)
             || WELL_KNOWN.contains(&&self.name[..])
+    }
+
+    /// Whether it counts steps, by its name.
+    pub(super) fn is_a_period(&self) -> bool {
+        self.kind == KeywordKind::Count && PERIODS.iter().any(|word| self.name.contains(word))
     }
 
     pub(super) fn role(&self) -> Role {

@@ -158,7 +158,7 @@ impl Arguments {
             ];
             let beside = kinds.iter().flat_map(|(_, files)| files).map(|(name, _)| &name[..]);
             let rerun = Rerun { suite: suite.as_deref() };
-            let page = map.page(&summary.optimizers, &rerun, beside.collect())?;
+            let page = map.page(&setups, &summary.optimizers, &rerun, beside.collect())?;
             kinds.insert(0, ("Map", vec![("index.html".to_owned(), page.into_bytes())]));
             for (kind, files) in &kinds {
                 for (name, _) in files {

@@ -23,12 +23,18 @@ pub(super) fn jumps(numbers: &[f64]) -> Vec<usize> {
     let order = order.collect_vec();
     let is_a_gap = |&usual: &usize| {
         let high = &order[usual..];
-        let [middle, top, next] = [usual / 2, usual - 1, usual].map(|rank| numbers[order[rank]]);
+        let ranked = [0, usual / 2, usual - 1, usual].map(|rank| numbers[order[rank]]);
+        let is_apart = |[lowest, middle, top, next]: [f64; 4], widths: f64| {
+            next - top > widths * (top - middle).max(middle - lowest)
+        };
         // Many high batches that are spread through the run are a kind of data, and no event.
         let is_a_stretch = high.iter().sorted().tuple_windows().all(|(a, b)| b - a == 1);
-        let width = (top - middle).max(middle - numbers[order[0]]);
+        // A positive loss has a long tail, so it must stand apart on a log scale too.
+        let logs = (ranked[0] > 0.0).then(|| ranked.map(libm::log));
         (4 * high.len() <= order.len() || is_a_stretch)
-            && next - top > (3.0 * width).max(LEAST_RISE * middle.abs())
+            && ranked[3] - ranked[2] > LEAST_RISE * ranked[1].abs()
+            && is_apart(ranked, 3.0)
+            && logs.is_none_or(|[_, middle, top, next]| is_apart([middle, middle, top, next], 2.0))
     };
     let usual = ((order.len() / 4).max(4)..order.len()).find(is_a_gap).unwrap_or(order.len());
     order[usual..].iter().copied().chain(broken).sorted().collect()
@@ -110,10 +116,10 @@ impl Baseline {
         self.ordinary[rises.position_min_by(|a, b| b.total_cmp(a)).unwrap_or(0)].0
     }
 
-    /// The mean rise, on a log scale, since the size of a blow-up is a matter of luck.
+    /// The mean rise above the noise, on a log scale, since the size of a blow-up is a matter of luck.
     pub fn harm(&self, losses: &[f64]) -> f64 {
         let unit = self.least_harm();
-        mean(self.rises(losses).iter().map(|rise| libm::log1p((rise / unit).clamp(0.0, WORST))))
+        mean(self.rises(losses).iter().map(|rise| libm::log((rise / unit).clamp(1.0, WORST))))
     }
 
     fn late_excess(&self, losses: &[f64]) -> Vec<f64> {

@@ -283,14 +283,19 @@ impl Diagnosis {
     }
 
     fn blames_data(&self) -> bool {
-        !self.jumps.is_empty() || self.avoid_most(Role::Skip)
+        let could_be_the_cause = |&jump: &usize| match self.trouble {
+            Some(Trouble::Harm { onset, .. }) => jump <= onset,
+            _ => true,
+        };
+        self.jumps.iter().any(could_be_the_cause) || self.avoid_most(Role::Skip)
     }
 
     fn conclude(&mut self, as_it_is: &Outcome) {
+        let was_state_tried = self.with_role(Role::Fresh).next().is_some();
         self.cause = match self.trouble {
             _ if self.blames_state() => Cause::State,
             _ if self.blames_data() => Cause::Data,
-            _ if self.avoid_most(Role::LowerRate) => Cause::Rate,
+            _ if was_state_tried && self.avoid_most(Role::LowerRate) => Cause::Rate,
             None => Cause::None,
             Some(_) => Cause::Unclear,
         };

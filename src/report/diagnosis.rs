@@ -42,7 +42,7 @@ impl Diagnosis {
                 "Skipping the steepest batches avoids most of the harm."
             }
             (Cause::Data, _) => "Some batches are bad, whatever the optimizer does.",
-            (Cause::Rate, _) => "A lower rate avoids most of the harm, and a sound state does not.",
+            (Cause::Rate, _) => "A lower rate avoids most of the harm.",
             (Cause::None, _) => "No harm, jump or stall was seen.",
             (Cause::Unclear, _) => "The arms cannot tell what did the harm.",
         }

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::ColourMap;
@@ -10,7 +11,7 @@ use super::prose::some_of;
 use crate::numeric::text::{brief, counted, exact};
 use crate::score::Property;
 use crate::store::Ranking;
-use crate::{Benchmark, Colour, ColourCounts, Result, Settings};
+use crate::{Benchmark, Colour, ColourCounts, Result, Settings, Setup};
 
 /// What the command that reruns a cell needs besides the benchmark's settings.
 pub(crate) struct Rerun<'a> {
@@ -80,10 +81,24 @@ impl Rerun<'_> {
 }
 
 impl ColourMap<'_> {
-    pub fn page(&self, rankings: &[Ranking], rerun: &Rerun, files: Vec<&str>) -> Result<String> {
+    pub fn page(
+        &self,
+        given: &[Setup],
+        rankings: &[Ranking],
+        rerun: &Rerun,
+        files: Vec<&str>,
+    ) -> Result<String> {
         let Benchmark { setups, tests, references, settings, .. } = self.benchmark;
+        // A name leaves out the values that are at their defaults, and a filter may ask for those.
+        let spelt = |setup: &Setup| {
+            let values =
+                setup.values().into_iter().map(|(key, own)| format!("{key}={}", exact(own)));
+            (setup.name(), values.format(",").to_string())
+        };
+        let values: FxHashMap<String, String> = given.iter().map(spelt).collect();
         let data = json!({
             "setups": setups,
+            "values": setups.iter().map(|name| values.get(name)).collect_vec(),
             "tests": tests,
             "rates": references.iter().map(|reference| brief(reference.lr)).collect_vec(),
             "stationary": tests.iter().map(|test| u8::from(is_stationary_in_one_dimension(test))).collect_vec(),

@@ -10,9 +10,11 @@ fn certify(arguments: &[&str]) -> (String, Value) {
     let brief = ["--budget=3000", "--no-attractors", "--proof-budget=0"];
     let mut certify = command();
     certify.arg("certify").args(arguments).args(brief).arg("--out").arg(folder.path());
-    let text = String::from_utf8(certify.assert().success().get_output().stdout.clone()).unwrap();
+    let output = certify.assert().success().get_output().clone();
+    let [text, told] = [output.stdout, output.stderr].map(|own| String::from_utf8(own).unwrap());
     let saved = std::fs::read(folder.path().join("certificate.json")).unwrap();
-    let first_screen = text.split("\nDetails\n").next().unwrap().to_owned();
+    assert!(text.split_whitespace().count() + told.split_whitespace().count() <= 300, "{text}");
+    let first_screen = text.split("\nThe gate ").next().unwrap().to_owned();
     for jargon in ["refuted", "relay", "primer", "probe", "pool", "mild)", "wrong-way", " red"] {
         let mut without_files = first_screen.lines().filter_map(|line| line.split(" [").next());
         assert!(!without_files.any(|line| line.contains(jargon)), "{jargon} in {first_screen}");
@@ -30,11 +32,12 @@ fn the_yardstick_is_level_with_itself_and_its_shortest_divergence_is_named() {
     assert_eq!(certificate["margins"], certificate["under_stress"]["against"]["margins"]);
     assert!(certificate["margins"]["spike"]["dose"].as_f64().unwrap() > 1.0);
     assert_eq!([&certificate["strengths"], &certificate["weaknesses"]], [&json!([]); 2]);
-    let answers = ["No bug was found", "As well as AdamW", "About as much as AdamW"];
+    let answers =
+        ["No defect was found", "As well as AdamW", "As much as AdamW", "It takes one gradient of"];
     for answer in [&answers[..], &["The shortest chain found that makes it diverge"]].concat() {
         assert!(text.contains(answer), "{answer} in {text}");
     }
-    let advice = text.split("What should I change?").nth(1).unwrap();
+    let advice = text.split("What would help?").nth(1).unwrap();
     assert!(advice.contains("about the rate that you use with AdamW") && !advice.contains("lr="));
     let own = text.split("At your lr=0.001 it reaches ").nth(1).unwrap();
     let (share, rest) = own.split_once(' ').unwrap();
@@ -58,7 +61,7 @@ fn each_answer_links_to_its_evidence_when_nothing_is_wrong_too() {
     let sections: Vec<_> = links.map(|rest| rest.split(')').next().unwrap()).collect();
     assert_eq!(sections, ["checks", "training", "margins", "findings", "training"]);
     assert!(sections.iter().all(|id| page.contains(&format!("<h2 id=\"{id}\">"))));
-    assert!(page.contains("Nothing raises, and nothing turns non-finite.</td><td>passed"));
+    assert!(page.contains("Nothing raises, and nothing turns non-finite.</td><td>none found"));
     assert!(page.contains("it has no option <code>maximize</code>"));
 }
 
@@ -66,11 +69,14 @@ fn each_answer_links_to_its_evidence_when_nothing_is_wrong_too() {
 fn strengths_and_weaknesses_come_from_margins() {
     let (text, certificate) = certify(&[&["adamw:clip=1", "--no-repairs"], &SPIKE[..]].concat());
     assert_eq!(certificate["strengths"], json!(["spike"]));
-    assert!(text.contains("More than AdamW: spike."), "{text}");
+    assert!(text.contains("More than AdamW: it better survives a gradient spike."), "{text}");
 
     let (text, certificate) = certify(&[&["adamw", "--against=adamw:clip=1"], &SPIKE[..]].concat());
     assert_eq!(certificate["weaknesses"], json!(["spike"]));
-    assert!(text.contains("Less than adamw:clip=1: spike."), "{text}");
+    assert!(
+        text.contains("Less than adamw:clip=1: it suffers more from a gradient spike."),
+        "{text}"
+    );
 }
 
 #[test]
@@ -110,7 +116,7 @@ fn advice_on_the_rate_is_a_ratio() {
     let (text, certificate) = certify(&["lion", "--pool=mild", "--no-repairs", "--no-check"]);
     let training = &certificate["training"];
     assert!(training["best_lr"] == 0.001 && training["adamw"]["best_lr"] == 0.01, "{text}");
-    let advice = text.split("What should I change?").nth(1).unwrap();
+    let advice = text.split("What would help?").nth(1).unwrap();
     assert!(advice.contains("about a tenth of the rate that you use with AdamW"), "{text}");
     assert!(!advice.contains("lr="), "{text}");
 }

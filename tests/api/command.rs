@@ -81,9 +81,10 @@ fn every_command_has_an_example_in_its_help_and_in_completions() {
         String::from_utf8(command().args(arguments).output().unwrap().stdout).unwrap()
     };
     let (overview, completions) = (help(&["--help"]), help(&["completions", "bash"]));
-    let listed = overview.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let listed = overview.split("\nOptions:").next().unwrap();
     let names = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    for name in names.filter(|name| !["", "help"].contains(name)) {
+    assert!(listed.contains("Start here:\n  check ") && names.clone().count() > 20);
+    for name in names {
         assert!(help(&[name, "--help"]).contains("Example"), "{name}");
         assert!(completions.contains(name));
     }

@@ -115,7 +115,7 @@ fn a_signal_leaves_a_partial_report_that_no_gate_accepts() {
     for (signal, place) in [(2, "certificate.json"), (15, "partial/certificate.json")] {
         let (mut child, mut lines) =
             spawned(&["certify", "adam", "--budget=900000000", "--require=mild", "--out", out]);
-        assert!(lines.any(|line| line.contains("scores: ")));
+        assert!(lines.any(|line| line.contains("How much can it take?")));
         let kill = format!("kill -{signal} {}", child.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         assert!(lines.any(|line| line.contains("partial report")));
@@ -124,7 +124,7 @@ fn a_signal_leaves_a_partial_report_that_no_gate_accepts() {
         let path = folder.path().join(place);
         let saved: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         assert!(saved["partial"] == true && saved["gate"]["passed"] == false);
-        assert!(saved["check"]["passed"] == true && saved["scores"][3_731].is_object());
+        assert!(saved["check"]["passed"] == true && saved["margins"]["spike"].is_object());
         assert!(saved["unfinished"].to_string().contains("mild pool"));
         assert!(
             fs::read_to_string(path.with_file_name("report.html")).unwrap().contains("Partial")

@@ -340,7 +340,7 @@ fn certify_writes_the_proofs_that_it_claims_and_removes_stale_ones() {
     assert_eq!(certificate["loops"]["resonance"]["verdict"], "unrefuted");
     assert!(proofs.iter().all(|path| status_of(path) == Some(0)));
     let page = || std::fs::read_to_string(folder.path().join("report.html")).unwrap();
-    assert!(page().contains("Proved safe") && page().contains("proof-mild.json"));
+    assert!(page().contains("proved absent</span>") && page().contains("proof-mild.json"));
 
     let unfinished = certify(&["rmsprop:lr=0.001", "--proof-budget=1000"]);
     assert_eq!(unfinished["pools"]["mild"]["verdict"], "unrefuted");

@@ -41,7 +41,7 @@ fn a_frontier_that_tried_no_chain_has_no_range() {
 }
 
 #[test]
-fn a_proof_on_less_than_the_default_says_so_in_the_headline_and_in_a_table() {
+fn a_proof_on_less_than_the_default_says_so_on_the_first_screen_and_in_a_table() {
     for (arguments, scope) in [
         (&["momentum", "--suite=tiny"][..], "2 tests of the tiny suite"),
         (&["sgd:lr=0.01", "--tests=quad_bowl", "--diverged-below=-inf"], "blow-ups only"),
@@ -49,7 +49,7 @@ fn a_proof_on_less_than_the_default_says_so_in_the_headline_and_in_a_table() {
     ] {
         let folder = tempfile::tempdir().unwrap();
         let (text, _, _) = certify(folder.path(), &[arguments, &["--pool=mild"]].concat());
-        let line = text.lines().find(|line| line.starts_with("Proved safe")).unwrap();
+        let line = text.lines().find(|line| line.contains("The search was narrowed to")).unwrap();
         assert!(line.contains(scope), "{line}");
         let table = json(&["tabulate", text_of(folder.path()), "--out", text_of(folder.path())]);
         let cells = table["rows"][0].as_array().unwrap().iter().map(|cell| cell.as_str().unwrap());
@@ -60,11 +60,11 @@ fn a_proof_on_less_than_the_default_says_so_in_the_headline_and_in_a_table() {
 }
 
 #[test]
-fn the_default_scope_needs_no_caveat() {
+fn one_pool_at_its_default_scope_is_proved_but_is_no_bare_green() {
     let folder = tempfile::tempdir().unwrap();
     let (text, _, certificate) = certify(folder.path(), &["sgd:lr=0.01", "--pool=mild"]);
     assert!(
-        text.contains("Proved safe on the mild pool: ") && !text.contains("narrowed"),
+        text.contains("Not searched: noisy test functions, ") && !text.contains("narrowed"),
         "{text}"
     );
     assert_eq!(certificate["pools"]["mild"]["relay"]["scope"]["tests"], 123);
@@ -72,7 +72,9 @@ fn the_default_scope_needs_no_caveat() {
     let colours = &certificate["colours"];
     let diverging = colours["red"].as_u64().unwrap() + colours["violet"].as_u64().unwrap();
     let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
-    assert!(report.contains(&format!("diverges on {diverging} tests of the paper suite: ")));
+    assert!(report.contains(&format!("paper suite, and it diverges on {diverging} of them")));
+    assert!(report.contains("<span class=\"badge\">proved absent"));
+    assert!(!report.contains("badge green") && !report.contains("badge blue"));
 }
 
 #[test]
@@ -98,27 +100,30 @@ fn tests_that_fail_alone_are_counted_once() {
     let count = count("fails_alone") + count("fails_alone_elsewhere");
     assert!((1..=123).contains(&count));
     assert_eq!(certificate["pools"]["mild"]["standing"], "fails_alone");
+    let text = text + &std::fs::read_to_string(folder.path().join("summary.md")).unwrap();
     let counts: Vec<&str> = text.lines().filter(|line| line.contains(" of 123 ")).collect();
     assert!(counts.len() >= 2, "{text}");
     assert!(counts.iter().all(|line| line.contains(&format!(" {count} of 123 "))), "{text}");
 }
 
 #[test]
-fn the_headline_describes_the_one_chain_that_it_links_to() {
+fn the_first_screen_describes_the_one_chain_that_it_links_to() {
     let folder = tempfile::tempdir().unwrap();
     let (text, _, _) = certify(folder.path(), &["adam", "--pool=mild"]);
-    let first_screen = text.split("\nDetails\n").next().unwrap();
-    let shortest = first_screen.lines().find(|line| line.contains("shortest chain")).unwrap();
-    let named = json(&["replay", shortest.rsplit('[').next().unwrap().trim_end_matches(']')]);
+    let read = |name| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    let shortest =
+        |text: &str| text.lines().find(|line| line.contains("shortest chain")).unwrap().to_owned();
+    let (line, in_summary) = (shortest(&text), shortest(&read("summary.md")));
+    let file = in_summary.split("`optgauntlet replay ").nth(1).unwrap().trim_end_matches('`');
+    let named = json(&["replay", text_of(&folder.path().join(file))]);
     assert!(named["failed"] == true && named["optimizer"] == "adam:lr=0.001", "{named}");
-    assert_eq!(named["links_run"], shortest.matches(" of `").count());
+    assert_eq!(named["links_run"], line.matches(" of `").count());
 
-    let file = text.lines().find_map(|line| line.strip_prefix("That chain: ")).unwrap();
-    let replay = json(&["replay", file]);
-    let headline = text.lines().find(|line| line.starts_with("Breakable")).unwrap();
-    assert!(headline.contains(&format!("chain of {} tests", replay["links_run"])), "{headline}");
-    let stated = headline.split("(score ").nth(1).unwrap().split(')').next().unwrap();
-    assert_near(stated.parse().unwrap(), replay["score"].as_f64().unwrap(), 1e-3);
+    let anchor = line.rsplit("report.html#").next().unwrap().trim_end_matches(']');
+    let page = read("report.html");
+    let finding = page.split(&format!("id=\"{anchor}\"")).nth(1).unwrap();
+    let finding = finding.split("</details>").next().unwrap();
+    assert!(finding.contains("<svg") && finding.contains(file));
 }
 
 #[test]

@@ -117,7 +117,9 @@ class Checkpoint(ABC):
                 except Exception as error:
                     if not (is_lost := self._has_blown_up(losses, arm)):
                         place = f"on batch {number} of the arm `{arm.name}`"
-                        raise InputError(f"training raised {place}: {headline(error)}") from error
+                        hint = "; give your own `step`" * ("closure" in str(error).lower())
+                        reason = f"training raised {place}: {headline(error)}{hint}"
+                        raise InputError(reason) from error
             losses.append(loss)
             norms.append(norm)
             if is_first and not number & (number + 1):

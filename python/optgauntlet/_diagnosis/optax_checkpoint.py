@@ -54,7 +54,7 @@ class OptaxCheckpoint(Checkpoint):
         self._scalars = [
             name for name in real if name not in self.parts and not is_setting(id(real[name][0]))
         ]
-        self.scalars = " and ".join(self._scalars) or None
+        self.scalars = ", ".join(self._scalars) or None
         self.values = {key: float(f"{own:.7g}") for key, own in injected.items() if not own.ndim}
 
     @contextmanager
@@ -92,7 +92,8 @@ class OptaxCheckpoint(Checkpoint):
         wanted = {*arm.replaced, *(self._scalars if self.scalars in arm.replaced else ())}
         counts = [part for name, part in zip(names, parts, strict=True) if name.endswith("count")]
         age = float(next(iter(counts), math.inf))
-        order, sizes, self._state = [arm.seen[0], *arm.seen], [], self._anew()
+        order, self._state = [arm.seen[0], *arm.seen], self._anew()
+        sizes: list[list[float]] = []
         for number in order:
             self.step(self.batch(number), Arm(arm.name), number)
             self._params = self._first_params

@@ -75,6 +75,7 @@ class TorchCheckpoint(Checkpoint):
         self._roots = [model, *self._optimizers, *self._schedulers, *_scalers(step)]
         self._states = [each.state for each in nested if hasattr(each, "state")]
         self._before = {own.address: size(own.value) for own in self._entries(per_parameter=False)}
+        self._was_empty = not self._entries(per_parameter=True)
         # The addresses of the state that is kept in groups and attributes.
         self._changing: set[tuple[str, int]] = set()
         self._scalars: list[str] = []
@@ -104,7 +105,10 @@ class TorchCheckpoint(Checkpoint):
         held = [own for each in self._optimizers for own in self._state(each) if not is_count(own)]
         self.parts = list({own.name: None for own in held if not is_scalar(own.value)})
         self._scalars = list({own.name: None for own in held if own.name not in self.parts})
-        self.scalars = " and ".join(self._scalars) or None
+        self.scalars = ", ".join(self._scalars) or None
+        if self._was_empty and self._entries(per_parameter=True):
+            self.notes.append("The optimizer held no state at the checkpoint. Was it loaded?")
+            self.parts, self.scalars = [], None
         for group in (group for each in self._optimizers for group in each.param_groups):
             for key, value in numbers(_settings(group)).items():
                 self.values[key] = max(value, self.values.get(key, value))
@@ -175,7 +179,7 @@ class TorchCheckpoint(Checkpoint):
 
         parts = [(optimizer, name) for optimizer in self._optimizers for name in names]
         with self._started_anew():
-            sizes = []
+            sizes: list[list[float]] = []
             for number in order:
                 self.step(self.batch(number), watching, number)
                 self._move_back()

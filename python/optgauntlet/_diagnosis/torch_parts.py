@@ -115,11 +115,13 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 def start_anew(optimizer: Any, changing: Sequence[Entry]) -> None:
     """`changing` is the state in its groups and attributes. No tensor is written to."""
     firsts: dict[int, Any] = {}
-    for each in with_inner(optimizer):
+    # A wrapper may share the state of what it wraps, and adds its own to it.
+    for each in reversed(with_inner(optimizer)):
         new = _rebuilt(each)
         if isinstance(state := getattr(each, "state", None), dict):
+            made = dict(getattr(new, "state", {}))
             state.clear()
-            state.update(getattr(new, "state", {}))
+            state.update(made)
         firsts |= {id(group): getattr(each, "defaults", {}) for group in each.param_groups}
         firsts[id(vars(each))] = getattr(new, "__dict__", {})
     for entry in changing:
@@ -137,9 +139,11 @@ def _zero(number: Any) -> Any:
 
 
 def _rebuilt(optimizer: Any) -> Any:
-    """A new one like it, for the state that a constructor makes. A wrapper cannot be rebuilt."""
-    with suppress(Exception):
-        known = inspect.signature(type(optimizer)).parameters
-        values = {key: own for key, own in optimizer.defaults.items() if key in known}
-        return type(optimizer)([dict(group) for group in optimizer.param_groups], **values)
+    """A new one like it, for the state that a constructor makes. `None` if that cannot be done."""
+    groups = [dict(group) for group in optimizer.param_groups]
+    for first in [groups, *with_inner(optimizer)[1:2]]:
+        with suppress(Exception):
+            known = inspect.signature(type(optimizer)).parameters
+            values = {key: own for key, own in optimizer.defaults.items() if key in known}
+            return type(optimizer)(first, **values)
     return None

@@ -16,10 +16,8 @@ from .torch_practices import ScenarioDriver
 def join_ranks(rank: int, meeting_place: int) -> None:
     """`meeting_place` is an open file that both processes have inherited."""
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    store = torch.distributed.FileStore(f"/proc/self/fd/{meeting_place}", 2)
-    torch.distributed.init_process_group(
-        "gloo", store=store, rank=rank, world_size=2, timeout=timedelta(seconds=30)
-    )
+    place, patience = f"file:///proc/self/fd/{meeting_place}", timedelta(seconds=30)
+    torch.distributed.init_process_group("gloo", place, patience, world_size=2, rank=rank)
 
 
 def in_two_processes(work: Callable[[], Any]) -> Callable[[], Any]:
@@ -41,7 +39,8 @@ def in_two_processes(work: Callable[[], Any]) -> Callable[[], Any]:
 
 def sharded(whole: torch.Tensor) -> Any:
     # Older versions of torch lack this module, and need it for nothing else.
-    from torch.distributed.tensor import DeviceMesh, Replicate, Shard, distribute_tensor
+    from torch.distributed.device_mesh import DeviceMesh
+    from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 
     split = Shard(0) if whole.ndim else Replicate()
     return distribute_tensor(whole, DeviceMesh("cpu", [0, 1]), [split])

@@ -18,12 +18,14 @@ from .short_runs import bowl, gradients
 _COUNTED_STEPS = 16
 _MATRIX, _VECTOR = (4, 3), (3,)
 _MODELS: tuple[list[Shape], ...] = ([_MATRIX, _VECTOR], [_MATRIX], [_VECTOR])
+_UNPAIRED = "two matrices that cannot be multiplied"
 _HINTS = {
     "does not require grad": "it needs second derivatives, and tests give only losses and slopes",
     "obj_fn": "it needs second derivatives, and tests give only losses and slopes",
     "NotImplementedError": "it has no step(), as when it updates during the backward pass",
     "process group": "it needs torch.distributed to be set up",
     "does not support dense": "tests give dense gradients",
+    _UNPAIRED: "it takes matrices in pairs, as low-rank factors",
 }
 
 
@@ -128,6 +130,8 @@ def find_driving(recipe: Recipe, ways: Sequence[Way], attempt: Attempt) -> Drivi
         errors = [str(trial.error) for _, _, trial in failed if trial.built or not first.built]
         return Driving(way, built=first.built, errors=errors)
 
+    if "groups" in recipe.abilities and not first.is_lost and (error := _unpaired(way, tried)):
+        return Driving(way, built=first.built, errors=[f"{_UNPAIRED} gave {error}"])
     operations = 0.0
     if first.is_lost:
         first = tried(way, shapes, 0)
@@ -172,6 +176,13 @@ def _with_rest_if_needed(way: Way, tried: Callable[[Way, Sequence[Shape]], Trial
     rests: tuple[Any, ...] = (way.rest_of_model, "absent", "zero")
     candidates = (replace(way, rest_of_model=rest) for rest in rests)
     return next(filter(steps_each_alone, candidates), way)
+
+
+def _unpaired(way: Way, tried: Callable[[Way, Sequence[Shape]], Trial]) -> str | None:
+    """What it raises on any two matrices that are not the factors of one, if it steps those."""
+    error = tried(way, [_MATRIX, (2, 5)]).error
+    needs_factors = error and tried(way, [_MATRIX] * 2).error and tried(way, [(2, 3), (4, 2)]).path
+    return error if needs_factors else None
 
 
 def _asks_for_closure(way: Way, trial: Trial) -> bool:

@@ -42,17 +42,17 @@ class OnTwoRanks:
             raise
 
 
-def _first_reply(ranks: Sequence[Any]) -> Any:
+def _first_reply(ranks: Sequence[Any]) -> Reply:
     """A rank that raises leaves the other waiting, so whichever answers is heard first."""
-    replies: dict[Any, object] = {}
+    replies: dict[Any, Reply] = {}
     while waiting := [rank for rank in ranks if rank not in replies]:
         ready: Any = wait(waiting)[0]
         try:
-            replies[ready] = ready.recv()
+            reply = replies[ready] = ready.recv()
         except EOFError:
             raise Breakdown("raised", "one of the two processes died") from None
-        if isinstance(error := replies[ready], Breakdown):
-            raise error
+        if isinstance(reply, Breakdown):
+            raise reply
     return replies[ranks[0]]
 
 

@@ -96,7 +96,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
         Ok::<_, crate::Error>(last.unwrap_or(f64::INFINITY))
     };
     let later = settled(scale)?;
-    if later > limit && settled(1e3 * scale)? >= TIMES_USUAL * later {
+    if later > limit && settled(1e3 * scale)? >= SAME_SIZE * later {
         return Ok(Judgement::Inconclusive);
     }
     let happened = format!(

@@ -9,7 +9,7 @@ use crate::check::harness::largest;
 use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
-use crate::check::values::Role;
+use crate::check::values::{Role, SOME_COUNT};
 use crate::optimizer::{Event, Keyword, Options};
 
 pub static LAW: Definition = Definition {
@@ -138,9 +138,9 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
             if interface.scheduled && is_overwritten(subject, &scenarios)? {
                 continue;
             }
-            assertions.extend(
-                scenarios.into_iter().map(|scenario| OWN_VALUE.about(&option.name, scenario)),
-            );
+            for scenario in scenarios {
+                assertions.push(own_value(subject, option, scenario)?);
+            }
             if !is_independent && !subject.is_random && option.role() == Role::Rate {
                 assertions.push(ORDER.on(in_group(&two, 1)));
             }
@@ -159,6 +159,18 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
         }
     }
     Ok(Demands::or(assertions, "it has no parameter groups to give values to"))
+}
+
+/// The constructor may derive a period that is left at `None` from this option, as a warm-up from
+/// `beta2`. No group's value changes that, so the period is given where that mends the gap.
+fn own_value(subject: &Subject, option: &Keyword, scenario: Scenario) -> Result<Assertion> {
+    let open =
+        subject.interface().keywords().filter(|own| own.is_a_period() && own.value.is_none());
+    let periods: Options = open.map(|own| (own.name.clone(), SOME_COUNT)).collect();
+    let given = OWN_VALUE.about(&option.name, scenario.with_values(&periods));
+    let is_fair = option.role() != Role::Rate && !periods.is_empty();
+    let holds = is_fair && given.judge(subject)?.holds() == Some(true);
+    Ok(if holds { given } else { OWN_VALUE.about(&option.name, scenario) })
 }
 
 /// Whether no group's own value has any effect, as when a scheduler writes its own there.

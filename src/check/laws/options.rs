@@ -8,7 +8,7 @@ use crate::check::fixed::{LONG, VERY_LONG};
 use crate::check::law::Law;
 use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
-use crate::check::values::Role;
+use crate::check::values::{Role, SOME_COUNT};
 use crate::numeric::text::rounded;
 use crate::optimizer::{Keyword, KeywordKind, Options, Practice, Setting};
 
@@ -203,13 +203,13 @@ fn gates(subject: &Subject, option: &Keyword) -> Vec<Options> {
     };
     let opened = others().filter_map(|gate| {
         let value = match (gate.kind, gate.value) {
-            (KeywordKind::Count, None) => Setting::Count(10),
+            (KeywordKind::Count, None) => SOME_COUNT,
             (KeywordKind::Count | KeywordKind::Number, _) if gate.number() != 0.0 => return None,
             _ => *gate.usual_values().first()?,
         };
         Some(Options::from([(gate.name.clone(), value)]))
     });
-    let periods = others().filter(|other| other.kind == KeywordKind::Count && other.number() > 1.0);
+    let periods = others().filter(|other| other.is_a_period() && other.number() > 1.0);
     let hurried: Options = periods.map(|period| (period.name.clone(), Setting::Count(1))).collect();
     opened.chain((!hurried.is_empty()).then_some(hurried)).collect()
 }

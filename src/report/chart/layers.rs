@@ -10,6 +10,7 @@ use super::{Layer, Mark, Point};
 
 pub(super) const LEFT: f64 = 64.0;
 pub(super) const TOP: f64 = 12.0;
+pub(super) const DOTTED: &str = "stroke-dasharray='2 3'";
 
 /// The plotting area.
 pub(super) struct Frame<'a> {
@@ -81,13 +82,6 @@ impl Frame<'_> {
                 "<path d='{path}' fill='none' stroke-linejoin='round' stroke='currentColor' {style}/>"
             )
         };
-        let guide = |path: String, [x, y]: Point, anchor: &str| {
-            format!(
-                "{}<text x='{x:.1}' y='{y:.1}' text-anchor='{anchor}' font-size='11'>{}</text>",
-                stroke(&path, "stroke-dasharray='3 3'"),
-                fitted(label, self.right),
-            )
-        };
         let drawing = match mark {
             Mark::Line { points, dashed } => {
                 let dashes = if *dashed { "5 4" } else { "none" };
@@ -126,15 +120,18 @@ impl Frame<'_> {
                 format!("<g shape-rendering='crispEdges'>{}</g>", rectangles.format(""))
             }
             &Mark::Horizontal(y) if self.y.covers(y) => {
-                let y = self.y.pixel(y);
-                let beside = if y < TOP + 16.0 { y + 13.0 } else { y - 4.0 };
-                guide(format!("M{LEFT} {y:.1}H{}", self.right), [self.right - 4.0, beside], "end")
+                stroke(&format!("M{LEFT} {:.1}H{}", self.y.pixel(y), self.right), DOTTED)
             }
             &Mark::Vertical(x) if self.x.covers(x) => {
                 let x = self.x.pixel(x);
                 let fits = x + text_width(label) < self.right;
                 let (beside, anchor) = if fits { (x + 4.0, "start") } else { (x - 4.0, "end") };
-                guide(format!("M{x:.1} {TOP}V{}", self.bottom), [beside, TOP + 12.0], anchor)
+                format!(
+                    "{}<text x='{beside:.1}' y='{}' text-anchor='{anchor}' font-size='11'>{}</text>",
+                    stroke(&format!("M{x:.1} {TOP}V{}", self.bottom), DOTTED),
+                    TOP + 12.0,
+                    fitted(label, self.right),
+                )
             }
             Mark::Horizontal(_) | Mark::Vertical(_) => String::new(),
         };

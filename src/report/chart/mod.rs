@@ -163,7 +163,7 @@ impl Chart {
         self.with(label, ink, Mark::Cells(Vec::from_iter(cells)))
     }
 
-    /// A line across the chart, with its label beside it and not in the legend.
+    /// A line across the chart.
     pub fn horizontal(self, label: &str, ink: Ink, y: f64) -> Self {
         self.with(label, ink, Mark::Horizontal(y))
     }

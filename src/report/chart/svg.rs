@@ -4,9 +4,9 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use itertools::Itertools;
 
-use super::layers::{Frame, LEFT, TOP, triangle};
+use super::layers::{DOTTED, Frame, LEFT, TOP, triangle};
 use super::text::{fitted, text_width, wrapped};
-use super::{Chart, Ink, Mark};
+use super::{Chart, Ink, Layer, Mark};
 
 /// One fits a phone, and two side by side keep their labels at 7 points on a page of 6.5 inches.
 const WIDTH: f64 = 360.0;
@@ -59,6 +59,7 @@ fn sample(mark: &Mark) -> String {
             return "<path d='M0 0h16m-4 -2l4 2l-4 2' fill='none' stroke='currentColor'/>".into();
         }
         Mark::Strokes { .. } => (16, ""),
+        Mark::Horizontal(_) => (16, DOTTED),
         Mark::Cells(_) => (16, "stroke-width='10'"),
         _ => (16, "stroke-width='2'"),
     };
@@ -83,10 +84,8 @@ impl Chart {
 
     /// The legend's elements, and its height.
     fn legend(&self, frame: &Frame) -> (String, f64) {
-        let listed = self.layers.iter().filter(|layer| {
-            !layer.label.is_empty()
-                && !matches!(layer.mark, Mark::Horizontal(_) | Mark::Vertical(_))
-        });
+        let is_listed = |layer: &&Layer| !matches!(layer.mark, Mark::Vertical(_));
+        let listed = self.layers.iter().filter(|layer| !layer.label.is_empty()).filter(is_listed);
         let listed = listed.unique_by(|layer| &layer.label);
         let is_capped = self.layers.iter().any(|layer| !frame.off_scale(&layer.mark).is_empty());
         let capped = is_capped.then(|| ("off the scale", Ink::Muted, triangle([8.0, 0.0], true)));

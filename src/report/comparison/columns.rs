@@ -10,7 +10,6 @@ use crate::report::margins::dose;
 use crate::report::prose::at_other_rate;
 use crate::report::standing::narrowed;
 use crate::report::training::two_places;
-use crate::score::Colour;
 use crate::{Network, Stress};
 
 pub(super) struct Column {
@@ -30,7 +29,8 @@ pub(super) struct Cell {
     pub rate: String,
     /// What the JSON says, if not the text.
     pub word: Option<String>,
-    pub tone: Option<Colour>,
+    /// For a search, with what was narrower than the default.
+    pub verdict: Option<(Standing, Option<String>)>,
     /// What the page sorts by.
     pub value: Option<f64>,
 }
@@ -82,13 +82,12 @@ impl Column {
     pub fn contrast(&self) -> Contrast {
         let values = self.cells.iter().filter_map(|cell| cell.value);
         let (low, high) = values.minmax().into_option().unwrap_or_default();
-        let is_verdict = self.cells.iter().any(|cell| cell.tone.is_some());
+        let fails = |cell: &Cell| cell.verdict.as_ref().map(|(standing, _)| standing.fails());
+        let verdicts = self.cells.iter().filter_map(fails).collect_vec();
         match self.cells.iter().all_equal() {
             true if self.cells.len() > 1 => Contrast::None,
-            _ if is_verdict && self.cells.iter().map(|cell| cell.tone).all_equal() => {
-                Contrast::Slight
-            }
-            _ if is_verdict || high > self.level * low => Contrast::Clear,
+            _ if !verdicts.iter().all_equal() => Contrast::Clear,
+            _ if verdicts.is_empty() && high > self.level * low => Contrast::Clear,
             _ => Contrast::Slight,
         }
     }
@@ -172,11 +171,15 @@ fn verdict(certificate: &StoredCertificate, pool: &str, failure: Failure) -> Cel
     let worst = attack.worst_score.filter(|_| has_score);
     let score = worst.map_or(String::new(), |score| format!(" {}", brief(score)));
     let scope = certificate.scope_of(attack).narrowing(pool, failure, standing);
-    let scope = narrowed(scope.filter(|_| standing.passes()));
-    let [text, word] =
-        [standing.plain(), standing.word()].map(|word| format!("{word}{score}{scope}"));
-    let rate = at_other_rate(&attack.optimizer, &certificate.optimizer);
-    Cell { text, rate, word: Some(word), tone: standing.tone(), value: merit(standing, worst) }
+    let scope = scope.filter(|_| standing.passes());
+    let mark = if scope.is_some() { ", narrowed" } else { "" };
+    Cell {
+        text: format!("{}{score}{mark}", standing.plain()),
+        rate: at_other_rate(&attack.optimizer, &certificate.optimizer),
+        word: Some(format!("{}{score}{}", standing.word(), narrowed(scope.clone()))),
+        verdict: Some((standing, scope)),
+        value: merit(standing, worst),
+    }
 }
 
 /// The rates at which no chain diverged, their best score and the search, which older files have.

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 pub(crate) use self::tables::{repair_rows, rows};
 pub(crate) use self::words::{
-    advice, dose, explanation, label, less_to_lose, losses, meaning, over_seeds, sentences, setting,
+    advice, dose, explanation, label, less_to_lose, losses, meaning, over_seeds, sentences,
+    setting, size,
 };
 use super::certificate::counterexample_file;
 use super::chart::{Axis, Chart, Ink, figure};
@@ -61,7 +62,7 @@ fn stresses(all: &[ComparedMargins]) -> Vec<Stress> {
 fn chart(entries: &[Entry], stress: Stress, shares: Axis) -> Chart {
     let title = format!("{stress}: {}", meaning(stress));
     let chart = Chart::new(title, Axis::log("dose d"), shares);
-    let chart = chart.horizontal("margin: below here", Ink::Text, LEAST_KEPT);
+    let chart = chart.horizontal("the margin is where it drops below this", Ink::Text, LEAST_KEPT);
     let chart = entries.iter().enumerate().fold(chart, |chart, (index, entry)| {
         let Some(margin @ Margin { curve, .. }) = entry.margins.margins.get(&stress) else {
             return chart;
@@ -88,7 +89,7 @@ pub(crate) fn overview(ComparedMargins { own, against, .. }: &ComparedMargins) -
     let stresses = own.margins.keys().rev().collect_vec();
     let names = Axis::of_names(stresses.iter().map(ToString::to_string).collect());
     let doses = Axis::log("size of the disturbance, times the usual");
-    let mut chart = Chart::new("Margins", doses, names);
+    let mut chart = Chart::new("Margins", doses, names).vertical("", Ink::Muted, 1.0);
     let sides =
         [(own, label(own), Ink::Series(0), 0.16), (against, name_of(against), Ink::Muted, -0.16)];
     for (margins, name, ink, shift) in

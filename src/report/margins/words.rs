@@ -17,7 +17,7 @@ pub(crate) fn label(margins: &Margins) -> String {
 }
 
 /// To two digits, which is more than seeds agree on.
-pub(super) fn size(dose: f64) -> String {
+pub(crate) fn size(dose: f64) -> String {
     match rounded(dose, 2) {
         dose @ 1e3..1e6 => indicatif::HumanCount(dose as u64).to_string(),
         dose => exact(dose),

@@ -70,15 +70,19 @@ fn beside_control(finding: &Finding) -> String {
 }
 
 fn weakest_margin(certificate: &Certificate) -> Option<Break> {
-    let weakest = certificate.margins.as_ref()?.weakest.as_ref()?;
+    let measured = certificate.margins.as_ref()?;
+    let weakest = measured.weakest.as_ref()?;
     let carriers =
         weakest.carriers.iter().map(|own| format!("{} ({})", own.part, percent(own.share)));
     let cause = match &weakest.carriers[..] {
         [] => String::new(),
         _ => format!(" Parts of its state carry the harm: {}.", carriers.format(", ")),
     };
-    let text = format!("{}{cause}", margins::losses(weakest.losses?));
-    let verdict = format!("Training with {}.", disturbance(weakest.stress, &exact(weakest.dose)));
+    let rate = measured.own.best_lr.map(|rate| format!(" at lr={}", exact(rate)));
+    let run = format!("That is on {}{}.", measured.own.network, rate.unwrap_or_default());
+    let text = format!("{run} {}{cause}", margins::losses(weakest.losses?));
+    let verdict =
+        format!("Training with {}.", disturbance(weakest.stress, &margins::size(weakest.dose)));
     let point = match certificate.weakest_run() {
         Some((name, _)) => Point::shown(text, counterexample_file(&name)),
         None => Point::at(text, "margins"),
@@ -135,9 +139,9 @@ fn shortest_divergence(certificate: &Certificate) -> Option<Break> {
 fn lone_divergence(certificate: &Certificate) -> Option<Break> {
     certificate.pools.values().find_map(|pool| {
         let relay = &pool.relay;
-        let mut tests = relay.fails_alone.iter().filter_map(|task| task.test());
+        let mut tests = relay.lone_failures().filter_map(|task| task.test());
         let test = tests.find(|test| !certificate.is_of_matrices() || test.dims() > 1)?;
-        let [own, all] = [relay.fails_alone.len(), relay.tests_used + relay.fails_alone.len()]
+        let [own, all] = [relay.lone_failures().count(), relay.tests_used + relay.fails_alone.len()]
             .map(|count| HumanCount(count as u64));
         let text = format!(
             "At your settings and with empty state, it diverges on {own} of {all} test functions, such as `{test}`."

@@ -100,9 +100,10 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
         }
         let pool = if attack.failure.kind() == Kind::Loop { "loops" } else { &attack.pool };
         let harmful = if trains && attack.failure == Failure::Spike { "harmful " } else { "" };
-        let scope = narrowed(attack.narrowing().filter(|_| attack.standing.passes()));
+        let standing = if fails_alone { attack.chains } else { attack.standing };
+        let scope = narrowed(attack.narrowing().filter(|_| standing.passes()));
         let grounds = grounds(certificate, attack) + &rate + &scope;
-        add(pool, &format!("{harmful}{}", attack.failure), attack.standing, grounds);
+        add(pool, &format!("{harmful}{}", attack.failure), standing, grounds);
     }
     if let Some(attempt) = &certificate.stability {
         let grounds = "on quadratic bowls only, by a checked proof".to_owned();

@@ -11,7 +11,7 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 const narrowed = (groups, isChosen) =>
   groups.map(({ label, members }) => ({ label, members: members.filter(isChosen) })).filter(({ members }) => members.length > 0);
 
-const setupFilter = filterOf(data.setups, data.rows);
+const setupFilter = filterOf(data.setups.map((name, setup) => `${name}:${data.values[setup] ?? ""}`), data.rows);
 const testFilter = filterOf(data.tests, data.columns.flat());
 const chosenRows = (pattern) => narrowed(data.rows, setupFilter.matcher(pattern));
 
