@@ -185,7 +185,8 @@ def library_page(library: str, work: Path, folder: Path, runs: bool) -> list[int
 def publish(part: Path, work: Path, runs: bool = True) -> None:
     """Unless it `runs` those that `work` lacks, they are listed as not checked."""
     rows = {
-        f"[{each}]({each}/README.md)": library_page(each, work, part / each, runs) for each in MODULES
+        f"[{each}]({each}/README.md)": library_page(each, work, part / each, runs)
+        for each in MODULES
     }
     rows["all"] = [sum(column) for column in zip(*rows.values(), strict=True)]
     header = ["library", "checked", "not checked", "with a defect", "defects", "false alarms"]

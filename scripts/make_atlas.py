@@ -22,8 +22,10 @@ import optgauntlet
 ATLAS = Path(__file__).parents[1] / "reports"
 # A whole report is too large to keep for every optimizer.
 WITH_A_REPORT = "adam"
-# The rest of a certificate would repeat the built-in twin's, at several times the cost.
-OF_TORCH = {"pool": ["mild", "extreme"], "no_repairs": True, "no_attractors": True}
+# The rest of a certificate would repeat the built-in twin's or the table of margins, at great cost.
+OF_TORCH = {"pool": ["mild", "extreme"]} | dict.fromkeys(
+    ["no_training", "no_repairs", "no_attractors"], True
+)
 LEFT_OUT = ["Optimizer", "SparseAdam"]
 
 
@@ -39,8 +41,9 @@ def certify_each(optimizers: dict[str, str], scratch: Path, **options: Any) -> N
 
 
 def without_dead_links(summary: str, folder: Path) -> str:
-    links = r" \[[A-Za-z ]+\]\(([^)]+)\)"
-    return re.sub(links, lambda link: link[0] if (folder / link[1]).exists() else "", summary)
+    """A link goes if the report is not kept, and a script's command since no script is."""
+    links = "" if (folder / "report.html").exists() else r"| \[[A-Za-z ]+\]\(report[^)]+\)"
+    return re.sub(f" `python [^`]+`{links}", "", summary)
 
 
 def publish(names: list[str], scratch: Path, part: Path) -> None:

@@ -167,7 +167,7 @@ const BATCHED: Budgets = Budgets {
         long_run: Runs { count: 96, length: 32 },
         basins: Runs { count: 16, length: 1 << 11 },
         note: Some(
-            "The searches for failures were smaller than for the optimizers built into optgauntlet, which run faster. With very large or small gradients they ran for at most 2,400 steps.",
+            "The searches for failures were smaller than for the optimizers built into optgauntlet, which run faster. Any search at extreme gradients ran for at most 2,400 steps.",
         ),
     },
     networks: NetworkBudget {

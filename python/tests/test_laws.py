@@ -1,14 +1,17 @@
 """Bugs that need a practice of training loops, a long run or bfloat16 to show."""
 
+import json
 import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import optax
 import pytest
 import torch
+from command_line import command
 
 import optgauntlet
 from optgauntlet.testing import assert_unchanged
@@ -200,3 +203,17 @@ class Particular(torch.optim.Optimizer):
 
 def test_what_follows_from_an_optimizers_design_is_no_defect():
     assert optgauntlet.check(Particular, budget=0).defects == []
+
+
+def test_a_stored_defect_with_a_practice_replays_and_stored_margins_are_read():
+    stored = Path(__file__).parents[2] / "tests/data"
+
+    def mended(params, fused=None):
+        return torch.optim.AdamW(params)
+
+    assert not optgauntlet.replay(stored / "format-1-defect-practice.json", mended)["failed"]
+    file = stored / "format-1-certificate-margins.json"
+    table = json.loads(command(f"tabulate {file} --json").stdout)
+    dose = json.loads(file.read_text())["margins"]["spike"]["dose"]
+    shown = table["rows"][0][table["columns"].index("spike margin")].split()[0]
+    assert float(shown.replace(",", "")) == pytest.approx(dose, rel=0.05)

@@ -109,7 +109,13 @@ def swept(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("text", "count"),
-    [("sgd:lr=1", 1), ("lr=1e-3", 4), ("rmsprop*lr=10", 2), ("LR = 10 rmsprop", 2), ("alpha=0.99", 4)],
+    [
+        ("sgd:lr=1", 1),
+        ("lr=1e-3", 4),
+        ("rmsprop*lr=10", 2),
+        ("LR = 10 rmsprop", 2),
+        ("alpha=0.99", 4),
+    ],
 )
 def test_a_filter_matches_whole_keys_and_values_in_any_order(visit, swept, text, count):
     page = visit(swept)

@@ -177,7 +177,7 @@ impl Gauntlet {
         let mut notes = Vec::from_iter(campaign.budget.note.map(String::from));
 
         if options.is_brief(pace) {
-            let cut = "The budget is small, so the check of the code, the training and the study of attractors were cut short, and only margins that a gate needs were measured.";
+            let cut = "The budget is small, so the check of the code, the training and the study of attractors were cut short, and margins were left out unless --at-least or --baseline needs them.";
             notes.push(cut.to_owned());
         }
 

@@ -12,8 +12,8 @@ const ERRORS: f64 = 3.4;
 const INDEPENDENT: usize = 8;
 /// A blow-up counts as this many times the least harm.
 const WORST: f64 = 1e6;
-/// A stalled run moves, and lowers the loss, by less than this share of what a fresh one does.
-const STALLED: f64 = 0.25;
+/// A stalled run moves, and lowers the loss, by less than this share of what another does.
+pub(super) const STALLED: f64 = 0.25;
 
 /// The places of the numbers that stand far above all the others.
 pub(super) fn jumps(numbers: &[f64]) -> Vec<usize> {
@@ -131,13 +131,12 @@ impl Baseline {
         -mean(self.late_excess(losses))
     }
 
-    /// `moved` is how far the first run's parameters move, over how far the second's do.
-    pub fn stalls(&self, losses: &[f64], beside: &[f64], moved: f64) -> bool {
+    /// Whether the first run clearly makes far less progress than the second.
+    pub fn lags(&self, losses: &[f64], beside: &[f64]) -> bool {
         let gains = self.late_excess(losses).into_iter().zip(self.late_excess(beside));
         let gains = gains.map(|(own, other)| own - other).collect_vec();
         let error = deviation(&gains) / (gains.len() as f64).sqrt();
-        moved < STALLED
-            && self.progress(losses) < STALLED * self.progress(beside)
+        self.progress(losses) < STALLED * self.progress(beside)
             && mean(gains) > (ERRORS * error).max(LEAST_RISE / 10.0 * self.size)
     }
 }

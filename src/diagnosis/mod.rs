@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use self::arm::numbers;
 pub use self::arm::{Arm, Checkpoint, Outcome};
-use self::harm::{Baseline, jumps};
+use self::harm::{Baseline, STALLED, jumps};
 use crate::Result;
 use crate::adversary::shorter_memory;
 use crate::chain::course::LEAST_SHARE;
@@ -20,6 +20,7 @@ use crate::numeric::text::{exact, rounded};
 
 /// An arm that avoids this share of the harm avoids most of it.
 pub(crate) const MOST: f64 = 0.6;
+const NEARLY_ALL: f64 = 0.9;
 const MOST_TENSORS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
@@ -126,8 +127,7 @@ impl Diagnosis {
         if diagnosis.trouble.is_some() {
             diagnosis.replace_parts(checkpoint, &as_it_is)?;
         }
-        // A stall that any state would have is the optimizer's ordinary pace.
-        if matches!(diagnosis.trouble, Some(Trouble::Stall)) && !diagnosis.blames_state() {
+        if matches!(diagnosis.trouble, Some(Trouble::Stall)) && !diagnosis.is_held_back() {
             diagnosis.trouble = None;
         }
         if diagnosis.trouble.is_some() {
@@ -179,9 +179,18 @@ impl Diagnosis {
             return Some(Trouble::Harm { onset, peak: baseline.peak(&own.losses) });
         }
         let fresh = self.with_role(Role::Fresh).next()?;
-        baseline
-            .stalls(&own.losses, &fresh.losses, own.moved / fresh.moved)
-            .then_some(Trouble::Stall)
+        // Whether that is a stall shows once other state has been tried.
+        (own.moved < STALLED * fresh.moved).then_some(Trouble::Stall)
+    }
+
+    fn with_other_state(&self) -> impl Iterator<Item = &Trained> {
+        self.arms.iter().filter(|arm| matches!(arm.role, Role::Fresh | Role::Part | Role::AllParts))
+    }
+
+    /// A slow pace that any state would have is the optimizer's own.
+    fn is_held_back(&self) -> bool {
+        let (baseline, own) = (self.baseline(), &self.arms[0].losses);
+        self.with_other_state().any(|arm| baseline.lags(own, &arm.losses)) && self.blames_state()
     }
 
     /// The share of the trouble that an arm avoids. It is negative if the arm does worse.
@@ -191,7 +200,8 @@ impl Diagnosis {
             Trouble::Harm { .. } => 1.0 - baseline.harm(&arm.losses) / baseline.harm(own),
             Trouble::Stall => {
                 let gain = |arm: &Trained| baseline.progress(&arm.losses) - baseline.progress(own);
-                (gain(arm) / gain(self.with_role(Role::Fresh).next()?)).min(1.0)
+                let most = self.with_other_state().map(gain).fold(f64::MIN_POSITIVE, f64::max);
+                (gain(arm) / most).min(1.0)
             }
         })
     }
@@ -293,6 +303,8 @@ impl Diagnosis {
     fn conclude(&mut self, as_it_is: &Outcome) {
         let was_state_tried = self.with_role(Role::Fresh).next().is_some();
         self.cause = match self.trouble {
+            // Some other state may happen to ride out a bad batch better.
+            _ if !self.jumps.is_empty() && self.avoid_most(Role::Skip) => Cause::Data,
             _ if self.blames_state() => Cause::State,
             _ if self.blames_data() => Cause::Data,
             _ if was_state_tried && self.avoid_most(Role::LowerRate) => Cause::Rate,
@@ -317,6 +329,8 @@ impl Diagnosis {
         let carriers = ranked.iter().filter(|arm| {
             self.cause == Cause::State && arm.role == Role::Part && arm.avoids >= Some(LEAST_SHARE)
         });
+        // Once one part explains nearly all, another only helps as any brake would.
+        let carriers = carriers.take_while_inclusive(|arm| arm.avoids < Some(NEARLY_ALL));
         self.parts = carriers.map(|arm| arm.name["new ".len()..].to_owned()).collect();
         let until = match self.trouble {
             Some(Trouble::Harm { onset, .. }) => onset,

@@ -61,7 +61,7 @@ impl Diagnosis {
                 brief(unmoved[peak])
             ),
             Some(Trouble::Stall) => {
-                "As it is, the run stalls: it hardly moves, where fresh state lowers the loss."
+                "As it is, the run stalls: it hardly moves, where other state lowers the loss."
                     .to_owned()
             }
         }

@@ -32,8 +32,12 @@ fn the_yardstick_is_level_with_itself_and_its_shortest_divergence_is_named() {
     assert_eq!(certificate["margins"], certificate["under_stress"]["against"]["margins"]);
     assert!(certificate["margins"]["spike"]["dose"].as_f64().unwrap() > 1.0);
     assert_eq!([&certificate["strengths"], &certificate["weaknesses"]], [&json!([]); 2]);
-    let answers =
-        ["No defect was found", "As well as AdamW", "As much as AdamW", "It takes one gradient of"];
+    let answers = [
+        "No defect was found",
+        "As well as AdamW",
+        "As much as AdamW",
+        "It survives one gradient of",
+    ];
     for answer in [&answers[..], &["The shortest chain found that makes it diverge"]].concat() {
         assert!(text.contains(answer), "{answer} in {text}");
     }

@@ -172,7 +172,7 @@ pub(crate) fn advice(compared: &ComparedMargins) -> Option<String> {
     let best = repairs.first()?;
     let Some(margin) = best.margin.as_ref().filter(|_| best.helps) else {
         return Some(format!(
-            "No change that was tried clearly raises its {stress} margin without training worse: {}.",
+            "No change clearly raises its {stress} margin without training worse (tried: {}).",
             repairs.iter().map(|repair| &repair.change).format("; ")
         ));
     };

@@ -6,6 +6,7 @@ use itertools::{Itertools, chain};
 use super::margins::disturbance;
 use super::searches::limits;
 use super::{Answer, Point, first_of, not_tried};
+use crate::Test;
 use crate::adversary::Finding;
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::{Chain, Failure, Link};
@@ -32,7 +33,7 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         weakest_margin(certificate),
         in_training(certificate),
         shortest_divergence(certificate),
-        lone_divergence(certificate),
+        lone_divergence(certificate).or_else(|| in_the_suite(certificate)),
         other_failures(certificate)
     )
     .collect_vec();
@@ -76,10 +77,14 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
         weakest.carriers.iter().map(|own| format!("{} ({})", own.part, percent(own.share)));
     let cause = match &weakest.carriers[..] {
         [] => String::new(),
-        _ => format!(" Parts of its state carry the harm: {}.", carriers.format(", ")),
+        _ => format!(
+            " Replacing one part of its state undoes this much of the harm: {}.",
+            carriers.format(", ")
+        ),
     };
     let rate = measured.own.best_lr.map(|rate| format!(" at lr={}", exact(rate)));
-    let run = format!("That is on {}{}.", measured.own.network, rate.unwrap_or_default());
+    let run =
+        format!("That is the worst seed on {}{}.", measured.own.network, rate.unwrap_or_default());
     let text = format!("{run} {}{cause}", margins::losses(weakest.losses?));
     let verdict =
         format!("Training with {}.", disturbance(weakest.stress, &margins::size(weakest.dose)));
@@ -141,13 +146,25 @@ fn lone_divergence(certificate: &Certificate) -> Option<Break> {
         let relay = &pool.relay;
         let mut tests = relay.lone_failures().filter_map(|task| task.test());
         let test = tests.find(|test| !certificate.is_of_matrices() || test.dims() > 1)?;
-        let [own, all] = [relay.lone_failures().count(), relay.tests_used + relay.fails_alone.len()]
-            .map(|count| HumanCount(count as u64));
-        let text = format!(
-            "At your settings and with empty state, it diverges on {own} of {all} test functions, such as `{test}`."
-        );
-        Some(Break::new("Some test functions alone.", Point::at(text, "alone")))
+        let counts = [relay.lone_failures().count(), relay.tests_used + relay.fails_alone.len()];
+        Some(diverges_alone(counts, test, "alone"))
     })
+}
+
+/// The suite is scored whole, even if no chains were searched on it.
+fn in_the_suite(certificate: &Certificate) -> Option<Break> {
+    let mut tests = certificate.diverging_tests();
+    let test = tests.find(|test| !certificate.is_of_matrices() || test.dims() > 1)?;
+    let counts = [certificate.diverging_tests().count(), certificate.colours.total()];
+    Some(diverges_alone(counts, test, "scores"))
+}
+
+fn diverges_alone(counts: [usize; 2], example: &Test, anchor: &str) -> Break {
+    let [own, all] = counts.map(|count| HumanCount(count as u64));
+    let text = format!(
+        "At your settings and with empty state, it diverges on {own} of {all} test functions, such as `{example}`."
+    );
+    Break::new("Some test functions alone.", Point::at(text, anchor))
 }
 
 fn other_failures(certificate: &Certificate) -> Option<Break> {

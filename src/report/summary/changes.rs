@@ -9,7 +9,7 @@ use crate::numeric::text::{exact, rounded};
 use crate::report::margins;
 use crate::training::Training;
 
-const NOTHING: &str = "Nothing, by what was tried.";
+const NOTHING: &str = "Nothing that was tried in training.";
 
 /// One thing to change: a few words for it, and the points that say why.
 struct Advice {
@@ -128,7 +128,19 @@ fn on_margin(certificate: &Certificate) -> Option<Advice> {
     let untried = "Repairs such as clipping were not tried, so one may yet help.".to_owned();
     let point =
         margins::advice(measured).or((!measured.weaknesses.is_empty()).then_some(untried))?;
-    Some(Advice::new(&verdict, point, "margins"))
+    let best = weakest.repairs.first().filter(|best| best.helps);
+    let mut on_tests = certificate.repairs.iter().filter(|own| !own.side_effects.is_empty());
+    let on_tests = on_tests.find(|own| best.is_some_and(|best| best.change == own.change));
+    let cost = on_tests.map(|own| {
+        let effects = own.side_effects.join(", ");
+        Point::essential(Point::at(
+            format!("On test functions that brings a new failure: {effects}."),
+            "repairs",
+        ))
+    });
+    let mut advice = Advice::new(&verdict, point, "margins");
+    advice.points.extend(cost);
+    Some(advice)
 }
 
 /// A repair of a divergence on the first pool, if no margins say what matters in training.

@@ -64,13 +64,13 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
             let theirs = against.margins.get(&stress).filter(|_| !is_yardstick);
             let theirs = theirs.map(|own| format!("; {name}: {}", dose(own)));
             let (own, seeds) = (disturbance(stress, &dose(margin)), over_seeds(margin));
-            format!("It takes {own}{seeds}{}.", theirs.unwrap_or_default())
+            format!("It survives {own}{seeds}{}.", theirs.unwrap_or_default())
         });
     let caveat = less_to_lose(measured);
     let tone = if caveat.is_some() && weaknesses.is_empty() { Colour::Yellow } else { tone };
     let rate = own.best_lr.map(|rate| format!(", at lr={}", exact(rate))).unwrap_or_default();
     let tuned = if own.is_tuned && own.best_lr.is_some() { ", its best rate there" } else { "" };
-    let setting = format!("Measured on {}{rate}{tuned}.", own.network);
+    let setting = format!("Measured on the network {}{rate}{tuned}.", own.network);
     let remarks = chain!(caveat, [setting]).map(Point::essential);
     let points = points.map(Point::from).chain(remarks).collect();
     Answer { question, verdict, tone: Some(tone), points, section: Some("margins") }

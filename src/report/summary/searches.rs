@@ -49,7 +49,7 @@ impl Searches {
             (_, 0) => "No chain of unit tests was tried.".to_owned(),
             (0, _) => format!("None of these {tried} searches found a way to make it fail."),
             _ => format!(
-                "{found} of these {tried} searches found a way to make it fail. Nearly every optimizer fails some, so compare optimizers by their margins."
+                "{found} of these {tried} searches found a way to make it fail. That is how its rule behaves, and no defect in its code. Nearly every optimizer fails some, so margins compare them better."
             ),
         };
         Self { sentences: chain!([opening], limits).collect(), rows }
@@ -62,7 +62,7 @@ pub(super) fn limits(certificate: &Certificate) -> Vec<String> {
     let left_out = left_out.map(|pool| match pool {
         "full" => "the whole suite".to_owned(),
         "extreme" => "extreme gradients".to_owned(),
-        "networks" => "shocks in training".to_owned(),
+        "networks" => "networks in training".to_owned(),
         other => format!("{other} test functions"),
     });
     let left_out = Some(left_out.format(", ").to_string()).filter(|list| !list.is_empty());
@@ -71,7 +71,7 @@ pub(super) fn limits(certificate: &Certificate) -> Vec<String> {
     let narrowing = first.and_then(|pool| pool.relay.narrowing());
     let median = first.and_then(|pool| pool.relay.median_score).filter(|&own| own < BARELY_MOVES);
     chain!(
-        left_out.map(|list| format!("Not searched: {list}.")),
+        left_out.map(|list| format!("No chains were searched on: {list}.")),
         narrowing.map(|scope| format!("The search was narrowed to {scope}.")),
         median.map(|median| format!(
             "It barely moves on the test functions, where it scores {}.",
