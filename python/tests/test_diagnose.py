@@ -95,6 +95,21 @@ def test_the_damaged_part_is_named_and_no_other(make, part, factor):
     assert f"`{part}` carries" in str(result)
 
 
+def test_the_old_momentum_of_rare_tokens_does_not_hide_the_second_moment():
+    def tokens(count):
+        words = torch.randint(400, (count, 24))
+        return [(each, (each % 5).float()[:, None]) for each in words]
+
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Embedding(400, 8), nn.Linear(8, 1))
+    optimizer = torch.optim.Adam(model.parameters(), 0.02)
+    plain_loop(model, [optimizer], tokens(400))
+    damage(optimizer, "exp_avg_sq", 1e-6)
+    result = diagnose(model, optimizer, loss, tokens(20))
+    assert (result["cause"], result["parts"]) == ("state", ["exp_avg_sq"])
+    assert arm(result, "new exp_avg_sq")["avoids"] > 0.9
+
+
 def test_a_wrapper_starts_anew_with_what_it_wraps():
     model, optimizer = trained(lambda params: Lookahead(torch.optim.AdamW(params, 0.01)))
     damage(optimizer.optimizer, "exp_avg", 300)

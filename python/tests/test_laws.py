@@ -107,6 +107,16 @@ def test_a_wrapper_needs_the_attributes_of_an_optimizer_and_a_claimed_habit_must
     )
 
 
+def test_a_copy_of_a_beta_that_is_never_read_is_no_defect():
+    def with_a_copy(params, lr=0.01, betas=(0.9, 0.99)):
+        optimizer = torch.optim.Adam(params, lr, betas)
+        for group in optimizer.param_groups:
+            group["beta1"] = group["betas"][0]
+        return optimizer
+
+    assert not optgauntlet.check(with_a_copy, budget=0).defects
+
+
 def swells(x, gradient, state, lr=0.01):
     state["count"] = state.get("count", 0) + 1
     return x - lr * 1.02 ** state["count"] * gradient

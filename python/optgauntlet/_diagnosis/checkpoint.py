@@ -16,6 +16,7 @@ from .progress import Progress
 
 # A loss this many times the first has blown up, and its code may rightly raise.
 _BLOWN_UP = 1e6
+_LEAST_OF_MEAN = 0.1
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,18 @@ def ageing(first: float, second: float, steps: int, age: float) -> float:
     if beta > 1 - 1e-6:
         return age / steps if age < math.inf else 1.0
     return float((1 - beta**age) / (1 - beta**steps))
+
+
+def aged(part: Any, factor: float) -> Any:
+    """A new part's array, scaled by `ageing`.
+
+    A few batches leave the rows of rare tokens nearly untouched, and their old momentum would be
+    divided by nearly 0. So an array of sizes gets a floor.
+    """
+    if math.prod(part.shape) and part.min() >= 0:
+        part = part.clip(min=_LEAST_OF_MEAN * float(part.mean()))
+    part *= factor
+    return part
 
 
 @contextmanager

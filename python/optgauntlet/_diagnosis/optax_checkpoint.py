@@ -15,7 +15,7 @@ from .._errors import InputError, headline
 from .._networks.batches import fresh
 from .._networks.jax_model import compiled_if_possible
 from .._recipes import is_transformation
-from .checkpoint import Arm, Checkpoint, ageing, scalar
+from .checkpoint import Arm, Checkpoint, aged, ageing, scalar
 from .feed import Feed
 
 
@@ -206,7 +206,7 @@ def _real(tree: Any) -> list[Any]:
 
 
 def _scaled(leaf: Any, factor: float) -> Any:
-    return leaf * factor if _real(leaf) else leaf
+    return aged(leaf, factor) if _real(leaf) else leaf
 
 
 def _copied(leaf: Any) -> Any:

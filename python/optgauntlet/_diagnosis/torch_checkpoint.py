@@ -18,7 +18,7 @@ from .._networks.batches import fresh
 from .._networks.torch_copies import ModuleState
 from .._networks.torch_model import frozen_parts
 from .._recipes.values import Signature, numbers
-from .checkpoint import Arm, Checkpoint, Refusal, ageing, refusing, scalar
+from .checkpoint import Arm, Checkpoint, Refusal, aged, ageing, refusing, scalar
 from .feed import Feed
 from .torch_keeping import Kept
 from .torch_parts import (
@@ -310,4 +310,4 @@ def _lower(group: dict[str, Any], arm: Arm) -> None:
 
 def _scaled(number: Any, factor: float) -> Any:
     is_real = torch.is_tensor(number) and number.is_floating_point() and number.ndim
-    return number.mul_(factor) if is_real and factor != 1 else number
+    return aged(number, factor) if is_real else number

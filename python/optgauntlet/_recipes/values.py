@@ -52,14 +52,16 @@ class Signature:
                 key = "learning_rate"
             if key not in self.defaults and _ALIASES.get(key) in members:
                 key = _ALIASES[key]
-            if key in members and key not in self.defaults:
+            if key in members:
                 whole, index = members[key]
                 items = list(keywords.get(whole, self.defaults[whole]))
-                items[index] = _typed_like(items[index], value)
-                keywords[whole] = tuple(items)
-            elif key in self.defaults or self.takes_any:
+                # A group may keep a copy of `betas[0]` as `beta1`, and read either.
+                if key not in self.defaults or self.defaults[key] == items[index]:
+                    items[index] = _typed_like(items[index], value)
+                    keywords[whole] = tuple(items)
+            if key in self.defaults or (self.takes_any and key not in members):
                 keywords[key] = _typed_like(self.defaults.get(key), value)
-            else:
+            elif key not in members:
                 raise InputError(_unknown(key, [*self.defaults, *members], name))
         return keywords
 
