@@ -43,9 +43,6 @@ fn the_yardstick_is_level_with_itself_and_its_shortest_divergence_is_named() {
     }
     let advice = text.split("What would help?").nth(1).unwrap();
     assert!(advice.contains("about the rate that you use with AdamW") && !advice.contains("lr="));
-    let own = text.split("At your lr=0.001 it reaches ").nth(1).unwrap();
-    let (share, rest) = own.split_once(' ').unwrap();
-    assert!(rest.starts_with(&format!("(AdamW at that rate: {share})")), "{text}");
 }
 
 #[test]
@@ -67,6 +64,9 @@ fn each_answer_links_to_its_evidence_when_nothing_is_wrong_too() {
     assert!(sections.iter().all(|id| page.contains(&format!("<h2 id=\"{id}\">"))));
     assert!(page.contains("Nothing raises, and nothing turns non-finite.</td><td>none found"));
     assert!(page.contains("it has no option <code>maximize</code>"));
+    let own = summary.split("At your lr=0.001 it reaches ").nth(1).unwrap();
+    let (share, rest) = own.split_once(' ').unwrap();
+    assert!(rest.starts_with(&format!("(AdamW at that rate: {share})")), "{summary}");
 }
 
 #[test]

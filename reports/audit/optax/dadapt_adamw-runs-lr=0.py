@@ -12,6 +12,11 @@ import optax.contrib
 import traceback
 
 
+def finite(value):
+    leaves = map(jnp.asarray, jax.tree.leaves(value))
+    return all(jnp.isfinite(x).all() for x in leaves if jnp.issubdtype(x.dtype, jnp.inexact))
+
+
 def noise(stream, step, i):
     """Fixed numbers between -1 and 1, one for each position in i."""
     k = 1 + i + 4099 * step + 1000003 * stream
@@ -20,10 +25,6 @@ def noise(stream, step, i):
 
 def flat(p):
     return np.array(p, np.float64).ravel()
-
-
-def finite(value):
-    return all(jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(value))
 
 
 def named(state, name):
@@ -36,7 +37,7 @@ def named(state, name):
 def scenario():
     i0 = np.arange(12, dtype=np.float64).reshape((4, 3))
     jax.config.update("jax_enable_x64", False)
-    params = [jnp.array(0.1 * noise(0, 0, i0), jnp.float32)]
+    params = {'blocks': {'0': {'mlp': {'weight': jnp.array(0.1 * noise(0, 0, i0), jnp.float32)}}}}
     optimizer = optax.contrib.dadapt_adamw(learning_rate=0.0)
     state = optimizer.init(params)
 
@@ -46,9 +47,9 @@ def scenario():
         return optax.apply_updates(params, updates), state
 
     for step in range(1, 2):
-        grads = [jnp.array(noise(0, step, i0), jnp.float32)]
+        grads = {'blocks': {'0': {'mlp': {'weight': jnp.array(noise(0, step, i0), jnp.float32)}}}}
         params, state = update(grads, state, params)
-    ends = [flat(params[0])]
+    ends = [flat(params['blocks']['0']['mlp']['weight'])]
     print("parameters:", *ends)
     part = named(state, 'estim_lr')
     print('estim_lr:', part)

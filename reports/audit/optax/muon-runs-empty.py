@@ -26,7 +26,7 @@ def flat(p):
 def scenario():
     i0 = np.arange(0, dtype=np.float64).reshape((0, 3))
     jax.config.update("jax_enable_x64", False)
-    params = [jnp.array(0.1 * noise(1, 0, i0), jnp.float32)]
+    params = {'blocks': {'0': {'mlp': {'weight': jnp.array(0.1 * noise(1, 0, i0), jnp.float32)}}}}
     optimizer = optax.contrib.muon(learning_rate=0.001)
     state = optimizer.init(params)
 
@@ -36,9 +36,9 @@ def scenario():
         return optax.apply_updates(params, updates), state
 
     for step in range(1, 2):
-        grads = [jnp.array(noise(1, step, i0), jnp.float32)]
+        grads = {'blocks': {'0': {'mlp': {'weight': jnp.array(noise(1, step, i0), jnp.float32)}}}}
         params, state = update(grads, state, params)
-    ends = [flat(params[0])]
+    ends = [flat(params['blocks']['0']['mlp']['weight'])]
     print("parameters:", *ends)
     return all(np.isfinite(end).all() for end in ends)
 

@@ -25,7 +25,7 @@ def flat(p):
 def scenario():
     i0 = np.arange(1, dtype=np.float64).reshape(())
     jax.config.update("jax_enable_x64", False)
-    params = [jnp.array(0.1 * noise(0, 0, i0), jnp.float32)]
+    params = {'blocks': {'0': {'norm': {'bias': jnp.array(0.1 * noise(0, 0, i0), jnp.float32)}}}}
     optimizer = optax.sm3(learning_rate=0.001)
     state = optimizer.init(params)
 
@@ -35,9 +35,9 @@ def scenario():
         return optax.apply_updates(params, updates), state
 
     for step in range(1, 2):
-        grads = [jnp.array(noise(0, step, i0), jnp.float32)]
+        grads = {'blocks': {'0': {'norm': {'bias': jnp.array(noise(0, step, i0), jnp.float32)}}}}
         params, state = update(grads, state, params)
-    ends = [flat(params[0])]
+    ends = [flat(params['blocks']['0']['norm']['bias'])]
     print("parameters:", *ends)
     return all(np.isfinite(end).all() for end in ends)
 

@@ -23,7 +23,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
     p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
-    params = [p0]
+    params = iter([p0])
     optimizer = pytorch_optimizer.ASGD(params)
     for group in optimizer.param_groups:
         group["lr"] = 0.0

@@ -10,6 +10,15 @@
 import pytorch_optimizer
 import torch
 import traceback
+from typing import Any
+
+
+Named = list[tuple[str, Any]]
+
+
+def as_muon_groups(named: Named) -> list[dict[str, object]]:
+    groups = {use: [p for _, p in named if (p.ndim >= 2) == use] for use in (True, False)}
+    return [{"params": held, "use_muon": use} for use, held in groups.items() if held]
 
 
 def noise(stream, step, i):
@@ -25,7 +34,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(72, dtype=torch.float64).reshape((4, 2, 3, 3))
     p0 = torch.nn.Parameter((0.1 * noise(2, 0, i0)).to(torch.float32).permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2))
-    params = [{"params": [p0], "use_muon": True}]
+    params = as_muon_groups([('blocks.0.conv.weight', p0)])
     optimizer = pytorch_optimizer.AdaMuon(params)
     for step in range(1, 2):
         p0.grad = torch.empty_like(p0).copy_(noise(2, step, i0))

@@ -10,6 +10,15 @@ import torch
 import traceback
 
 
+def finite(value, depth=6):
+    if isinstance(value, (float, torch.Tensor)):
+        return bool(torch.as_tensor(value, dtype=torch.float64).isfinite().all())
+    if not isinstance(value, (dict, list, tuple, collections.deque)):
+        value = getattr(value, "__dict__", ())
+    items = value.values() if hasattr(value, "values") else value
+    return depth == 0 or all(finite(item, depth - 1) for item in items)
+
+
 def noise(stream, step, i):
     """Fixed numbers between -1 and 1, one for each position in i."""
     k = 1 + i + 4099 * step + 1000003 * stream
@@ -20,19 +29,10 @@ def flat(p):
     return p.detach().double().flatten().clone()
 
 
-def finite(value, depth=6):
-    if isinstance(value, (float, torch.Tensor)):
-        return bool(torch.as_tensor(value, dtype=torch.float64).isfinite().all())
-    if not isinstance(value, (dict, list, tuple, collections.deque)):
-        value = getattr(value, "__dict__", ())
-    items = value.values() if hasattr(value, "values") else value
-    return depth == 0 or all(finite(item, depth - 1) for item in items)
-
-
 def scenario():
     i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
     p0 = torch.nn.Parameter((0.1 * noise(1, 0, i0)).to(torch.float32))
-    params = [p0]
+    params = iter([p0])
     optimizer = pytorch_optimizer.DAdaptSGD(params)
     for step in range(1, 3):
         p0.grad = torch.empty_like(p0).copy_(noise(1, step, i0))

@@ -38,7 +38,7 @@ def scenario():
     p6 = torch.nn.Parameter((0.1 * noise(6, 0, i6)).to(torch.float32))
     p7 = torch.nn.Parameter((0.1 * noise(7, 0, i7)).to(torch.float32))
     p8 = torch.nn.Parameter((0.1 * noise(8, 0, i8)).to(torch.float32))
-    params = [p0, p1, p2, p3, p4, p5, p6, p7, p8]
+    params = iter([p0, p1, p2, p3, p4, p5, p6, p7, p8])
     optimizer = pytorch_optimizer.EmoFact(params, eps=1e-05)
     for step in range(1, 5):
         p0.grad = torch.empty_like(p0).copy_(1e-08 * noise(0, step, i0))
@@ -117,7 +117,7 @@ def twin():
     p6 = torch.nn.Parameter((0.1 * noise(6, 0, i6)).to(torch.float32))
     p7 = torch.nn.Parameter((0.1 * noise(7, 0, i7)).to(torch.float32))
     p8 = torch.nn.Parameter((0.1 * noise(8, 0, i8)).to(torch.float32))
-    params = [p0, p1, p2, p3, p4, p5, p6, p7, p8]
+    params = iter([p0, p1, p2, p3, p4, p5, p6, p7, p8])
     optimizer = pytorch_optimizer.EmoFact(params)
     for step in range(1, 5):
         p0.grad = torch.empty_like(p0).copy_(1e-08 * noise(0, step, i0))

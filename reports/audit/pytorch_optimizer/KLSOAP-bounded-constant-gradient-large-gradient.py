@@ -2,7 +2,7 @@
 
 # bounded/constant-gradient+large-gradient: On a 4×3 tensor, given 3 steps of a constant gradient of
 # size 1e6, it should keep every step within 100 times its usual one, but at step 3 a coordinate of
-# the parameter moves by 966, where 0.000356 is usual.
+# the parameter moves by 966, where 0.000356 is usual. That is in float32, and not so in float64.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer
@@ -23,7 +23,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
     p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
-    params = [p0]
+    params = iter([p0])
     optimizer = pytorch_optimizer.KLSOAP(params)
     x = [flat(p0)]
     for step in range(1, 4):

@@ -3,7 +3,7 @@
 # runs/empty: On a 0×3 tensor, given 1 step of random gradients, it should run and stay finite, but
 # at step 1 it raises RuntimeError: cannot reshape tensor of 0 elements into shape [-1, 0] because
 # the unspecified dimension size -1 can be any value and is ambiguous (at
-# pytorch_optimizer/optimizer/psgd.py:315: out = torch.linalg.solve_triangular(a, x.reshape(-1,
+# pytorch_optimizer/optimizer/psgd.py:330: out = torch.linalg.solve_triangular(a, x.reshape(-1,
 # x.size(-1)), upper=True, left=False).reshape_as(x)).
 # Seen with torch 2.16.0+cu132.
 
@@ -25,7 +25,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(0, dtype=torch.float64).reshape((0, 3))
     p0 = torch.nn.Parameter((0.1 * noise(1, 0, i0)).to(torch.float32))
-    params = [p0]
+    params = iter([p0])
     optimizer = pytorch_optimizer.Kron(params)
     for step in range(1, 2):
         p0.grad = torch.empty_like(p0).copy_(noise(1, step, i0))

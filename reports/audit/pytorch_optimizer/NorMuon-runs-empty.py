@@ -8,6 +8,15 @@
 import pytorch_optimizer
 import torch
 import traceback
+from typing import Any
+
+
+Named = list[tuple[str, Any]]
+
+
+def as_muon_groups(named: Named) -> list[dict[str, object]]:
+    groups = {use: [p for _, p in named if (p.ndim >= 2) == use] for use in (True, False)}
+    return [{"params": held, "use_muon": use} for use, held in groups.items() if held]
 
 
 def noise(stream, step, i):
@@ -23,7 +32,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(0, dtype=torch.float64).reshape((0, 3))
     p0 = torch.nn.Parameter((0.1 * noise(1, 0, i0)).to(torch.float32))
-    params = [{"params": [p0], "use_muon": True}]
+    params = as_muon_groups([('blocks.0.mlp.weight', p0)])
     optimizer = pytorch_optimizer.NorMuon(params)
     for step in range(1, 2):
         p0.grad = torch.empty_like(p0).copy_(noise(1, step, i0))

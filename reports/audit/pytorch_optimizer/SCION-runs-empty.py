@@ -25,7 +25,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(0, dtype=torch.float64).reshape((0, 3))
     p0 = torch.nn.Parameter((0.1 * noise(1, 0, i0)).to(torch.float32))
-    params = [p0]
+    params = iter([p0])
     optimizer = pytorch_optimizer.SCION(params)
     for step in range(1, 2):
         p0.grad = torch.empty_like(p0).copy_(noise(1, step, i0))

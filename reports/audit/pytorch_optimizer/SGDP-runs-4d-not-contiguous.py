@@ -25,7 +25,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(72, dtype=torch.float64).reshape((4, 2, 3, 3))
     p0 = torch.nn.Parameter((0.1 * noise(2, 0, i0)).to(torch.float32).permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2))
-    params = [p0]
+    params = iter([p0])
     optimizer = pytorch_optimizer.SGDP(params)
     for step in range(1, 2):
         p0.grad = torch.empty_like(p0).copy_(noise(2, step, i0))

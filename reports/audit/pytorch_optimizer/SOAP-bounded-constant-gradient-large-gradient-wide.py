@@ -2,7 +2,8 @@
 
 # bounded/constant-gradient+large-gradient+wide: On a 3×5 tensor, given 2 steps of a constant
 # gradient of size 1e6, it should keep every step within 100 times its usual one, but at step 2 a
-# coordinate of the parameter moves by 5980, where 0.00595 is usual.
+# coordinate of the parameter moves by 5980, where 0.00595 is usual. That is in float32, and not so
+# in float64.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer
@@ -23,7 +24,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(15, dtype=torch.float64).reshape((3, 5))
     p0 = torch.nn.Parameter((0.1 * noise(3, 0, i0)).to(torch.float32))
-    params = [p0]
+    params = iter([p0])
     optimizer = pytorch_optimizer.SOAP(params)
     x = [flat(p0)]
     for step in range(1, 3):

@@ -1,9 +1,10 @@
 """A defect found by optgauntlet."""
 
 # runs/absent-gradient+update_proj_gap=1: On a 4×3 tensor and a 4×3 tensor, with update_proj_gap=1,
-# given 1 step of (no gradient; random gradients) in turn, it should run and stay finite, but at
-# step 1 it raises KeyError: 'exp_avg' (at pytorch_optimizer/optimizer/spam.py:187:
-# exp_avg[new_intersection_indices] = state['exp_avg'][old_intersection_indices]).
+# given 1 step of no gradient for parameter 1 and random gradients for parameter 2, it should run
+# and stay finite, but at step 1 it raises KeyError: 'exp_avg' (at
+# pytorch_optimizer/optimizer/spam.py:187: exp_avg[new_intersection_indices] =
+# state['exp_avg'][old_intersection_indices]).
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer
@@ -26,7 +27,7 @@ def scenario():
     i1 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
     p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
     p1 = torch.nn.Parameter((0.1 * noise(1, 0, i1)).to(torch.float32))
-    params = [p0, p1]
+    params = iter([p0, p1])
     optimizer = pytorch_optimizer.SPAM(params, update_proj_gap=1)
     for step in range(1, 2):
         p0.grad = None

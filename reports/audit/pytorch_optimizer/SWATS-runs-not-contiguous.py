@@ -25,7 +25,7 @@ def flat(p):
 def scenario():
     i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
     p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32).T.contiguous().T)
-    params = [p0]
+    params = iter([p0])
     optimizer = pytorch_optimizer.SWATS(params)
     for step in range(1, 2):
         p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))

@@ -20,26 +20,29 @@ def flat(p):
     return p.detach().double().flatten().clone()
 
 
-def evaluate(bowls, give_gradients):
-    """The loss at the parameters as they are now."""
-    loss = 0.0
-    for p, slope, curvature, centre in bowls:
-        gradient = slope + curvature * (p.detach().double() - centre)
-        loss += gradient.square().sum().item() / (2 * curvature)
-        if give_gradients:
-            p.grad = torch.empty_like(p).copy_(gradient)
-    return loss
+def loss_on(bowls):
+    """A loss that has each prescribed gradient where the step began."""
+    slopes = ((slope + c * (p.double() - centre), c) for p, slope, c, centre in bowls)
+    terms = (slope.square().sum() / (2 * c) for slope, c in slopes)
+    return sum(terms, torch.zeros((), dtype=torch.float64, requires_grad=True))
+
+
+def closure(bowls, reuses_gradients):
+    for p, *_ in bowls:
+        p.grad = p.grad.zero_() if reuses_gradients and p.grad is not None else None
+    (loss := loss_on(bowls)).backward()
+    return loss.detach()
 
 
 def scenario():
     i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
     p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32).T.contiguous().T)
-    params = [p0]
+    params = iter([p0])
     optimizer = torch.optim.LBFGS(params)
     for step in range(1, 2):
         p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))
         bowls = [(p0, noise(0, step, i0), 1.0, p0.detach().double().clone())]
-        optimizer.step(lambda: torch.tensor(evaluate(bowls, True), dtype=torch.float32))
+        optimizer.step(lambda: closure(bowls, False).to(torch.float32))
     ends = [flat(p0)]
     print("parameters:", *ends)
     return all(torch.isfinite(end).all() for end in ends)

@@ -131,13 +131,8 @@ fn on_margin(certificate: &Certificate) -> Option<Advice> {
     let best = weakest.repairs.first().filter(|best| best.helps);
     let mut on_tests = certificate.repairs.iter().filter(|own| !own.side_effects.is_empty());
     let on_tests = on_tests.find(|own| best.is_some_and(|best| best.change == own.change));
-    let cost = on_tests.map(|own| {
-        let effects = own.side_effects.join(", ");
-        Point::essential(Point::at(
-            format!("On test functions that brings a new failure: {effects}."),
-            "repairs",
-        ))
-    });
+    let cost = "On test functions that brings a new failure.";
+    let cost = on_tests.map(|_| Point::essential(Point::at(cost.to_owned(), "repairs")));
     let mut advice = Advice::new(&verdict, point, "margins");
     advice.points.extend(cost);
     Some(advice)

@@ -1,0 +1,43 @@
+"""A defect found by optgauntlet."""
+
+# runs/4d+mars_type=shampoo+not-contiguous: On a non-contiguous 4×2×3×3 tensor, with
+# mars_type=shampoo, given 1 step of random gradients, it should run and stay finite, but at step 1
+# it raises RuntimeError: view size is not compatible with input tensor's size and stride (at least
+# one dimension spans across two contiguous subspaces). Use .reshape(...) instead (at
+# pytorch_optimizer/optimizer/mars.py:166: update = update.view(update.size(0), -1)).
+# Seen with torch 2.16.0+cu132.
+
+import pytorch_optimizer
+import torch
+import traceback
+
+
+def noise(stream, step, i):
+    """Fixed numbers between -1 and 1, one for each position in i."""
+    k = 1 + i + 4099 * step + 1000003 * stream
+    return torch.sin(k * k)
+
+
+def flat(p):
+    return p.detach().double().flatten().clone()
+
+
+def scenario():
+    i0 = torch.arange(72, dtype=torch.float64).reshape((4, 2, 3, 3))
+    p0 = torch.nn.Parameter((0.1 * noise(2, 0, i0)).to(torch.float32).permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2))
+    params = iter([p0])
+    optimizer = pytorch_optimizer.MARS(params, mars_type='shampoo')
+    for step in range(1, 2):
+        p0.grad = torch.empty_like(p0).copy_(noise(2, step, i0))
+        optimizer.step()
+    ends = [flat(p0)]
+    print("parameters:", *ends)
+    return all(torch.isfinite(end).all() for end in ends)
+
+
+try:
+    failed = not scenario()
+except Exception:
+    traceback.print_exc()
+    failed = True
+print("The failure is reproduced." if failed else "The failure is not reproduced.")

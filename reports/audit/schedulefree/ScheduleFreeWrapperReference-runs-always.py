@@ -1,0 +1,48 @@
+"""A defect found by optgauntlet."""
+
+# runs/always: On a 4×3 tensor, given 1 step of random gradients, it should run and stay finite, but
+# at step 1 it raises KeyError: 'square_avg' (at torch/optim/rmsprop.py:135:
+# square_avgs.append(state["square_avg"])).
+# Seen with torch 2.16.0+cu132.
+
+from __future__ import annotations
+import schedulefree
+import torch
+import traceback
+
+
+def reference_wrapper(params: Any, lr: float = 1e-3, momentum: float = 0.9) -> Any:
+    base = torch.optim.RMSprop(params, lr)
+    return schedulefree.ScheduleFreeWrapperReference(base, momentum=momentum)
+
+
+def noise(stream, step, i):
+    """Fixed numbers between -1 and 1, one for each position in i."""
+    k = 1 + i + 4099 * step + 1000003 * stream
+    return torch.sin(k * k)
+
+
+def flat(p):
+    return p.detach().double().flatten().clone()
+
+
+def scenario():
+    i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
+    p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
+    params = [p0]
+    optimizer = reference_wrapper(params)
+    optimizer.train()
+    for step in range(1, 2):
+        p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))
+        optimizer.step()
+    ends = [flat(p0)]
+    print("parameters:", *ends)
+    return all(torch.isfinite(end).all() for end in ends)
+
+
+try:
+    failed = not scenario()
+except Exception:
+    traceback.print_exc()
+    failed = True
+print("The failure is reproduced." if failed else "The failure is not reproduced.")

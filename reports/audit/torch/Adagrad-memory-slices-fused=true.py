@@ -1,0 +1,64 @@
+"""A defect found by optgauntlet."""
+
+# memory/slices+fused=true: On a 4×3 tensor, with fused=true, with each parameter a strided slice of
+# a wider tensor, given 1 step of random gradients, it should move as it does on contiguous tensors,
+# but at step 1 the parameter moves by 0.0245 instead of 0.0346, a gap of 120%.
+# Seen with torch 2.16.0+cu132.
+
+import torch
+import traceback
+
+
+def sliced(tensor: torch.Tensor) -> torch.Tensor:
+    """The same numbers, as every other column of a wider tensor."""
+    return tensor.repeat_interleave(2, -1)[..., ::2] if tensor.ndim else tensor
+
+
+def noise(stream, step, i):
+    """Fixed numbers between -1 and 1, one for each position in i."""
+    k = 1 + i + 4099 * step + 1000003 * stream
+    return torch.sin(k * k)
+
+
+def flat(p):
+    return p.detach().double().flatten().clone()
+
+
+def scenario():
+    i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
+    p0 = torch.nn.Parameter(sliced((0.1 * noise(0, 0, i0)).to(torch.float32)))
+    params = iter([p0])
+    optimizer = torch.optim.Adagrad(params, fused=True)
+    x = [flat(p0)]
+    for step in range(1, 2):
+        p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))
+        optimizer.step()
+        x.append(flat(p0))
+    return x
+
+
+def twin():
+    i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
+    p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
+    params = iter([p0])
+    optimizer = torch.optim.Adagrad(params, fused=True)
+    x = [flat(p0)]
+    for step in range(1, 2):
+        p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))
+        optimizer.step()
+        x.append(flat(p0))
+    return x
+
+
+try:
+    x, y = scenario(), twin()
+    move = x[1] - x[0]
+    expected = y[1] - y[0]
+    print("move in step 1:", move)
+    print("expected:", expected)
+    print("norm of the difference:", float(torch.linalg.norm(move - expected)), "allowed:", 3.476395101700504e-05)
+    failed = not torch.linalg.norm(move - expected) <= 3.476395101700504e-05
+except Exception:
+    traceback.print_exc()
+    failed = True
+print("The failure is reproduced." if failed else "The failure is not reproduced.")
