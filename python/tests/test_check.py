@@ -115,7 +115,7 @@ def test_a_defect_of_torchs_fused_path_is_listed_and_fails_only_those_who_choose
     ]
     for defect in result.defects:
         assert last_line(defect.save("fused.py"), capsys) == REPRODUCED
-    assert list(result["habits"].values()) == ["works", "works", "works", "not_tried"]
+    assert list(result["habits"].values()) == 3 * ["works"] + 3 * ["not_tried"]
     assert not optgauntlet.check("torch.optim.Adagrad:fused=true", budget=0).passed
 
 
@@ -224,7 +224,7 @@ def test_a_snapshot_is_written_only_on_request(monkeypatch):
 
 
 def test_there_is_a_case_for_each_law():
-    assert set(checked("adam")["laws"]) == {*LAWS, "like"}
+    assert set(checked("adam")["laws"]) == {*LAWS, "like", "sharding", "compiling"}
 
 
 def test_cases_have_stable_names_and_collecting_runs_nothing():
