@@ -16,7 +16,7 @@ from optgauntlet.testing import (
 FUNCTIONS = [
     name
     for name in optgauntlet.__all__
-    if inspect.isfunction(getattr(optgauntlet, name)) and name != "slice_model"
+    if inspect.isfunction(getattr(optgauntlet, name)) and name not in ("slice_model", "diagnose")
 ]
 OPERANDS = {"optimizer", "optimizers", "first", "second", "test", "counterexample", "proof"}
 PYTHON_ONLY = {"executor", "corpus"}
@@ -44,7 +44,8 @@ def test_the_gates_have_the_keywords_of_their_commands():
     assert keywords_as_flags(assert_certified) == flags_of("certify") - COMMAND_ONLY
     of_check = flags_of("check") - COMMAND_ONLY - {"out"}
     assert keywords_as_flags(parametrize_with_checks) == of_check - {"snapshot", "update"}
-    assert keywords_as_flags(assert_unchanged) == of_check - {"like", "claims", "expect", "budget"}
+    of_laws = {"like", "claims", "slow-habits", "expect", "budget"}
+    assert keywords_as_flags(assert_unchanged) == of_check - of_laws
 
 
 def test_assert_robust_has_the_keywords_of_attack():
