@@ -166,6 +166,10 @@ def test_a_snapshot_holds_the_evaluation_point(monkeypatch):
         assert_unchanged(Averaged, "moves.json")
 
 
+def doubled_if_compiled(gradient):
+    return gradient * (2.0 if torch.compiler.is_compiling() else 1.0)
+
+
 class ByItsOwnRows(torch.optim.Optimizer):
     """Normalizes by the rows that its process holds."""
 
@@ -177,8 +181,7 @@ class ByItsOwnRows(torch.optim.Optimizer):
         for group in self.param_groups:
             for p in filter(lambda p: p.grad is not None, group["params"]):
                 own = getattr(p.grad, "to_local", p.grad.detach)()
-                slip = 2.0 if torch.compiler.is_compiling() else 1.0
-                p.sub_(p.grad / (own.norm() + 1).item(), alpha=slip * group["lr"])
+                p.sub_(doubled_if_compiled(p.grad) / (own.norm() + 1).item(), alpha=group["lr"])
 
 
 def test_the_slow_habits_are_tried_only_if_asked_for_and_have_scripts(capsys):
