@@ -51,7 +51,8 @@ def test_the_first_screen_leaves_out_what_a_matrix_optimizer_does_to_one_number(
     assert certificate["pools"]["mild"]["standing"] == "fails_alone"
     first_screen = Path("report/summary.md").read_text().partition("<details>")[0]
     assert "so they say little about it" in first_screen
-    assert "report.html#alone" not in first_screen and "shortest chain" not in first_screen
+    assert "report.html#alone" not in first_screen
+    assert "shortest chain" not in first_screen
 
 
 def test_optax_in_float64_gets_the_built_in_rules_verdict():
