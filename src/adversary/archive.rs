@@ -1,4 +1,6 @@
 //! The worst chains so far, kept diverse: one for each state reached, and a few for each probe.
+//!
+//! Otherwise the search would crowd into one mechanism.
 
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};

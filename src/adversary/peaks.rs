@@ -1,7 +1,8 @@
 //! Hands a probe the optimizer at its fastest.
 //!
 //! A primer that meets a kink or a cliff throws the optimizer for a few steps only, which a length
-//! chosen blindly would miss. One run of the primers shows when, and scores no probe.
+//! chosen blindly would miss. One run of the primers shows when, and scores no probe. The last
+//! primer is cut just after its largest step, and the probe is turned so that the step goes uphill.
 
 use itertools::Itertools;
 

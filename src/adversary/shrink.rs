@@ -1,4 +1,7 @@
 //! Makes a counterexample as plain as it can be while it shows the same failure.
+//!
+//! For divergence, a small extra search looks for a chain of at most three links. That is listed
+//! first if it does half the worst harm, or scores -1 or less.
 
 use std::cell::Cell;
 

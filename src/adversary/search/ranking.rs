@@ -1,4 +1,7 @@
 //! What a search keeps of the chains that it has tried.
+//!
+//! Chains rank by the probe's score and by how far it was thrown back, since a probe that recovers
+//! gives no warning in its score.
 
 use itertools::Itertools;
 

@@ -1,4 +1,8 @@
 //! Sorts the relays by where they end, and checks that against a finer grid and a shorter run.
+//!
+//! A closed component counts as an attractor only if neither state nor score drifts as the relays
+//! double in length, it also appears on a grid twice as fine and in the relays' first half, and the
+//! data rule out any part growing like the square root of the step count.
 
 use indexmap::IndexMap;
 use itertools::Itertools;

@@ -1,4 +1,8 @@
 //! Tries ever finer sets of states, until every test passes from one of them.
+//!
+//! It finds a bound on gradients, and a set of states, the fresh one among them, that no step
+//! within the bound can leave. It then splits the set into cases, and shows that from each one
+//! every test stays within the bound and passes.
 
 use itertools::Itertools;
 use parking_lot::Mutex;
