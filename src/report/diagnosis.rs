@@ -86,8 +86,7 @@ impl Diagnosis {
             _ => "Fresh state does not help.".to_owned(),
         });
         let carriers = self.parts.iter().flat_map(|part| {
-            let name = format!("new {part}");
-            let arm = self.arms.iter().find(|arm| arm.name == name)?;
+            let arm = self.named(&format!("new {part}")).next()?;
             Some(format!("`{part}` carries {} of the {noun}.", avoided(arm)))
         });
         let has_helped = self.with_role(Role::Fresh).any(|arm| arm.avoids >= Some(MOST));
@@ -115,7 +114,7 @@ impl Diagnosis {
             self.state_seen(),
             is_harmed.then(|| format!("Moved most by then: {tensors}.")),
             (!repairs.is_empty())
-                .then(|| format!("Repairs, by the share that they avoid: {repairs}.")),
+                .then(|| format!("Repairs, with the share that each avoids: {repairs}.")),
             self.notes.iter().cloned(),
             [scope],
         );

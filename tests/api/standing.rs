@@ -64,7 +64,7 @@ fn one_pool_at_its_default_scope_is_proved_but_is_no_bare_green() {
     let folder = tempfile::tempdir().unwrap();
     let (text, _, certificate) = certify(folder.path(), &["sgd:lr=0.01", "--pool=mild"]);
     assert!(
-        text.contains("No chains were searched on: noisy test functions, ")
+        text.contains("The searches for chains left out noisy test functions, ")
             && !text.contains("narrowed"),
         "{text}"
     );

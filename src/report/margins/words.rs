@@ -49,7 +49,7 @@ pub(crate) fn meaning(stress: Stress) -> &'static str {
         Stress::ColdStart => "the rate times d, with no warm-up",
         Stress::Spike => "the loss of one step times d",
         Stress::Outliers => "the loss of one step in 20 times d",
-        Stress::Quiet => "the loss over d for the first two fifths",
+        Stress::Quiet => "the loss divided by d for the first two fifths",
         Stress::Adversary => "the loss times 1/d to d in a few phases",
     }
 }

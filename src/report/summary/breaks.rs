@@ -3,7 +3,7 @@
 use indicatif::HumanCount;
 use itertools::{Itertools, chain};
 
-use super::margins::disturbance;
+use super::margins::{disturbance, name_of};
 use super::searches::limits;
 use super::{Answer, Point, first_of, not_tried};
 use crate::Test;
@@ -59,11 +59,12 @@ fn chain_of(evidence: &Evidence) -> &Chain {
 }
 
 /// What an optimizer of whole matrices does to a single number says little about it.
+fn tells(certificate: &Certificate, dims: usize) -> bool {
+    dims > 1 || !certificate.is_of_matrices()
+}
+
 fn telling(certificate: &Certificate) -> impl Iterator<Item = &Evidence> {
-    certificate
-        .evidence
-        .iter()
-        .filter(|each| !certificate.is_of_matrices() || chain_of(each).dims() > 1)
+    certificate.evidence.iter().filter(|each| tells(certificate, chain_of(each).dims()))
 }
 
 fn beside_control(finding: &Finding) -> String {
@@ -83,11 +84,18 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
         ),
     };
     let rate = measured.own.best_lr.map(|rate| format!(" at lr={}", exact(rate)));
+    let (network, seeds) = (&measured.own.network, measured.own.seeds);
     let run =
-        format!("That is the worst seed on {}{}.", measured.own.network, rate.unwrap_or_default());
-    let text = format!("{run} {}{cause}", margins::losses(weakest.losses?));
-    let verdict =
-        format!("Training with {}.", disturbance(weakest.stress, &margins::size(weakest.dose)));
+        format!("That is on {network}{}, in the worst of {seeds} runs.", rate.unwrap_or_default());
+    let is_level = !measured.weaknesses.contains(&weakest.stress)
+        && !measured.strengths.contains(&weakest.stress)
+        && measured.own.margins != measured.against.margins;
+    let theirs = measured.against.margins.get(&weakest.stress).filter(|_| is_level);
+    let level = theirs.map(|_| format!(" {} takes about as much.", name_of(&measured.against)));
+    let text =
+        format!("{run} {}{}{cause}", margins::losses(weakest.losses?), level.unwrap_or_default());
+    let dose = margins::size(weakest.dose);
+    let verdict = format!("Training with {}.", disturbance(&measured.own, weakest.stress, &dose));
     let point = match certificate.weakest_run() {
         Some((name, _)) => Point::shown(text, counterexample_file(&name)),
         None => Point::at(text, "margins"),
@@ -145,7 +153,7 @@ fn lone_divergence(certificate: &Certificate) -> Option<Break> {
     certificate.pools.values().find_map(|pool| {
         let relay = &pool.relay;
         let mut tests = relay.lone_failures().filter_map(|task| task.test());
-        let test = tests.find(|test| !certificate.is_of_matrices() || test.dims() > 1)?;
+        let test = tests.find(|test| tells(certificate, test.dims()))?;
         let counts = [relay.lone_failures().count(), relay.tests_used + relay.fails_alone.len()];
         Some(diverges_alone(counts, test, "alone"))
     })
@@ -154,7 +162,7 @@ fn lone_divergence(certificate: &Certificate) -> Option<Break> {
 /// The suite is scored whole, even if no chains were searched on it.
 fn in_the_suite(certificate: &Certificate) -> Option<Break> {
     let mut tests = certificate.diverging_tests();
-    let test = tests.find(|test| !certificate.is_of_matrices() || test.dims() > 1)?;
+    let test = tests.find(|test| tells(certificate, test.dims()))?;
     let counts = [certificate.diverging_tests().count(), certificate.colours.total()];
     Some(diverges_alone(counts, test, "scores"))
 }

@@ -10,6 +10,7 @@ use crate::report::margins;
 use crate::training::Training;
 
 const NOTHING: &str = "Nothing that was tried in training.";
+const UNTRIED: &str = "Repairs such as clipping were not tried, so one may yet help.";
 
 /// One thing to change: a few words for it, and the points that say why.
 struct Advice {
@@ -120,15 +121,14 @@ fn rate_in_words(rate: f64, certificate: &Certificate) -> String {
 fn on_margin(certificate: &Certificate) -> Option<Advice> {
     let measured = certificate.margins.as_ref()?;
     let weakest = measured.weakest.as_ref()?;
-    let verdict = match weakest.repairs.first().filter(|best| best.helps) {
+    let best = weakest.repairs.first().filter(|best| best.helps);
+    let verdict = match best {
         Some(best) => format!("To take more, try {}.", best.change),
         None if measured.weaknesses.is_empty() => NOTHING.to_owned(),
         None => "No repair was found.".to_owned(),
     };
-    let untried = "Repairs such as clipping were not tried, so one may yet help.".to_owned();
-    let point =
-        margins::advice(measured).or((!measured.weaknesses.is_empty()).then_some(untried))?;
-    let best = weakest.repairs.first().filter(|best| best.helps);
+    let untried = || (!measured.weaknesses.is_empty()).then(|| UNTRIED.to_owned());
+    let point = margins::advice(measured).or_else(untried)?;
     let mut on_tests = certificate.repairs.iter().filter(|own| !own.side_effects.is_empty());
     let on_tests = on_tests.find(|own| best.is_some_and(|best| best.change == own.change));
     let cost = "On test functions that brings a new failure.";
@@ -156,7 +156,7 @@ fn on_divergence(certificate: &Certificate) -> Option<Advice> {
             true => {
                 "None of the usual repairs, such as clipping, ends its failures without bringing another."
             }
-            false => "Repairs such as clipping were not tried, so one may yet help.",
+            false => UNTRIED,
         };
         return Some(Advice::new("No repair was found.", why.to_owned(), "findings"));
     };

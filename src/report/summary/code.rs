@@ -16,17 +16,21 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
     let count = counted(defects.len(), "defect");
     let (verdict, tone) = match defects.iter().any(|defect| defect.at_own_values) {
         true => (format!("No. It has {count}."), Colour::Red),
-        false if defects.is_empty() => ("No defect was found.".to_owned(), Colour::Green),
+        false if found.defects.is_empty() => ("No defect was found.".to_owned(), Colour::Green),
+        false if defects.is_empty() => {
+            ("No defect was found at your settings.".to_owned(), Colour::Green)
+        }
         false => (
             format!("No defect was found at your settings. At others it has {count}."),
             Colour::Orange,
         ),
     };
     let scope = defects.is_empty().then(|| {
-        let (tried, untried) = (found.laws.len() - found.reasons.len(), found.reasons.len());
+        let passed = found.laws.values().filter(|standing| standing.passes()).count();
+        let untried = found.reasons.len();
         format!(
             "It passed {}; {untried} others do not apply or were not tried.",
-            counted(tried, "check")
+            counted(passed, "check")
         )
     });
     let of_framework = (!elsewhere.is_empty()).then(|| {

@@ -15,10 +15,11 @@ pub(in crate::report) fn name_of(yardstick: &Margins) -> String {
 }
 
 /// A stress at a dose, in a trainer's words.
-pub(super) fn disturbance(stress: Stress, dose: &str) -> String {
+pub(super) fn disturbance(own: &Margins, stress: Stress, dose: &str) -> String {
+    let rate = if own.is_tuned { "best rate" } else { "rate" };
     match stress {
-        Stress::Rate => format!("{dose} times its rate"),
-        Stress::ColdStart => format!("{dose} times its rate and no warm-up"),
+        Stress::Rate => format!("{dose} times its {rate}"),
+        Stress::ColdStart => format!("{dose} times its {rate} and no warm-up"),
         Stress::Spike => format!("one gradient of {dose} times the usual size"),
         Stress::Outliers => format!("repeated gradients of {dose} times the usual size"),
         Stress::Quiet => format!("gradients that are at first {dose} times too small"),
@@ -63,7 +64,7 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         shown.take((strengths.len() + weaknesses.len()).max(2)).map(|(&stress, margin)| {
             let theirs = against.margins.get(&stress).filter(|_| !is_yardstick);
             let theirs = theirs.map(|own| format!("; {name}: {}", dose(own)));
-            let (own, seeds) = (disturbance(stress, &dose(margin)), over_seeds(margin));
+            let (own, seeds) = (disturbance(own, stress, &dose(margin)), over_seeds(margin));
             format!("It survives {own}{seeds}{}.", theirs.unwrap_or_default())
         });
     let caveat = less_to_lose(measured);

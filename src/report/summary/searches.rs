@@ -45,11 +45,16 @@ impl Searches {
         let count =
             |test: fn(Standing) -> bool| rows.iter().filter(|row| test(row.standing)).count();
         let (found, tried) = (count(Standing::fails), count(|own| own != Standing::NotTried));
+        let defects = certificate.check.iter().flat_map(|check| &check.defects);
+        let source = match defects.filter(|own| !own.in_framework).count() {
+            0 => "and need not mean a defect in its code",
+            _ => "though the defects in its code may play a part",
+        };
         let opening = match (found, tried) {
             (_, 0) => "No chain of unit tests was tried.".to_owned(),
             (0, _) => format!("None of these {tried} searches found a way to make it fail."),
             _ => format!(
-                "{found} of these {tried} searches found a way to make it fail. That is how its rule behaves, and no defect in its code. Nearly every optimizer fails some, so margins compare them better."
+                "{found} of these {tried} searches found a way to make it fail. That is how its rule behaves, {source}. Nearly every optimizer fails some, so margins compare them better."
             ),
         };
         Self { sentences: chain!([opening], limits).collect(), rows }
@@ -71,7 +76,7 @@ pub(super) fn limits(certificate: &Certificate) -> Vec<String> {
     let narrowing = first.and_then(|pool| pool.relay.narrowing());
     let median = first.and_then(|pool| pool.relay.median_score).filter(|&own| own < BARELY_MOVES);
     chain!(
-        left_out.map(|list| format!("No chains were searched on: {list}.")),
+        left_out.map(|list| format!("The searches for chains left out {list}.")),
         narrowing.map(|scope| format!("The search was narrowed to {scope}.")),
         median.map(|median| format!(
             "It barely moves on the test functions, where it scores {}.",
@@ -146,13 +151,14 @@ fn grounds(certificate: &Certificate, attack: &Attack) -> String {
         return format!("a checked proof; also {tried}{worst}");
     }
     let random = attack.random_failures.map(|rate| match rate.count {
-        0 => format!("under {} at random", percent(rate.high)),
-        _ if attack.is_refuted() => format!("{} at random", percent(rate.rate)),
-        _ => "some at random that other seeds did not confirm".to_owned(),
+        0 => format!("under {} of random chains fail", percent(rate.high)),
+        _ if attack.is_refuted() => format!("{} of random chains fail", percent(rate.rate)),
+        _ => "some random chains failed, but not on other seeds".to_owned(),
     });
     let pool =
         certificate.pools.get(&attack.pool).filter(|pool| pool.relay.failure == attack.failure);
     let odds = pool.and_then(|pool| short_rarity(pool.rarity.as_ref()?));
-    let random = odds.filter(|_| attack.is_refuted()).map(|odds| odds + " at random").or(random);
+    let random =
+        odds.filter(|_| attack.is_refuted()).map(|odds| odds + " of random chains fail").or(random);
     [Some(tried), worst, random].into_iter().flatten().join(", ")
 }

@@ -79,7 +79,9 @@ pub(in crate::chain) fn explain(
     let (runner, opening) = (CourseRunner::of(judge, &schedule), outcome(links, replay));
     let plain = |cause: &str| Ok(Explanation::plain(BEHAVIOUR, format!("{opening} {cause}")));
     let Some(&first) = moments(&links[..replay.links_run], 0).first() else {
-        return plain("No part of its state is named, since it is disturbed to the end.");
+        return plain(
+            "It is disturbed to the end, so no part of its state was tried as the cause.",
+        );
     };
     if judge.setup.abilities().state < StateAccess::Writable {
         return plain("Its state cannot be written, so no part of it was tried as the cause.");
