@@ -107,6 +107,64 @@ def test_a_wrapper_needs_the_attributes_of_an_optimizer_and_a_claimed_habit_must
     )
 
 
+class Slipping(torch.optim.Optimizer):
+    """Right, unless it is given a `slip`."""
+
+    slip = None
+
+    def __init__(self, params, lr=0.01, weight_decay=0.0, lookahead=False):
+        super().__init__(params, {"lr": lr, "weight_decay": weight_decay, "lookahead": lookahead})
+
+    def step(self, closure=None):
+        with torch.set_grad_enabled(self.slip != "closure"):
+            loss = closure and closure()
+        for group in self.param_groups:
+            used = [p for p in group["params"] if p.grad is not None]
+            for p in used:
+                self.state[p]["count"] = self.state[p].get("count", 0) + 1
+            for p in used:
+                self.update(p, group, self.state[used[-1] if self.slip == "count" else p]["count"])
+        return loss
+
+    def update(self, p, group, count):
+        decay = group["weight_decay"] * (-1 if self.slip == "decay" else 1)
+        slope = p.grad + decay * (p if self.slip == "graph" else p.detach())
+        mean = self.state[p]["mean"] = 0.5 * self.state[p].get("mean", 0) + 0.5 * slope
+        if group["lookahead"]:
+            mean = (mean + slope) * (-0.5 if self.slip == "switch" else 0.5)
+        is_stuck = self.slip == "zero" and not p.any()
+        p.data.sub_(mean.detach(), alpha=0 if is_stuck else group["lr"] / (1 - 0.5**count))
+
+
+@pytest.mark.parametrize(
+    ("slip", "keys"),
+    [
+        (None, []),
+        ("closure", ["runs/closure"]),
+        ("graph", ["runs/graph"]),
+        ("count", ["absent/neighbours"]),
+        ("decay", ["descends/weight_decay"]),
+        ("zero", ["descends/zero-start"]),
+        ("switch", ["descends/lookahead=true", "descends/weight_decay+lookahead=true"]),
+    ],
+)
+def test_a_slip_that_plain_steps_hide_is_found(slip, keys, capsys, monkeypatch):
+    monkeypatch.setattr(Slipping, "slip", slip)
+    assert_defects(Slipping, keys, capsys)
+
+
+def test_a_frozen_first_tensor_must_not_stop_the_others(capsys):
+    def gated(params, lr=0.01):
+        optimizer = torch.optim.SGD(params, lr)
+        first = optimizer.param_groups[0]["params"][0]
+        step = optimizer.step
+        optimizer.step = lambda: None if first.grad is None else step()
+        return optimizer
+
+    found = optgauntlet.check(gated, budget=0).defects
+    assert "descends/absent-gradient" in [defect.key for defect in found]
+
+
 def test_a_copy_of_a_beta_that_is_never_read_is_no_defect():
     def with_a_copy(params, lr=0.01, betas=(0.9, 0.99)):
         optimizer = torch.optim.Adam(params, lr, betas)
@@ -216,6 +274,46 @@ class Particular(torch.optim.Optimizer):
 
 def test_what_follows_from_an_optimizers_design_is_no_defect():
     assert optgauntlet.check(Particular, budget=0).defects == []
+
+
+def over_the_first_size(x, gradient, state, lr=1e-3):
+    if not state.get("size"):
+        state["size"] = float(abs(gradient).max(initial=0))
+    return x - lr * gradient / (state["size"] or 1)
+
+
+def over_the_first_size_even_if_0(x, gradient, state, lr=1e-3):
+    size = state.setdefault("size", float(abs(gradient).max(initial=0)))
+    return x - lr * gradient / (size + 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("step", "standing"),
+    [(over_the_first_size, "passed"), (over_the_first_size_even_if_0, "refuted")],
+)
+def test_a_step_may_follow_a_jump_in_the_gradient_but_not_be_divided_by_a_guard(step, standing):
+    assert optgauntlet.check(step, budget=0)["laws"]["bounded"] == standing
+
+
+class Periodic(torch.optim.Optimizer):
+    """Its `beta2` acts only on large tensors, once their scale has been renewed."""
+
+    def __init__(self, params, lr=0.01, beta2=0.9, update_freq=5000):
+        super().__init__(params, {"lr": lr, "beta2": beta2, "update_freq": update_freq})
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            for p in filter(lambda p: p.grad is not None, group["params"]):
+                state = self.state[p]
+                state["step"] = state.get("step", 0) + 1
+                if p.numel() > 1000 and state["step"] % group["update_freq"] == 0:
+                    state["scale"] = state.get("scale", 1.0) * group["beta2"]
+                p.sub_(p.grad, alpha=group["lr"] * state.get("scale", 1.0))
+
+
+def test_an_option_may_need_a_large_tensor_and_a_short_period_at_once():
+    assert optgauntlet.check(Periodic, budget=0)["laws"]["options"] == "passed"
 
 
 def test_a_stored_defect_with_a_practice_replays_and_stored_margins_are_read():

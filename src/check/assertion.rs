@@ -138,6 +138,9 @@ pub(super) enum Evidence {
     Descends {
         tensor: usize,
     },
+    Decays {
+        tensor: usize,
+    },
     Decoupled {
         tensor: usize,
         step: usize,
@@ -317,16 +320,17 @@ impl Parting {
         let [own, other] = self.moves.each_ref().map(|moved| norm(moved));
         let gap = norm(&minus(&self.moves[0], &self.moves[1]));
         let (when, verb) = if summed { ("by", "has moved") } else { ("at", "moves") };
-        let sizes = match brief(own) == brief(other) {
-            true => format!("as far ({}) in another direction", brief(own)),
-            false => format!("by {} instead of {}", brief(own), brief(other)),
+        let (sizes, share) = ([own, other].map(brief), percent(gap / own.max(other)));
+        let how = match &sizes {
+            [own, other] if own == other => {
+                format!("as far ({own}), and ends {share} of that away")
+            }
+            [this, that] if gap > 2.0 * (own - other).abs() => {
+                format!("by {this} instead of {that}, in another direction")
+            }
+            [own, other] => format!("by {own} instead of {other}"),
         };
-        let share = percent(gap / own.max(other));
-        format!(
-            "{when} step {} {} {verb} {sizes}, a gap of {share}",
-            self.step,
-            scenario.tensor_words(self.tensor)
-        )
+        format!("{when} step {} {} {verb} {how}", self.step, scenario.tensor_words(self.tensor))
     }
 }
 

@@ -97,7 +97,7 @@ impl Feature {
             Self::Value(..) | Self::Shape(_) | Self::NotContiguous | Self::Generator => true,
             Self::Narrow | Self::MixedFormats => true,
             Self::Practice(practice) => {
-                matches!(practice, Practice::Slices | Practice::GradientStrides)
+                matches!(practice, Practice::Slices | Practice::GradientStrides | Practice::Closure)
             }
             _ => false,
         }

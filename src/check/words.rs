@@ -143,7 +143,9 @@ impl Stop {
         let line = self.cause.message.lines().next().unwrap_or_default();
         // torch puts some words in bold.
         let line = line.replace("\x1b[1m", "").replace("\x1b[0m", "");
-        line.chars().take(200).collect::<String>().trim_end_matches(['.', ' ']).to_owned()
+        let start = &line[..line.floor_char_boundary(200)];
+        let end = start.rfind(". ").filter(|_| start != line).unwrap_or(start.len());
+        start[..end].trim_end_matches(['.', ' ']).to_owned()
     }
 
     /// Messages quote shapes and values, which shrinking changes.

@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 #[strum(serialize_all = "kebab-case")]
 pub enum Practice {
     Attributes,
+    Closure,
+    Graph,
     Validating,
     EvalPoint,
     Slices,
@@ -33,6 +35,8 @@ impl Practice {
     pub(crate) fn words(self) -> &'static str {
         match self {
             Self::Attributes => "its state, defaults and param_groups read before each step",
+            Self::Closure => "its gradients computed by a closure, as Lightning does",
+            Self::Graph => "its state searched for an autograd graph before each step",
             Self::Validating => "eval() and train() called before each step",
             Self::EvalPoint => "its evaluation point read after each step",
             Self::Slices => "each parameter a strided slice of a wider tensor",

@@ -19,6 +19,31 @@ def read_attributes(*optimizers: Any) -> list[object]:
     return [(each.state, each.defaults, each.param_groups) for each in stock]
 
 
+def check_detached(*optimizers: Any) -> None:
+    """A few operations behind a tensor are harmless, but a graph that grows fills the memory."""
+    states = (own for each in optimizers for own in getattr(each, "state", {}).values())
+    for name, value in (item for own in states if isinstance(own, dict) for item in own.items()):
+        nodes = {getattr(value, "grad_fn", None)} - {None}
+        for _ in range(20):
+            nodes = {earlier for node in nodes for earlier, _ in node.next_functions} - {None}
+        if nodes:
+            raise RuntimeError(f"`{name}` keeps a deep autograd graph in memory")
+
+
+def step_by_closure(optimizer: Any) -> None:
+    held = (p for group in optimizer.param_groups for p in group["params"])
+    given = [(p, p.grad) for p in held if p.grad is not None]
+
+    def closure() -> torch.Tensor:
+        loss = torch.ones((), requires_grad=True)
+        for p, gradient in given:
+            p.grad, loss = None, loss + ((p - p.detach()) * gradient).sum()
+        torch.autograd.backward(loss)
+        return loss
+
+    optimizer.step(closure=closure)
+
+
 def validate(*optimizers: Any) -> None:
     for optimizer in filter(lambda each: hasattr(each, "eval"), optimizers):
         optimizer.eval()
@@ -110,6 +135,8 @@ class ScenarioDriver(TorchDriver):
         match self.practice:
             case "attributes":
                 read_attributes(*self.optimizers)
+            case "graph":
+                check_detached(*self.optimizers)
             case "validating":
                 validate(*self.optimizers)
             case "copying":
@@ -132,6 +159,8 @@ class ScenarioDriver(TorchDriver):
     def step_at_rate(self, optimizer: Any, *arguments: object) -> None:
         if self.practice == "loss-scaling":
             step_after_overflow(optimizer)
+        elif self.practice == "closure":
+            step_by_closure(optimizer)
         elif self.practice == "compiling":
             step_compiled(optimizer)
         else:

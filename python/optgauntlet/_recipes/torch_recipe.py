@@ -160,7 +160,9 @@ class TorchRecipe(Recipe):
         reads_loss = self.way.closure or any(map(reads_the_loss, driver.schedulers))
         can_fork = sys.platform == "linux" and self.survives_fork()
         can_shard = can_fork and torch.distributed.is_available() and torch.__version__ >= "2.5"
+        takes_closure = all("closure" in signature(o.step).parameters for o in driver.optimizers)
         applies = {
+            "closure": has_groups and takes_closure and not self.way.closure,
             "sharding": can_shard and not (reads_loss or self.way.rest_of_model),
             "compiling": not self.way.closure,
             "validating": driver.has_eval_point,
@@ -168,7 +170,7 @@ class TorchRecipe(Recipe):
             "loss-scaling": has_groups and not self.way.closure,
         }
         always = ("attributes", "slices", "gradient-strides", "default-bfloat16", "copying")
-        return (*always, "accumulating", "scheduler", *filter(applies.get, applies))
+        return (*always, "graph", "accumulating", "scheduler", *filter(applies.get, applies))
 
     def join_ranks(self, rank: int, meeting_place: int) -> None:
         join_ranks(rank, meeting_place)

@@ -45,6 +45,11 @@ before, after = scenario()
 print("the bowl's loss before:", before, "and after:", after)
 failed = not after < before
 """,
+    "decays": """
+x = scenario()
+print("its norm before:", float({norm}(x[0])), "and after:", float({norm}(x[-1])))
+failed = not {norm}(x[-1]) <= {norm}(x[0])
+""",
     "decoupled": """
 x, y = scenario(), twin()
 # What the decay adds to a step. If it is decoupled, that is always the same, and along x[0].

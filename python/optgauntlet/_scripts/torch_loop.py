@@ -32,7 +32,17 @@ _CLOSURE = """def closure(bowls, reuses_gradients):
     (loss := loss_on(bowls)).backward()
     return loss.detach()"""
 
-_STEPS = {"loss-scaling": "step_after_overflow", "compiling": "step_compiled"}
+# The driver's function that a practice calls before each step, or in place of it.
+_BEFORE_STEPS = {
+    "attributes": "read_attributes",
+    "graph": "check_detached",
+    "validating": "validate",
+}
+_STEPS = {
+    "closure": "step_by_closure",
+    "loss-scaling": "step_after_overflow",
+    "compiling": "step_compiled",
+}
 
 
 class TorchLoop(Loop):
@@ -179,10 +189,8 @@ class TorchLoop(Loop):
     def _step(self, link: Link) -> Iterator[str]:
         reuses, practice, bowls = self.scenario.reuse_grad, self.scenario.practice, []
         parameters = ", ".join(tensor.name for tensor in self.tensors)
-        if function := {"attributes": "read_attributes", "validating": "validate"}.get(
-            practice or ""
-        ):
-            yield f"{function}({', '.join(self._optimizers)})"
+        if practice in _BEFORE_STEPS:
+            yield f"{_BEFORE_STEPS[practice]}({', '.join(self._optimizers)})"
         elif practice == "copying":
             held = ", ".join([parameters, *(part.name for part in self.maker.built.members)])
             yield f"{held} = copy.deepcopy(({held}))"

@@ -1,5 +1,8 @@
+use super::independent_tensors;
 use crate::Result;
-use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
+use crate::check::assertion::{
+    Assertion, Closeness, Evidence, Judgement, Method, Relation, Sameness,
+};
 use crate::check::definition::{Definition, Demands};
 use crate::check::features::Feature;
 use crate::check::fixed::Scenarios;
@@ -11,9 +14,11 @@ use crate::numeric::text::brief;
 use crate::optimizer::Options;
 
 pub static LAW: Definition = Definition {
-    statement: "A parameter that has had no gradient stays where it is.",
-    usual_cause: Some("an update or a decay of a parameter that has no gradient"),
-    relations: &[&STAYS],
+    statement: "A parameter that has had no gradient stays where it is, and does not disturb the others.",
+    usual_cause: Some(
+        "a decay of a parameter that has no gradient, or a step count that is read from another",
+    ),
+    relations: &[&STAYS, &BESIDE],
     demands,
 };
 
@@ -25,6 +30,43 @@ static STAYS: Relation = Relation {
     expectation: "leave a parameter without gradients where it is",
     method: Method::Alone(judge),
 };
+
+static BESIDE: Relation = Relation {
+    name: "beside-absent",
+    head: "neighbours",
+    expectation: "move a tensor as it does when the others have gradients too",
+    method: Method::Same(Sameness {
+        judged: |_, tensor| tensor.stream == 1,
+        ..Sameness::of(with_all_gradients, Closeness::UpToRounding)
+    }),
+    ..STAYS
+};
+
+fn with_all_gradients(_: &Subject, assertion: &Assertion) -> Option<Scenario> {
+    Some(assertion.scenario.with_gradients(|gradient| {
+        if gradient.pattern == Pattern::Absent {
+            gradient.pattern = Pattern::Noise;
+        }
+    }))
+}
+
+/// The second tensor always has a gradient. Those before and after it at times have none.
+fn beside_absent(subject: &Subject) -> Result<Vec<Assertion>> {
+    // Otherwise a missing gradient rightly changes a shared norm, or shifts the random draws.
+    if subject.is_random || independent_tensors::LAW.holds(subject)? != Some(true) {
+        return Ok(Vec::new());
+    }
+    let without = |absent: Option<usize>| {
+        move |tensor| if Some(tensor) == absent { Pattern::Absent } else { Pattern::Noise }.into()
+    };
+    let turns = [Some(0), None, Some(2), Some(0), None].into_iter();
+    let scenario = turns.fold(Scenario::on(&[subject.plain(); 3]), |scenario, absent| {
+        scenario.then_each(3, without(absent))
+    });
+    let paths = super::paths::all(subject)?.into_iter().map(|(_, path)| path);
+    let variants = [Options::new()].into_iter().chain(paths);
+    Ok(variants.map(|values| BESIDE.on(scenario.with_values(&values))).collect())
+}
 
 fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     if !subject.interface().can.absent {
@@ -41,7 +83,8 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
         .into_iter()
         .map(|(_, path)| path.into_iter().chain(on.clone()).collect());
     let variants = [Options::new()].into_iter().chain(subject.interface().variants()).chain(paths);
-    Ok(Demands::Each(variants.map(|values| STAYS.on(scenario.with_values(&values))).collect()))
+    let stays = variants.map(|values| STAYS.on(scenario.with_values(&values)));
+    Ok(Demands::Each(stays.chain(beside_absent(subject)?).collect()))
 }
 
 fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {

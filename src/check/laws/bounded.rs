@@ -1,21 +1,25 @@
-use crate::Result;
+use itertools::Itertools;
+
 use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
 use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::{LONG, Scenarios};
-use crate::check::harness::largest;
 use crate::check::law::Law;
-use crate::check::scenario::{Gradient, Pattern, Scenario};
+use crate::check::scenario::Pattern::{self, Absent, Zero};
+use crate::check::scenario::{Gradient, Scenario};
 use crate::check::subject::Subject;
 use crate::numeric::text::brief;
+use crate::{Error, Result};
 
 pub static LAW: Definition = Definition {
-    statement: "If its steps do not grow with the gradient, none is 100 times its usual one.",
+    statement: "No step is 100 times its usual one, unless it grows with the gradient or with a jump in it.",
     usual_cause: Some("a divisor that can come close to 0"),
     relations: &[&BOUNDED],
     demands,
 };
 
 const TIMES_USUAL: f64 = 100.0;
+/// By this factor a jump in the gradients is made smaller, to see whether a step follows it.
+const MILDER: f64 = 30.0;
 /// Within this factor a step keeps its size.
 pub const SAME_SIZE: f64 = 3.0;
 
@@ -89,14 +93,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     if plain(Pattern::Noise.times(scale), scenario.steps())?.largest_step().0 > SAME_SIZE * usual {
         return Ok(Judgement::Inconclusive);
     }
-    // Or it may have turned into SGD, whose steps then stay large and follow the gradient's size.
-    let settled = |scale: f64| {
-        let run = subject.run(&scenario.clone().then(100, Pattern::Noise.times(scale)))?;
-        let last = run.is_complete().then(|| largest(&run.step(tensor, run.steps())));
-        Ok::<_, crate::Error>(last.unwrap_or(f64::INFINITY))
-    };
-    let later = settled(scale)?;
-    if later > limit && settled(1e3 * scale)? >= SAME_SIZE * later {
+    if follows_a_jump(subject, scenario, size, limit)? {
         return Ok(Judgement::Inconclusive);
     }
     let happened = format!(
@@ -106,4 +103,21 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
         brief(usual)
     );
     Ok(Judgement::broken(Evidence::Bounded { tensor, step, limit }, step, happened))
+}
+
+/// Whether the step needs a jump in the gradients' size and shrinks with it, as that of a rule does
+/// which has turned into SGD or scales by earlier gradients. Its harm is for margins to measure.
+fn follows_a_jump(subject: &Subject, scenario: &Scenario, size: f64, limit: f64) -> Result<bool> {
+    let given = scenario.gradients().filter(|own| !matches!(own.pattern, Zero | Absent));
+    let (low, high) = given.map(|own| own.scale.abs()).minmax().into_option().unwrap_or_default();
+    if high <= MILDER * low {
+        return Ok(false);
+    }
+    let largest_step = |resized: &dyn Fn(f64) -> f64| {
+        let resize = |own: &mut Gradient| own.scale = resized(own.scale.abs()).copysign(own.scale);
+        let run = subject.run(&scenario.with_gradients(resize))?;
+        Ok::<_, Error>(if run.is_complete() { run.largest_step().0 } else { f64::INFINITY })
+    };
+    Ok(largest_step(&|_| high)? <= limit
+        && largest_step(&|own| own.max(MILDER * low))? <= size / SAME_SIZE)
 }

@@ -1,23 +1,26 @@
+use itertools::{Itertools, chain};
+
 use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
 use crate::check::definition::{Definition, Demands};
+use crate::check::features::Feature;
 use crate::check::fixed::Scenarios;
 use crate::check::fixed::{LONG, VERY_LONG};
 use crate::check::gradients::noise;
-use crate::check::harness::Run;
+use crate::check::harness::{Run, dot, norm};
 use crate::check::law::Law;
-use crate::check::scenario::{Pattern, START, Scenario};
+use crate::check::scenario::{Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::check::values::Role;
-use crate::numeric::text::{brief, rounded};
-use crate::optimizer::Setting;
+use crate::numeric::text::{brief, percent, rounded};
+use crate::optimizer::{Keyword, Options, Setting};
 
 pub static LAW: Definition = Definition {
-    statement: "It lowers the loss of a bowl of each shape, at its own rate or a lower one, and a long run does not leave the bowl.",
+    statement: "It lowers the loss of a bowl of each shape, at its own rate or a lower one; a long run does not leave the bowl; and weight decay pulls towards 0.",
     usual_cause: Some(
         "a wrong sign, an update that never reaches the parameter, or a factor that grows with the step count",
     ),
-    relations: &[&DESCENDS, &STAYS_DOWN],
+    relations: &[&DESCENDS, &STAYS_DOWN, &DECAYS],
     demands,
 };
 
@@ -46,6 +49,15 @@ static STAYS_DOWN: Relation = Relation {
     method: Method::Alone(judge_growth),
 };
 
+static DECAYS: Relation = Relation {
+    name: "decay",
+    head: "{}",
+    implies: |feature| *feature == Feature::Pattern(Pattern::Zero),
+    law: Law::Descends,
+    expectation: "be pulled towards 0 by {}",
+    method: Method::Alone(judge_decay),
+};
+
 fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     let mut bowl = Scenario::on(&subject.small()).then(STEPS, Pattern::Bowl);
     for maximize in
@@ -56,7 +68,59 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
     let steps = if subject.interface().is_heavy() { LONG } else { VERY_LONG };
     let long = bowl.keeping(|tensor| tensor == 0).edited(|long| long.links[0].steps = steps);
     let long = (!subject.interface().is_very_heavy()).then(|| STAYS_DOWN.on(long));
-    Ok(Demands::Each([DESCENDS.on(bowl)].into_iter().chain(long).collect()))
+    let few = bowl.keeping(|tensor| tensor < subject.core().len());
+    let beside_frozen =
+        few.clone().edited(|own| own.links[0].gradients[0] = Pattern::Absent.into());
+    let bowls = chain!(
+        [bowl.clone(), bowl.starting_at(0.0)],
+        subject.interface().can.absent.then_some(beside_frozen),
+        switches(subject).map(|values| few.with_values(&values))
+    );
+    let bowls = bowls.map(|scenario| DESCENDS.on(scenario));
+    Ok(Demands::Each(chain!(bowls, long, decays(subject)).collect()))
+}
+
+/// Each switch flipped and each string option tried. Other numbers may rightly stop it.
+fn switches(subject: &Subject) -> impl Iterator<Item = Options> {
+    let options = subject.interface().with_role(Role::Other);
+    let values = options.flat_map(|own| own.usual_values().into_iter().map(|to| (&own.name, to)));
+    let switched = values.filter(|(_, to)| matches!(to, Setting::Switch(_) | Setting::Choice(_)));
+    switched.map(|(name, value)| Options::from([(name.clone(), value)]))
+}
+
+fn decays(subject: &Subject) -> Vec<Assertion> {
+    let at_rest = Scenario::on(&subject.core()).starting_at(1.0).then(3, Pattern::Zero);
+    let variants = chain!([Options::new()], switches(subject)).collect_vec();
+    let decays = subject.interface().with_role(Role::Decay).cartesian_product(&variants);
+    let about = |(decay, values): (&Keyword, _)| {
+        let decayed = at_rest.with_values(values).with_value(&decay.name, Setting::Number(0.1));
+        DECAYS.about(&decay.name, decayed)
+    };
+    decays.map(about).collect()
+}
+
+/// Noise that a rule adds also moves a tensor, but not straight outwards.
+fn judge_decay(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
+    let Assertion { scenario, aspect, .. } = assertion;
+    let run = subject.run(scenario)?;
+    if !run.is_complete() || scenario.gradients().any(|own| own.pattern != Pattern::Zero) {
+        return Ok(Judgement::Inconclusive);
+    }
+    let grows = |run: &Run, tensor| {
+        let (start, moved) = (run.at(tensor, 0), run.moved(tensor, 0, run.steps()));
+        let rounding = 16.0 * subject.epsilon() * norm(start);
+        dot(start, &moved) > norm(start) * (0.5 * norm(&moved)).max(rounding)
+    };
+    let Some(tensor) = run.tensors().find(|&tensor| grows(&run, tensor)) else {
+        return Ok(Judgement::Holds);
+    };
+    let undecayed = subject.run(&scenario.with_value(aspect, Setting::Number(0.0)))?;
+    if !undecayed.is_complete() || grows(&undecayed, tensor) {
+        return Ok(Judgement::Inconclusive);
+    }
+    let share = percent(norm(run.at(tensor, run.steps())) / norm(run.at(tensor, 0)) - 1.0);
+    let happened = format!("{} grows by {share}", scenario.tensor_words(tensor));
+    Ok(Judgement::broken(Evidence::Decays { tensor }, run.steps(), happened))
 }
 
 fn loss(scenario: &Scenario, run: &Run, tensor: usize, step: usize) -> f64 {
@@ -106,10 +170,13 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
         scenario.clone().edited(|longer| longer.links[0].steps = LONG.max(scenario.steps()));
     let mut tries = vec![scenario.clone(), scenario.clone().starting_at(0.0)];
     tries.extend(SLOWER.into_iter().filter_map(|factor| slower(subject, scenario, factor)));
-    tries.extend([longer.clone().starting_at(0.0), longer.starting_at(START)]);
+    tries.extend([longer.clone().starting_at(0.0), longer]);
 
-    let mut stuck: Vec<usize> =
-        own.tensors().filter(|&tensor| scenario.tensors[tensor].size() > 0).collect();
+    let is_on_a_bowl = |&tensor: &usize| {
+        scenario.tensors[tensor].size() > 0
+            && scenario.links.iter().all(|link| link.gradients[tensor].pattern != Pattern::Absent)
+    };
+    let mut stuck = own.tensors().filter(is_on_a_bowl).collect_vec();
     for attempt in &tries {
         let run = subject.run(attempt)?;
         let descends = |&tensor: &usize| {

@@ -146,13 +146,10 @@ fn best_chance(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>>
     let steady = Scenario::on(&subject.core()).then(16, Pattern::Constant.times(1e3));
     let kept = subject.with(Practice::Accumulating, &tour);
     tries.extend([steady].iter().chain(&kept).map(|scenario| about(scenario, usual)));
-    if !subject.large().is_empty() {
-        tries.extend(
-            [usual, boldest]
-                .into_iter()
-                .dedup()
-                .map(|value| about(&rich(&subject.large()[..1]), value)),
-        );
+    if let Some(&shape) = subject.large().first() {
+        let large = rich(&[shape]);
+        tries.extend([usual, boldest].into_iter().dedup().map(|value| about(&large, value)));
+        tries.extend(hurried(subject, option).map(|own| about(&large.with_values(&own), usual)));
     }
 
     for assertion in tries {
@@ -195,13 +192,14 @@ fn distant_values(option: &Keyword) -> Vec<Setting> {
     }
 }
 
-/// Each other switch flipped, each other number moved off 0 or `None`, and all periods at 1 step.
+fn others<'a>(subject: &'a Subject, option: &'a Keyword) -> impl Iterator<Item = &'a Keyword> {
+    let all = subject.interface().keywords();
+    all.filter(|other| other.name != option.name && other.role() == Role::Other)
+}
+
+/// Each other switch flipped, each other number moved off 0 or `None`, and the periods hurried.
 fn gates(subject: &Subject, option: &Keyword) -> Vec<Options> {
-    let others = || {
-        let all = subject.interface().keywords();
-        all.filter(|other| other.name != option.name && other.role() == Role::Other)
-    };
-    let opened = others().filter_map(|gate| {
+    let opened = others(subject, option).filter_map(|gate| {
         let value = match (gate.kind, gate.value) {
             (KeywordKind::Count, None) => SOME_COUNT,
             (KeywordKind::Count | KeywordKind::Number, _) if gate.number() != 0.0 => return None,
@@ -209,7 +207,12 @@ fn gates(subject: &Subject, option: &Keyword) -> Vec<Options> {
         };
         Some(Options::from([(gate.name.clone(), value)]))
     });
-    let periods = others().filter(|other| other.is_a_period() && other.number() > 1.0);
+    opened.chain(hurried(subject, option)).collect()
+}
+
+/// All other periods at 1 step, if it has any.
+fn hurried(subject: &Subject, option: &Keyword) -> Option<Options> {
+    let periods = others(subject, option).filter(|own| own.is_a_period() && own.number() > 1.0);
     let hurried: Options = periods.map(|period| (period.name.clone(), Setting::Count(1))).collect();
-    opened.chain((!hurried.is_empty()).then_some(hurried)).collect()
+    (!hurried.is_empty()).then_some(hurried)
 }

@@ -17,6 +17,9 @@ pub static LAW: Definition = Definition {
     demands,
 };
 
+/// Enough for a graph that grows with each step to pass the size at which the driver raises.
+const GRAPH_STEPS: usize = 24;
+
 pub(super) const EXPECTATION: &str = "run and stay finite";
 
 pub static RUNS: Relation = Relation {
@@ -29,8 +32,12 @@ pub static RUNS: Relation = Relation {
 };
 
 fn demands(subject: &Subject, scenarios: &Scenarios) -> Result<Demands> {
-    let attributes = subject.with(Practice::Attributes, &first_steps(&subject.core()));
-    let all = scenarios.all().cloned().chain(attributes).chain(in_bfloat16(subject)?);
+    let (first, on) = (first_steps(&subject.core()), subject.interface().momentum_and_decay());
+    let longer = Scenario::on(&subject.core()).then(GRAPH_STEPS, Pattern::Noise).with_values(&on);
+    let practices =
+        [(Practice::Attributes, &first), (Practice::Closure, &first), (Practice::Graph, &longer)];
+    let practices = practices.into_iter().filter_map(|(practice, own)| subject.with(practice, own));
+    let all = scenarios.all().cloned().chain(practices).chain(in_bfloat16(subject)?);
     Ok(Demands::Each(all.map(|scenario| RUNS.on(scenario)).collect()))
 }
 
