@@ -292,12 +292,17 @@ fn parting(
     };
     let runs = [subject.run(scenarios[0])?, other.run(scenarios[1])?];
     let first = tolerance.first_parting([&runs[0], &runs[1]], tensors, &[]);
-    if first.is_none() || is_exact {
+    // Loaded state may lie otherwise in memory and round otherwise, which a factorization blows up.
+    let is_sudden = |&Parting { tensor, step, .. }: &Parting| {
+        runs[0].at(tensor, step - 1) == runs[1].at(tensor, step - 1)
+    };
+    if first.as_ref().is_none_or(|first| is_exact && is_sudden(first)) {
         return Ok(first);
     }
     let margin = if subject.is_random { 3.0 } else { 10.0 };
+    // A rule may draw only under this scenario's values, so other draws are always tried.
     let spread = tolerance
-        .spread(subject, scenarios[0], tensors, subject.is_random)?
+        .spread(subject, scenarios[0], tensors, !is_exact)?
         .into_iter()
         .map(|share| margin * share)
         .collect_vec();

@@ -89,6 +89,10 @@ fn switches(subject: &Subject) -> impl Iterator<Item = Options> {
 }
 
 fn decays(subject: &Subject) -> Vec<Assertion> {
+    // A closure's gradient is 0 only at the point where the step begins.
+    if subject.interface().evaluates_loss {
+        return Vec::new();
+    }
     let at_rest = Scenario::on(&subject.core()).starting_at(1.0).then(3, Pattern::Zero);
     let variants = chain!([Options::new()], switches(subject)).collect_vec();
     let decays = subject.interface().with_role(Role::Decay).cartesian_product(&variants);

@@ -1,4 +1,4 @@
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
 use crate::Result;
 use crate::check::assertion::{Assertion, Method, Relation, differs};
@@ -103,8 +103,7 @@ pub fn shows_on_tour(subject: &Subject, option: &Keyword, value: Setting) -> Res
     Ok(EFFECT.about(&option.name, changed).judge(subject)?.holds() == Some(true))
 }
 
-/// An assertion that holds, if the option shows anywhere. Else one on a rich scenario, unless a
-/// refusal or a breakdown leaves it open whether the option acts.
+/// An assertion that holds, if the option shows anywhere. Else one on a rich scenario.
 fn best_chance(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>> {
     let Some(&usual) = option.usual_values().first() else { return Ok(None) };
     let about = |scenario: &Scenario, value| {
@@ -129,7 +128,8 @@ fn best_chance(subject: &Subject, option: &Keyword) -> Result<Option<Assertion>>
     let mut tries =
         vec![about(&tour, usual), about(&tour.with_values(&on), usual), about(&richest, usual)];
     let values = option.usual_values().into_iter().chain(distant_values(option)).collect_vec();
-    tries.extend(values[1..].iter().map(|&value| about(&richest, value)));
+    // The tour too, since the richest scenario may break it down at once.
+    tries.extend(iproduct!([&richest, &tour], &values[1..]).map(|(own, &value)| about(own, value)));
     // An option may act only while another is switched on.
     let boldest = *values.last().unwrap_or(&usual);
     for gate in gates(subject, option) {
