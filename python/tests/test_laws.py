@@ -328,3 +328,10 @@ def test_a_stored_defect_with_a_practice_replays_and_stored_margins_are_read():
     dose = json.loads(file.read_text())["margins"]["spike"]["dose"]
     shown = table["rows"][0][table["columns"].index("spike margin")].split()[0]
     assert float(shown.replace(",", "")) == pytest.approx(dose, rel=0.05)
+
+
+def test_a_stored_defect_of_weight_decay_replays(monkeypatch):
+    stored = Path(__file__).parents[2] / "tests/data/format-1-defect-decay.json"
+    assert not optgauntlet.replay(stored, Slipping)["failed"]
+    monkeypatch.setattr(Slipping, "slip", "decay")
+    assert optgauntlet.replay(stored, Slipping)["failed"]

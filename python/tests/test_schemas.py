@@ -35,7 +35,7 @@ def test_certificates_and_their_counterexamples_fit_their_schemas(validate, opti
         ("suite", "src/landscape/suites/*.toml"),
         ("counterexample", "tests/data/chains/*.json"),
         ("certificate", "tests/data/format-1-certificate*.json"),
-        ("defect", "tests/data/format-1-defect.json"),
+        ("defect", "tests/data/format-1-defect*.json"),
         ("snapshot", "tests/data/format-1-snapshot.json"),
         ("proof", "tests/data/format-1-*proof*.json"),
     ],
