@@ -1,25 +1,22 @@
 use itertools::Itertools;
 
+use crate::Result;
 use crate::check::assertion::{Assertion, Evidence, Judgement, Method, Relation};
 use crate::check::definition::{Definition, Demands};
 use crate::check::fixed::{LONG, Scenarios};
 use crate::check::law::Law;
-use crate::check::scenario::Pattern::{self, Absent, Zero};
-use crate::check::scenario::{Gradient, Scenario};
+use crate::check::scenario::{Gradient, Pattern, Scenario};
 use crate::check::subject::Subject;
 use crate::numeric::text::brief;
-use crate::{Error, Result};
 
 pub static LAW: Definition = Definition {
-    statement: "No step is 100 times its usual one, unless it grows with the gradient or with a jump in it.",
+    statement: "No step is 100 times its usual one, unless it grows with the gradient or needs a jump in its size.",
     usual_cause: Some("a divisor that can come close to 0"),
     relations: &[&BOUNDED],
     demands,
 };
 
 const TIMES_USUAL: f64 = 100.0;
-/// By this factor a jump in the gradients is made smaller, to see whether a step follows it.
-const MILDER: f64 = 30.0;
 /// Within this factor a step keeps its size.
 pub const SAME_SIZE: f64 = 3.0;
 
@@ -93,8 +90,8 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     if plain(Pattern::Noise.times(scale), scenario.steps())?.largest_step().0 > SAME_SIZE * usual {
         return Ok(Judgement::Inconclusive);
     }
-    if follows_a_jump(subject, scenario, size, limit)? {
-        return Ok(Judgement::Inconclusive);
+    if needs_a_jump(subject, scenario, limit)? {
+        return Ok(Judgement::Holds);
     }
     let happened = format!(
         "at step {step} a coordinate of {} moves by {}, where {} is usual",
@@ -105,19 +102,12 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     Ok(Judgement::broken(Evidence::Bounded { tensor, step, limit }, step, happened))
 }
 
-/// Whether the step needs a jump in the gradients' size and shrinks with it, as that of a rule does
-/// which has turned into SGD or scales by earlier gradients. Its harm is for margins to measure.
-fn follows_a_jump(subject: &Subject, scenario: &Scenario, size: f64, limit: f64) -> Result<bool> {
-    let given = scenario.gradients().filter(|own| !matches!(own.pattern, Zero | Absent));
-    let (low, high) = given.map(|own| own.scale.abs()).minmax().into_option().unwrap_or_default();
-    if high <= MILDER * low {
-        return Ok(false);
-    }
-    let largest_step = |resized: &dyn Fn(f64) -> f64| {
-        let resize = |own: &mut Gradient| own.scale = resized(own.scale.abs()).copysign(own.scale);
-        let run = subject.run(&scenario.with_gradients(resize))?;
-        Ok::<_, Error>(if run.is_complete() { run.largest_step().0 } else { f64::INFINITY })
-    };
-    Ok(largest_step(&|_| high)? <= limit
-        && largest_step(&|own| own.max(MILDER * low))? <= size / SAME_SIZE)
+/// Whether its steps stay within the limit at each of the scenario's sizes of gradient alone. A rule
+/// that has turned into SGD, or scales by earlier gradients, answers a jump between them by design,
+/// and margins measure the harm of that.
+fn needs_a_jump(subject: &Subject, scenario: &Scenario, limit: f64) -> Result<bool> {
+    let sizes = scenario.gradients().map(|own| own.scale.abs()).unique_by(|size| size.to_bits());
+    let levelled = |size: f64| scenario.with_gradients(|own| own.scale = size.copysign(own.scale));
+    let runs = subject.harness.run_all(&sizes.map(levelled).collect_vec())?;
+    Ok(runs.iter().all(|run| run.is_complete() && run.largest_step().0 <= limit))
 }
