@@ -2,8 +2,8 @@
 
 # groups/nesterov: On a 4×3 tensor in 1 group (group 1 has nesterov=false), given 2 steps of random
 # gradients, it should move that group as it does when the whole optimizer has that nesterov, but at
-# step 2 the parameter moves by 0.00508 instead of 0.00511, a gap of 110%; its state differs in `0`,
-# `self.mapping`, `self.mapping_inverse`.
+# step 2 the parameter moves by 0.00508 instead of 0.00511, in another direction; its state differs
+# in `0`, `self.mapping`, `self.mapping_inverse`.
 # Seen with torch 2.16.0+cu132.
 
 import heavyball

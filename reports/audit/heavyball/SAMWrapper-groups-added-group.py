@@ -2,8 +2,8 @@
 
 # groups/added-group: On a 4×3 tensor and a 4×3 tensor in 2 groups, given the last group added and 1
 # step of random gradients, it should move as it does when the constructor gets that group, but at
-# step 1 parameter 2 moves by 0 instead of 0.00866, a gap of 100%; its state differs in `group.lr`,
-# `group.eps`, `group.betas`.
+# step 1 parameter 2 moves by 0 instead of 0.00866; its state differs in `group.lr`, `group.eps`,
+# `group.betas`.
 # Seen with torch 2.16.0+cu132.
 
 import heavyball

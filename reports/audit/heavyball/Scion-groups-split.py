@@ -2,7 +2,7 @@
 
 # groups/split: On a 4×3 tensor and a 4×3 tensor in 2 groups, given 1 step of random gradients, it
 # should move as it does with one group, since the groups are alike, but at step 1 parameter 2 moves
-# by 2.03 instead of 1.94, a gap of 92%; its state differs in `0`, `group.lr`, `group.eps`.
+# by 2.03 instead of 1.94, in another direction; its state differs in `0`, `group.lr`, `group.eps`.
 # Seen with torch 2.16.0+cu132.
 
 import heavyball

@@ -2,8 +2,8 @@
 
 # sharding/sharding: On a 4×3 tensor, with each parameter a DTensor, split by rows over two
 # processes, given 1 step of random gradients, it should move as it does without that, but at step 1
-# the parameter moves by 0.00508 instead of 1.9, a gap of 100%; its state differs in `0`,
-# `self.mapping`, `self.mapping_inverse`.
+# the parameter moves by 0.00508 instead of 1.9; its state differs in `0`, `self.mapping`,
+# `self.mapping_inverse`.
 # Seen with torch 2.16.0+cu132.
 
 import heavyball

@@ -3,7 +3,7 @@
 # resumes/checkpoint+other-lr: On a 4×3 tensor, with the optimizer that loads the checkpoint built
 # with lr=0.0001, given 1 step of random gradients, then a checkpoint and 3 steps of random
 # gradients, it should move as it does without the checkpoint, but at step 4 the parameter moves by
-# 0.00187 instead of 0.00169, a gap of 12%; its state differs in `self.base_lrs`.
+# 0.00187 instead of 0.00169; its state differs in `self.base_lrs`.
 # Seen with torch 2.16.0+cu132.
 
 import io

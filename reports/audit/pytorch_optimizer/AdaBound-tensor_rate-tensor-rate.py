@@ -2,8 +2,8 @@
 
 # tensor_rate/tensor-rate: On a 4×3 tensor, with its rate given as a tensor, given 3 steps of random
 # gradients, then lr set to 0.0001 and 1 step of random gradients, it should move as it does without
-# that, but at step 4 the parameter moves by 0.000187 instead of 0.000169, a gap of 12%; its state
-# differs in `self.base_lrs`.
+# that, but at step 4 the parameter moves by 0.000187 instead of 0.000169; its state differs in
+# `self.base_lrs`.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

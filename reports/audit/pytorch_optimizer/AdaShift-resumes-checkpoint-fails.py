@@ -3,8 +3,7 @@
 # resumes/checkpoint-fails: On a 4×3 tensor, given 1 step of random gradients, then a checkpoint and
 # 1 step of random gradients, it should run and stay finite, but in the checkpoint it raises
 # UnpicklingError: Weights only load failed. This file can still be loaded, to do so you have two
-# options, do those steps only if you trust the source of the checkpoint. (1) In PyTorch 2.6, we
-# changed t.
+# options, do those steps only if you trust the source of the checkpoint.
 # Seen with torch 2.16.0+cu132.
 
 import io

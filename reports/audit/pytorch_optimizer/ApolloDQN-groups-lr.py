@@ -2,7 +2,7 @@
 
 # groups/lr: On a 4×3 tensor in 1 group (group 1 has lr=0.001), given 1 step of random gradients, it
 # should move that group as it does when the whole optimizer has that lr, but at step 1 the
-# parameter moves by 0.00823 instead of 0.00329, a gap of 60%; its state differs in `self.lr`.
+# parameter moves by 0.00823 instead of 0.00329; its state differs in `self.lr`.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

@@ -2,8 +2,8 @@
 
 # resumes/checkpoint+other-lr: On a 4×3 tensor, with the optimizer that loads the checkpoint built
 # with lr=0.001, given a checkpoint and 1 step of random gradients, it should move as it does
-# without the checkpoint, but at step 1 the parameter moves by 0.00319 instead of 0.00799, a gap of
-# 60%; its state differs in `self.lr`.
+# without the checkpoint, but at step 1 the parameter moves by 0.00319 instead of 0.00799; its state
+# differs in `self.lr`.
 # Seen with torch 2.16.0+cu132.
 
 import io

@@ -2,7 +2,7 @@
 
 # tensor_rate/tensor-rate: On a 4×3 tensor, with its rate given as a tensor, given lr set to 0.001
 # and 1 step of random gradients, it should move as it does without that, but at step 1 the
-# parameter moves by 0.00319 instead of 0.00799, a gap of 60%; its state differs in `self.lr`.
+# parameter moves by 0.00319 instead of 0.00799; its state differs in `self.lr`.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

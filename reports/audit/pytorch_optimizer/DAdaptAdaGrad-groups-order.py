@@ -2,8 +2,8 @@
 
 # groups/order: On a 4×3 tensor and a 4×3 tensor in 2 groups (group 2 has lr=0.1), given 1 step of
 # random gradients, it should move as it does with the groups in the other order, but at step 1
-# parameter 1 moves by 3.46e-6 instead of 3.41e-7, a gap of 90%; its state differs in `sk`,
-# `group.gsq_weighted`, `group.sk_sq_weighted`.
+# parameter 1 moves by 3.46e-6 instead of 3.41e-7; its state differs in `sk`, `group.gsq_weighted`,
+# `group.sk_sq_weighted`.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

@@ -2,7 +2,7 @@
 
 # groups/beta1: On a 4×3 tensor and a 4×3 tensor in 2 groups (group 2 has beta1=0.5), given 1 step
 # of random gradients, it should move that group as it does when the whole optimizer has that beta1,
-# but at step 1 parameter 2 moves by 9.97e-7 instead of 2.49e-5, a gap of 96%.
+# but at step 1 parameter 2 moves by 9.97e-7 instead of 2.49e-5.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

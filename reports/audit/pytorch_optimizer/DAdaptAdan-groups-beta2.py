@@ -2,7 +2,7 @@
 
 # groups/beta2: On a 4×3 tensor and a 4×3 tensor in 2 groups (group 2 has beta2=0.874), given 2
 # steps of random gradients, it should move that group as it does when the whole optimizer has that
-# beta2, but at step 2 parameter 2 moves by 1.12e-6 instead of 1.46e-6, a gap of 36%.
+# beta2, but at step 2 parameter 2 moves by 1.12e-6 instead of 1.46e-6.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

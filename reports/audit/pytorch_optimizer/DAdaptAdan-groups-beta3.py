@@ -2,7 +2,7 @@
 
 # groups/beta3: On a 4×3 tensor and a 4×3 tensor in 2 groups (group 2 has beta3=0.941), given 1 step
 # of random gradients, it should move that group as it does when the whole optimizer has that beta3,
-# but at step 1 parameter 2 moves by 9.97e-7 instead of 4.1e-7, a gap of 59%.
+# but at step 1 parameter 2 moves by 9.97e-7 instead of 4.1e-7.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

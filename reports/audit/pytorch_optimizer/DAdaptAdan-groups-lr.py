@@ -2,7 +2,7 @@
 
 # groups/lr: On a 4×3 tensor and a 4×3 tensor in 2 groups (group 2 has lr=0.1), given 1 step of
 # random gradients, it should move that group as it does when the whole optimizer has that lr, but
-# at step 1 parameter 2 moves by 9.97e-7 instead of 9.79e-8, a gap of 90%.
+# at step 1 parameter 2 moves by 9.97e-7 instead of 9.79e-8.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

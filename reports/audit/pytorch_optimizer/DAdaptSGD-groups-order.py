@@ -2,7 +2,7 @@
 
 # groups/order: On a 4×3 tensor and a 4×3 tensor in 2 groups (group 2 has lr=0.1), given 7 steps of
 # random gradients, it should move as it does with the groups in the other order, but at step 7
-# parameter 2 moves by 1.52e-7 instead of 1.59e-8, a gap of 90%; its state differs in `s`,
+# parameter 2 moves by 1.52e-7 instead of 1.59e-8; its state differs in `s`,
 # `group.numerator_weighted`.
 # Seen with torch 2.16.0+cu132.
 

@@ -2,9 +2,8 @@
 
 # runs/4d: On a 4×2×3×3 tensor, given 1 step of random gradients, it should run and stay finite, but
 # at step 1 it raises EinopsError: Error while processing rearrange-reduction pattern "(y h) (x w)
-# -> y h x w". Input tensor shape: torch.Size([4, 2, 3, 3]). Additional info: {'h': 4, 'w': 2}.
-# Wrong shape: expected 2 dims (at pytorch_optimizer/optimizer/demo.py:68: x = rearrange(x, '(y h)
-# (x w) -> y h x w', h=n1, w=n2)).
+# -> y h x w". Input tensor shape: torch.Size([4, 2, 3, 3]). Additional info: {'h': 4, 'w': 2} (at
+# pytorch_optimizer/optimizer/demo.py:68: x = rearrange(x, '(y h) (x w) -> y h x w', h=n1, w=n2)).
 # Seen with torch 2.16.0+cu132.
 
 from __future__ import annotations

@@ -5,10 +5,22 @@
 # gradients where it is, but parameter 1 moves by 0.000497.
 # Seen with torch 2.16.0+cu132.
 
-import audit_drivings
+from __future__ import annotations
+import pytorch_optimizer
 import torch
 import traceback
 from typing import Any
+
+
+def join_a_group_of_one() -> None:
+    if not torch.distributed.is_initialized():
+        store = torch.distributed.HashStore()  # type: ignore[attr-defined]
+        torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+
+
+def distributed_muon(params: Any, lr: float = 0.02, weight_decay: float = 0.0) -> Any:
+    join_a_group_of_one()
+    return pytorch_optimizer.DistributedMuon(params, lr=lr, weight_decay=weight_decay)
 
 
 Named = list[tuple[str, Any]]
@@ -35,7 +47,7 @@ def scenario():
     p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
     p1 = torch.nn.Parameter((0.1 * noise(1, 0, i1)).to(torch.float32))
     params = as_muon_groups([('blocks.0.mlp.weight', p0), ('blocks.1.mlp.weight', p1)])
-    optimizer = audit_drivings.distributed_muon(params, weight_decay=0.1)
+    optimizer = distributed_muon(params, weight_decay=0.1)
     x = [flat(p0)]
     for step in range(1, 2):
         p0.grad = None

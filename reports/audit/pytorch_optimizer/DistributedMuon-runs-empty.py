@@ -7,10 +7,22 @@
 # update in updates]).
 # Seen with torch 2.16.0+cu132.
 
-import audit_drivings
+from __future__ import annotations
+import pytorch_optimizer
 import torch
 import traceback
 from typing import Any
+
+
+def join_a_group_of_one() -> None:
+    if not torch.distributed.is_initialized():
+        store = torch.distributed.HashStore()  # type: ignore[attr-defined]
+        torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
+
+
+def distributed_muon(params: Any, lr: float = 0.02, weight_decay: float = 0.0) -> Any:
+    join_a_group_of_one()
+    return pytorch_optimizer.DistributedMuon(params, lr=lr, weight_decay=weight_decay)
 
 
 Named = list[tuple[str, Any]]
@@ -35,7 +47,7 @@ def scenario():
     i0 = torch.arange(0, dtype=torch.float64).reshape((0, 3))
     p0 = torch.nn.Parameter((0.1 * noise(1, 0, i0)).to(torch.float32))
     params = as_muon_groups([('blocks.0.mlp.weight', p0)])
-    optimizer = audit_drivings.distributed_muon(params)
+    optimizer = distributed_muon(params)
     for step in range(1, 2):
         p0.grad = torch.empty_like(p0).copy_(noise(1, step, i0))
         optimizer.step()

@@ -2,8 +2,7 @@
 
 # groups/order: On a 4×3 tensor and a 4×3 tensor in 2 groups (group 2 has lr=0.1), given 1 step of
 # random gradients, it should move as it does with the groups in the other order, but at step 1
-# parameter 1 moves by 1.09e-5 instead of 1.09e-6, a gap of 90%; its state differs in `s`,
-# `group.d_de_nom`.
+# parameter 1 moves by 1.09e-5 instead of 1.09e-6; its state differs in `s`, `group.d_de_nom`.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

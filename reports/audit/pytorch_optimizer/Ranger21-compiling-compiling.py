@@ -2,7 +2,7 @@
 
 # compiling/compiling: On a 4×3 tensor, with its step under torch.compile, given 5 steps of random
 # gradients, it should move as it does without that, but at step 5 the parameter moves by 2.15e-5
-# instead of 2.34e-5, a gap of 64%; its state differs in `self.current_lr`.
+# instead of 2.34e-5, in another direction; its state differs in `self.current_lr`.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

@@ -2,8 +2,8 @@
 
 # resumes/checkpoint+other-beta2: On a 4×3 tensor, with the optimizer that loads the checkpoint
 # built with beta2=0.949, given a checkpoint and 1 step of random gradients, it should move as it
-# does without the checkpoint, but at step 1 the parameter moves by 0.000149 instead of 1.35e-5, a
-# gap of 91%; its state differs in `self.current_lr`, `self.num_warm_up_iterations`.
+# does without the checkpoint, but at step 1 the parameter moves by 0.000149 instead of 1.35e-5; its
+# state differs in `self.current_lr`, `self.num_warm_up_iterations`.
 # Seen with torch 2.16.0+cu132.
 
 import io

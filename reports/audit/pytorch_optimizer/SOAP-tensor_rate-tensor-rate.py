@@ -2,7 +2,7 @@
 
 # tensor_rate/tensor-rate: On a 4×3 tensor, with its rate given as a tensor, given 3 steps of random
 # gradients, it should move as it does without that, but at step 3 the parameter moves by 0.0339
-# instead of 0.00758, a gap of 78%; its state differs in `group.lr`.
+# instead of 0.00758; its state differs in `group.lr`.
 # Seen with torch 2.16.0+cu132.
 
 import pytorch_optimizer

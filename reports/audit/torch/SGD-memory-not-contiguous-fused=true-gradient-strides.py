@@ -2,8 +2,8 @@
 
 # memory/not-contiguous+fused=true+gradient-strides: On a non-contiguous 4×3 tensor, with
 # fused=true, with contiguous gradients, given 1 step of random gradients, it should move as it does
-# on contiguous tensors, but at step 1 the parameter moves as far (0.00267) in another direction, a
-# gap of 140%.
+# on contiguous tensors, but at step 1 the parameter moves as far (0.00267), and ends 140% of that
+# away.
 # Seen with torch 2.16.0+cu132.
 
 import torch

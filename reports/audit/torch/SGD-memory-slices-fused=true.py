@@ -2,7 +2,7 @@
 
 # memory/slices+fused=true: On a 4×3 tensor, with fused=true, with each parameter a strided slice of
 # a wider tensor, given 1 step of random gradients, it should move as it does on contiguous tensors,
-# but at step 1 the parameter moves by 0.00192 instead of 0.00267, a gap of 130%.
+# but at step 1 the parameter moves by 0.00192 instead of 0.00267, in another direction.
 # Seen with torch 2.16.0+cu132.
 
 import torch

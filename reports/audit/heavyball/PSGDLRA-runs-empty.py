@@ -1,0 +1,49 @@
+"""A defect found by optgauntlet."""
+
+# runs/empty: On a 4×3 tensor and a 0×3 tensor, given 1 step of random gradients, it should run and
+# stay finite, but at step 1 it raises ValueError: math domain error (at heavyball/utils.py:2496:
+# normalization = math.log(x.numel())).
+# Seen with torch 2.16.0+cu132.
+
+import heavyball
+import random
+import torch
+import traceback
+
+
+def noise(stream, step, i):
+    """Fixed numbers between -1 and 1, one for each position in i."""
+    k = 1 + i + 4099 * step + 1000003 * stream
+    return torch.sin(k * k)
+
+
+def flat(p):
+    return p.detach().double().flatten().clone()
+
+
+def scenario():
+    i0 = torch.arange(12, dtype=torch.float64).reshape((4, 3))
+    i1 = torch.arange(0, dtype=torch.float64).reshape((0, 3))
+    random.seed(0)
+    torch.manual_seed(0)
+    p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
+    p1 = torch.nn.Parameter((0.1 * noise(1, 0, i1)).to(torch.float32))
+    params = iter([p0, p1])
+    optimizer = heavyball.PSGDLRA(params)
+    for step in range(1, 2):
+        random.seed(step)
+        torch.manual_seed(step)
+        p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))
+        p1.grad = torch.empty_like(p1).copy_(noise(1, step, i1))
+        optimizer.step()
+    ends = [flat(p0), flat(p1)]
+    print("parameters:", *ends)
+    return all(torch.isfinite(end).all() for end in ends)
+
+
+try:
+    failed = not scenario()
+except Exception:
+    traceback.print_exc()
+    failed = True
+print("The failure is reproduced." if failed else "The failure is not reproduced.")

@@ -1,0 +1,46 @@
+"""A defect found by optgauntlet."""
+
+# runs/scalar: On a scalar, given 1 step of random gradients, it should run and stay finite, but at
+# step 1 it raises RuntimeError: output with shape [] doesn't match the broadcast shape [1] (at
+# heavyball/utils.py:504: dst.copy_(src)).
+# Seen with torch 2.16.0+cu132.
+
+import heavyball
+import random
+import torch
+import traceback
+
+
+def noise(stream, step, i):
+    """Fixed numbers between -1 and 1, one for each position in i."""
+    k = 1 + i + 4099 * step + 1000003 * stream
+    return torch.sin(k * k)
+
+
+def flat(p):
+    return p.detach().double().flatten().clone()
+
+
+def scenario():
+    i0 = torch.arange(1, dtype=torch.float64).reshape(())
+    random.seed(0)
+    torch.manual_seed(0)
+    p0 = torch.nn.Parameter((0.1 * noise(0, 0, i0)).to(torch.float32))
+    params = iter([p0])
+    optimizer = heavyball.PSGDLRA(params)
+    for step in range(1, 2):
+        random.seed(step)
+        torch.manual_seed(step)
+        p0.grad = torch.empty_like(p0).copy_(noise(0, step, i0))
+        optimizer.step()
+    ends = [flat(p0)]
+    print("parameters:", *ends)
+    return all(torch.isfinite(end).all() for end in ends)
+
+
+try:
+    failed = not scenario()
+except Exception:
+    traceback.print_exc()
+    failed = True
+print("The failure is reproduced." if failed else "The failure is not reproduced.")
