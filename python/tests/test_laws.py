@@ -153,6 +153,11 @@ def test_a_slip_that_plain_steps_hide_is_found(slip, keys, capsys, monkeypatch):
     assert_defects(Slipping, keys, capsys)
 
 
+@pytest.mark.parametrize("rate", [10, 100])
+def test_a_decay_that_overshoots_at_a_high_rate_is_no_defect(rate):
+    assert optgauntlet.check(f"adam:lr={rate}").defects == []
+
+
 def test_a_frozen_first_tensor_must_not_stop_the_others(capsys):
     def gated(params, lr=0.01):
         optimizer = torch.optim.SGD(params, lr)

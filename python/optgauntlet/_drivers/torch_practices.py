@@ -23,7 +23,7 @@ def check_detached(*optimizers: Any) -> None:
     """A few operations behind a tensor are harmless, but a graph that grows fills the memory."""
     states = (own for each in optimizers for own in getattr(each, "state", {}).values())
     for name, value in (item for own in states if isinstance(own, dict) for item in own.items()):
-        nodes = {getattr(value, "grad_fn", None)} - {None}
+        nodes = {value.grad_fn} if getattr(value, "grad_fn", None) else set()
         for _ in range(20):
             nodes = {earlier for node in nodes for earlier, _ in node.next_functions} - {None}
         if nodes:

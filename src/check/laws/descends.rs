@@ -113,7 +113,10 @@ fn judge_decay(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let grows = |run: &Run, tensor| {
         let (start, moved) = (run.at(tensor, 0), run.moved(tensor, 0, run.steps()));
         let rounding = 16.0 * subject.epsilon() * norm(start);
+        // A rate that is too high overshoots 0, and so first moves it inwards.
+        let is_inwards = |step| dot(start, &run.moved(tensor, 0, step)) < -norm(start) * rounding;
         dot(start, &moved) > norm(start) * (0.5 * norm(&moved)).max(rounding)
+            && !(1..run.steps()).any(is_inwards)
     };
     let Some(tensor) = run.tensors().find(|&tensor| grows(&run, tensor)) else {
         return Ok(Judgement::Holds);
