@@ -1,5 +1,6 @@
 """The `optgauntlet` command, which also knows optimizers by their dotted Python names."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,6 +29,8 @@ def main() -> int:
 def _run() -> int:
     # Files are replaced in one step, so ending at once loses nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # At the usual threshold, collecting garbage takes a fifth of the time of importing torch.
+    gc.set_threshold(10_000)
     # Last, so that a file in this folder cannot stand in for an installed package.
     sys.path.append(os.getcwd())
     # What an optimizer prints must not land inside the JSON.
