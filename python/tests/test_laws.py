@@ -158,7 +158,7 @@ def test_a_decay_that_overshoots_at_a_high_rate_is_no_defect(rate):
     assert optgauntlet.check(f"adam:lr={rate}").defects == []
 
 
-def test_a_frozen_first_tensor_must_not_stop_the_others(capsys):
+def test_a_frozen_first_tensor_must_not_stop_the_others():
     def gated(params, lr=0.01):
         optimizer = torch.optim.SGD(params, lr)
         first = optimizer.param_groups[0]["params"][0]

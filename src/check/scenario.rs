@@ -269,6 +269,11 @@ impl Scenario {
         self.links.iter().flat_map(|link| &link.gradients)
     }
 
+    /// For each link, whether the tensor has no gradient.
+    pub fn absences(&self, tensor: usize) -> impl Iterator<Item = bool> {
+        self.links.iter().map(move |link| link.gradients[tensor].pattern == Pattern::Absent)
+    }
+
     pub fn check(&self) -> Result<()> {
         ensure!(!self.tensors.is_empty(), "a scenario needs a tensor");
         ensure!(!self.links.is_empty(), "a scenario needs a link");

@@ -42,12 +42,8 @@ static BESIDE: Relation = Relation {
     ..STAYS
 };
 
-fn with_all_gradients(_: &Subject, assertion: &Assertion) -> Option<Scenario> {
-    Some(assertion.scenario.with_gradients(|gradient| {
-        if gradient.pattern == Pattern::Absent {
-            gradient.pattern = Pattern::Noise;
-        }
-    }))
+fn with_all_gradients(subject: &Subject, assertion: &Assertion) -> Option<Scenario> {
+    Some(assertion.scenario.without(&Feature::Pattern(Pattern::Absent), subject.plain()))
 }
 
 /// The second tensor always has a gradient. Those before and after it at times have none.
@@ -90,9 +86,7 @@ fn demands(subject: &Subject, _: &Scenarios) -> Result<Demands> {
 fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     let scenario = &assertion.scenario;
     let run = subject.run(scenario)?;
-    let is_frozen = |&tensor: &usize| {
-        scenario.links.iter().all(|link| link.gradients[tensor].pattern == Pattern::Absent)
-    };
+    let is_frozen = |&tensor: &usize| scenario.absences(tensor).all(|is_absent| is_absent);
     let frozen: Vec<usize> = run.tensors().filter(is_frozen).collect();
     if frozen.is_empty() || !run.is_complete() {
         return Ok(Judgement::Inconclusive);

@@ -180,8 +180,7 @@ fn judge(subject: &Subject, assertion: &Assertion) -> Result<Judgement> {
     tries.extend([longer.clone().starting_at(0.0), longer]);
 
     let is_on_a_bowl = |&tensor: &usize| {
-        scenario.tensors[tensor].size() > 0
-            && scenario.links.iter().all(|link| link.gradients[tensor].pattern != Pattern::Absent)
+        scenario.tensors[tensor].size() > 0 && !scenario.absences(tensor).contains(&true)
     };
     let mut stuck = own.tensors().filter(is_on_a_bowl).collect_vec();
     for attempt in &tries {
