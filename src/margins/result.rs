@@ -215,6 +215,10 @@ impl ComparedMargins {
             against,
         }
     }
+
+    pub(crate) fn is_yardstick(&self) -> bool {
+        self.own.margins == self.against.margins
+    }
 }
 
 #[cfg(test)]

@@ -87,8 +87,12 @@ pub(crate) fn in_full(check: &Check) -> String {
 
 /// Each law, what it demands in the words of its documentation, and its result.
 pub(super) fn law_rows(check: &Check) -> Vec<[String; 3]> {
+    let is_sound_as_given = check.defects.iter().all(|defect| !defect.at_own_values);
     let rows = check.laws.iter().map(|(law, standing)| {
         let result = match (standing, check.reasons.get(law)) {
+            (Standing::Refuted, _) if is_sound_as_given => {
+                "found, but not at your settings".to_owned()
+            }
             (Standing::NotTried, Some(reason)) => format!("not tried, since {reason}"),
             _ => standing.plain().to_owned(),
         };

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Links;
+use super::markup::marked;
 use super::summary::{Answer, Point, Summary};
 
 /// Keeps users' names from being read as Markdown or HTML.
@@ -30,10 +31,11 @@ pub(super) fn table(header: &[String], rows: impl Iterator<Item = Vec<String>>) 
 
 pub(super) fn markdown(summary: &Summary, links: Links) -> String {
     let certificate = summary.certificate;
-    let paragraphs = |lines: &[String]| lines.iter().map(|line| escaped(line) + "\n\n").join("");
+    let sentence = |text: &str| marked(text, escaped);
+    let paragraphs = |lines: &[String]| lines.iter().map(|line| sentence(line) + "\n\n").join("");
     let gate = certificate.gate.as_ref().map_or(String::new(), |gate| {
         let lines = gate.faults.iter().chain(&gate.remarks);
-        let lines = lines.map(|line| format!("- {}\n", escaped(line))).join("");
+        let lines = lines.map(|line| format!("- {}\n", sentence(line))).join("");
         format!("**The gate {}**\n\n{lines}\n", if gate.passed { "passed" } else { "failed" })
     });
     let point = |point: &Point| {
@@ -41,7 +43,7 @@ pub(super) fn markdown(summary: &Summary, links: Links) -> String {
         let command = |file| certificate.command(file, links, certificate.trains_own_networks);
         let command = point.file.as_deref().and_then(command).map(|line| format!(" `{line}`"));
         let [link, command] = [link, command].map(Option::unwrap_or_default);
-        format!("- {}{link}{command}\n", escaped(&point.text))
+        format!("- {}{link}{command}\n", sentence(&point.text))
     };
     let answer = |Answer { question, verdict, points, section, .. }: &Answer| {
         let link = section.map(|id| format!(" [Details](report.html#{id})")).unwrap_or_default();

@@ -81,7 +81,14 @@ pub(crate) fn sentences(training: &Training) -> Vec<String> {
 
 /// A header, and a row for each network at that network's best rate.
 pub(crate) fn network_rows(training: &Training) -> Vec<Vec<String>> {
-    let header = ["network", "best lr", "final loss", "AdamW's", "score", "steps to AdamW's loss"];
+    let header = [
+        "network",
+        "best lr",
+        "final loss",
+        "AdamW's",
+        "training score",
+        "steps to reach AdamW's loss",
+    ];
     let row = |network: &NetworkTraining| {
         vec![
             network.name.clone(),
@@ -104,7 +111,8 @@ pub(crate) fn network_rows(training: &Training) -> Vec<Vec<String>> {
 /// A header, and a row for each rate with its score and each network's loss.
 pub(crate) fn rate_rows(training: &Training) -> Vec<Vec<String>> {
     let names = training.networks.iter().map(|network| network.name.clone());
-    let header = ["lr", "score", "over seeds"].map(String::from).into_iter().chain(names).collect();
+    let header =
+        ["lr", "training score", "over seeds"].map(String::from).into_iter().chain(names).collect();
     let row = |(index, rate): (usize, &RateScore)| {
         let range = match rate.seeds {
             1 => "one seed".to_owned(),
@@ -133,7 +141,7 @@ pub(crate) fn comparison_rows(trainings: &[Training]) -> Vec<Vec<String>> {
             best.map(|_| rates(good)).unwrap_or_default(),
         ]
     });
-    [["optimizer", "score", "best lr", "good rates"].map(String::from).to_vec()]
+    [["optimizer", "training score", "best lr", "good rates"].map(String::from).to_vec()]
         .into_iter()
         .chain(rows)
         .collect()
@@ -155,9 +163,9 @@ pub(super) fn score_chart(trainings: &[Training]) -> Chart {
         .into_iter()
         .filter_map(|(rate, [score, ..])| Some([rate?, score]));
     let chart = Chart::new(
-        "Score, the mean over networks",
+        "Training score, the mean over networks",
         Axis::log("learning rate"),
-        Axis::linear("score (tuned AdamW is 1)").capped(LOWEST_DRAWN, f64::MAX),
+        Axis::linear("training score (tuned AdamW is 1)").capped(LOWEST_DRAWN, f64::MAX),
     );
     let chart = trainings.iter().enumerate().fold(chart, |chart, (index, training)| {
         chart.with_intervals(&label(training), Ink::Series(index), &points(&training.rates))

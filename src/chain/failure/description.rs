@@ -160,7 +160,7 @@ impl Failure {
             Criterion::Relay(RelayCriterion::Score { .. } | RelayCriterion::Finiteness) => "score",
             Criterion::Relay(RelayCriterion::StepRatio { .. }) => "step ratio",
             Criterion::Loop(LoopCriterion::DistanceRatio { .. }) => "distance ratio",
-            Criterion::Loop(LoopCriterion::ShareDownhill { .. }) => "share of travel downhill",
+            Criterion::Loop(LoopCriterion::ShareDownhill { .. }) => "net downhill share",
             Criterion::Course(CourseCriterion::ShareKept { .. }) => "share kept",
         }
     }

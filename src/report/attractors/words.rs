@@ -53,6 +53,8 @@ pub(super) fn point(coordinates: &[f64]) -> String {
 
 /// Why each group that is on no attractor is not. `longer` is the flag that lengthens the runs.
 pub(super) fn doubts<Detail>(attractors: &[Attractor<Detail>], longer: &str) -> Vec<String> {
+    // A certificate shows these too, and has flags of the same names.
+    let longer = format!("run the command attractors with more {longer}");
     let doubt = |(index, attractor): (usize, &Attractor<Detail>)| {
         let moving = attractor.still_moving.join(", ");
         let why = match attractor.reason? {
@@ -61,21 +63,19 @@ pub(super) fn doubts<Detail>(attractors: &[Attractor<Detail>], longer: &str) -> 
             Reason::RanAway => "the runs travel downhill with no minimum ahead".to_owned(),
             Reason::Drifts => format!("the state drifts without bound (changing: {moving})"),
             Reason::OutOfBudget if moving.is_empty() => {
-                format!(
-                    "the runs are too short or too few to show that they settle; raise {longer}"
-                )
+                format!("the runs are too short or too few to show that they settle; {longer}")
             }
             Reason::OutOfBudget => {
-                format!("the runs ended before they settled (changing: {moving}); raise {longer}")
+                format!("the runs ended before they settled (changing: {moving}); {longer}")
             }
             Reason::Unstable => "the runs stay put, but nearby ones move away".to_owned(),
             Reason::Wanders => {
-                format!("the runs neither settle nor head anywhere; try more {longer}")
+                format!("the runs neither settle nor head anywhere; {longer}")
             }
             Reason::Transient => "the runs are in states that other runs left".to_owned(),
-            Reason::MovesWithGrid => format!("a finer grid gives another answer; raise {longer}"),
+            Reason::MovesWithGrid => format!("a finer grid gives another answer; {longer}"),
             Reason::MovesWithLength => {
-                format!("runs half as long give another answer; raise {longer}")
+                format!("runs half as long give another answer; {longer}")
             }
             Reason::HiddenState => "the optimizer's state cannot be read".to_owned(),
         };

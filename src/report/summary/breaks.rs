@@ -15,6 +15,8 @@ use crate::report::certificate::counterexample_file;
 use crate::report::margins;
 use crate::report::prose::losses;
 
+const ALONE: &str = "Some test functions alone.";
+
 /// A few words for a way to break it, and the points that say more.
 struct Break {
     verdict: String,
@@ -89,7 +91,7 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
         format!("That is on {network}{}, in the worst of {seeds} runs.", rate.unwrap_or_default());
     let is_level = !measured.weaknesses.contains(&weakest.stress)
         && !measured.strengths.contains(&weakest.stress)
-        && measured.own.margins != measured.against.margins;
+        && !measured.is_yardstick();
     let theirs = measured.against.margins.get(&weakest.stress).filter(|_| is_level);
     let level = theirs.map(|_| format!(" {} takes about as much.", name_of(&measured.against)));
     let text =
@@ -140,7 +142,7 @@ fn shortest_divergence(certificate: &Certificate) -> Option<Break> {
         format!("{resumes}{} of `{}`", counted(link.steps, "step"), link.task)
     });
     let text = format!(
-        "The shortest chain found that makes it diverge at your settings: {}.{}",
+        "The shortest chain found that makes it diverge through its state, at your settings: {}.{}",
         links.iter().map(describe).format(", then "),
         beside_control(&evidence.finding)
     );
@@ -150,12 +152,14 @@ fn shortest_divergence(certificate: &Certificate) -> Option<Break> {
 
 /// On the mildest pool that shows it.
 fn lone_divergence(certificate: &Certificate) -> Option<Break> {
-    certificate.pools.values().find_map(|pool| {
+    certificate.pools.values().enumerate().find_map(|(index, pool)| {
         let relay = &pool.relay;
         let mut tests = relay.lone_failures().filter_map(|task| task.test());
         let test = tests.find(|test| tells(certificate, test.dims()))?;
         let counts = [relay.lone_failures().count(), relay.tests_used + relay.fails_alone.len()];
-        Some(diverges_alone(counts, test, "alone"))
+        // Nearly every optimizer diverges on some of the hardest tests.
+        let point = Point { is_essential: index == 0, ..diverges_alone(counts, test, "alone") };
+        Some(Break::new(ALONE, point))
     })
 }
 
@@ -164,20 +168,22 @@ fn in_the_suite(certificate: &Certificate) -> Option<Break> {
     let mut tests = certificate.diverging_tests();
     let test = tests.find(|test| tells(certificate, test.dims()))?;
     let counts = [certificate.diverging_tests().count(), certificate.colours.total()];
-    Some(diverges_alone(counts, test, "scores"))
+    Some(Break::new(ALONE, diverges_alone(counts, test, "scores")))
 }
 
-fn diverges_alone(counts: [usize; 2], example: &Test, anchor: &str) -> Break {
+fn diverges_alone(counts: [usize; 2], example: &Test, anchor: &str) -> Point {
     let [own, all] = counts.map(|count| HumanCount(count as u64));
     let text = format!(
         "At your settings and with empty state, it diverges on {own} of {all} test functions, such as `{example}`."
     );
-    Break::new("Some test functions alone.", Point::at(text, anchor))
+    Point::at(text, anchor)
 }
 
 fn other_failures(certificate: &Certificate) -> Option<Break> {
     let chains = telling(certificate).map(chain_of).filter(|chain| !chain.rules().trains);
     let others = chains.filter(|chain| chain.failure != Failure::Divergence);
+    // An overflow is found twice, since a blow-up includes non-finite numbers.
+    let others = others.unique_by(|chain| chain.links.iter().join(" "));
     let (extreme, usual): (Vec<_>, Vec<_>) = others.partition(|chain| chain.extreme);
     let places = [(usual, "on simple test functions"), (extreme, "at extreme gradients")];
     let found = places.iter().filter(|(chains, _)| !chains.is_empty()).map(|(chains, place)| {

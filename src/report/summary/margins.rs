@@ -45,7 +45,7 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
     let name = name_of(against);
     let [more, less] =
         [strengths, weaknesses].map(|stresses| stresses.iter().map(noun).join(" and "));
-    let is_yardstick = own.margins == against.margins;
+    let is_yardstick = measured.is_yardstick();
     let (verdict, tone) = match (strengths.len(), weaknesses.len()) {
         _ if !own.trains => (format!("Nothing: it does not train {}.", own.network), Colour::Red),
         _ if !against.trains => (
@@ -69,9 +69,11 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         });
     let caveat = less_to_lose(measured);
     let tone = if caveat.is_some() && weaknesses.is_empty() { Colour::Yellow } else { tone };
-    let rate = own.best_lr.map(|rate| format!(", at lr={}", exact(rate))).unwrap_or_default();
-    let tuned = if own.is_tuned && own.best_lr.is_some() { ", its best rate there" } else { "" };
-    let setting = format!("Measured on the network {}{rate}{tuned}.", own.network);
+    let at = |margins: &Margins| Some(format!(" at lr={}", exact(margins.best_lr?)));
+    let tuned = if own.is_tuned && own.best_lr.is_some() { ", its best there" } else { "" };
+    let theirs = at(against).filter(|_| !is_yardstick).map(|at| format!("; {name}{at}"));
+    let [rate, theirs] = [at(own), theirs].map(Option::unwrap_or_default);
+    let setting = format!("Measured on the network {}{rate}{tuned}{theirs}.", own.network);
     let remarks = chain!(caveat, [setting]).map(Point::essential);
     let points = points.map(Point::from).chain(remarks).collect();
     Answer { question, verdict, tone: Some(tone), points, section: Some("margins") }

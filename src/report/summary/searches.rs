@@ -103,16 +103,18 @@ fn rows(certificate: &Certificate) -> Vec<Row> {
             let standing = if fails_alone { Standing::Refuted } else { Standing::Passed };
             add(&attack.pool, "divergence alone", standing, lone_failures(attack) + &rate);
         }
-        let pool = if attack.failure.kind() == Kind::Loop { "loops" } else { &attack.pool };
+        let looping = if attack.failure.kind() == Kind::Loop { " in a loop" } else { "" };
         let harmful = if trains && attack.failure == Failure::Spike { "harmful " } else { "" };
         let standing = if fails_alone { attack.chains } else { attack.standing };
         let scope = narrowed(attack.narrowing().filter(|_| standing.passes()));
         let grounds = grounds(certificate, attack) + &rate + &scope;
-        add(pool, &format!("{harmful}{}", attack.failure), standing, grounds);
+        add(&attack.pool, &format!("{harmful}{}{looping}", attack.failure), standing, grounds);
     }
-    if let Some(attempt) = &certificate.stability {
+    if let Some((attempt, pool)) =
+        certificate.stability.as_ref().zip(certificate.pools.keys().next())
+    {
         let grounds = "on quadratic bowls only, by a checked proof".to_owned();
-        add("loops", "instability", attempt.standing, grounds);
+        add(pool, "instability in a loop", attempt.standing, grounds);
     }
     rows
 }

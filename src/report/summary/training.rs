@@ -47,7 +47,7 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
     let good = training.good_rates.map(|good| {
         let theirs = training.adamw.good_rates.map(|good| format!(" (AdamW's: {})", range(good)));
         format!(
-            "Rates that score within 5% of its best: {}{}.",
+            "Rates that come within 5% of its best: {}{}.",
             range(good),
             theirs.unwrap_or_default()
         )
