@@ -93,7 +93,7 @@ fn rate_chart(optimizer: &str, mut points: Vec<[f64; 2]>) -> Chart {
     };
     let spreads = points.chunk_by(|a, b| a[0] == b[0]).map(spread).collect_vec();
     let passed = Axis::linear("tests passed (%)").within(0.0, 100.0);
-    let chart = Chart::new(optimizer, Axis::log("learning rate"), passed);
+    let chart = Chart::new(optimizer, Axis::log("learning rate"), passed).low();
     match spreads.len() == points.len() {
         true => chart.with_intervals("", Ink::Series(0), &spreads),
         false => chart

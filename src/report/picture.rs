@@ -39,6 +39,7 @@ pub(crate) fn run_picture(run: &Run) -> String {
         .landscape()
         .line(&run.optimizer, Ink::Series(1), path.clone())
         .points("", Ink::Series(1), path.clone())
+        .points("start", Ink::Text, path.first().copied())
         .points("end", Ink::Series(2), path.last().copied());
 
     let losses = run.trajectory.iter().map(|moment| moment.loss);

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::axis::Ruler;
 use super::text::{fitted, text_width};
-use super::{Layer, Mark, Point};
+use super::{Ink, Layer, Mark, Point};
 
 pub(super) const LEFT: f64 = 64.0;
 pub(super) const TOP: f64 = 12.0;
@@ -102,7 +102,13 @@ impl Frame<'_> {
             }
             Mark::Band(corners) => {
                 let path = self.path(&corners.iter().copied().filter(is_drawn).collect_vec());
-                format!("<path d='{path}' opacity='0.2'/>")
+                // At a single x a band has no width of its own.
+                let bar = if corners.len() == 2 {
+                    " stroke='currentColor' stroke-width='14'"
+                } else {
+                    ""
+                };
+                format!("<path d='{path}' opacity='0.2'{bar}/>")
             }
             Mark::Strokes { ends, arrows } => {
                 let head = |ends| if *arrows { self.arrow_head(ends) } else { String::new() };
@@ -136,7 +142,13 @@ impl Frame<'_> {
             Mark::Horizontal(_) | Mark::Vertical(_) => String::new(),
         };
         let edges = self.off_scale(mark).into_iter().map(|point| self.pixel_within(point));
-        let caps = edges.map(|at| triangle(at, at[1] < TOP + 1.0)).unique().join("");
+        // Each series stands a little further in, so that none hides another.
+        let inset = if let Ink::Series(index) = ink { 4.0 * (index % 6) as f64 } else { 0.0 };
+        let cap = |[x, y]: Point| match y < TOP + 1.0 {
+            true => triangle([x, y + inset], true),
+            false => triangle([x, y - inset], false),
+        };
+        let caps = edges.map(cap).unique().join("");
         write!(out, "<g fill='currentColor' {ink}>{drawing}{caps}</g>")
     }
 }

@@ -103,6 +103,11 @@ impl Chart {
         Self { height: 320.0, ..self }
     }
 
+    /// For a figure of many charts, which must fit on a page.
+    pub fn low(self) -> Self {
+        Self { height: 150.0, ..self }
+    }
+
     fn with(mut self, label: &str, ink: Ink, mark: Mark) -> Self {
         self.layers.push(Layer { label: label.to_owned(), ink, mark });
         self
@@ -245,6 +250,17 @@ mod tests {
             (svg.matches("<circle").count(), svg.contains("off the scale"))
         };
         assert_eq!([drawn(3.9), drawn(59_100.0)], [(2, false), (1, true)]);
+    }
+
+    #[test]
+    fn an_interval_at_a_single_x_is_a_bar() {
+        let has_bar = |xs: &[f64]| {
+            let points = Vec::from_iter(xs.iter().map(|&x| (Some(x), [2.0, 1.0, 3.0])));
+            let chart = Chart::new("", Axis::linear(""), Axis::linear(""));
+            let svg = chart.with_intervals("", Ink::Text, &points).to_string();
+            svg.contains("opacity='0.2' stroke=")
+        };
+        assert!(has_bar(&[1.0]) && !has_bar(&[1.0, 2.0]));
     }
 
     #[test]
