@@ -103,6 +103,7 @@ def test_filtered_rankings_are_those_of_a_benchmark_of_just_those_cells(visit, b
 def swept(tmp_path_factory):
     folder = tmp_path_factory.mktemp("swept")
     setups = ["sgd:lr=1e-3/1/10", "rmsprop:lr=1e-3/10,max_lr=10/100", "rprop:lr=1e-3"]
+    setups += ["momentum:lr=0.1", "nesterov:lr=0.1,momentum=0.5"]
     command("bench", *setups, "--suite=quick", "--out=map", folder=folder)
     return folder / "map"
 
@@ -115,6 +116,8 @@ def swept(tmp_path_factory):
         ("rmsprop*lr=10", 2),
         ("LR = 10 rmsprop", 2),
         ("alpha=0.99", 4),
+        ("momentum", 1),
+        ("momentum=0.5", 1),
     ],
 )
 def test_a_filter_matches_whole_keys_and_values_in_any_order(visit, swept, text, count):
@@ -126,10 +129,11 @@ def test_a_filter_matches_whole_keys_and_values_in_any_order(visit, swept, text,
 def test_noise_keeps_the_noisy_tests_and_an_unknown_term_gets_choices(visit, swept):
     page = visit(swept)
     counts = {}
-    for text in "", "noise", "noisy", "noiseless":
+    for text in "", "noise", "noisy", "noiseless", "no noise":
         page.fill("[name=tests]", text)
         counts[text] = count_of_tests(page)
     assert 0 < counts["noise"] == counts["noisy"] == counts[""] - counts["noiseless"] < counts[""]
+    assert counts["no noise"] == counts["noiseless"]
     page.fill("[name=setups]", "sgd lr=2")
     expect(page.locator("#shown")).to_contain_text("Try: sgd lr=")
     offered = page.locator("#setups-labels option").evaluate_all("all => all.map(it => it.value)")

@@ -88,7 +88,9 @@ function showLeaders() {
   }
   for (const check of shared) {
     const survivors = rows.filter((row) => !fails(row, check));
-    if (survivors.length > 0 && survivors.length < rows.length) addLine(byCheck, check.title, `all fail but ${listed(survivors)}`);
+    const failing = rows.filter((row) => fails(row, check));
+    if (survivors.length === 0 || failing.length === 0) continue;
+    addLine(byCheck, check.title, failing.length < survivors.length ? `found only for ${listed(failing)}` : `found for all but ${listed(survivors)}`);
   }
   byCheck.parentElement.hidden = byCheck.children.length === 0;
   byId("leaders").hidden = overall.children.length === 0;

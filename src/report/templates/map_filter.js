@@ -14,6 +14,7 @@ function termsOfName(name) {
 function termsOfLabel(label) {
   const whole = wordsOf(label).join(" ");
   const isNoisy = / noise$|^mask-out$|^sampled$/.test(whole);
+  if (whole === "noiseless") return [whole, "no noise"];
   return [whole, ...(isNoisy ? ["noise", "noisy", whole.replace(/ noise$|-out$/, "")] : [])];
 }
 
@@ -24,9 +25,14 @@ function filterOf(names, groups) {
     for (const term of termsOfLabel(label)) members.forEach((member) => note(term, member));
   }
   const labels = new Set(holders.keys());
-  for (const member of new Set(groups.flatMap(({ members }) => members))) {
-    // A name's words must not widen a label: "noise" is in "drift=noise" too.
-    for (const term of termsOfName(names[member])) if (term !== "noise" || !labels.has(term)) note(term, member);
+  const members = [...new Set(groups.flatMap(({ members }) => members))];
+  const bases = new Set(members.map((member) => wordsOf(names[member])[0]));
+  for (const member of members) {
+    const terms = termsOfName(names[member]);
+    // A key must not widen a label or a name: "noise" is in "drift=noise" too, and "momentum" in "rmsprop:momentum=0".
+    const isKey = (term) => terms.some((pair) => pair.startsWith(`${term}=`)) && term !== terms[0];
+    const widens = (term) => (term === "noise" ? labels.has(term) : bases.has(term) && isKey(term));
+    for (const term of terms) if (!widens(term)) note(term, member);
   }
 
   // The longest label comes first, so that "no curl" is not read as "no" and "curl".
