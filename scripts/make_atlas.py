@@ -53,7 +53,8 @@ def publish(names: list[str], scratch: Path, part: Path) -> None:
         for folder in filter(Path.exists, (made / "counterexamples", made / "defects")):
             shutil.copytree(folder, kept / folder.name, ignore=unshrunk_or_scripts)
         if name == WITH_A_REPORT:
-            shutil.copy(made / "report.html", kept)
+            page = (made / "report.html").read_text()
+            (kept / "report.html").write_text(re.sub('<span id="files">.*?</span>', "", page))
         summary = without_dead_links((made / "summary.md").read_text(), kept)
         (kept / "README.md").write_text(summary)
     command("tabulate", *(scratch / name for name in names), "--out", part)

@@ -65,7 +65,7 @@ def test_the_first_screen_answers_five_questions_beside_a_picture(visit):
         ("Is the code right?", "No defect"),
         ("How well does it train", "As well as AdamW"),
         ("How much can it take?", "About as much as AdamW"),
-        ("What breaks it", "makes it diverge at your settings"),
+        ("What breaks it", "make it diverge at your lr=0.001"),
         ("What would help?", "clip"),
     ]:
         card = page.locator("section", has_text=question)
@@ -105,6 +105,17 @@ def test_a_finding_opens_to_plots(visit):
     finding.locator("summary").first.click()
     expect(finding.locator("svg").first).to_be_visible()
     expect(finding.locator("svg").first).to_contain_text("The spike")
+
+
+def test_the_weakest_margin_and_every_failure_in_the_table_lead_to_a_plot(visit):
+    page = visit("report")
+    page.locator("section", has_text="What breaks it").get_by_text("See it").first.click()
+    expect(page.locator("svg", has_text="just past the margin").first).to_be_in_viewport()
+    rows = page.locator("tr", has=page.locator(".badge.red"), has_not_text="alone").all()
+    assert rows
+    for row in rows:
+        row.get_by_role("link").click()
+        expect(page.locator(":target svg").first).to_be_visible()
 
 
 @pytest.mark.parametrize("name", ["report", "proved", "torch-report"])

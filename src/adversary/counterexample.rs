@@ -65,12 +65,14 @@ struct File {
     origin: f64,
     #[serde(default, deserialize_with = "json::optional_number")]
     diverged_below: Option<f64>,
+    /// What was measured when it was found. A replay does not use it.
     #[serde(
         default,
         deserialize_with = "json::optional_number",
         skip_serializing_if = "Option::is_none"
     )]
     score: Option<f64>,
+    /// The same for a fresh optimizer.
     #[serde(
         default,
         deserialize_with = "json::optional_number",
@@ -79,6 +81,7 @@ struct File {
     control_score: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     explanation: Option<String>,
+    /// What else the result depends on, such as the number format.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     facts: IndexMap<String, String>,
 }

@@ -270,6 +270,7 @@ impl Gauntlet {
             settling.enter_in(&mut certificate);
         }
         certificate.evidence = evidence::gather(self, setup, &certificate)?;
+        certificate.weakest_curves = evidence::weakest_curves(self, setup, &certificate)?;
         certificate.gate = gate::judge(self, setup, &suite, &certificate, options)?;
         Ok(certificate)
     }
@@ -303,6 +304,7 @@ impl Certificate {
             gate: None,
             scores: Vec::new(),
             evidence: Vec::new(),
+            weakest_curves: Vec::new(),
             trains_own_networks: false,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Certificate;
 use crate::adversary::Finding;
-use crate::chain::{Judge, Kind};
+use crate::chain::{Judge, Kind, course};
 use crate::engine::Moment;
 use crate::optimizer::{Part, Setup};
 use crate::score::Gauntlet;
@@ -63,4 +63,15 @@ pub(super) fn gather(
             };
         Ok(Evidence { moments, controls, parts, ..evidence.clone() })
     })
+}
+
+/// The held-out loss along the run just past the weakest margin, and along that run undisturbed.
+pub(super) fn weakest_curves(
+    gauntlet: &Gauntlet,
+    setup: &Setup,
+    certificate: &Certificate,
+) -> Result<Vec<Vec<[f64; 2]>>> {
+    let Some((_, found)) = certificate.weakest_run() else { return Ok(Vec::new()) };
+    let (chain, setup) = (&found.chain, &found.at_its_rate(setup)?);
+    course::loss_curves(&Judge::of(gauntlet, setup, chain), &chain.links)
 }

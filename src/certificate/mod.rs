@@ -93,6 +93,8 @@ pub struct Certificate {
     pub scores: Vec<Score>,
     #[serde(skip)]
     pub(crate) evidence: Vec<Evidence>,
+    #[serde(skip)]
+    pub(crate) weakest_curves: Vec<Vec<[f64; 2]>>,
     /// Whether its training was all on the user's networks, so that its rates are the ones to use.
     #[serde(skip)]
     pub(crate) trains_own_networks: bool,

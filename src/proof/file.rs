@@ -131,7 +131,7 @@ impl Proof {
                 let origin = (relays.origin != 0.0)
                     .then(|| format!(", from origin {}", exact(relays.origin)));
                 format!(
-                    "On the {} {pool}, mirrored too, no run alone and no relay of any number of links, with primers of up to {}, {outcome}{}.",
+                    "On the {} {pool}, mirrored too, no run on one alone, or on any number in a row with up to {} on each before the last, {outcome}{}.",
                     counted(relays.tests.len(), "test"),
                     counted(relays.max_steps, "step"),
                     origin.unwrap_or_default()

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::chart::{Axis, Chart, Ink, Point};
-use crate::certificate::Evidence;
+use crate::certificate::{Certificate, Evidence};
 use crate::chain::{Failure, Kind};
 use crate::engine::Moment;
 
@@ -36,6 +36,16 @@ fn axis_for(label: String, points: &[Point]) -> Axis {
             Axis::signed_log(label, sizes[sizes.len() / 4].max(largest * 1e-12))
         }
         _ => Axis::linear(label),
+    }
+}
+
+impl Certificate {
+    pub(super) fn weakest_chart(&self) -> Option<Chart> {
+        let [disturbed, control] = &self.weakest_curves[..] else { return None };
+        let losses = axis_for("held-out loss".to_owned(), disturbed);
+        let chart = Chart::new("The run just past the margin", Axis::linear("step"), losses);
+        let chart = chart.dashed("undisturbed", Ink::Series(0), control.clone());
+        Some(chart.line("disturbed", Ink::Series(1), disturbed.clone()))
     }
 }
 
@@ -115,6 +125,9 @@ impl Evidence {
                 Ink::Muted,
                 link[0].step as f64 - 0.5,
             );
+        }
+        if self.moments.len() == 2 {
+            return chart.points("its one step", Ink::Series(1), chained).to_string();
         }
         if is_relay && links.len() > 1 {
             chart = chart.dashed("fresh optimizer", Ink::Series(0), fresh);

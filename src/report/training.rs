@@ -87,7 +87,7 @@ pub(crate) fn network_rows(training: &Training) -> Vec<Vec<String>> {
         "final loss",
         "AdamW's",
         "training score",
-        "steps to reach AdamW's loss",
+        "first touches AdamW's at step",
     ];
     let row = |network: &NetworkTraining| {
         vec![

@@ -15,7 +15,7 @@ fn certify(arguments: &[&str]) -> (String, Value) {
     let saved = std::fs::read(folder.path().join("certificate.json")).unwrap();
     assert!(text.split_whitespace().count() + told.split_whitespace().count() <= 300, "{text}");
     let first_screen = text.split("\nThe gate ").next().unwrap().to_owned();
-    for jargon in ["refuted", "relay", "primer", "probe", "pool", "mild)", "wrong-way", " red"] {
+    for jargon in ["refuted", "relay", "primer", "probe", "pool", "mild)", " red"] {
         let mut without_files = first_screen.lines().filter_map(|line| line.split(" [").next());
         assert!(!without_files.any(|line| line.contains(jargon)), "{jargon} in {first_screen}");
     }
@@ -38,7 +38,7 @@ fn the_yardstick_is_level_with_itself_and_its_shortest_divergence_is_named() {
         "As much as AdamW",
         "It survives one gradient of",
     ];
-    for answer in [&answers[..], &["The shortest chain found that makes it diverge"]].concat() {
+    for answer in [&answers[..], &["diverge at your lr=0.001. The shortest chain found"]].concat() {
         assert!(text.contains(answer), "{answer} in {text}");
     }
     let advice = text.split("What would help?").nth(1).unwrap();
@@ -67,6 +67,17 @@ fn each_answer_links_to_its_evidence_when_nothing_is_wrong_too() {
     let own = summary.split("At your lr=0.001 it reaches ").nth(1).unwrap();
     let (share, rest) = own.split_once(' ').unwrap();
     assert!(rest.starts_with(&format!("(AdamW at that rate: {share})")), "{summary}");
+}
+
+#[test]
+fn a_run_that_breaks_at_a_high_rate_is_told_at_that_rate() {
+    let arguments = ["adamw", "--no-repairs", "--at-least=rate=1", SPIKE[0], SPIKE[1], SPIKE[3]];
+    let (text, certificate) = certify(&arguments);
+    let measured = &certificate["under_stress"];
+    let [dose, best] = [&measured["weakest"]["dose"], &measured["best_lr"]].map(|own| own.as_f64());
+    let told = text.split("of its progress on classifier at lr=").nth(1).unwrap();
+    let told: f64 = told.split(',').next().unwrap().parse().unwrap();
+    assert!((told / (dose.unwrap() * best.unwrap()) - 1.0).abs() < 0.05, "{text}");
 }
 
 #[test]

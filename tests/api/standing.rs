@@ -64,8 +64,7 @@ fn one_pool_at_its_default_scope_is_proved_but_is_no_bare_green() {
     let folder = tempfile::tempdir().unwrap();
     let (text, _, certificate) = certify(folder.path(), &["sgd:lr=0.01", "--pool=mild"]);
     assert!(
-        text.contains("The searches for chains left out noisy test functions, ")
-            && !text.contains("narrowed"),
+        text.contains("Not searched: noisy test functions, ") && !text.contains("narrowed"),
         "{text}"
     );
     assert_eq!(certificate["pools"]["mild"]["relay"]["scope"]["tests"], 123);
@@ -73,7 +72,7 @@ fn one_pool_at_its_default_scope_is_proved_but_is_no_bare_green() {
     let colours = &certificate["colours"];
     let diverging = colours["red"].as_u64().unwrap() + colours["violet"].as_u64().unwrap();
     let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
-    assert!(report.contains(&format!("paper suite, and it diverges on {diverging} of them")));
+    assert!(report.contains(&format!("and some of its runs diverge on {diverging} of them")));
     assert!(report.contains("<span class=\"badge\">proved absent"));
     assert!(!report.contains("badge green") && !report.contains("badge blue"));
 }

@@ -79,13 +79,21 @@ pub(super) fn lines(basins: &Basins) -> Vec<String> {
 
 pub(super) fn changes(bifurcation: &Bifurcation) -> Vec<String> {
     let Bifurcation { key, steps, changes, branches } = bifurcation;
-    let change = |change: &Change| {
+    let is_of_period = |change: &Change| change.from == change.to;
+    let stretches = changes.chunk_by(|a, b| is_of_period(a) && is_of_period(b));
+    let told = |stretch: &[Change]| {
+        let (first, last) = (&stretch[0], &stretch[stretch.len() - 1]);
         format!(
-            "Between {key} {} and {}, {} gives way to {}.",
-            brief_score(change.last_before),
-            brief_score(change.first_after),
-            behaviour(change.from, change.from_period),
-            behaviour(change.to, change.to_period)
+            "Between {key} {} and {}, {} gives way to {}{}.",
+            brief_score(first.last_before),
+            brief_score(last.first_after),
+            behaviour(first.from, first.from_period),
+            behaviour(last.to, last.to_period),
+            if stretch.len() > 1 {
+                format!(", in {} changes", stretch.len())
+            } else {
+                String::new()
+            }
         )
     };
     let undecided = branches.iter().filter(|branch| branch.label().0 == Behaviour::Undecided);
@@ -99,5 +107,5 @@ pub(super) fn changes(bifurcation: &Bifurcation) -> Vec<String> {
             count => format!(" It was undecided at {count} of them."),
         }
     );
-    changes.iter().map(change).chain([tried]).collect()
+    stretches.map(told).chain([tried]).collect()
 }

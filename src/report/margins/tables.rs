@@ -26,7 +26,7 @@ pub(crate) fn rows(all: &[ComparedMargins]) -> Rows {
     let undisturbed = [
         row("", &|entry| Some(entry.name.clone())),
         row("lr", &|entry| entry.margins.best_lr.map(exact)),
-        row("final loss", &|entry| Some(brief(entry.margins.loss))),
+        row("mean final loss", &|entry| Some(brief(entry.margins.loss))),
     ];
     chain!(undisturbed, stresses(all).into_iter().map(of_stress)).collect()
 }

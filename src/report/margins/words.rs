@@ -155,11 +155,12 @@ pub(crate) fn explanation(compared: &ComparedMargins) -> Vec<String> {
     let Some(weakest @ Weakest { stress, losses: Some(ending), .. }) = weakest else {
         return Vec::new();
     };
-    let theirs = against.margins.get(stress);
+    let theirs = against.margins.get(stress).filter(|_| !compared.is_yardstick());
     let beside = theirs.map(|theirs| format!(", and that of {} {}", label(against), dose(theirs)));
     let opening = format!(
-        "Under {stress}, the margin of {} is {}{}.",
+        "Under {stress}, the margin of {}{} is {}{}.",
         label(own),
+        own.best_lr.map(|rate| format!(" at lr={}", exact(rate))).unwrap_or_default(),
         dose(&own.margins[stress]),
         beside.unwrap_or_default()
     );
@@ -178,8 +179,9 @@ pub(crate) fn advice(compared: &ComparedMargins) -> Option<String> {
     };
     let ratio = best.best_lr.zip(compared.own.best_lr).map_or(1.0, |(new, old)| new / old);
     let rate = match ratio {
+        1.0 if compared.own.is_tuned => ", at its best rate".to_owned(),
         1.0 => String::new(),
-        _ => format!(", at {} times the rate", size(ratio)),
+        _ => format!(", at {} times its best rate", size(ratio)),
     };
     let scores = (!training_score.is_nan()).then(|| {
         match [*training_score, best.training_score].map(score) {

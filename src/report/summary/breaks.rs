@@ -6,14 +6,14 @@ use itertools::{Itertools, chain};
 use super::margins::{disturbance, name_of};
 use super::searches::limits;
 use super::{Answer, Point, first_of, not_tried};
-use crate::Test;
 use crate::adversary::Finding;
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::{Chain, Failure, Link};
-use crate::numeric::text::{counted, exact, percent};
+use crate::numeric::text::{brief, counted, exact, percent};
 use crate::report::certificate::counterexample_file;
 use crate::report::margins;
 use crate::report::prose::losses;
+use crate::{Losses, Stress, Test};
 
 const ALONE: &str = "Some test functions alone.";
 
@@ -69,6 +69,12 @@ fn telling(certificate: &Certificate) -> impl Iterator<Item = &Evidence> {
     certificate.evidence.iter().filter(|each| tells(certificate, chain_of(each).dims()))
 }
 
+/// Margins and training use other rates than the one that was given.
+fn own_rate(certificate: &Certificate) -> String {
+    let rate = certificate.training.as_ref().and_then(|training| training.own_lr);
+    rate.map_or("your settings".to_owned(), |rate| format!("your lr={}", exact(rate)))
+}
+
 fn beside_control(finding: &Finding) -> String {
     finding.losses.map(|own| format!(" {}", losses(own))).unwrap_or_default()
 }
@@ -80,22 +86,30 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
         weakest.carriers.iter().map(|own| format!("{} ({})", own.part, percent(own.share)));
     let cause = match &weakest.carriers[..] {
         [] => String::new(),
-        _ => format!(
-            " Replacing one part of its state undoes this much of the harm: {}.",
-            carriers.format(", ")
-        ),
+        _ => format!(" The harm stays in its state: {}.", carriers.format(", ")),
     };
-    let rate = measured.own.best_lr.map(|rate| format!(" at lr={}", exact(rate)));
-    let (network, seeds) = (&measured.own.network, measured.own.seeds);
-    let run =
-        format!("That is on {network}{}, in the worst of {seeds} runs.", rate.unwrap_or_default());
+    let raises_rate = matches!(weakest.stress, Stress::Rate | Stress::ColdStart);
+    let rate = measured.own.best_lr.map(|rate| match raises_rate {
+        true => format!(" at lr={}", margins::size(weakest.dose * rate)),
+        false => format!(" at lr={}", exact(rate)),
+    });
+    let Losses { untrained, chain, control, .. } = weakest.losses?;
+    // Rounded up, as the share that it keeps is rounded down.
+    let lost = (100.0 * (chain - control) / (untrained - control)).ceil().min(100.0);
+    let run = format!(
+        "That costs {lost}% of its progress on {}{}, in the worst of {} runs (held-out loss {}, undisturbed {}).",
+        measured.own.network,
+        rate.unwrap_or_default(),
+        measured.own.seeds,
+        brief(chain),
+        brief(control)
+    );
     let is_level = !measured.weaknesses.contains(&weakest.stress)
         && !measured.strengths.contains(&weakest.stress)
         && !measured.is_yardstick();
     let theirs = measured.against.margins.get(&weakest.stress).filter(|_| is_level);
     let level = theirs.map(|_| format!(" {} takes about as much.", name_of(&measured.against)));
-    let text =
-        format!("{run} {}{}{cause}", margins::losses(weakest.losses?), level.unwrap_or_default());
+    let text = format!("{run}{}{cause}", level.unwrap_or_default());
     let dose = margins::size(weakest.dose);
     let verdict = format!("Training with {}.", disturbance(&measured.own, weakest.stress, &dose));
     let point = match certificate.weakest_run() {
@@ -141,8 +155,14 @@ fn shortest_divergence(certificate: &Certificate) -> Option<Break> {
         let resumes = if link.checkpoint { "a restart from a checkpoint and " } else { "" };
         format!("{resumes}{} of `{}`", counted(link.steps, "step"), link.task)
     });
+    let kind = if chain_of(evidence).rules().trains {
+        "Phases of training"
+    } else {
+        "Tiny test functions"
+    };
     let text = format!(
-        "The shortest chain found that makes it diverge through its state, at your settings: {}.{}",
+        "{kind} in a row make it diverge at {}. The shortest chain found: {}.{}",
+        own_rate(certificate),
         links.iter().map(describe).format(", then "),
         beside_control(&evidence.finding)
     );
@@ -158,7 +178,10 @@ fn lone_divergence(certificate: &Certificate) -> Option<Break> {
         let test = tests.find(|test| tells(certificate, test.dims()))?;
         let counts = [relay.lone_failures().count(), relay.tests_used + relay.fails_alone.len()];
         // Nearly every optimizer diverges on some of the hardest tests.
-        let point = Point { is_essential: index == 0, ..diverges_alone(counts, test, "alone") };
+        let point = Point {
+            is_essential: index == 0,
+            ..diverges_alone(certificate, counts, test, "alone")
+        };
         Some(Break::new(ALONE, point))
     })
 }
@@ -168,13 +191,19 @@ fn in_the_suite(certificate: &Certificate) -> Option<Break> {
     let mut tests = certificate.diverging_tests();
     let test = tests.find(|test| tells(certificate, test.dims()))?;
     let counts = [certificate.diverging_tests().count(), certificate.colours.total()];
-    Some(Break::new(ALONE, diverges_alone(counts, test, "scores")))
+    Some(Break::new(ALONE, diverges_alone(certificate, counts, test, "scores")))
 }
 
-fn diverges_alone(counts: [usize; 2], example: &Test, anchor: &str) -> Point {
+fn diverges_alone(
+    certificate: &Certificate,
+    counts: [usize; 2],
+    example: &Test,
+    anchor: &str,
+) -> Point {
     let [own, all] = counts.map(|count| HumanCount(count as u64));
     let text = format!(
-        "At your settings and with empty state, it diverges on {own} of {all} test functions, such as `{example}`."
+        "Even with fresh state, some runs at {} diverge on {own} of {all} test functions, such as `{example}`.",
+        own_rate(certificate)
     );
     Point::at(text, anchor)
 }
@@ -185,9 +214,13 @@ fn other_failures(certificate: &Certificate) -> Option<Break> {
     // An overflow is found twice, since a blow-up includes non-finite numbers.
     let others = others.unique_by(|chain| chain.links.iter().join(" "));
     let (extreme, usual): (Vec<_>, Vec<_>) = others.partition(|chain| chain.extreme);
-    let places = [(usual, "on simple test functions"), (extreme, "at extreme gradients")];
+    let places =
+        [(usual, "on simple test functions"), (extreme, "with zero, tiny or huge gradients")];
     let found = places.iter().filter(|(chains, _)| !chains.is_empty()).map(|(chains, place)| {
-        format!("{} {place}", chains.iter().map(|chain| noun(chain.failure)).unique().format(", "))
+        format!(
+            "{} {place}",
+            chains.iter().map(|chain| noun(chain.failure)).unique().format(" and ")
+        )
     });
     let found = Some(found.format("; ").to_string()).filter(|text| !text.is_empty())?;
     Some(Break::new(
@@ -202,9 +235,9 @@ fn noun(failure: Failure) -> &'static str {
         Failure::Blowup => "blow-ups",
         Failure::Nonfinite => "non-finite numbers",
         Failure::Stall => "stalls",
-        Failure::Spike => "huge steps",
-        Failure::Resonance => "growing swings",
-        Failure::WrongWay => "drift uphill",
+        Failure::Spike => "spikes in its steps",
+        Failure::Resonance => "resonance",
+        Failure::WrongWay => "wrong-way drift",
         Failure::Shortfall => "lasting harm",
     }
 }

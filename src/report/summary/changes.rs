@@ -9,7 +9,7 @@ use crate::numeric::text::{exact, rounded};
 use crate::report::margins;
 use crate::training::Training;
 
-const NOTHING: &str = "Nothing that was tried in training.";
+const NOTHING: &str = "None of the changes tried in training.";
 const UNTRIED: &str = "Repairs such as clipping were not tried, so one may yet help.";
 
 /// One thing to change: a few words for it, and the points that say why.

@@ -27,15 +27,14 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
     };
     let scope = defects.is_empty().then(|| {
         let passed = found.laws.values().filter(|standing| standing.passes()).count();
-        let untried = found.reasons.len();
-        format!(
-            "It passed {}; {untried} others do not apply or were not tried.",
-            counted(passed, "check")
-        )
+        let (all, untried) = (counted(found.laws.len(), "check"), found.reasons.len());
+        format!("It passed {passed} of {all}; {untried} do not apply or were not tried.")
     });
-    let of_framework = (!elsewhere.is_empty()).then(|| {
+    let of_framework = elsewhere.first().map(|first| {
         let count = counted(elsewhere.len(), "defect");
-        format!("The framework has {count} under options that you did not choose.")
+        let text =
+            format!("The framework's own code has {count} under options that you did not choose.");
+        Point::shown(text, first.file_name())
     });
     let twin = found.traits.nearest_rule.as_ref().filter(|rule| rule.departs_at.is_none());
     let twin = twin.filter(|_| defects.is_empty() && certificate.is_in_python());
@@ -45,7 +44,8 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
     });
     let points = chain!(
         first_of(defects.collect_vec()),
-        chain!(scope, found.refusals(), of_framework).map(Point::essential),
+        chain!(scope, found.refusals()).map(Point::essential),
+        of_framework.map(Point::essential),
         twin.map(Point::from)
     );
     let section = Some(if found.defects.is_empty() { "checks" } else { "defects" });

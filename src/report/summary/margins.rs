@@ -21,7 +21,7 @@ pub(super) fn disturbance(own: &Margins, stress: Stress, dose: &str) -> String {
         Stress::Rate => format!("{dose} times its {rate}"),
         Stress::ColdStart => format!("{dose} times its {rate} and no warm-up"),
         Stress::Spike => format!("one gradient of {dose} times the usual size"),
-        Stress::Outliers => format!("repeated gradients of {dose} times the usual size"),
+        Stress::Outliers => format!("outliers of {dose} times the usual gradient, one step in 20"),
         Stress::Quiet => format!("gradients that are at first {dose} times too small"),
         Stress::Adversary => format!("gradients that are {dose} times too large or too small"),
     }
@@ -30,11 +30,11 @@ pub(super) fn disturbance(own: &Margins, stress: Stress, dose: &str) -> String {
 fn noun(stress: &Stress) -> &'static str {
     match stress {
         Stress::Rate => "a high rate",
-        Stress::ColdStart => "a start without warm-up",
+        Stress::ColdStart => "a cold start without warm-up",
         Stress::Spike => "a gradient spike",
-        Stress::Outliers => "repeated spikes",
-        Stress::Quiet => "a start on tiny gradients",
-        Stress::Adversary => "a hostile mix of gradients",
+        Stress::Outliers => "repeated outliers",
+        Stress::Quiet => "a quiet start on tiny gradients",
+        Stress::Adversary => "an adversary's mix of gradients",
     }
 }
 
@@ -73,7 +73,8 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
     let tuned = if own.is_tuned && own.best_lr.is_some() { ", its best there" } else { "" };
     let theirs = at(against).filter(|_| !is_yardstick).map(|at| format!("; {name}{at}"));
     let [rate, theirs] = [at(own), theirs].map(Option::unwrap_or_default);
-    let setting = format!("Measured on the network {}{rate}{tuned}{theirs}.", own.network);
+    let setting =
+        format!("Medians of {} seeds, on {}{rate}{tuned}{theirs}.", own.seeds, own.network);
     let remarks = chain!(caveat, [setting]).map(Point::essential);
     let points = points.map(Point::from).chain(remarks).collect();
     Answer { question, verdict, tone: Some(tone), points, section: Some("margins") }

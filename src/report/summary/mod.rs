@@ -127,7 +127,7 @@ fn scores(certificate: &Certificate) -> String {
         .iter()
         .filter_map(|(name, title)| Some(format!(" {title}: {}.", certificate.facts.get(*name)?)));
     format!(
-        "At your settings and from empty state, it makes {} times the progress of tuned SGD, as the median over {} of the {} suite, and it diverges on {} of them. SGD is tuned for each test anew, so this is no measure of training.{}",
+        "Fresh and at your settings, it makes {} times the progress of tuned SGD, as the median over {} of the {} suite, and some of its runs diverge on {} of them. SGD is tuned for each test anew, so this is no measure of training.{}",
         brief(median),
         counted(certificate.colours.total(), "unit test"),
         certificate.suite,

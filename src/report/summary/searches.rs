@@ -2,6 +2,7 @@
 
 use itertools::{Itertools, chain};
 
+use super::anchor;
 use crate::adversary::{Attack, Standing};
 use crate::certificate::Certificate;
 use crate::chain::{Failure, Kind, StandardPool};
@@ -26,6 +27,8 @@ pub(crate) struct Row {
     pub standing: Standing,
     pub tone: Option<Colour>,
     pub grounds: String,
+    /// The id of what was found, on the page.
+    pub anchor: Option<String>,
 }
 
 impl Row {
@@ -67,7 +70,8 @@ pub(super) fn limits(certificate: &Certificate) -> Vec<String> {
     let left_out = left_out.map(|pool| match pool {
         "full" => "the whole suite".to_owned(),
         "extreme" => "extreme gradients".to_owned(),
-        "networks" => "networks in training".to_owned(),
+        "networks" if certificate.margins.is_some() => "other shocks in training".to_owned(),
+        "networks" => "shocks in training".to_owned(),
         other => format!("{other} test functions"),
     });
     let left_out = Some(left_out.format(", ").to_string()).filter(|list| !list.is_empty());
@@ -76,7 +80,7 @@ pub(super) fn limits(certificate: &Certificate) -> Vec<String> {
     let narrowing = first.and_then(|pool| pool.relay.narrowing());
     let median = first.and_then(|pool| pool.relay.median_score).filter(|&own| own < BARELY_MOVES);
     chain!(
-        left_out.map(|list| format!("The searches for chains left out {list}.")),
+        left_out.map(|list| format!("Not searched: {list}.")),
         narrowing.map(|scope| format!("The search was narrowed to {scope}.")),
         median.map(|median| format!(
             "It barely moves on the test functions, where it scores {}.",
@@ -91,32 +95,54 @@ pub(super) fn limits(certificate: &Certificate) -> Vec<String> {
 
 fn rows(certificate: &Certificate) -> Vec<Row> {
     let mut rows = Vec::new();
-    let mut add = |pool: &str, failure: &str, standing: Standing, grounds| {
-        let (pool, failure) = (pool.to_owned(), failure.to_owned());
-        rows.push(Row { pool, failure, standing, tone: standing.tone(), grounds });
-    };
+    let mut add =
+        |pool: &str, failure: &str, standing: Standing, grounds, anchor: Option<String>| {
+            let (pool, failure) = (pool.to_owned(), failure.to_owned());
+            rows.push(Row { pool, failure, standing, tone: standing.tone(), grounds, anchor });
+        };
     for attack in certificate.attacks() {
         let (trains, fails_alone) =
             (attack.pool == "networks", attack.standing == Standing::FailsAlone);
         let rate = at_other_rate(&attack.optimizer, &certificate.optimizer);
         if attack.failure == Failure::Divergence && (!trains || fails_alone) {
             let standing = if fails_alone { Standing::Refuted } else { Standing::Passed };
-            add(&attack.pool, "divergence alone", standing, lone_failures(attack) + &rate);
+            add(
+                &attack.pool,
+                "divergence alone",
+                standing,
+                lone_failures(attack) + &rate,
+                fails_alone.then(|| "alone".to_owned()),
+            );
         }
         let looping = if attack.failure.kind() == Kind::Loop { " in a loop" } else { "" };
         let harmful = if trains && attack.failure == Failure::Spike { "harmful " } else { "" };
         let standing = if fails_alone { attack.chains } else { attack.standing };
         let scope = narrowed(attack.narrowing().filter(|_| standing.passes()));
-        let grounds = grounds(certificate, attack) + &rate + &scope;
-        add(&attack.pool, &format!("{harmful}{}{looping}", attack.failure), standing, grounds);
+        let grounds = grounds(certificate, attack) + &rate + &scope + overflow(certificate, attack);
+        let first = attack.findings.first().map(|own| &own.counterexample.chain);
+        let shown = certificate
+            .evidence
+            .iter()
+            .find(|own| Some(&own.finding.counterexample.chain) == first);
+        let failure = format!("{harmful}{}{looping}", attack.failure);
+        add(&attack.pool, &failure, standing, grounds, shown.map(|own| anchor(&own.file())));
     }
     if let Some((attempt, pool)) =
         certificate.stability.as_ref().zip(certificate.pools.keys().next())
     {
         let grounds = "on quadratic bowls only, by a checked proof".to_owned();
-        add(pool, "instability in a loop", attempt.standing, grounds);
+        add(pool, "instability in a loop", attempt.standing, grounds, None);
     }
     rows
+}
+
+/// A blow-up includes non-finite numbers, so two searches may find one overflow.
+fn overflow(certificate: &Certificate, attack: &Attack) -> &'static str {
+    let links = |attack: &Attack| Some(attack.counterexample.as_ref()?.chain.links.clone());
+    let mut nonfinite = certificate.attacks().filter(|other| other.failure == Failure::Nonfinite);
+    let is_repeat = attack.failure == Failure::Blowup
+        && nonfinite.any(|other| other.is_refuted() && links(other) == links(attack));
+    if is_repeat { "; it is the overflow that nonfinite found" } else { "" }
 }
 
 fn lone_failures(attack: &Attack) -> String {

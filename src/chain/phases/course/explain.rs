@@ -191,14 +191,4 @@ impl CourseRunner<'_> {
             [&self.history(links)?.0, &mended].map(|run| share_kept(run, &control));
         Ok(((after - before) / (1.0 - before)).min(1.0))
     }
-
-    fn each<J: Sync, R: Send>(
-        &self,
-        jobs: &[J],
-        links: &[Link],
-        work: impl Fn(&J) -> Result<R> + Sync + Send,
-    ) -> Result<Vec<R>> {
-        let threading = self.setup.abilities().threading_on(links[0].network());
-        self.gauntlet.workers().each(threading, jobs, work)
-    }
 }

@@ -26,6 +26,7 @@ use crate::training::{History, Run, Start};
 pub(crate) const LEAST_KEPT: f64 = 0.9;
 /// The share of the untrained loss by which a run must lower it.
 const CLEAR_FALL: f64 = 0.01;
+const POINTS_OF_A_CURVE: usize = 25;
 
 /// Runs courses with one setup, on one schedule.
 #[derive(Clone, Copy)]
@@ -70,6 +71,23 @@ fn control_of(links: &[Link]) -> Result<Vec<Link>> {
 
 fn in_run(links: &[Link], run: u64) -> Vec<Link> {
     links.iter().map(|link| Link { stream: run, ..link.clone() }).collect()
+}
+
+/// The held-out loss by step, along a course and along its control.
+pub(crate) fn loss_curves(judge: &Judge, links: &[Link]) -> Result<Vec<Vec<[f64; 2]>>> {
+    let schedule = Schedule::of(judge.setup, None)?;
+    let (runner, steps) = (CourseRunner::of(judge, &schedule), length(links));
+    runner.each(&[links, &control_of(links)?], links, |links| {
+        let mut curve = Vec::new();
+        let history = runner.run(links, usize::MAX, |run, step| {
+            if step % steps.div_ceil(POINTS_OF_A_CURVE) == 0 {
+                curve.push([step as f64, run.held_out_loss()?]);
+            }
+            Ok(())
+        })?;
+        curve.push([steps as f64, history.untrained_loss - history.last().fall]);
+        Ok(curve)
+    })
 }
 
 /// What a course needs, and what only a course may have.
@@ -136,6 +154,16 @@ impl<'a> CourseRunner<'a> {
         })
     }
 
+    fn each<J: Sync, R: Send>(
+        &self,
+        jobs: &[J],
+        links: &[Link],
+        work: impl Fn(&J) -> Result<R> + Sync + Send,
+    ) -> Result<Vec<R>> {
+        let threading = self.setup.abilities().threading_on(links[0].network());
+        self.gauntlet.workers().each(threading, jobs, work)
+    }
+
     fn control(&self, links: &[Link]) -> Result<History> {
         Ok(self.history(&control_of(links)?)?.0)
     }
@@ -168,4 +196,27 @@ pub(super) fn judge_all(judge: &Judge, cases: &[Case]) -> Result<Vec<Replay>> {
         let run = case.links[0].stream.wrapping_add(case.run);
         CourseRunner::of(judge, schedule).replay(&in_run(case.links, run))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chain::Chain;
+    use crate::{Network, Registry};
+
+    #[test]
+    fn the_curves_end_at_the_losses_of_the_replay() {
+        let network = Network::named("least_squares").unwrap();
+        let phase = |(scale, steps)| (Phase::scaled(&network, scale, 1.0), steps);
+        let links = course([(1.0, 20), (1e3, 1), (1.0, 80)].map(phase), 1);
+        let (gauntlet, adam) = (Gauntlet::default(), Registry::default().setup("adam").unwrap());
+        let chain = Chain::new(Failure::Shortfall, links);
+        let judge = Judge::of(&gauntlet, &adam, &chain);
+        let losses = judge.judge_one(&chain.links).unwrap().losses.unwrap();
+        let curves = loss_curves(&judge, &chain.links).unwrap();
+        let ends = curves.iter().map(|own| [own[0], own[own.len() - 1]]).collect_vec();
+        let expected = |loss| [[0.0, losses.untrained], [101.0, loss]];
+        assert_eq!(ends, [losses.chain, losses.control].map(expected));
+        assert!(losses.chain > losses.control);
+    }
 }
