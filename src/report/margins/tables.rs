@@ -43,7 +43,8 @@ pub(crate) fn repair_rows(ComparedMargins { own, weakest, .. }: &ComparedMargins
         let rate = rate.map_or("-".to_owned(), exact);
         vec![change.to_owned(), rate, margin, score(trained), helps.to_owned()]
     };
-    let header = ["change", "lr", &format!("{stress} margin"), "training score", "helps"];
+    let trained = format!("training score on {}", own.network);
+    let header = ["change", "lr", &format!("{stress} margin"), &trained, "helps"];
     let unchanged = row("none", own.best_lr, own.margins.get(stress), *training_score, "");
     let changed = repairs.iter().map(|repair| {
         let helps = if repair.helps { "yes" } else { "no" };

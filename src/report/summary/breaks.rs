@@ -86,7 +86,7 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
         weakest.carriers.iter().map(|own| format!("{} ({})", own.part, percent(own.share)));
     let cause = match &weakest.carriers[..] {
         [] => String::new(),
-        _ => format!(" The harm stays in its state: {}.", carriers.format(", ")),
+        _ => format!(" Its state carries the harm: {}.", carriers.format(", ")),
     };
     let raises_rate = matches!(weakest.stress, Stress::Rate | Stress::ColdStart);
     let rate = measured.own.best_lr.map(|rate| match raises_rate {
@@ -108,7 +108,7 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
         && !measured.strengths.contains(&weakest.stress)
         && !measured.is_yardstick();
     let theirs = measured.against.margins.get(&weakest.stress).filter(|_| is_level);
-    let level = theirs.map(|_| format!(" {} takes about as much.", name_of(&measured.against)));
+    let level = theirs.map(|_| format!(" {} breaks near there too.", name_of(&measured.against)));
     let text = format!("{run}{}{cause}", level.unwrap_or_default());
     let dose = margins::size(weakest.dose);
     let verdict = format!("Training with {}.", disturbance(&measured.own, weakest.stress, &dose));

@@ -64,7 +64,9 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         shown.take((strengths.len() + weaknesses.len()).max(2)).map(|(&stress, margin)| {
             let theirs = against.margins.get(&stress).filter(|_| !is_yardstick);
             let theirs = theirs.map(|own| format!("; {name}: {}", dose(own)));
-            let (own, seeds) = (disturbance(own, stress, &dose(margin)), over_seeds(margin));
+            let limit = if margin.at_least || margin.at_most { "" } else { "up to " };
+            let own = disturbance(own, stress, &format!("{limit}{}", dose(margin)));
+            let seeds = over_seeds(margin);
             format!("It survives {own}{seeds}{}.", theirs.unwrap_or_default())
         });
     let caveat = less_to_lose(measured);

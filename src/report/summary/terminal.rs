@@ -8,8 +8,11 @@ use super::{Answer, Summary};
 use crate::certificate::Stage;
 use crate::report::prose;
 
-/// It leaves room for the lines that come while the work goes on.
-const MOST_WORDS: usize = 245;
+/// Of 300, five are left for the line that says where the report is.
+const MOST_WORDS: usize = 295;
+/// These settle the first answers, which are printed at once, each after the time so far and left.
+const TOLD_EARLY: [Stage; 3] = [Stage::Check, Stage::Training, Stage::Margins];
+const WORDS_OF_TIME: usize = 6;
 
 fn words(text: &str) -> usize {
     text.split_whitespace().count()
@@ -24,8 +27,7 @@ impl Answer {
 impl Summary<'_> {
     /// The answer that a stage has just settled, if any.
     pub fn news(&self, stage: &Stage) -> Option<String> {
-        let stages = [Stage::Check, Stage::Training, Stage::Margins];
-        Some(self.answers[stages.iter().position(|own| own == stage)?].line())
+        Some(self.answers[TOLD_EARLY.iter().position(|own| own == stage)?].line())
     }
 
     fn gate(&self) -> String {
@@ -53,7 +55,9 @@ impl Summary<'_> {
         lines.extend(self.certificate.notes.iter().map(|note| (3, format!("\n{note}"))));
         let (head, gate) =
             (chain!([&self.certificate.optimizer], &self.partial).join("\n"), self.gate());
-        let mut room = MOST_WORDS.saturating_sub(words(&head) + words(&gate));
+        let early = TOLD_EARLY.iter().filter_map(|stage| self.news(stage));
+        let early: usize = early.map(|line| WORDS_OF_TIME + words(&line)).sum();
+        let mut room = MOST_WORDS.saturating_sub(early + words(&head) + words(&gate));
         let ranked = lines.iter().enumerate().sorted_by_key(|(_, (rank, _))| rank);
         let kept = ranked.filter(|(_, (rank, line))| {
             let fits = *rank == 0 || words(line) <= room;

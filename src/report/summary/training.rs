@@ -41,7 +41,7 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         several => counted(several.len(), "small network"),
     };
     let best = format!(
-        "{at} reaches {} of tuned AdamW's drop in held-out loss, on {networks}.",
+        "{at} reaches {} of AdamW's best drop in held-out loss, on {networks}.",
         share(ratio)
     );
     let good = training.good_rates.map(|good| {
