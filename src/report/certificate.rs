@@ -79,13 +79,6 @@ impl Certificate {
         Registry::default().registered(&self.optimizer).is_ok()
     }
 
-    /// By a name that a shell takes as it is.
-    fn is_importable(&self) -> bool {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._:=,+-".contains(c);
-        let is_local = ["python.", "__main__."].iter().any(|own| self.optimizer.starts_with(own));
-        self.is_in_python() && !is_local && self.optimizer.chars().all(is_plain)
-    }
-
     /// What shows the failure in `file` again, when run in the report's folder.
     pub(super) fn command(&self, file: &str, links: Links, needs_network: bool) -> Option<String> {
         match (links.scripts && self.is_in_python(), self.is_built_in() && !needs_network) {
@@ -111,11 +104,13 @@ impl Page<'_> {
     fn rerun(&self) -> String {
         let own = self.certificate;
         let test = own.diverging_tests().next().filter(|test| test.table().is_none());
-        let is_named = own.is_built_in() || own.is_importable();
-        match test.filter(|_| is_named && own.settings.seed == 0) {
-            Some(test) => format!(
+        match test.filter(|_| own.settings.seed == 0) {
+            Some(test) if own.is_built_in() => format!(
                 "To draw one, run `optgauntlet run {} {test} --worst --out run.svg`.",
                 own.optimizer
+            ),
+            Some(test) => format!(
+                "To draw one, give the run command your optimizer and `{test} --worst --out run.svg`."
             ),
             None => "To draw one, give it to the run command, with --worst and --out.".to_owned(),
         }

@@ -23,6 +23,10 @@ pub(crate) fn some_of(tests: &[impl std::fmt::Display]) -> String {
     format!("{}{more}", tests.iter().take(SHOWN).format("; "))
 }
 
+pub(super) fn at_rate(rate: Option<f64>) -> String {
+    rate.map(|rate| format!(" at lr={}", exact(rate))).unwrap_or_default()
+}
+
 /// As " at lr=0.01", if the setup that something was measured on has another rate than `own`.
 pub(super) fn at_other_rate(measured: &str, own: &str) -> String {
     let rate = |name: &str| {

@@ -81,6 +81,15 @@ fn a_run_that_breaks_at_a_high_rate_is_told_at_that_rate() {
 }
 
 #[test]
+fn a_yardstick_is_said_to_break_nearby_only_if_it_does() {
+    let nearby = |against| {
+        let own = ["adamw:eps=1e-7", "--no-repairs", against];
+        certify(&[&own, &SPIKE[..]].concat()).0.contains("nearby too")
+    };
+    assert_eq!(["--against=adamw", "--against=adam:clip=1"].map(nearby), [true, false]);
+}
+
+#[test]
 fn strengths_and_weaknesses_come_from_margins() {
     let (text, certificate) = certify(&[&["adamw:clip=1", "--no-repairs"], &SPIKE[..]].concat());
     assert_eq!(certificate["strengths"], json!(["spike"]));

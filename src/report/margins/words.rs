@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use crate::chain::course::{LEAST_KEPT, describe};
 use crate::numeric::text::{brief, counted, exact, percent, rounded};
+use crate::report::prose::at_rate;
 use crate::{ComparedMargins, Losses, Margin, Margins, Scheduling, Stress, Weakest};
 
 /// The name, without a rate that tuning replaced.
@@ -160,7 +161,7 @@ pub(crate) fn explanation(compared: &ComparedMargins) -> Vec<String> {
     let opening = format!(
         "Under {stress}, the margin of {}{} is {}{}.",
         label(own),
-        own.best_lr.map(|rate| format!(" at lr={}", exact(rate))).unwrap_or_default(),
+        at_rate(own.best_lr),
         dose(&own.margins[stress]),
         beside.unwrap_or_default()
     );

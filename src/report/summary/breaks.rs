@@ -9,11 +9,11 @@ use super::{Answer, Point, first_of, not_tried};
 use crate::adversary::Finding;
 use crate::certificate::{Certificate, Evidence};
 use crate::chain::{Chain, Failure, Link};
-use crate::numeric::text::{brief, counted, exact, percent};
+use crate::numeric::text::{brief, counted, exact, percent, rounded};
 use crate::report::certificate::counterexample_file;
 use crate::report::margins;
-use crate::report::prose::losses;
-use crate::{Losses, Stress, Test};
+use crate::report::prose::{at_rate, losses};
+use crate::{Losses, Margin, Stress, Test};
 
 const ALONE: &str = "Some test functions alone.";
 
@@ -86,29 +86,29 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
         weakest.carriers.iter().map(|own| format!("{} ({})", own.part, percent(own.share)));
     let cause = match &weakest.carriers[..] {
         [] => String::new(),
-        _ => format!(" Its state carries the harm: {}.", carriers.format(", ")),
+        _ => format!(" Restoring one part of its state undoes: {}.", carriers.format(", ")),
     };
     let raises_rate = matches!(weakest.stress, Stress::Rate | Stress::ColdStart);
-    let rate = measured.own.best_lr.map(|rate| match raises_rate {
-        true => format!(" at lr={}", margins::size(weakest.dose * rate)),
-        false => format!(" at lr={}", exact(rate)),
-    });
+    let raised = |rate| if raises_rate { rounded(weakest.dose * rate, 2) } else { rate };
     let Losses { untrained, chain, control, .. } = weakest.losses?;
     // Rounded up, as the share that it keeps is rounded down.
     let lost = (100.0 * (chain - control) / (untrained - control)).ceil().min(100.0);
+    let ending = match chain.is_finite() {
+        true => format!("held-out loss {}, undisturbed {}", brief(chain), brief(control)),
+        false => "it blows up".to_owned(),
+    };
     let run = format!(
-        "That costs {lost}% of its progress on {}{}, in the worst of {} runs (held-out loss {}, undisturbed {}).",
+        "That costs {lost}% of its progress on {}{}, in the worst of {} runs ({ending}).",
         measured.own.network,
-        rate.unwrap_or_default(),
-        measured.own.seeds,
-        brief(chain),
-        brief(control)
+        at_rate(measured.own.best_lr.map(raised)),
+        measured.own.seeds
     );
-    let is_level = !measured.weaknesses.contains(&weakest.stress)
-        && !measured.strengths.contains(&weakest.stress)
-        && !measured.is_yardstick();
-    let theirs = measured.against.margins.get(&weakest.stress).filter(|_| is_level);
-    let level = theirs.map(|_| format!(" {} breaks near there too.", name_of(&measured.against)));
+    let is_near = |theirs: &&Margin| {
+        let ratio = theirs.dose / measured.own.margins[&weakest.stress].dose;
+        !theirs.at_least && !measured.is_yardstick() && (0.5..=2.0).contains(&ratio)
+    };
+    let theirs = measured.against.margins.get(&weakest.stress).filter(is_near);
+    let level = theirs.map(|_| format!(" {} breaks nearby too.", name_of(&measured.against)));
     let text = format!("{run}{}{cause}", level.unwrap_or_default());
     let dose = margins::size(weakest.dose);
     let verdict = format!("Training with {}.", disturbance(&measured.own, weakest.stress, &dose));
@@ -215,12 +215,9 @@ fn other_failures(certificate: &Certificate) -> Option<Break> {
     let others = others.unique_by(|chain| chain.links.iter().join(" "));
     let (extreme, usual): (Vec<_>, Vec<_>) = others.partition(|chain| chain.extreme);
     let places =
-        [(usual, "on simple test functions"), (extreme, "with zero, tiny or huge gradients")];
+        [(usual, "on simple test functions"), (extreme, "under zero, tiny or huge gradients")];
     let found = places.iter().filter(|(chains, _)| !chains.is_empty()).map(|(chains, place)| {
-        format!(
-            "{} {place}",
-            chains.iter().map(|chain| noun(chain.failure)).unique().format(" and ")
-        )
+        format!("{} {place}", chains.iter().map(|chain| noun(chain.failure)).unique().format(", "))
     });
     let found = Some(found.format("; ").to_string()).filter(|text| !text.is_empty())?;
     Some(Break::new(

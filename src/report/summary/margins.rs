@@ -4,8 +4,8 @@ use itertools::{Itertools, chain};
 
 use super::{Answer, Point, not_tried};
 use crate::certificate::Certificate;
-use crate::numeric::text::exact;
 use crate::report::margins::{dose, label, less_to_lose, over_seeds};
+use crate::report::prose::at_rate;
 use crate::score::Colour;
 use crate::{ComparedMargins, Margins, Stress};
 
@@ -71,10 +71,10 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
         });
     let caveat = less_to_lose(measured);
     let tone = if caveat.is_some() && weaknesses.is_empty() { Colour::Yellow } else { tone };
-    let at = |margins: &Margins| Some(format!(" at lr={}", exact(margins.best_lr?)));
     let tuned = if own.is_tuned && own.best_lr.is_some() { ", its best there" } else { "" };
-    let theirs = at(against).filter(|_| !is_yardstick).map(|at| format!("; {name}{at}"));
-    let [rate, theirs] = [at(own), theirs].map(Option::unwrap_or_default);
+    let theirs = against.best_lr.filter(|_| !is_yardstick);
+    let theirs = theirs.map(|rate| format!("; {name}{}", at_rate(Some(rate)))).unwrap_or_default();
+    let rate = at_rate(own.best_lr);
     let setting =
         format!("Medians of {} seeds, on {}{rate}{tuned}{theirs}.", own.seeds, own.network);
     let remarks = chain!(caveat, [setting]).map(Point::essential);

@@ -78,14 +78,15 @@ pub(crate) fn loss_curves(judge: &Judge, links: &[Link]) -> Result<Vec<Vec<[f64;
     let schedule = Schedule::of(judge.setup, None)?;
     let (runner, steps) = (CourseRunner::of(judge, &schedule), length(links));
     runner.each(&[links, &control_of(links)?], links, |links| {
-        let mut curve = Vec::new();
+        let (mut curve, mut reached) = (Vec::new(), 0);
         let history = runner.run(links, usize::MAX, |run, step| {
+            reached = step + 1;
             if step % steps.div_ceil(POINTS_OF_A_CURVE) == 0 {
                 curve.push([step as f64, run.held_out_loss()?]);
             }
             Ok(())
         })?;
-        curve.push([steps as f64, history.untrained_loss - history.last().fall]);
+        curve.push([reached as f64, history.untrained_loss - history.last().fall]);
         Ok(curve)
     })
 }
@@ -218,5 +219,10 @@ mod tests {
         let expected = |loss| [[0.0, losses.untrained], [101.0, loss]];
         assert_eq!(ends, [losses.chain, losses.control].map(expected));
         assert!(losses.chain > losses.control);
+
+        let wild = Registry::default().setup("sgd:lr=1e6").unwrap();
+        let curves = loss_curves(&Judge::of(&gauntlet, &wild, &chain), &chain.links).unwrap();
+        let &[step, loss] = curves[0].last().unwrap();
+        assert!(step < 20.0 && loss == f64::INFINITY, "{curves:?}");
     }
 }
