@@ -80,7 +80,8 @@ def test_it_says_who_leads_in_what(visit):
     best = f"Trains best: {name} (measured at {rate}), with {score}"
     expect(page.locator("#leaders")).to_contain_text(best)
     expect(page.locator("#leaders")).to_contain_text("Fails the fewest searches: sgd:lr=0.01, with")
-    expect(page.locator("#leaders")).to_contain_text("mild divergence: found for all but sgd")
+    told_apart = "mild divergence: found for all but sgd:lr=0.01"
+    expect(page.locator("#leaders")).to_contain_text(told_apart)
 
 
 def test_what_is_the_same_for_all_has_no_column(visit):

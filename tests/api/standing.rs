@@ -72,7 +72,8 @@ fn one_pool_at_its_default_scope_is_proved_but_is_no_bare_green() {
     let colours = &certificate["colours"];
     let diverging = colours["red"].as_u64().unwrap() + colours["violet"].as_u64().unwrap();
     let report = std::fs::read_to_string(folder.path().join("report.html")).unwrap();
-    assert!(report.contains(&format!("and some of its runs diverge on {diverging} of them")));
+    let told = format!("paper suite, and some of its runs diverge on {diverging} of them");
+    assert!(report.contains(&told));
     assert!(report.contains("<span class=\"badge\">proved absent"));
     assert!(!report.contains("badge green") && !report.contains("badge blue"));
 }
