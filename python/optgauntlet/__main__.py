@@ -29,7 +29,7 @@ def main() -> int:
 def _run() -> int:
     # Files are replaced in one step, so ending at once loses nothing.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # At the usual threshold, collecting garbage takes a fifth of the time of importing torch.
+    # At the usual threshold, importing torch sets off many slow collections of garbage.
     gc.set_threshold(10_000)
     # Last, so that a file in this folder cannot stand in for an installed package.
     sys.path.append(os.getcwd())

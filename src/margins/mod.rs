@@ -27,7 +27,7 @@ use crate::network::Network;
 use crate::numeric::statistics::mean;
 use crate::optimizer::{Registry, Setup};
 use crate::score::Gauntlet;
-use crate::training::at_rate;
+use crate::training::{History, at_rate};
 use crate::{Result, limits};
 
 const FEWEST_SEEDS: usize = 3;
@@ -145,7 +145,7 @@ fn measure<'a>(
         best_lr,
         is_tuned,
         start_loss: mean(undisturbed.iter().map(|run| run.untrained_loss)),
-        loss: mean(undisturbed.iter().map(|run| run.untrained_loss - run.last().fall)),
+        loss: mean(undisturbed.iter().map(History::loss)),
         trains,
         margins,
         raised: trainer.raised(),

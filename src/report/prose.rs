@@ -23,7 +23,7 @@ pub(crate) fn some_of(tests: &[impl std::fmt::Display]) -> String {
     format!("{}{more}", tests.iter().take(SHOWN).format("; "))
 }
 
-pub(super) fn at_rate(rate: Option<f64>) -> String {
+pub(super) fn at_lr(rate: Option<f64>) -> String {
     rate.map(|rate| format!(" at lr={}", exact(rate))).unwrap_or_default()
 }
 

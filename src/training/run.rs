@@ -114,6 +114,11 @@ impl History {
     pub fn last(&self) -> Ending {
         self.endings.last().copied().unwrap_or_default()
     }
+
+    /// The held-out loss at the end, which is infinite after a blow-up.
+    pub fn loss(&self) -> f64 {
+        self.untrained_loss - self.last().fall
+    }
 }
 
 impl Ending {

@@ -7,6 +7,7 @@ use crate::certificate::StoredCertificate;
 use crate::chain::{Failure, Kind, StandardPool};
 use crate::numeric::text::{brief, counted, exact};
 use crate::report::margins::dose;
+use crate::report::prose::at_lr;
 use crate::report::prose::at_other_rate;
 use crate::report::standing::narrowed;
 use crate::report::training::two_places;
@@ -49,10 +50,7 @@ impl Cell {
     }
 
     fn at(self, rate: Option<f64>) -> Self {
-        Self {
-            rate: rate.map(|rate| format!(" at lr={}", exact(rate))).unwrap_or_default(),
-            ..self
-        }
+        Self { rate: at_lr(rate), ..self }
     }
 }
 

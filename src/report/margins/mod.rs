@@ -85,7 +85,8 @@ fn chart(entries: &[Entry], stress: Stress, shares: Axis) -> Chart {
 }
 
 /// All of one optimizer's margins beside the yardstick's, with a line for each stress.
-pub(crate) fn overview(ComparedMargins { own, against, .. }: &ComparedMargins) -> Chart {
+pub(crate) fn overview(compared: &ComparedMargins) -> Chart {
+    let ComparedMargins { own, against, .. } = compared;
     let stresses = own.margins.keys().rev().collect_vec();
     let names = Axis::of_names(stresses.iter().map(ToString::to_string).collect());
     let doses = Axis::log("size of the disturbance, times the usual");
@@ -93,7 +94,7 @@ pub(crate) fn overview(ComparedMargins { own, against, .. }: &ComparedMargins) -
     let sides =
         [(own, label(own), Ink::Series(0), 0.16), (against, name_of(against), Ink::Muted, -0.16)];
     for (margins, name, ink, shift) in
-        sides.into_iter().take(2 - usize::from(own.margins == against.margins))
+        sides.into_iter().take(2 - usize::from(compared.is_yardstick()))
     {
         let placed = (0..).zip(&stresses).filter_map(|(line, stress)| {
             Some((f64::from(line) + shift, margins.margins.get(*stress)?))

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::chain::course::{LEAST_KEPT, describe};
 use crate::numeric::text::{brief, counted, exact, percent, rounded};
-use crate::report::prose::at_rate;
+use crate::report::prose::at_lr;
 use crate::{ComparedMargins, Losses, Margin, Margins, Scheduling, Stress, Weakest};
 
 /// The name, without a rate that tuning replaced.
@@ -161,7 +161,7 @@ pub(crate) fn explanation(compared: &ComparedMargins) -> Vec<String> {
     let opening = format!(
         "Under {stress}, the margin of {}{} is {}{}.",
         label(own),
-        at_rate(own.best_lr),
+        at_lr(own.best_lr),
         dose(&own.margins[stress]),
         beside.unwrap_or_default()
     );

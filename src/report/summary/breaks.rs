@@ -12,7 +12,7 @@ use crate::chain::{Chain, Failure, Link};
 use crate::numeric::text::{brief, counted, exact, percent, rounded};
 use crate::report::certificate::counterexample_file;
 use crate::report::margins;
-use crate::report::prose::{at_rate, losses};
+use crate::report::prose::{at_lr, losses};
 use crate::{Losses, Margin, Stress, Test};
 
 const ALONE: &str = "Some test functions alone.";
@@ -100,7 +100,7 @@ fn weakest_margin(certificate: &Certificate) -> Option<Break> {
     let run = format!(
         "That costs {lost}% of its progress on {}{}, in the worst of {} runs ({ending}).",
         measured.own.network,
-        at_rate(measured.own.best_lr.map(raised)),
+        at_lr(measured.own.best_lr.map(raised)),
         measured.own.seeds
     );
     let is_near = |theirs: &&Margin| {

@@ -5,7 +5,7 @@ use itertools::{Itertools, chain};
 use super::{Answer, Point, not_tried};
 use crate::certificate::Certificate;
 use crate::report::margins::{dose, label, less_to_lose, over_seeds};
-use crate::report::prose::at_rate;
+use crate::report::prose::at_lr;
 use crate::score::Colour;
 use crate::{ComparedMargins, Margins, Stress};
 
@@ -73,8 +73,8 @@ pub(super) fn answer(certificate: &Certificate) -> Answer {
     let tone = if caveat.is_some() && weaknesses.is_empty() { Colour::Yellow } else { tone };
     let tuned = if own.is_tuned && own.best_lr.is_some() { ", its best there" } else { "" };
     let theirs = against.best_lr.filter(|_| !is_yardstick);
-    let theirs = theirs.map(|rate| format!("; {name}{}", at_rate(Some(rate)))).unwrap_or_default();
-    let rate = at_rate(own.best_lr);
+    let theirs = theirs.map(|rate| format!("; {name}{}", at_lr(Some(rate)))).unwrap_or_default();
+    let rate = at_lr(own.best_lr);
     let setting =
         format!("Medians of {} seeds, on {}{rate}{tuned}{theirs}.", own.seeds, own.network);
     let remarks = chain!(caveat, [setting]).map(Point::essential);

@@ -86,7 +86,7 @@ pub(crate) fn loss_curves(judge: &Judge, links: &[Link]) -> Result<Vec<Vec<[f64;
             }
             Ok(())
         })?;
-        curve.push([reached as f64, history.untrained_loss - history.last().fall]);
+        curve.push([reached as f64, history.loss()]);
         Ok(curve)
     })
 }
